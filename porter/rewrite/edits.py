@@ -94,12 +94,26 @@ class Assign(NamedTuple):
 
 
 class Remove(NamedTuple):
-    """Take out the expression statement or assignment `at`, to be inserted elsewhere.
+    """Take out the expression statement, assignment or `if` `at`, to be inserted elsewhere.
 
     The comments inside it go with it. One at the end of its line stays.
     """
 
     at: Location
+
+
+class ReplaceImport(NamedTuple):
+    """Put another import statement in the place of the one `at`."""
+
+    at: Location
+    code: Code
+
+
+class AddParameter(NamedTuple):
+    """End the parameters of the function `at` with `name=None`. It has no `*` or `**`."""
+
+    at: Location
+    name: str
 
 
 class Overwrite(NamedTuple):
@@ -109,7 +123,18 @@ class Overwrite(NamedTuple):
     text: str
 
 
-Edit = Assign | Remove | Insert | Replace | SetArgument | RenameArgument | RemoveArgument | Enclose
+Edit = (
+    Assign
+    | Remove
+    | Insert
+    | Replace
+    | ReplaceImport
+    | SetArgument
+    | RenameArgument
+    | RemoveArgument
+    | AddParameter
+    | Enclose
+)
 
 
 class Fix(NamedTuple):

@@ -20,9 +20,9 @@ REMOVED = Filled("", (), ())
 
 
 class Substitution(NamedTuple):
-    """New code for an expression. A wrap leaves the old text in place, open to other edits."""
+    """New code for an expression or a statement. A wrap leaves the old text open to other edits."""
 
-    node: ast.expr
+    node: ast.expr | ast.stmt
     code: Filled
 
     @property
@@ -67,6 +67,9 @@ def substitute(layout: Layout, change: Substitution, extra: str) -> Iterator[Pie
     node, code = change
     if code == REMOVED:
         yield _removal(layout, layout.outline.statement_of(node), extra)
+        return
+    if isinstance(node, ast.stmt):
+        yield Piece(layout.start(node), layout.end(node), Rank.REPLACE, code.expression())
         return
     start, end = extent(layout, node)
     old = layout.text[start:end]

@@ -70,7 +70,7 @@ class Layout:
             return self.margin(line)[1]
         return self.script.offset(node.lineno, node.col_offset)
 
-    def end(self, node: ast.expr | ast.stmt | ast.keyword) -> int:
+    def end(self, node: ast.expr | ast.stmt | ast.keyword | ast.arg) -> int:
         return self.script.offset(node.end_lineno or 0, node.end_col_offset or 0)
 
     def line_at(self, offset: int) -> int:

@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 
 from porter.rewrite.calls import Argument, add_arguments, passed, renamed, without
 from porter.rewrite.edits import (
+    AddParameter,
     Assign,
     Code,
     Edit,
@@ -21,13 +22,14 @@ from porter.rewrite.edits import (
     RemoveArgument,
     RenameArgument,
     Replace,
+    ReplaceImport,
     SetArgument,
 )
 from porter.rewrite.expressions import REMOVED, Substitution, source_of, substitute
 from porter.rewrite.layout import Layout
 from porter.rewrite.names import Names
 from porter.rewrite.outline import Gap, Outline
-from porter.rewrite.pieces import Piece, assemble
+from porter.rewrite.pieces import Piece, Rank, assemble
 from porter.rewrite.precedence import parse_expression
 from porter.rewrite.scopes import Place
 from porter.rewrite.statements import Addition, Enclosure, Statements
@@ -35,8 +37,17 @@ from porter.rewrite.templates import HOLE, Filled, fill
 from porter.rewrite.text import CannotRewrite, TextEdit
 from porter.source.document import Script
 
-Change = Addition | Enclosure | Substitution | Argument
+
+class Parameter(NamedTuple):
+    """A new parameter, and where it goes in the text."""
+
+    offset: int
+    name: str
+
+
+Change = Addition | Enclosure | Substitution | Argument | Parameter
 _Kind = TypeVar("_Kind", bound=Change)
+_Statement = TypeVar("_Statement", bound=ast.stmt)
 
 
 class Step(NamedTuple):
@@ -99,14 +110,21 @@ class Planner:
             case Replace():
                 change = substitution(self.outline.expression(edit.at.span), edit.code)
             case Assign():
-                node = self._value(edit, ast.Expr)
+                node = self._statement(edit, ast.Expr).value
                 place = Place(self.outline.before[self.outline.statement_of(node)])
                 target = filled(edit.target, place).expression()
                 template = f"${{{len(edit.value.quoted)}}} = {edit.value.template}"
                 code = Code(template, (*edit.value.quoted, target))
                 change = Substitution(node, filled(code, place, source_of(self._layout, node)))
             case Remove():
-                change = Substitution(self._value(edit, ast.Expr, ast.Assign), REMOVED)
+                old = self._statement(edit, ast.Expr, ast.Assign, ast.If)
+                change = Substitution(old, REMOVED)
+            case ReplaceImport():
+                statement = self._statement(edit, ast.Import, ast.ImportFrom)
+                place = Place(self.outline.before[statement])
+                change = Substitution(statement, filled(edit.code, place))
+            case AddParameter():
+                change = Parameter(self._end_of_parameters(edit), edit.name)
             case SetArgument():
                 call = self._call(edit)
                 if value := passed(call, edit.keyword, edit.position):
@@ -139,6 +157,8 @@ class Planner:
             by_call[argument.call].append(argument)
         for call, arguments in by_call.items():
             pieces += add_arguments(layout, arguments, statements.extra(statement_of(call)))
+        for offset, name in _changes(steps, Parameter):
+            pieces.append(Piece(offset, offset, Rank.CLOSE, f", {name}=None"))
         return assemble(layout.text, [*pieces, *statements.pieces(pieces)])
 
     def _place(self, node: ast.expr) -> Place:
@@ -159,11 +179,17 @@ class Planner:
             raise CannotRewrite("a docstring or a __future__ import cannot be enclosed")
         return first, last.position + 1
 
-    def _value(self, edit: Assign | Remove, *kinds: type[ast.Expr | ast.Assign]) -> ast.expr:
+    def _statement(self, edit: Edit, *kinds: type[_Statement]) -> _Statement:
         statement = self.outline.statement(edit.at.span)
         if not isinstance(statement, kinds):
             raise CannotRewrite(f"the statement at line {statement.lineno} is of another kind")
-        return statement.value
+        return statement
+
+    def _end_of_parameters(self, edit: AddParameter) -> int:
+        signature = self._statement(edit, ast.FunctionDef).args
+        if not signature.args or signature.vararg or signature.kwonlyargs or signature.kwarg:
+            raise CannotRewrite(f"the function at line {edit.at.span.line} has no plain parameters")
+        return self._layout.end((signature.defaults or signature.args)[-1])
 
     def _call(self, edit: SetArgument | RenameArgument | RemoveArgument) -> ast.Call:
         call = self.outline.expression(edit.at.span)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from porter.rewrite.apply import rewrite
 from porter.rewrite.edits import (
+    AddParameter,
     Assign,
     Code,
     Enclose,
@@ -14,6 +15,7 @@ from porter.rewrite.edits import (
     RemoveArgument,
     RenameArgument,
     Replace,
+    ReplaceImport,
     SetArgument,
 )
 from porter.rewrite.text import splice
@@ -72,6 +74,14 @@ def assign(target, name, value="${it}"):
 
 def remove(target):
     return lambda script: Remove(find(script, target, ast.stmt))
+
+
+def replace_import(target, template):
+    return lambda script: ReplaceImport(find(script, target, ast.stmt), Code(template))
+
+
+def add_parameter(target, name):
+    return lambda script: AddParameter(find(script, target, ast.stmt), name)
 
 
 def run(text, *fixes, encoding="utf-8"):

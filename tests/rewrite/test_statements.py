@@ -1,6 +1,7 @@
 import pytest
 
 from tests.rewrite.editing import (
+    add_parameter,
     after,
     argument,
     assign,
@@ -9,6 +10,7 @@ from tests.rewrite.editing import (
     fixed,
     remove,
     replace,
+    replace_import,
     run,
 )
 
@@ -226,3 +228,26 @@ def test_a_bare_expression_gets_a_name():
 )
 def test_a_statement_is_removed(old, new):
     assert fixed(old, remove("x =")) == new
+
+
+def test_an_if_is_removed_with_its_block_and_claims_it():
+    old = "a()\nif b:\n    c()\n    d()\ne()\n"
+    result = run(old, remove("if b"), replace("d()", "f()"))
+    assert (result.text, result.deferred) == ("a()\ne()\n", [1])
+
+
+def test_an_import_is_replaced():
+    old = "try:\n    from a import b  # why\nexcept ImportError:\n    pass\n"
+    assert fixed(old, replace_import("from a", "import c.b as b")) == old.replace(
+        "from a import b", "import c.b as b"
+    )
+
+
+@pytest.mark.parametrize("signature", ["a%s", "a, b: int%s,", "a, b=(1, 2)%s  # why\n"])
+def test_a_parameter_is_added(signature):
+    script = f"def f({signature}):\n    pass\n"
+    assert fixed(script % "", add_parameter("def f", "c")) == script % ", c=None"
+
+
+def test_no_parameter_is_added_before_stars():
+    assert run("def f(a, **b):\n    pass\n", add_parameter("def f", "c")).failed
