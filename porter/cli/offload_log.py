@@ -26,7 +26,7 @@ def offload_log(context: click.Context, path: str | None, latest: bool, output_f
     PATH is a log file, a folder of them, or - for standard input. By default it is run/plog and
     debug/plog under $ASCEND_PROCESS_LOG_PATH, $ASCEND_WORK_PATH/log or ~/ascend/log.
 
-    Exits with 0 if "Insert op success" appears, 1 if offload is off, and 2 if the logs cannot tell.
+    Exits with 0 if offload is on, 1 if it is off, and 2 if the logs cannot tell.
     """
     from porter.hostlogs.offload import judge
 
@@ -42,29 +42,17 @@ def offload_log(context: click.Context, path: str | None, latest: bool, output_f
     context.exit(status)
 
 
-def _evidence(verdict: Verdict) -> dict[str, str | int | None] | None:
-    if not (process := verdict.basis):
-        return None
-    seen = process.sighting
-    return {
-        "path": process.path,
-        "line": seen.line if seen else None,
-        "pid": process.pid,
-        "time": seen.time if seen else process.last,
-        "text": seen.text if seen else None,
-    }
-
-
 def _info_lines(verdict: Verdict) -> int:
     return sum(process.info_lines for process in verdict.scan.processes)
 
 
 def _details(verdict: Verdict) -> list[str]:
     lines = []
-    if evidence := _evidence(verdict):
+    if verdict.evidence:
+        evidence = verdict.evidence._asdict()
         parts = {"path": "{}", "line": ":{}", "pid": ", process {}", "time": ", {}"}
         place = "".join(form.format(evidence[key]) for key, form in parts.items() if evidence[key])
-        lines = [place, str(evidence["text"])] if evidence["text"] else [f"Latest: {place}"]
+        lines = [place, verdict.evidence.text]
     processes = counted(len({process.pid for process in verdict.scan.processes}), "process", "es")
     files, info = counted(len(verdict.scan.paths), "file"), _info_lines(verdict)
     return [*lines, f"Read {files}: {processes}, {counted(info, 'line')} at INFO or DEBUG"]
@@ -77,7 +65,7 @@ def _as_json(verdict: Verdict) -> str:
         "version": 1,
         "offload": verdict.offload,
         "message": verdict.message,
-        "evidence": _evidence(verdict),
+        "evidence": verdict.evidence and verdict.evidence._asdict(),
         "files": len(verdict.scan.paths),
         "info_lines": _info_lines(verdict),
         "warnings": verdict.warnings,

@@ -6,14 +6,12 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from porter.hostlogs import files
+from porter.hostlogs import files, signs
+from porter.hostlogs.signs import Sign
 
-MARKER = "Insert op success"
-
-_MARKER = MARKER.encode()
 _LONGEST_LINE = 1 << 16
 _LONGEST_QUOTE = 400
 _RECORD = re.compile(
@@ -27,10 +25,11 @@ _PLOG_NAME = re.compile(r"plog(?:-(\d+))?")
 
 
 class Sighting(NamedTuple):
-    """A line that holds the marker."""
+    """A line that holds a sign."""
 
     path: str
     line: int
+    pid: int | None
     time: str | None
     text: str
 
@@ -44,7 +43,8 @@ class Process:
     first: str | None = None
     last: str | None = None
     info_lines: int = 0
-    sighting: Sighting | None = None
+    sightings: dict[Sign, Sighting] = field(default_factory=dict)
+    """The first line that shows a loop, and the last with each other sign."""
 
 
 class Scan:
@@ -72,21 +72,21 @@ class Scan:
 
 
 def _blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Whole lines. An overlong one comes in pieces that overlap, lest a cut hide the marker."""
+    """Whole lines. An overlong one comes in pieces that overlap, lest a cut hide a sign."""
     rest = b""
     try:
         for chunk in chunks:
             data = rest + chunk
             end = data.rfind(b"\n") + 1
             if len(data) - end > _LONGEST_LINE:
-                block, rest = data, data[1 - len(_MARKER) :]
+                block, rest = data, data[-2 * _LONGEST_QUOTE :]
             else:
                 block, rest = data[:end], data[end:]
             yield block
     except files.READ_ERRORS:
         yield rest
         raise
-    yield rest
+    yield rest + b"\n"
 
 
 class _Reader:
@@ -107,28 +107,28 @@ class _Reader:
                 if time := _time(day, clock):
                     process.first = min(process.first or time, time)
                     process.last = max(process.last or time, time)
-        position = block.find(_MARKER)
-        while position >= 0:
-            self._sight(block, position)
-            position = block.find(_MARKER, position + 1)
-        self._lines += block.count(b"\n")
+        counted = 0
+        for message in signs.messages(block):
+            self._lines += block.count(b"\n", counted, message.start())
+            counted = message.start()
+            self._sight(block, message)
+        self._lines += block.count(b"\n", counted)
 
-    def _sight(self, block: bytes, position: int) -> None:
-        start = max(position - _LONGEST_QUOTE, 0)
-        before = block[start:position].rpartition(b"\n")[2]
-        records = list(_RECORD.finditer(before))
+    def _sight(self, block: bytes, message: re.Match[bytes]) -> None:
+        position = message.start()
+        before = block[max(position - _LONGEST_QUOTE, 0) : position].rpartition(b"\n")[2]
+        records = [record for record in _RECORD.finditer(before) if record[2] or self._is_plog]
         record = records[-1] if records else None
-        process = self._process(record[2] if record else None)
-        if not process.sighting:
-            after = block[position : position + _LONGEST_QUOTE].partition(b"\n")[0]
-            process.sighting = Sighting(
-                self._path,
-                self._lines + block.count(b"\n", 0, position) + 1,
-                _time(record[3], record[4]) if record else None,
-                (before[record.start() if record else 0 :] + after)
-                .decode(errors="replace")
-                .strip(),
-            )
+        header = before[record.start() if record else 0 :]
+        if sign := signs.sign_of(message, header, bool(record)):
+            process = self._process(record[2] if record else None)
+            if sign is not Sign.LOOP or sign not in process.sightings:
+                after = block[position : position + _LONGEST_QUOTE].partition(b"\n")[0]
+                time = _time(record[3], record[4]) if record else None
+                text = (header + after).decode(errors="replace").strip()
+                process.sightings[sign] = Sighting(
+                    self._path, self._lines + 1, process.pid, time, text
+                )
 
     def _process(self, digits: bytes | None) -> Process:
         pid = int(digits) if digits else self._pid
