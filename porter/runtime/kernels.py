@@ -39,6 +39,11 @@ def deterministic() -> list[str]:
     return sorted(found)
 
 
+def is_npu_open() -> bool:
+    """Whether `npu_device` has read its options, which it does only once."""
+    return bool(getattr(sys.modules.get("npu_device.npu_device"), "_npu_device_instances", None))
+
+
 def _cudnn_is_deterministic() -> bool:
     return os.environ.get(CUDNN, "").lower() in ("1", "true")
 
@@ -82,4 +87,5 @@ def _prepare_npu_device(npu_device: Any) -> None:
             _switched.add("ascend")
         return open_(*args, **kwargs)
 
-    patch_function(npu_device.open, open_device)
+    if not is_npu_open():
+        patch_function(npu_device.open, open_device)

@@ -1,10 +1,12 @@
 import ast
 from collections.abc import Iterator
 
+from porter.analysis.adapter import LOOP_SIZE, has_one_shot_iterator
 from porter.analysis.trace import Call, Trace
 from porter.analysis.values import Value
+from porter.lint.adapter_edits import adapter_name
 from porter.lint.editing import at
-from porter.lint.rule import Report
+from porter.lint.rule import Options, Report
 from porter.rewrite.edits import Code, Fix, Replace
 from porter.rules.adapter._estimators import NPU_RUN_CONFIG, origins
 from porter.rules.adapter._known import parameters, table
@@ -59,7 +61,9 @@ class IgnoredRunConfig(FileAndProgramRule):
             lost = [n for n in dict.fromkeys(given) if n not in table()["plain-run-config"].split()]
             listed = ", ".join(f"`{name}`" for name in lost) or "the NPU options"
             message = f"{call.label} ignores {listed} in its `NPURunConfig`; use `NPUEstimator`"
-            yield Report(at(call), message, _fix(call), None if lost else "warning")
+            is_ruled_out = LOOP_SIZE in lost and has_one_shot_iterator(trace)
+            fix = None if is_ruled_out else _fix(trace, self.options, call)
+            yield Report(at(call), message, fix, None if lost else "warning")
 
 
 def _configs(call: Call) -> list[Value]:
@@ -68,11 +72,12 @@ def _configs(call: Call) -> list[Value]:
     return origins(config) if config else []
 
 
-def _fix(call: Call) -> Fix | None:
+def _fix(trace: Trace, options: Options, call: Call) -> Fix | None:
     callee = call.callee_node
     if not (callee and call.is_plain and len(call.args) <= 4):
         return None
     if call.name != "Estimator" or ast.unparse(callee).rpartition(".")[2] != call.name:
         return None
-    code = Code("${npu_bridge.estimator.npu.npu_estimator.NPUEstimator}")
-    return Fix("Use `NPUEstimator`", (Replace(at(call, callee), code),), safe=False)
+    kind = adapter_name(trace, options, call, "estimator.npu.npu_estimator.NPUEstimator")
+    edit = Replace(at(call, callee), Code(kind.template))
+    return Fix("Use `NPUEstimator`", (*kind.edits, edit), safe=False)

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from porter.analysis.trace import Call, Trace
 from porter.analysis.values import Const, Value
+from porter.lint.adapter_edits import adapter_name
 from porter.lint.editing import at
 from porter.lint.rule import Report
 from porter.rewrite.edits import Code, Fix, SetArgument
@@ -10,6 +11,7 @@ from porter.rules.adapter._known import parameters
 from porter.rules.adapter._rule import FileAndProgramRule
 from porter.tables import api_set
 
+_NPU_RUN_CONFIG = "estimator.npu.npu_config.NPURunConfig"
 _TAKERS = "npu_bridge.{NPUEstimator,keras_to_npu.model_to_npu_estimator}"
 _OTHERS = (
     "tensorflow.{estimator,estimator.tpu}.RunConfig tensorflow.ConfigProto "
@@ -51,8 +53,9 @@ class MissingRunConfig(FileAndProgramRule):
             if config and all(map(_is_another_kind, origins(config))):
                 yield Report(at(call), f"The config of `{call.name}` is not an `NPURunConfig`")
             elif not config and not call.is_open:
-                code = Code("${npu_bridge.estimator.npu.npu_config.NPURunConfig}()")
-                fix = Fix("Pass one", (SetArgument(at(call), "config", code),))
+                kind = adapter_name(trace, self.options, call, _NPU_RUN_CONFIG)
+                edit = SetArgument(at(call), "config", Code(f"{kind.template}()"))
+                fix = Fix("Pass one", (*kind.edits, edit))
                 message = f"`{call.name}` needs an `NPURunConfig` as its `config`"
                 yield Report(at(call), message, fix if call.is_plain else None)
 

@@ -1,6 +1,7 @@
 import ast
 from collections.abc import Iterator
 
+from porter.analysis.adapter import LOOP_SIZE, has_one_shot_iterator
 from porter.analysis.trace import Trace
 from porter.lint.editing import at, text
 from porter.lint.rule import Report
@@ -59,7 +60,8 @@ class UnknownOption(FileRule):
             store, key = write.store, write.item_node.slice if write.item_node else None
             meant, is_clear = _known.nearest(write.key, known)
             fix = None
-            if meant and is_clear and isinstance(key, ast.Constant):
+            is_ruled_out = meant == LOOP_SIZE and has_one_shot_iterator(trace)
+            if meant and is_clear and not is_ruled_out and isinstance(key, ast.Constant):
                 edit = Replace(at(store, key), Code(quoted(meant, text(store, key))))
                 fix = Fix(f"Write `{meant}`", (edit,), safe=False)
             hint = f"; did you mean `{meant}`?" if meant else f". {_known.EXTEND}"

@@ -1,7 +1,7 @@
 import ast
 from collections.abc import Iterator
 
-from porter.analysis.adapter import OPTIMIZER
+from porter.analysis.adapter import LOOP_SIZE, OPTIMIZER, has_one_shot_iterator, options_of
 from porter.analysis.trace import Store, Trace
 from porter.analysis.values import Const
 from porter.lint.editing import after, at, insert, text
@@ -47,6 +47,11 @@ class WrongOptimizerName(FileRule):
     )
 
     def find(self, trace: Trace) -> Iterator[Report]:
+        offloads = any(o.key == LOOP_SIZE and o.value.default != 1 for o in options_of(trace))
+        is_ruled_out = offloads and has_one_shot_iterator(trace)
+        return (r._replace(fix=None) if is_ruled_out else r for r in self._names(trace))
+
+    def _names(self, trace: Trace) -> Iterator[Report]:
         for entry in optimizers(trace):
             site, name = entry.named_at, entry.name
             if not site:

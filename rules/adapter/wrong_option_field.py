@@ -2,7 +2,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from porter.analysis.adapter import Option
+from porter.analysis.adapter import LOOP_SIZE, Option, has_one_shot_iterator
 from porter.analysis.trace import Trace
 from porter.lint.editing import at, text
 from porter.lint.rule import Report
@@ -51,7 +51,10 @@ class WrongOptionField(FileRule):
             if right and write.field != right:
                 wrong = f"not `.{write.field}`" if write.field else "and cannot be assigned whole"
                 message = f"`{write.key}` is read from the field `.{right}`, {wrong}"
-                yield Report(at(write.store), message, _move(write, right))
+                is_ruled_out = write.key == LOOP_SIZE and has_one_shot_iterator(trace)
+                yield Report(
+                    at(write.store), message, None if is_ruled_out else _move(write, right)
+                )
 
 
 def _move(write: Option, field: str) -> Fix | None:
@@ -77,7 +80,7 @@ def _converted(value: object, key: str, field: str) -> str | None:
     if field == "i":
         if re.fullmatch(r"-?[0-9]{1,18}", word):
             return str(int(word))
-        return None if switch is None or key == "iterations_per_loop" else str(int(switch))
+        return None if switch is None or key == LOOP_SIZE else str(int(switch))
     if key == "jit_compile" and switch is not None:
         return f'b"{str(switch).lower()}"'
     is_plain = value is not None and re.fullmatch(r"[\w ./|,*-]*", word, re.ASCII)

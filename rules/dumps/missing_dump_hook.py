@@ -3,20 +3,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis import paths, places
+from porter.analysis.adapter import STARTS
 from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call, Site
 from porter.analysis.training import Training
 from porter.analysis.values import UNKNOWN, ancestors
+from porter.lint.adapter_edits import DORMANT
 from porter.lint.editing import at, before, insert, text
 from porter.lint.rule import ProgramRule, Report
 from porter.rewrite.edits import Code, Edit, Fix, Replace
 from porter.rules.dumps._own_hooks import has_own_hook, table
 from porter.rules.dumps._placement import Target, can_be_named, place_for, target_of
 
-_DORMANT = """\
-if "PORTER_DUMP_DIR" in ${os.environ}:
-    import porter_runtime
-    porter_runtime.%s"""
 _BUILDS = """keras.* slim.* mindspore.{nn,dataset,ops}.* tensorflow.{data,layers,nn,estimator}.*
     tensorflow.{Variable,get_variable,placeholder,Session,Graph} npu_bridge.NPU*"""
 _AFTER_THE_SEEDS = 100
@@ -110,7 +108,7 @@ def _comes_first(hook: Call, call: Call, target: Target) -> bool:
 
 def _fix(program: Program, training: Training, target: Target) -> Fix | None:
     takes_callbacks = training.style in ("keras", "mindspore-model")
-    hook = _DORMANT % ("add_dump_callback(%s)" if takes_callbacks else "add_dump_hook(%s)")
+    hook = DORMANT % ("add_dump_callback(%s)" if takes_callbacks else "add_dump_hook(%s)")
     edits: list[Edit]
     if found := place_for(training, target):
         edits = [insert(found[0], Code(hook % "${0}", (found[1],)), _AFTER_THE_SEEDS + 1)]
@@ -124,7 +122,8 @@ def _fix(program: Program, training: Training, target: Target) -> Fix | None:
     else:
         return None
     if not program.calls("porter_runtime.start"):
-        first = min([*program.calls(_BUILDS)[:1], program.training[0].call], key=lambda c: c.index)
+        too_late = [*program.calls(f"{_BUILDS} {STARTS}")[:1], program.training[0].call]
+        first = min(too_late, key=lambda call: call.index)
         place = places.preamble(program, first)
-        edits.append(insert(place, Code(_DORMANT % "start()"), _AFTER_THE_SEEDS, paragraph=True))
+        edits.append(insert(place, Code(DORMANT % "start()"), _AFTER_THE_SEEDS, paragraph=True))
     return Fix("Insert a dormant dump hook", tuple(edits))

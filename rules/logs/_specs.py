@@ -9,7 +9,9 @@ from porter.analysis.graphs import graph_of
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Site
 from porter.analysis.values import Instance, leaves
+from porter.lint.adapter_edits import adapter_name
 from porter.lint.editing import at
+from porter.lint.rule import Options
 from porter.rewrite.edits import Code, Edit, Replace
 
 NPU_SPEC = "npu_bridge.NPUEstimatorSpec"
@@ -43,15 +45,17 @@ class Spec(NamedTuple):
         graph = graph_of(site)
         return graph is not None and graph[0] is self.run
 
-    def as_npu_spec(self) -> list[Edit] | None:
+    def as_npu_spec(self, program: Program, options: Options) -> list[Edit] | None:
         """The edits after which this is an NPUEstimatorSpec that takes effect."""
         callee = self.call.callee_node
         if not (self.has_npu_estimator and callee):
             return None
         if self.call.api != PLAIN_SPEC:
             return [] if self.call.api == NPU_SPEC else None
-        name = Code("${npu_bridge.estimator.npu.npu_estimator.NPUEstimatorSpec}")
-        return [Replace(at(self.call, callee), name)]
+        kind = adapter_name(
+            program, options, self.call, "estimator.npu.npu_estimator.NPUEstimatorSpec"
+        )
+        return [*kind.edits, Replace(at(self.call, callee), Code(kind.template))]
 
 
 def specs(program: Program) -> Iterator[Spec]:

@@ -3,6 +3,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from porter.analysis.adapter import COMPAT, graph_packages
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback
 from porter.analysis.values import Const, Function, Mapping, Partial, Sequence, Value
@@ -12,6 +13,7 @@ from porter.rules.logs import _examples
 from porter.rules.logs._specs import NPU_SPEC, PLAIN_SPEC, Spec, specs
 from porter.rules.logs._tables import apis, section
 
+_RAW_OPS = "`tf.raw_ops.CreateSummaryFileWriter` and `WriteScalarSummary`"
 _PAIR = "must be a pair of a function and its tensors"
 
 
@@ -22,8 +24,8 @@ def _example(host_call: str) -> str:
 class MalformedHostCall(ProgramRule):
     """A `host_call` is not a function with the tensors that it takes, or cannot write.
 
-    The function must return `tf.contrib.summary` ops. Only an NPUEstimatorSpec takes a `host_call`,
-    and only an NPUEstimator runs it.
+    The function must return `tf.contrib.summary` ops, or on TensorFlow 2 the raw summary ops. Only
+    an NPUEstimatorSpec takes a `host_call`, and only an NPUEstimator runs it.
     """
 
     code = "LOG007"
@@ -58,10 +60,18 @@ def _faults(program: Program, spec: Spec, given: Value) -> Iterator[str]:
             yield _PAIR
     if spec.call.results and all(result.default is None for result in spec.call.results):
         yield "has a function that returns no ops to run"
-    for summary in program.calls(section("summaries")):
-        is_inside = any(callback.by is spec.call for callback in summary.within(Callback))
-        if is_inside and "step" not in summary.kwargs:
-            yield f"uses {summary.label}, which writes nothing; use `tf.contrib.summary`"
+    is_on_2 = graph_packages(program, None) == (COMPAT,)
+    for summary in _inside(program, spec, section("summaries")):
+        if "step" not in summary.kwargs:
+            writers = _RAW_OPS if is_on_2 else "`tf.contrib.summary`"
+            yield f"uses {summary.label}, which writes nothing; use {writers}"
+    for writer in _inside(program, spec, "*.create_file_writer") if is_on_2 else ():
+        yield f"uses {writer.label}, on which the adapter fails in TensorFlow 2.6; use {_RAW_OPS}"
+
+
+def _inside(program: Program, spec: Spec, names: str) -> list[Call]:
+    calls = program.calls(names)
+    return [call for call in calls if any(c.by is spec.call for c in call.within(Callback))]
 
 
 def _pair_faults(function: Value, tensors: Value) -> Iterator[str]:

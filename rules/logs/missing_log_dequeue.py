@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback, Loop
 from porter.analysis.values import NOTHING, ancestors
+from porter.lint.adapter_edits import adapter_name
 from porter.lint.editing import at, before, insert
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Options, ProgramRule, Report
 from porter.rewrite.edits import Code, Fix
 from porter.rules.logs._demand import Demand, is_run
 from porter.rules.logs._examples import MINIMIZE, PORTED_SESSION, SESSION
@@ -15,7 +16,7 @@ from porter.rules.logs._idle import device_prints
 _THREAD = """
 def ${fresh:print_npu_log}():
     with ${tensorflow.compat.v1.Session}(graph=${tensorflow.compat.v1.Graph}()) as log_session:
-        line = ${npu_bridge.estimator.npu_ops.outfeed_dequeue_op}(
+        line = %s(
             "_npu_log", output_types=[${tensorflow.compat.v1.string}], output_shapes=[()]
         )
         print_line = ${tensorflow.print}(line, output_stream=${sys.stderr})
@@ -69,7 +70,7 @@ class MissingLogDequeue(ProgramRule):
         op, run = printing
         if not dequeues:
             message = f"{op.label} runs on the device, and no thread dequeues `_npu_log`"
-            yield Report(at(op), message, _fix(run) if "npu_bridge" in program.packages else None)
+            yield Report(at(op), message, _fix(program, self.options, run))
         elif all(threads) and (thread := threads[0]):
             yield Report(at(thread), "The thread that dequeues `_npu_log` is never started")
 
@@ -98,7 +99,8 @@ def _idle_thread(program: Program, dequeue: Call) -> Call | None:
     return None
 
 
-def _fix(run: Call) -> Fix:
+def _fix(program: Program, options: Options, run: Call) -> Fix:
     outermost = [run, *run.within(Loop)][-1]
-    edit = insert(before(outermost), Code(_THREAD), paragraph=True)
-    return Fix("Start a thread that prints the device's log", (edit,), safe=False)
+    dequeue = adapter_name(program, options, outermost, "estimator.npu_ops.outfeed_dequeue_op")
+    edit = insert(before(outermost), Code(_THREAD % dequeue.template), paragraph=True)
+    return Fix("Start a thread that prints the device's log", (*dequeue.edits, edit), safe=False)

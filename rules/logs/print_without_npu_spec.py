@@ -44,6 +44,6 @@ class PrintWithoutNpuSpec(ProgramRule):
                 continue
             needs = "" if spec.has_npu_estimator else ", returned to an NPUEstimator"
             message = f"The output of {op.label} reaches the host only with an NPUEstimatorSpec"
-            edits = spec.as_npu_spec()
+            edits = spec.as_npu_spec(program, self.options)
             fix = Fix("Return an NPUEstimatorSpec", tuple(edits), safe=False) if edits else None
             yield Report(at(spec.call), message + needs, fix)

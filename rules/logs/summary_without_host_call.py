@@ -4,26 +4,40 @@ import ast
 from collections.abc import Iterator
 
 from porter.analysis import syntax
+from porter.analysis.adapter import BRIDGE, graph_packages
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
-from porter.analysis.values import Const, Value
 from porter.lint.editing import at, text
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Options, ProgramRule, Report
 from porter.rewrite.edits import Assign, Code, Edit, Fix, Insert, SetArgument
 from porter.rules.logs import _examples, _modes, _written
+from porter.rules.logs._model_dir import folder_expression
 from porter.rules.logs._specs import Spec, specs
 from porter.rules.logs._tables import section
 
 _SCALARS = "${fresh:host_scalars}"
 _WRITER = """
 def ${fresh:write_scalars}(**scalars):
-    summary = ${tensorflow.contrib.summary}
-    step = scalars.pop("_step")
-    with summary.create_file_writer(${0}).as_default(), summary.always_record_summaries():
-        return [summary.scalar(tag, value, step=step) for tag, value in scalars.items()]
+    step = scalars.pop("_step")%s
 
 ${fresh:host_scalars}["_step"] = ${tensorflow.compat.v1.train.get_or_create_global_step}()
 """
+_WITH_CONTRIB = """
+    summary = ${tensorflow.contrib.summary}
+    with summary.create_file_writer(${0}).as_default(), summary.always_record_summaries():
+        return [summary.scalar(tag, value, step=step) for tag, value in scalars.items()]"""
+# On TensorFlow 2.6, the adapter's hook fails to flush a writer from `tf.summary`.
+_WITH_RAW_OPS = """
+    ops = ${tensorflow.compat.v1.raw_ops}
+    writer = ops.SummaryWriter(shared_name="host_scalars")
+    opened = ops.CreateSummaryFileWriter(
+        writer=writer, logdir=${0}, max_queue=0, flush_millis=0, filename_suffix=".v2"
+    )
+    with ${tensorflow.control_dependencies}([opened]):
+        return [
+            ops.WriteScalarSummary(writer=writer, step=step, tag=tag, value=value)
+            for tag, value in scalars.items()
+        ]"""
 _SCALAR = 'tf.summary.scalar("loss", loss)'
 
 
@@ -36,8 +50,8 @@ class SummaryWithoutHostCall(ProgramRule):
     why = "Only the tensors of a `host_call` reach the host, so TensorBoard stays empty."
     fix_safety = (
         "Unsafe: the scalar summaries of the model function move into a `host_call`, which writes "
-        "on every step, and without the name scope in the tags. They go to the `model_dir`, or "
-        "to `summaries` where the model function cannot name that."
+        "on every step, and without the name scope in the tags. They go to the `model_dir`, "
+        "which is passed on through the config if need be. Without one, they go to `summaries`."
     )
     source = "Huawei's page on log and summary operators, and the adapter's npu_estimator.py."
     bad = (_examples.NPU_ESTIMATOR % (_SCALAR, _examples.PLAIN_SPEC),)
@@ -52,7 +66,7 @@ class SummaryWithoutHostCall(ProgramRule):
                 first, others = (movable or lost)[0], len({s.node for s in lost}) - 1
                 more = f", nor do {others} more" if others > 1 else ", nor does one more" * others
                 message = f"{first.label} does not reach the host outside a `host_call`{more}"
-                yield Report(at(first), message, _fix(program, spec, movable))
+                yield Report(at(first), message, _fix(program, self.options, spec, movable))
 
 
 def _can_move(summary: Call, spec: Spec) -> bool:
@@ -71,18 +85,22 @@ def _parts(summary: Call) -> tuple[ast.expr | None, ast.expr | None]:
     return summary.argument_node("name", 0), summary.argument_node("tensor", 1)
 
 
-def _fix(program: Program, spec: Spec, summaries: list[Call]) -> Fix | None:
-    call, edits = spec.call, spec.as_npu_spec()
+def _fix(program: Program, options: Options, spec: Spec, summaries: list[Call]) -> Fix | None:
+    call, edits = spec.call, spec.as_npu_spec(program, options)
     given = call.argument("host_call", 11)
     if not summaries or edits is None or not call.is_plain or (given and given.default is not None):
         return None
-    if "npu_bridge" not in program.packages or not _written.blocks(call):
+    if not _written.blocks(call):
         return None
     body, index = min((_written.blocks(site)[0] for site in summaries), key=lambda pair: pair[1])
+    is_on_1 = graph_packages(program, options.framework_version) == (BRIDGE,)
+    folder, folder_edits = folder_expression(program, spec)
+    writer = Code(_WRITER % (_WITH_CONTRIB if is_on_1 else _WITH_RAW_OPS), (folder,))
     edits += [
+        *folder_edits,
         Insert(at(call, body[index]), Code(f"{_SCALARS} = {{}}")),
         *map(_collected, summaries),
-        Insert(at(call, call.statement), Code(_WRITER, (_folder(spec),)), order=1, paragraph=True),
+        Insert(at(call, call.statement), writer, order=1, paragraph=True),
         SetArgument(at(call), "host_call", _host_call(program, call), 11),
     ]
     return Fix("Move the scalar summaries into a `host_call`", tuple(edits), safe=False)
@@ -106,22 +124,3 @@ def _host_call(program: Program, spec: Call) -> Code:
         is_training = "${0} == ${tensorflow.compat.v1.estimator.ModeKeys.TRAIN}"
         return Code(f"{pair} if {is_training} else None", (text(spec, mode),))
     return Code(pair)
-
-
-def _folder(spec: Spec) -> str:
-    """The Estimator's `model_dir`, as the model function can name it."""
-    estimator, site = spec.estimator, spec.call
-    assert estimator
-    config = estimator.argument("config", 2)
-    folder: Value | None = estimator.argument("model_dir", 1)
-    if (not folder or folder.default is None) and isinstance(config, Call):
-        folder = config.kwargs.get("model_dir")
-    if folder and folder.default is not None and (name := site.spell(folder)):
-        return name
-    if type(folder) is Const and isinstance(folder.default, str):
-        return repr(folder.default)
-    function = site.frame.function
-    if function and "config" in (parameter.arg for parameter in function.node.args.args):
-        return "config.model_dir"
-    owner = site.spell(estimator)
-    return f"{owner}.model_dir" if owner else '"summaries"'

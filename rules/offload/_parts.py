@@ -7,26 +7,20 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from porter.analysis import syntax
-from porter.analysis.adapter import Option
+from porter.analysis.adapter import LOOP_SIZE, Option, graph_packages
 from porter.analysis.estimators import calls_among, train_op
 from porter.analysis.trace import Call, Loop, Site, With
 from porter.analysis.training import fetches, updates
 from porter.analysis.values import Const, Sequence, ancestors, leaves
+from porter.lint.adapter_edits import adapter_name, if_installed, import_code
 from porter.lint.editing import after, at, before, insert, text
 from porter.lint.rule import Options
 from porter.rewrite.edits import Code, Edit, Replace, SetArgument
-from porter.rules.offload._recipes import DATA_OFFLOAD, LOOP_SIZE, OP_NAME, Recipe, Size
+from porter.rules.offload._recipes import DATA_OFFLOAD, OP_NAME, Recipe, Size
 
 _DEFAULT_SIZE = 10
-_COMPAT = "npu_device.compat.v1"
 _HOOK = "estimator.npu.npu_hook.SetIterationsVarHook"
-_HOOK_IF_INSTALLED = """\
-try:
-    from npu_bridge.estimator.npu import npu_hook as ${fresh:npu_hook}
-except ImportError:
-    ${fresh:offload_hooks} = []
-else:
-    ${fresh:offload_hooks} = [${fresh:npu_hook}.SetIterationsVarHook(${0})]"""
+_LOOP_CALL = "estimator.npu.util.set_iteration_per_loop"
 _ENTRIES = "graph_options.rewrite_options.custom_optimizers"
 _REWRITES_OFF = (
     "${fresh:rewrites} = ${fresh:session_config}.graph_options.rewrite_options",
@@ -97,11 +91,14 @@ def add_hook(recipe: Recipe, options: Options) -> list[Edit] | None:
         return None
     edits: list[Edit] = []
     if recipe.program.is_ported:
-        adapter = "npu_bridge" if "npu_bridge" in recipe.program.packages else _COMPAT
-        added = f"[${{{adapter}.{_HOOK}}}(${{0}})]"
+        hook = adapter_name(recipe.program, options, plan, _HOOK)
+        edits += hook.edits
+        added = f"[{hook.template}(${{0}})]"
     elif syntax.is_always_evaluated(plan.node, plan.statement):
-        edits.append(insert(before(plan), Code(_HOOK_IF_INSTALLED, (size,))))
         added = "${fresh:offload_hooks}"
+        name, imports = _import(recipe, options, _HOOK)
+        code = if_installed(imports, f"{added} = [{name}(${{0}})]", f"{added} = []")
+        edits.append(insert(before(plan), Code(code, (size,))))
     else:
         return None
     if not node or isinstance(node, ast.Constant):
@@ -145,12 +142,17 @@ def add_loop_call(recipe: Recipe, options: Options) -> list[Edit] | None:
     )
     if not (size and can_add_ops and is_readable):
         return None
-    call = "${npu_bridge.estimator.npu.util.set_iteration_per_loop}(${0}, ${1}, ${2})"
-    code = Code("${fresh:iteration_op} = " + call, (text(run, func.value), text(run, node), size))
-    return [
-        insert(before(loop), code),
-        Replace(at(run, node), Code("${fresh:iteration_op}")),
-    ]
+    edits: list[Edit] = [Replace(at(run, node), Code("${fresh:iteration_op}"))]
+    assignment = "${fresh:iteration_op} = %s(${0}, ${1}, ${2})"
+    if recipe.program.is_ported:
+        call = adapter_name(recipe.program, options, loop, _LOOP_CALL)
+        edits += call.edits
+        template = assignment % call.template
+    else:
+        name, imports = _import(recipe, options, _LOOP_CALL)
+        template = if_installed(imports, assignment % name, "${fresh:iteration_op} = ${1}")
+    code = Code(template, (text(run, func.value), text(run, node), size))
+    return [*edits, insert(before(loop), code)]
 
 
 def fetched_operation(recipe: Recipe) -> ast.expr | None:
@@ -192,6 +194,10 @@ def name_scope_of(site: Site) -> With | None:
     return None
 
 
+def _import(recipe: Recipe, options: Options, dotted: str) -> tuple[str, str]:
+    return import_code(graph_packages(recipe.program, options.framework_version), dotted)
+
+
 def _beside(recipe: Recipe, entry: Option, keys: list[str], options: Options) -> list[Edit] | None:
     store, node = entry.store, entry.entry_node
     size = size_at(store, recipe.size, options) if LOOP_SIZE in keys else ""
@@ -225,11 +231,13 @@ def _new_entry(recipe: Recipe, holder: Call, keyword: str, options: Options) -> 
     config = new if not node or isinstance(node, ast.Constant) else "${1}"
     if given and config != new and not all(isinstance(option, Call) for option in given.options):
         config += f" or {new}"
+    imports: tuple[Edit, ...] = ()
     entry = f"${{fresh:npu_optimizer}} = ${{fresh:session_config}}.{_ENTRIES}"
     if given and all(getattr(option, "name", "") == "npu_config_proto" for option in given.options):
         lines = [f"{entry}[-1]"]
     elif _wrappers(recipe, "npu_run_config_init"):
-        config = f"${{npu_bridge.npu_init.npu_config_proto}}({config if node else ''})"
+        helper = adapter_name(recipe.program, options, holder, "npu_init.npu_config_proto")
+        config, imports = f"{helper.template}({config if node else ''})", helper.edits
         lines = [f"{entry}[-1]"]
     else:
         lines = [f"{entry}.add()", '${fresh:npu_optimizer}.name = "NpuOptimizer"', *_REWRITES_OFF]
@@ -237,6 +245,7 @@ def _new_entry(recipe: Recipe, holder: Call, keyword: str, options: Options) -> 
     lines += ["${fresh:npu_optimizer}" + line for line in _LINES.values()]
     code = Code("\n".join(lines), (size, text(holder, node) if node else ""))
     return [
+        *imports,
         insert(before(holder), code),
         SetArgument(at(holder), keyword, Code(template), position),
     ]

@@ -7,14 +7,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from porter.analysis import paths
-from porter.analysis.adapter import Option, namings, options_of
+from porter.analysis.adapter import LOOP_SIZE, Option, namings, options_of
 from porter.analysis.estimators import EstimatorRun, train_op
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Site
 from porter.analysis.training import fetches
 from porter.analysis.values import UNKNOWN, Value, ancestors
 
-LOOP_SIZE, DATA_OFFLOAD = "iterations_per_loop", "enable_data_pre_proc"
+DATA_OFFLOAD = "enable_data_pre_proc"
 OP_NAME = "IterationOp"
 LOOP_CALLS = "npu_bridge.util.set_iteration_per_loop *.load_iteration_per_loop_var"
 _NPU_ESTIMATORS = ("NPUEstimator", "model_to_npu_estimator")

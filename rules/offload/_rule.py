@@ -6,14 +6,17 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from porter.analysis.program import Program
+from porter.lint.editing import line_of
 from porter.lint.rule import ProgramRule, Report
 from porter.rewrite.edits import Edit, Fix
+from porter.rules.offload._conflicts import conflicts
 from porter.rules.offload._examples import ESTIMATOR, NPU_ESTIMATOR, SESSION, TENSORFLOW_2
 from porter.rules.offload._recipes import Recipe, find_recipes
 
 COMPLETING = (
     "Safe in a ported program: it completes what the author began, with the author's own "
-    "expression for N. Unsafe where it has to import the adapter or choose N."
+    "expression for N. Unsafe where it has to import the adapter or choose N. There is none while "
+    "something rules offload out (OFF011)."
 )
 
 
@@ -27,7 +30,7 @@ class OffloadRule(ProgramRule):
             return
         for recipe in program.derive(find_recipes):
             if self.applies(recipe):
-                yield from self.check_recipe(recipe)
+                yield from (_unless_ruled_out(recipe, r) for r in self.check_recipe(recipe))
         if "npu_device" in program.packages:
             yield from self.check_tensorflow_2(program)
 
@@ -44,3 +47,14 @@ class OffloadRule(ProgramRule):
         is_asked_for = bool(recipe.sizes) or self.options.iterations_per_loop is not None
         is_safe = recipe.program.is_ported and is_asked_for
         return Fix(title, tuple(edits), is_safe) if edits else None
+
+
+def _unless_ruled_out(recipe: Recipe, report: Report) -> Report:
+    """Any part of a recipe may be the last, with which offload and its conflict take effect."""
+    conflict = next(conflicts(recipe), None) if report.fix else None
+    if conflict is None:
+        return report
+    site = conflict.site
+    file = "" if site.script.path == report.at.path else f" of {site.script.path.name}"
+    obstacle = f"There is a conflict {line_of(site, site)}{file}. {conflict.message} with N > 1"
+    return report._replace(message=f"{report.message}. {obstacle}", fix=None)

@@ -31,6 +31,12 @@ def device_loops(program: Program) -> list[DeviceLoop]:
     return list(found.values())
 
 
+def host_calls(program: Program, loop: DeviceLoop) -> list[Call]:
+    """The Python functions in the loop's graph. The adapter offloads no loop that has one."""
+    calls = program.calls("tensorflow.{numpy_function,py_function,py_func}")
+    return [call for call in calls if loop.loop in call.within(Loop)]
+
+
 def loop_sizes(program: Program) -> list[Size]:
     """The settings that take effect, in order."""
     sizes = [size for size in environment_sizes(program) if not is_too_late(program, size)]

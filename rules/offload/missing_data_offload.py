@@ -9,7 +9,6 @@ from porter.lint.editing import at
 from porter.lint.rule import Report
 from porter.rewrite.edits import Code, Fix, Replace
 from porter.rules.offload import _parts
-from porter.rules.offload._conflicts import conflicts
 from porter.rules.offload._examples import ESTIMATOR, NPU_ESTIMATOR, SESSION
 from porter.rules.offload._recipes import DATA_OFFLOAD, Recipe
 from porter.rules.offload._rule import COMPLETING, OffloadRule
@@ -41,12 +40,11 @@ class MissingDataOffload(OffloadRule):
         elif option := recipe.option(DATA_OFFLOAD):
             settings.append((option.store, option.value, option.store.value_node))
         elif recipe.kind != "keras" and all(o.key != DATA_OFFLOAD for o in recipe.stray_options):
-            is_ruled_out = any(conflicts(recipe))
             edits = _parts.add_options(recipe, [DATA_OFFLOAD], self.options)
             yield Report(
                 at(recipe.size.site if recipe.size else recipe.call),
                 f"Iteration offload needs `{DATA_OFFLOAD}`, which is off unless it is set",
-                self.completion(recipe, f"Set `{DATA_OFFLOAD}`", None if is_ruled_out else edits),
+                self.completion(recipe, f"Set `{DATA_OFFLOAD}`", edits),
             )
         for site, value, node in settings:
             if type(value) is Const and not value.default:

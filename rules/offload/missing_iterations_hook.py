@@ -2,12 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from porter.analysis.adapter import LOOP_SIZE
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Report
 from porter.rewrite.edits import Code, Edit, SetArgument
 from porter.rules.offload import _parts
 from porter.rules.offload._examples import ESTIMATOR
-from porter.rules.offload._recipes import LOOP_SIZE, Recipe
+from porter.rules.offload._recipes import Recipe
 from porter.rules.offload._rule import COMPLETING, OffloadRule
 
 

@@ -3,14 +3,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis import syntax
+from porter.analysis.adapter import LOOP_SIZE
 from porter.analysis.program import Program
 from porter.lint.editing import at, before, insert
 from porter.lint.rule import Report
 from porter.rewrite.edits import Code, Fix
 from porter.rules.offload import _parts, _tensorflow_2
-from porter.rules.offload._conflicts import conflicts
 from porter.rules.offload._examples import SESSION, TENSORFLOW_2
-from porter.rules.offload._recipes import LOOP_SIZE, Recipe
+from porter.rules.offload._recipes import Recipe
 from porter.rules.offload._rule import COMPLETING, OffloadRule
 
 
@@ -35,7 +35,7 @@ class MissingLoopCall(OffloadRule):
 
     def check_recipe(self, recipe: Recipe) -> Iterator[Report]:
         if recipe.kind == "session" and not recipe.loop_calls and not recipe.hooks:
-            edits = None if any(conflicts(recipe)) else _parts.add_loop_call(recipe, self.options)
+            edits = _parts.add_loop_call(recipe, self.options)
             yield Report(
                 at(recipe.call),
                 f"`{LOOP_SIZE}` is set, but `set_iteration_per_loop` is never called",
@@ -49,7 +49,8 @@ class MissingLoopCall(OffloadRule):
                 message = (
                     "The function loops over steps, but `set_npu_loop_size` is not called first"
                 )
-                yield Report(at(loop.call), message, _set_size(loop), "warning")
+                fix = None if _tensorflow_2.host_calls(program, loop) else _set_size(loop)
+                yield Report(at(loop.call), message, fix, "warning")
         for size in _tensorflow_2.environment_sizes(program):
             if _tensorflow_2.is_too_late(program, size):
                 yield Report(

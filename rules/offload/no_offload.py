@@ -2,13 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from porter.analysis.adapter import LOOP_SIZE
 from porter.lint.editing import at
 from porter.lint.rule import Report
 from porter.rewrite.edits import Edit
 from porter.rules.offload import _parts
-from porter.rules.offload._conflicts import conflicts
 from porter.rules.offload._examples import ESTIMATOR, NPU_ESTIMATOR
-from porter.rules.offload._recipes import DATA_OFFLOAD, LOOP_SIZE, OP_NAME, Recipe
+from porter.rules.offload._recipes import DATA_OFFLOAD, OP_NAME, Recipe
 from porter.rules.offload._rule import OffloadRule
 
 
@@ -39,11 +39,10 @@ class NoOffload(OffloadRule):
         return recipe.is_estimator and bool(is_seen) and is_untouched
 
     def check_recipe(self, recipe: Recipe) -> Iterator[Report]:
-        edits = None if any(conflicts(recipe)) else self._edits(recipe)
         yield Report(
             at(recipe.call),
             f"{recipe.call.label} runs one step for each call: iteration offload is not set up",
-            self.completion(recipe, "Set up iteration offload", edits),
+            self.completion(recipe, "Set up iteration offload", self._edits(recipe)),
             "error" if recipe.program.is_ported else "warning",
         )
 

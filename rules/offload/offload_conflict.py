@@ -3,11 +3,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis import paths
+from porter.analysis.program import Program
+from porter.analysis.trace import Site
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Report
+from porter.rules.offload import _tensorflow_2
 from porter.rules.offload._conflicts import conflicts
-from porter.rules.offload._examples import NPU_ESTIMATOR, SESSION
-from porter.rules.offload._recipes import Recipe
+from porter.rules.offload._examples import NPU_ESTIMATOR, SESSION, TENSORFLOW_2
+from porter.rules.offload._recipes import Recipe, Size
 from porter.rules.offload._rule import OffloadRule
 
 
@@ -16,7 +19,8 @@ class OffloadConflict(OffloadRule):
 
     The input must be a Dataset with an initializable iterator. A one-shot iterator, `feed_dict`,
     `mix_compile_mode`, dynamic input in `lazy_recompile` mode and Keras's `fit` on TensorFlow 1 do
-    not work with N > 1.
+    not work with N > 1. A one-shot iterator aborts any run of the session, also one that validates
+    or predicts. On TensorFlow 2, a Python function in the loop keeps it from being offloaded.
     """
 
     code = "OFF011"
@@ -24,14 +28,28 @@ class OffloadConflict(OffloadRule):
     why = "The run aborts on the NPU, or its loop has no new batch for each step."
     bad = (
         SESSION.but("make_initializable_iterator", "make_one_shot_iterator"),
+        SESSION + "sess.run(loss(validation.make_one_shot_iterator().get_next()))\n",
+        TENSORFLOW_2.but("next(batches)", "tf.numpy_function(load, [], tf.float32)"),
         SESSION.but("run(train_op)", "run(train_op, {images: x})"),
         NPU_ESTIMATOR.but("=10)", "=10, mix_compile_mode=True)"),
     )
 
     def check_recipe(self, recipe: Recipe) -> Iterator[Report]:
         if size := recipe.size:
-            for site, conflict in conflicts(recipe):
+            for site, conflict, is_certain in conflicts(recipe):
                 if paths.together(site, size.site):
-                    number = f"N = {size.number}" if size.number else "N > 1"
-                    message = f"{conflict} with {number} ({size.part} {line_of(size.site, site)})"
-                    yield Report(at(site), message, None, "error" if size.number else "warning")
+                    yield _report(site, conflict, size, is_certain)
+
+    def check_tensorflow_2(self, program: Program) -> Iterator[Report]:
+        for loop in _tensorflow_2.device_loops(program):
+            size = _tensorflow_2.size_for(program, loop.call)
+            if size and size.number != 1:
+                for call in _tensorflow_2.host_calls(program, loop):
+                    conflict = f"{call.label} runs on the host, so the NPU cannot loop"
+                    yield _report(call, conflict, size, True)
+
+
+def _report(site: Site, conflict: str, size: Size, is_certain: bool) -> Report:
+    number = f"N = {size.number}" if size.number else "N > 1"
+    message = f"{conflict} with {number} ({size.part} {line_of(size.site, site)})"
+    return Report(at(site), message, None, "error" if size.number and is_certain else "warning")

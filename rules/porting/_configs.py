@@ -70,6 +70,12 @@ def fill(program: Program, route: Route, slot: Slot, template: str) -> Fix:
     return _fix(program, route, slot, "Give it a config for the NPU", edit)
 
 
+def passes_none_by_position(call: Call) -> bool:
+    """Whether this is `Session(target, graph, None)`, which fails once `npu_init` is imported."""
+    is_session = call.api in api_set("tensorflow.{,Interactive}Session") and len(call.args) > 2
+    return is_session and any(option.default is None for option in call.args[2].options)
+
+
 def _fix(program: Program, route: Route, slot: Slot, title: str, edit: Edit) -> Fix:
     return Fix(title, (edit, *_helpers.prerequisites(program, route, before(slot.call))), False)
 
@@ -77,6 +83,8 @@ def _fix(program: Program, route: Route, slot: Slot, title: str, edit: Edit) -> 
 def _was_overlooked(program: Program, slot: Slot) -> bool:
     """In a ported program, only a config that is seen to be a stock one is a fault."""
     call = slot.call
+    if passes_none_by_position(call):
+        return True
     if call.is_open or is_for_other_hardware(program, call) or _is_left_to_the_patch(program, call):
         return False
     if slot.value is NONE and slot.position is None and not slot.is_empty:
@@ -93,7 +101,7 @@ def _is_left_to_the_patch(program: Program, call: Call) -> bool:
     func = call.callee_node
     spelling = getattr(func, "attr", None) or getattr(func, "id", "")
     is_converted = spelling in api_set(_tables.routes("converted"))
-    return not is_converted and _helpers.has_star_import(program)
+    return not is_converted and _helpers.patches_sessions(program)
 
 
 def _npu_configs(program: Program) -> set[Value]:

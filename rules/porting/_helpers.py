@@ -54,8 +54,13 @@ def enable_v1(program: Program) -> Edit:
 
 
 def has_star_import(program: Program) -> bool:
-    """Whether the program has the converter's import, which patches every `Session`."""
+    """Whether the program has the import that the vendor's converter writes."""
     return any(i.is_star and i.module.api == "npu_bridge.npu_init" for i in program.of(Import))
+
+
+def patches_sessions(program: Program) -> bool:
+    """Whether `npu_init` is imported in any way, which gives every `Session` an NPU config."""
+    return any("npu_init" in ast.dump(each.statement) for each in program.of(Import))
 
 
 def _imports_both(program: Program, use: Place) -> bool:

@@ -7,6 +7,7 @@ from porter.analysis.places import Place
 from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call
 from porter.analysis.values import Const
+from porter.lint.adapter_edits import start_runtime_by
 from porter.lint.editing import at, insert, text
 from porter.lint.rule import Report
 from porter.rewrite.edits import Code, Edit, Fix, Replace
@@ -29,7 +30,7 @@ class UnopenedDevice(PortingRule):
     fix_safety = (
         "Unsafe: the script then needs the adapter. The device is opened after the environment and "
         "`tf.config` are set, and before the first op. Opening it discards TensorFlow's seed, so "
-        "one that is set earlier is set again."
+        "one that is set earlier is set again. The start of porter's runtime moves above it."
     )
     source = "Huawei's guide to porting TensorFlow 2.6 scripts, and `npu_device.py` in the adapter."
     bad = (
@@ -62,7 +63,7 @@ class UnopenedDevice(PortingRule):
                 fix = Fix("Call `enable_v1`", (_helpers.enable_v1(program),), safe=False)
                 yield Report(at(call), f"{call.label} runs without `compat.enable_v1()`", fix)
         elif not opened:
-            fix = Fix("Open the NPU", (_open(program),), safe=False)
+            fix = Fix("Open the NPU", _open(program), safe=False)
             yield Report(at(call), f"{call.label} runs without `npu_device.open()`", fix)
         elif not any(
             use.receiver and not set(opened).isdisjoint(use.receiver.options)
@@ -73,14 +74,15 @@ class UnopenedDevice(PortingRule):
             yield Report(at(opened[0]), "The NPU is opened but is not the default device", fix)
 
 
-def _open(program: Program) -> Edit:
+def _open(program: Program) -> tuple[Edit, ...]:
     place, code = _start.after_set_up(program), Code(_OPEN)
     for seed in [seed for seed in _start.seeds(program) if places.precedes(seed, place)][-1:]:
         if value := _seed_at(seed, place):
             code = Code(_OPEN + "\n${tensorflow.compat.v1.set_random_seed}(${0})", (value,))
         else:
             place = _start.after_imports(program)
-    return insert(place, code, _start.BEFORE_THE_SEEDS, paragraph=True)
+    opening = insert(place, code, _start.BEFORE_THE_SEEDS, paragraph=True)
+    return opening, *start_runtime_by(program, place)
 
 
 def _seed_at(seed: Call, place: Place) -> str | None:

@@ -8,6 +8,7 @@ from porter.analysis.places import Place
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Site, With
 from porter.analysis.values import ancestors
+from porter.lint.adapter_edits import start_runtime_by
 from porter.lint.editing import after, at, insert
 from porter.lint.rule import Report
 from porter.rewrite.edits import Code, Fix
@@ -109,4 +110,6 @@ def _fix(program: Program, route: Route, place: Place) -> Fix:
     is_start = place == _start.after_set_up(program)
     edit = insert(place, Code(template), _start.BEFORE_THE_SEEDS, paragraph=is_start)
     edits = (edit, *_helpers.prerequisites(program, route, place))
+    if is_start:
+        edits += start_runtime_by(program, place)
     return Fix("Give Keras a session on the NPU", edits, safe=False)

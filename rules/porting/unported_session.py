@@ -74,9 +74,9 @@ class UnportedSession(PortingRule):
 def _is_for_chores(program: Program, opened: Call) -> bool:
     """Whether a plain session holds no model, like one that decodes images.
 
-    The star import patches every session, so with it, all but those that train are left alone.
+    The vendor's converter relies on its import to patch all but those that train.
     """
-    if opened.api != "tensorflow.Session":
+    if opened.api != "tensorflow.Session" or _configs.passes_none_by_position(opened):
         return False
     sessions = {call for call in program.calls(opened.api) if call.node is opened.node}
     loaders = set(program.calls(_tables.routes("variable-loaders")))

@@ -59,6 +59,8 @@ class UnsupportedApi(PortingRule):
             yield Report(at(call), message, severity="warning")
         if route is Route.BRIDGE:
             yield from _limits_of_the_bridge(program)
+        elif route is Route.DEVICE:
+            yield from _limits_of_the_device(program)
 
 
 def _limits_of_the_bridge(program: Program) -> Iterator[Report]:
@@ -71,6 +73,13 @@ def _limits_of_the_bridge(program: Program) -> Iterator[Report]:
     if keras and any(style == "keras" for _, style in program.training):
         message = "The vendor supports only `tf.keras`, not the stand-alone `keras` package"
         yield Report(at(keras[0]), message, severity="warning")
+
+
+def _limits_of_the_device(program: Program) -> Iterator[Report]:
+    functions = program.calls("tensorflow.{numpy_function,py_func}")
+    for call in _first(program, [call for call in functions if not _is_in_pipeline(call)]):
+        message = f"{call.label} is not supported by `npu_device` outside the input pipeline"
+        yield Report(at(call), message, severity="warning")
 
 
 def _first(program: Program, calls: list[Call]) -> list[Call]:

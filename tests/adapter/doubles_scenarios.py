@@ -1,11 +1,15 @@
-"""The doubles on real TensorFlow 1.15: other tests rest on what is asserted here."""
+"""The double of the adapter for graphs on real TensorFlow: `doubles_scenarios.py PACKAGE`."""
 
 import glob
+import importlib
+import sys
 import threading
 
 import numpy as np
-import tensorflow as tf
-from npu_bridge import npu_init as npu
+import tensorflow.compat.v1 as tf
+
+tf.disable_v2_behavior()
+npu = importlib.import_module(f"{sys.argv[1]}.npu_init")
 
 
 def input_fn():
@@ -13,9 +17,12 @@ def input_fn():
 
 
 def host_fn(step, loss):
-    with tf.contrib.summary.create_file_writer("host").as_default():  # noqa: SIM117
-        with tf.contrib.summary.always_record_summaries():
-            return tf.contrib.summary.scalar("loss", loss, step=step)
+    writer = tf.raw_ops.SummaryWriter(shared_name="host")
+    opened = tf.raw_ops.CreateSummaryFileWriter(
+        writer=writer, logdir="host", max_queue=0, flush_millis=0, filename_suffix=""
+    )
+    with tf.control_dependencies([opened]):
+        return tf.raw_ops.WriteScalarSummary(writer=writer, step=step, tag="loss", value=loss)
 
 
 def model_fn(features, labels, mode):

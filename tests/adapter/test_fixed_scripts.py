@@ -1,7 +1,7 @@
 """Fixed scripts run on real TensorFlow, and the options arrive where the adapter reads them."""
 
 from tests.support.linting import codes, fixed
-from tests.support.runtimes import LOCAL, WITH_DOUBLES, Runtime, on_runtimes
+from tests.support.runtimes import on_runtimes
 
 FAULTY = """
     import os
@@ -47,14 +47,17 @@ def test_npu_bridge(runtime, tmp_path):
     found = set(codes(tmp_path, FAULTY, select=["NPU"]))
     assert found == {f"NPU{number:03}" for number in range(1, 12)} - {"NPU009"}
     fixed(tmp_path, FAULTY, select=["NPU"], unsafe_fixes=True)
-    assert runtime.run("train.py", cwd=tmp_path, env=WITH_DOUBLES).stdout.splitlines() == [
+    assert runtime.run(
+        "train.py", cwd=tmp_path, env=runtime.with_doubles()
+    ).stdout.splitlines() == [
         "b'force_fp16' 2 b'out/debug'",
         "2 b'0|5'",
         "NPURunConfig True",
     ]
 
 
-def test_npu_device(tmp_path):
+@on_runtimes("tf26")
+def test_npu_device(runtime, tmp_path):
     script = """
         import npu_device
 
@@ -65,5 +68,5 @@ def test_npu_device(tmp_path):
         print(npu_device.state.options["precision_mode"], npu_device.state.options["deterministic"])
     """
     fixed(tmp_path, script, select=["NPU"], unsafe_fixes=True)
-    output = Runtime(LOCAL).run("train.py", cwd=tmp_path, env=WITH_DOUBLES).stdout
+    output = runtime.run("train.py", cwd=tmp_path, env=runtime.with_doubles()).stdout
     assert output == "force_fp16 1\n"

@@ -110,6 +110,7 @@ def test_parts_in_several_files(tmp_path):
     }
     found = findings(tmp_path, files, **NPU)
     assert [(f.path.name, f.code) for f in found] == [
+        ("config.py", "NPU012"),
         ("setup_npu.py", "NPU009"),
         ("train.py", "NPU006"),
     ]

@@ -12,6 +12,7 @@ MINDSPORE = "import mindspore as ms; ms.Tensor([1.0]).asnumpy(); print(ms.__vers
     ("runtime", "script", "version"),
     [
         runtime_param("tf215", TENSORFLOW, "2.15."),
+        runtime_param("tf26", TENSORFLOW, "2.6.5"),
         runtime_param("tf115", TENSORFLOW, "1.15."),
         runtime_param("ms", MINDSPORE, "2."),
     ],

@@ -17,7 +17,7 @@ from tests.logs.spellings import (
     session,
 )
 from tests.support.linting import codes, fixed
-from tests.support.runtimes import WITH_DOUBLES, on_runtimes
+from tests.support.runtimes import on_runtimes
 from tests.support.training import CASES
 
 LOG = {"select": ["LOG"]}
@@ -92,7 +92,7 @@ def test_a_failing_assert_blocks_the_update(runtime, tmp_path):
 def run_ported(runtime, folder, script):
     after = fixed(folder, script, unsafe_fixes=True, **LOG)
     assert porter.check(folder, **LOG).findings == ()
-    return after, runtime.run("train.py", cwd=folder, env=WITH_DOUBLES)
+    return after, runtime.run("train.py", cwd=folder, env=runtime.with_doubles())
 
 
 # Stands in for the device: one line arrives on the channel, which then stays open and silent.

@@ -4,7 +4,7 @@ import json
 
 import porter
 from tests.support.linting import write
-from tests.support.runtimes import WITH_DOUBLES, on_runtimes
+from tests.support.runtimes import on_runtimes
 from tests.support.training import copy_case, result
 
 PROBE = """
@@ -104,7 +104,7 @@ ESTIMATORS = [
 
 def probe(runtime, folder, scripts):
     [path] = write(folder, {"probe.py": PROBE})
-    output = runtime.run(path, *scripts, cwd=folder, env=WITH_DOUBLES).stdout
+    output = runtime.run(path, *scripts, cwd=folder, env=runtime.with_doubles()).stdout
     return [json.loads(line[5:]) for line in output.splitlines() if line.startswith("SEEN")]
 
 

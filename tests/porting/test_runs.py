@@ -2,12 +2,11 @@
 
 import json
 from pathlib import Path
-from textwrap import dedent
 
 import pytest
 
 from tests.support.linting import findings, fixed, write
-from tests.support.runtimes import WITH_DOUBLES, on_runtimes
+from tests.support.runtimes import on_runtimes
 
 PROBE = Path(__file__).with_name("probe.py")
 PORT = {"select": ["PORT"], "unsafe_fixes": True}
@@ -95,11 +94,11 @@ ONLY_ON_1 = {
 }
 
 
-@on_runtimes("tf115", "tf215")
+@on_runtimes("tf115", "tf26")
 def test_every_session_gets_one_npu_optimizer_and_the_same_result(tmp_path, runtime):
     is_1 = runtime.name == "tf115"
     scripts = {**ANY_VERSION, **(ONLY_ON_1 if is_1 else {})}
-    settings = {"old": None, "known": "1.15" if is_1 else "2.15", "unknown": None}
+    settings = {"old": None, "known": "1.15" if is_1 else "2.6", "unknown": None}
     paths = {}
     for name, (body, _) in scripts.items():
         for kind, version in settings.items():
@@ -111,7 +110,9 @@ def test_every_session_gets_one_npu_optimizer_and_the_same_result(tmp_path, runt
             if kind != "old":
                 assert findings(folder, fixed(folder, files, **PORT), select=["PORT"]) == []
 
-    output = runtime.run(PROBE, *paths.values(), env=WITH_DOUBLES).stdout.splitlines()
+    output = runtime.run(
+        PROBE, runtime.adapter, *paths.values(), env=runtime.with_doubles()
+    ).stdout.splitlines()
     lines = [json.loads(line[7:]) for line in output if line.startswith("RESULT")]
     runs = dict(zip(paths, lines, strict=True))
     for name, (_, threads) in scripts.items():
@@ -123,23 +124,16 @@ def test_every_session_gets_one_npu_optimizer_and_the_same_result(tmp_path, runt
         assert runs[name, "known"] == runs[name, "unknown"] == expected, name
 
 
-@on_runtimes("tf215")
+@on_runtimes("tf26")
 def test_the_import_falls_back_where_there_is_no_bridge(tmp_path, runtime):
     script = "import tensorflow.compat.v1 as tf\nprint('RESULT', tf.executing_eagerly())\n"
     fixed(tmp_path, script + ANY_VERSION["session"][0] + "print('RESULT', result)\n", **PORT)
-    # The double of `npu_device` needs that of `npu_bridge`, so that is hidden once loaded.
-    launch = """
-        import runpy, sys
-        import npu_device.compat.v1.npu_init
-        sys.modules["npu_bridge"] = None
-        runpy.run_path("train.py")
-    """
-    words = runtime.run("-c", dedent(launch), cwd=tmp_path, env=WITH_DOUBLES).stdout.split()
+    words = runtime.run("train.py", cwd=tmp_path, env=runtime.with_doubles()).stdout.split()
     assert words[1] == "False"
     assert float(words[3]) == pytest.approx(1 + 4 * 0.8**3)
 
 
-@on_runtimes("tf215")
+@on_runtimes("tf26")
 def test_the_device_opens_between_the_set_up_and_the_first_op(tmp_path, runtime):
     script = """
         import os
@@ -153,7 +147,8 @@ def test_the_device_opens_between_the_set_up_and_the_first_op(tmp_path, runtime)
         def main():
             tf.random.set_seed(7)
             os.environ["ASCEND_DEVICE_ID"] = "1"
-            tf.config.threading.set_inter_op_parallelism_threads(1 + is_open())
+            during_set_up = is_open()
+            tf.config.threading.set_inter_op_parallelism_threads(1)
             before_first_op = is_open()
             w = tf.Variable(tf.random.normal([]))
             optimizer = tf.keras.optimizers.SGD(0.1)
@@ -161,13 +156,12 @@ def test_the_device_opens_between_the_set_up_and_the_first_op(tmp_path, runtime)
                 with tf.GradientTape() as tape:
                     loss = tf.square(w - 1)
                 optimizer.apply_gradients([(tape.gradient(loss, w), w)])
-            threads = tf.config.threading.get_inter_op_parallelism_threads()
-            print(w.numpy(), threads, before_first_op)
+            print(w.numpy(), during_set_up, before_first_op)
 
         main()
     """
     write(tmp_path, script)
     old = runtime.run("train.py", cwd=tmp_path).stdout.split()
     fixed(tmp_path, script, **PORT)
-    new = runtime.run("train.py", cwd=tmp_path, env=WITH_DOUBLES).stdout.split()
-    assert (old[1:], new) == (["1", "False"], [old[0], "1", "True"])
+    new = runtime.run("train.py", cwd=tmp_path, env=runtime.with_doubles()).stdout.split()
+    assert (old[1:], new) == (["False", "False"], [old[0], "False", "True"])

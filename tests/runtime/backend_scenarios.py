@@ -44,7 +44,7 @@ def make_step():
 
 def fit():
     model = make_model()
-    model.compile("sgd", "mse", jit_compile=False)
+    model.compile("sgd", "mse")
     porter_runtime.add_dump_callback(model)
     checks = (-NUMBERS[1:2], NUMBERS[:1])
     model.fit(NUMBERS[:2], NUMBERS[:2], 1, verbose=0, shuffle=False, validation_data=checks)

@@ -1,5 +1,6 @@
 """Trains v1 graphs, first all without porter and then all with it: `graph_scenarios.py OUT`."""
 
+import importlib
 import os
 import pickle
 import shutil
@@ -35,6 +36,15 @@ def with_estimators(function):
 
 def with_contrib(function):
     return scenario(function) if tf.__version__.startswith("1.") else function
+
+
+def with_adapter(function):
+    return scenario(function) if tf.__version__.startswith(("1.", "2.6.")) else function
+
+
+def adapter(module):
+    package = "npu_bridge" if tf.__version__.startswith("1.") else "npu_device.compat.v1"
+    return importlib.import_module(f"{package}.{module}")
 
 
 def dense(x, units, name):
@@ -344,35 +354,31 @@ def npu_config(**options):
     return config
 
 
-@with_estimators
+@with_adapter
 def offload_npu_estimator():
-    from npu_bridge.npu_init import NPUEstimator, NPURunConfig
-
-    config = NPURunConfig(4, model_dir="model", tf_random_seed=1)
-    estimator = NPUEstimator(model_fn, "model", config)
+    npu = adapter("npu_init")
+    config = npu.NPURunConfig(4, model_dir="model", tf_random_seed=1)
+    estimator = npu.NPUEstimator(model_fn, "model", config)
     hook(estimator)
     return saved(estimator.train(input_fn, [Spy()], STEPS).model_dir)
 
 
-@with_estimators
+@with_adapter
 def offload_hook():
-    from npu_bridge.npu_init import SetIterationsVarHook
-
+    hooks = [adapter("npu_init").SetIterationsVarHook(4), Spy()]
     session_config = npu_config(iterations_per_loop=4)
     config = tf.estimator.RunConfig("model", 1, session_config=session_config)
     estimator = tf.estimator.Estimator(model_fn, config=config)
     hook(estimator)
-    return saved(estimator.train(input_fn, [SetIterationsVarHook(4), Spy()], STEPS).model_dir)
+    return saved(estimator.train(input_fn, hooks, STEPS).model_dir)
 
 
-@with_estimators
+@with_adapter
 def offload_session():
-    from npu_bridge.estimator.npu.util import set_iteration_per_loop
-
     train = minimize(network(*next_batch()))
     with tf.Session(config=npu_config(iterations_per_loop=4)) as session:
         session.run(tf.global_variables_initializer())
-        train = set_iteration_per_loop(session, train, 4)
+        train = adapter("estimator.npu.util").set_iteration_per_loop(session, train, 4)
         Spy().end(session)
         hook(session)
         for _ in range(STEPS):
@@ -380,15 +386,10 @@ def offload_session():
         return weights(session)
 
 
-@scenario
+@with_adapter
 def ascend_back_end():
-    import npu_device
-
     x, y = placeholders()
     train = minimize(network(x, y))
-    npu_device.state.options = None
-    npu_device.open()
-    SEEN["device"] = npu_device.state.options
     with tf.Session(config=npu_config()) as session:
         session.run(tf.global_variables_initializer())
         Spy().end(session)

@@ -25,7 +25,8 @@ if FLAVOUR == "v1":
     tf.compat.v1.disable_eager_execution()
 keras = importlib.import_module("keras") if FLAVOUR == "standalone" else tf.keras
 layers = keras.layers
-SGD = keras.optimizers.legacy.SGD if FLAVOUR == "v1" else keras.optimizers.SGD
+IS_LEGACY = FLAVOUR == "v1" and hasattr(keras.optimizers, "legacy")
+SGD = (keras.optimizers.legacy if IS_LEGACY else keras.optimizers).SGD
 IN_SESSION = not tf.executing_eagerly()
 KERAS_3 = hasattr(keras, "ops")
 RATE = 0.125

@@ -1,10 +1,12 @@
 """Uses each of TensorFlow's sources of randomness, for test_portable_tensorflow.py.
 
-Usage: portable_tensorflow_scenarios.py SEED. It writes what it found to found.pkl. A comment
-"live: TYPE" marks each line that the manifest should list.
+Usage: portable_tensorflow_scenarios.py SEED. It writes what it found to found.pkl among the dumps.
+A comment "live: TYPE" marks each line that the manifest should list.
 """
 
+import importlib
 import itertools
+import os
 import pickle
 import sys
 import time
@@ -16,11 +18,13 @@ import porter_runtime
 import tensorflow as tf
 
 v1 = tf.compat.v1
+imported_early = tf.compat.v2.nn.dropout
 v1.enable_eager_execution()
 porter_runtime.start()
 
 SEED = int(sys.argv[1])
 OLD = tf.__version__.startswith("1.")
+ADAPTER = {"1.15": "npu_bridge", "2.6.": "npu_device.compat.v1"}.get(tf.__version__[:4])
 HAS_V1_LAYERS = not hasattr(tf.keras, "ops")
 ROWS = np.arange(40)
 IMAGE = np.random.RandomState(0).rand(6, 6, 3).astype("float32")
@@ -163,16 +167,19 @@ def graph_noise():
 def dropouts():
     x = tf.ones([4, 8])
     found = [v1.nn.dropout(x, 0.5), tf.compat.v2.nn.dropout(x, tf.constant(0.5), [4, 1])]
-    if not OLD:
+    found += [tf.nn.dropout(x, rate=0.5), imported_early(x, rate=0.5)]
+    if hasattr(tf.nn, "experimental"):
         found.append(tf.nn.experimental.stateless_dropout(x, 0.5, [1, 2]))
     return found
 
 
 @GRAPH.append
 def graph_dropout():
-    from npu_bridge.estimator import npu_ops
-
-    return started().run([*dropouts(), npu_ops.dropout(tf.ones([4, 8]), 0.5)])
+    found = dropouts()
+    if ADAPTER:
+        npu_ops = importlib.import_module(f"{ADAPTER}.estimator.npu_ops")
+        found.append(npu_ops.dropout(tf.ones([4, 8]), 0.5))
+    return started().run(found)
 
 
 @EAGER.append
@@ -335,4 +342,4 @@ found = {scenario.__name__: attempt(scenario) for scenario in EAGER}
 for scenario in GRAPH:
     with tf.Graph().as_default():
         found[scenario.__name__] = attempt(scenario)
-Path("found.pkl").write_bytes(pickle.dumps(found))
+Path(os.environ["PORTER_DUMP_DIR"], "found.pkl").write_bytes(pickle.dumps(found))

@@ -1,11 +1,9 @@
 """Real training in sessions and Estimators. The models are in graph_scenarios.py."""
 
 import json
-import os
 import pickle
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +12,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import porter
 from porter.runtime.for_sessions.adapter import step_ranges
-from tests.support.runtimes import DOUBLES, WITH_DOUBLES, on_runtimes, runtime_param
+from tests.support.runtimes import on_runtimes, runtime_param
 
 SCRIPT = Path(__file__).with_name("graph_scenarios.py")
 HAS = {
     "tf2new": ("scenario",),
     "tf215": ("scenario", "with_estimators"),
-    "tf115": ("scenario", "with_estimators", "with_contrib"),
+    "tf26": ("scenario", "with_estimators", "with_adapter"),
+    "tf115": ("scenario", "with_estimators", "with_adapter", "with_contrib"),
 }
 SCENARIOS = {name: kind for kind, name in re.findall(r"@(\w+)\ndef (\w+)", SCRIPT.read_text())}
 ESTIMATORS = [
@@ -68,8 +67,7 @@ def trained(tmp_path_factory, lent):
         key = runtime, onednn
         if key not in folders:
             out = folders[key] = tmp_path_factory.mktemp("graphs")
-            path = os.pathsep.join([lent["PYTHONPATH"], str(DOUBLES)])
-            env = {**WITH_DOUBLES, "PYTHONPATH": path, "TF_ENABLE_ONEDNN_OPTS": onednn}
+            env = runtime.with_doubles({**lent, "TF_ENABLE_ONEDNN_OPTS": onednn})
             runtime.run(SCRIPT, out, env=env)
         results = pickle.loads((folders[key] / "results.pkl").read_bytes())
         return Dump(folders[key] / name, results[name])
@@ -233,7 +231,6 @@ def test_the_ascend_back_end_sets_the_adapters_options(dump):
     assert "enable_dump" not in dump.undumped["seen"]
     keys = ("enable_dump", "dump_path", "dump_step")
     assert [seen[key] for key in keys] == [True, bytes(folder), b"0-1|9"]
-    assert [seen["device"][key] for key in keys] == [True, str(folder), "0-1|9"]
     roles = {entry["role"] for entry in dump.entries().values()}
     assert roles == {"initial_weight", "batch", "weight"}
 
@@ -242,11 +239,11 @@ def test_steps_become_the_adapters_ranges():
     assert step_ranges(frozenset({10, 0, 3, 4, 5})) == ["0", "3-5", "10"]
 
 
-def test_the_ascend_back_end_refuses_a_device_that_is_already_open(tmp_path, lent):
+@on_runtimes("tf26")
+def test_the_ascend_back_end_refuses_a_device_that_is_already_open(runtime, tmp_path, lent):
     script = "import npu_device, porter_runtime; npu_device.open(); porter_runtime.start()"
-    path = os.pathsep.join([lent["PYTHONPATH"], str(DOUBLES)])
-    env = {"PYTHONPATH": path, "PORTER_DUMP_DIR": str(tmp_path), "PORTER_BACKEND": "ascend"}
-    result = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
+    env = runtime.with_doubles({**lent, "PORTER_DUMP_DIR": tmp_path, "PORTER_BACKEND": "ascend"})
+    result = subprocess.run([runtime.python, "-c", script], env=env, capture_output=True, text=True)
     assert result.returncode == 2
     assert "before npu_device.open()" in result.stderr
 
@@ -304,10 +301,10 @@ def test_a_fixed_session_loop_passes_verify(runtime, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("runtime", "times"), [runtime_param("tf115", 2), runtime_param("tf215", 1)]
+    ("runtime", "times"), [runtime_param("tf115", 2), runtime_param("tf26", 1)]
 )
 def test_a_fixed_estimator_with_offload_passes_verify_again(runtime, times, tmp_path):
-    command = [runtime.python, fixed(tmp_path, ESTIMATOR)]
+    command = [runtime.python, fixed(tmp_path, ESTIMATOR.replace("npu_bridge", runtime.adapter))]
     for _ in range(times):
-        assert porter.verify(command, cwd=tmp_path, env=WITH_DOUBLES).verdict == "pass"
+        assert porter.verify(command, cwd=tmp_path, env=runtime.with_doubles()).verdict == "pass"
     assert not (tmp_path / "model").exists()

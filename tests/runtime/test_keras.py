@@ -18,10 +18,16 @@ WITH_TRAIN_STEP = (
     "lazy_several_steps compiled_call custom_step compiled_step float16 bfloat16 copied"
 )
 IN_SESSION = "recompiled hooked_twice two_models loaded made_later closed v1_optimizer"
+# Keras 2.6 has no `jit_compile`, and cannot pickle a model.
+AFTER_2_6 = ("jit", "lazy_jit", "copied")
 # The scenarios of each runtime and flavour of Keras, which share a process.
 SUITES = {
     ("tf2new", "tf"): f"{ANYWHERE} {WITH_TRAIN_STEP}".split(),
     ("tf215", "tf"): f"{ANYWHERE} {WITH_TRAIN_STEP}".split(),
+    ("tf26", "tf"): [
+        name for name in f"{ANYWHERE} {WITH_TRAIN_STEP}".split() if name not in AFTER_2_6
+    ],
+    ("tf26", "v1"): ["plain", "lazy", "functional", "subclassed"],
     ("tf215", "v1"): ["plain", "lazy", "functional", "subclassed"],
     ("tf115", "tf"): f"{ANYWHERE} {IN_SESSION} dataset scaled".split(),
     ("tf115", "standalone"): f"{ANYWHERE} {IN_SESSION}".split(),

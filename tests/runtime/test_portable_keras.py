@@ -22,6 +22,7 @@ REFERENCE = "tf2new", "tf"
 SUITES = {
     REFERENCE: RECENT.split(),
     ("tf215", "tf"): RECENT.split(),
+    ("tf26", "tf"): RECENT.split(),
     ("tf115", "tf"): IN_TENSORFLOW.split(),
     ("tf115", "standalone"): ANYWHERE.split(),
 }

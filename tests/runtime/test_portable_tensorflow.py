@@ -8,23 +8,24 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 import porter
-from tests.support.runtimes import WITH_DOUBLES, Runtime
+from tests.support.runtimes import Runtime
 
 pytestmark = pytest.mark.runtimes
 
 SCENARIOS = Path(__file__).with_name("portable_tensorflow_scenarios.py")
-ALL = ("tf115", "tf215", "tf2new")
-WITH_V1_LAYERS = ALL[:2]
+ALL = ("tf115", "tf26", "tf215", "tf2new")
+WITH_V1_LAYERS = ALL[:3]
 ROWS = list(range(40))
 
 
 class Run:
     def __init__(self, name, folder):
         command = [Runtime(name).python, SCENARIOS, str(ALL.index(name) + 1)]
+        env = Runtime(name).with_doubles()
         self.made = porter.record(
-            folder / "d", command, steps=[0], full=True, portable=True, cwd=folder, env=WITH_DOUBLES
+            folder / "d", command, steps=[0], full=True, portable=True, cwd=folder, env=env
         )
-        self._found = pickle.loads((folder / "found.pkl").read_bytes())
+        self._found = pickle.loads((folder / "d" / "found.pkl").read_bytes())
 
     def __getitem__(self, scenario):
         found = self._found[scenario]
@@ -61,7 +62,11 @@ ON_ALL = [
 @pytest.mark.parametrize(
     ("scenario", "other"),
     [(scenario, other) for scenario in ON_ALL for other in ALL[1:]]
-    + [("layer_weights", "tf215"), ("numpy_input", "tf215"), ("resumed_estimator", "tf215")],
+    + [
+        (scenario, other)
+        for scenario in ("layer_weights", "numpy_input", "resumed_estimator")
+        for other in WITH_V1_LAYERS[1:]
+    ],
 )
 def test_neither_version_nor_seed_nor_names_nor_added_ops_matter(runs, scenario, other):
     assert_equal(runs[other][scenario], runs["tf115"][scenario])

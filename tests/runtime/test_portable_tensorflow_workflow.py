@@ -96,9 +96,9 @@ for epoch in range(2):
 """
 # The script, its runtimes, and the number of its weights.
 STYLES = {
-    "session": (SESSION, ("tf115", "tf215", "tf2new"), 4),
-    "estimator": (ESTIMATOR, ("tf115", "tf215"), 12),
-    "tape": (TAPE, ("tf215", "tf2new"), 5),
+    "session": (SESSION, ("tf115", "tf26", "tf215", "tf2new"), 4),
+    "estimator": (ESTIMATOR, ("tf115", "tf26", "tf215"), 12),
+    "tape": (TAPE, ("tf26", "tf215", "tf2new"), 5),
 }
 PORTED = """\
 import sys

@@ -42,6 +42,7 @@ OTHERS = [
 SCENARIOS = {
     "tf2new": [name for name in MLPS + OTHERS if name != "minimize"],  # Keras 3 lacks it
     "tf215": MLPS + OTHERS,
+    "tf26": MLPS + OTHERS,
     "tf115": [
         "eager",
         "function",

@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.support.runtimes import DOUBLES, runtime_param
+from tests.support.runtimes import runtime_param
 
 SCRIPT = Path(__file__).with_name("backend_scenarios.py")
 
 
-@pytest.fixture(scope="module", params=[runtime_param("tf2new"), runtime_param("tf215")])
+@pytest.fixture(scope="module", params=[runtime_param("tf26")])
 def out(request, tmp_path_factory, lent):
     folder = tmp_path_factory.mktemp("backend")
     env = {
-        "PYTHONPATH": os.pathsep.join([lent["PYTHONPATH"], str(DOUBLES)]),
+        **request.param.with_doubles(lent),
         "PORTER_BACKEND": "tfdbg_ascend",
         "PORTER_STEPS": "1,2,4",
         "TF_NUM_INTEROP_THREADS": "5",

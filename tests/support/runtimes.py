@@ -12,8 +12,9 @@ ENVS = Path(os.environ.get("PORTER_TEST_ENVS") or Path.home() / ".cache" / "port
 LOCAL = "tf2new"
 
 DOUBLES = Path(__file__).parents[1] / "doubles"
-# An `env` in which scripts can import `npu_bridge` and `npu_device`. NPUEstimator needs a JOB_ID.
-WITH_DOUBLES = {"PYTHONPATH": str(DOUBLES), "JOB_ID": "1"}
+# The runtimes that the vendor supports: the folder with the doubles of its packages for each, and
+# the package that holds the adapter for graphs.
+ADAPTERS = {"tf115": ("tf1", "npu_bridge"), "tf26": ("tf2", "npu_device.compat.v1")}
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,19 @@ class Runtime:
         if not python.exists():
             pytest.fail(f"the {self.name} environment is missing: run `make test-runtimes`")
         return python
+
+    @property
+    def adapter(self):
+        return ADAPTERS[self.name][1]
+
+    def with_doubles(self, env=None):
+        """`env`, in which the vendor's packages for this TensorFlow can be imported, if any."""
+        env = dict(env or {})
+        if self.name in ADAPTERS:
+            paths = [env.get("PYTHONPATH"), str(DOUBLES / ADAPTERS[self.name][0])]
+            # NPUEstimator needs a JOB_ID.
+            env.update(PYTHONPATH=os.pathsep.join(filter(None, paths)), JOB_ID="1")
+        return env
 
     def run(self, *args, cwd=None, env=None):
         result = subprocess.run(

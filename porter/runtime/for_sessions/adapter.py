@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import itertools
-import sys
 from typing import Any, Callable
 
-from .. import recording, settings
+from .. import kernels, recording, settings
 from ..patching import changing, patch, patch_function, when_imported
 
 # TensorFlow 1.15's adapter, and its copy in that of TensorFlow 2.
@@ -118,11 +117,16 @@ def _patch_device(module: Any) -> None:
             setattr(module.global_options().dump_config, key, value)
         return original(*args, **kwargs)
 
-    opened = getattr(sys.modules.get("npu_device.npu_device"), "_npu_device_instances", None)
-    if opened and settings.read().backend == "ascend":
+    if kernels.is_npu_open() and settings.read().backend == "ascend":
         recording.current().fail(
             "the ascend back end cannot set the dump options, because npu_device reads them "
-            "when it is opened: call porter_runtime.start() before npu_device.open()"
+            "when it is opened: call porter_runtime.start() before npu_device.open(), "
+            "as `porter fix` does"
+        )
+    if kernels.is_npu_open():
+        recording.current().note(
+            "The NPU was opened before start(), so porter could not switch on its deterministic "
+            "kernels. Run `porter fix` to move the start."
         )
     patch_function(module.open, open_device)
 

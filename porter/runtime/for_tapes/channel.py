@@ -9,7 +9,7 @@ from __future__ import annotations
 from contextlib import contextmanager
 from typing import Any, Iterator
 
-from .. import recording, tfdbg
+from .. import kernels, recording, tfdbg
 from .events import Event, Parts, Received
 from .steps import Steps
 
@@ -98,6 +98,11 @@ class Channel:
             "Steps ran inside a loop or branch of a tf.function, or in a concrete function, and "
             "called the host to be dumped. A device that cannot do that may run them on the CPU."
         )
+        if kernels.is_npu_open():
+            record.note(
+                "npu_device does not support that call, so it did not offload the loop. To record "
+                "the steps as the NPU runs them, call a tf.function of one step from a Python loop."
+            )
         if self._turn is None:
             with tf.init_scope():
                 self._turn = tf.Variable(0, dtype=tf.int64, trainable=False)

@@ -6,6 +6,7 @@ Every call runs the twin, dumped or not: a change of graph would restart the ran
 
 from __future__ import annotations
 
+import functools
 import importlib
 import threading
 import weakref
@@ -13,7 +14,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any, Callable, Iterator
 
 from .. import tfdbg
-from ..patching import wrap
+from ..patching import patch, when_imported, wrap
 from . import callers
 from .channel import Channel
 from .events import Event
@@ -53,7 +54,8 @@ class Functions:
         self._incomplete: weakref.WeakSet[Any] = weakref.WeakSet()
         """The bodies of the twins with gradients that no hooked optimizer took."""
         kind = _module("eager.def_function").Function
-        kind.__call__ = wrap(kind.__call__, self._on_call)
+        self._intercept(kind)
+        when_imported("npu_device.npu_device", functools.partial(self._outlast_adapter, kind))
         listing = kind._list_all_concrete_functions_for_serialization
         kind._list_all_concrete_functions_for_serialization = wrap(listing, self._on_export)
 
@@ -62,6 +64,21 @@ class Functions:
         for function, twin in list(self._twins.items()):
             if twin.python_function in self._incomplete:
                 del self._twins[function]
+
+    def _intercept(self, kind: Any) -> None:
+        kind.__call__ = wrap(kind.__call__, self._on_call)
+
+    def _outlast_adapter(self, kind: Any, adapter: Any) -> None:
+        """`as_default` replaces `Function.__call__`, and falls back on the one from its import."""
+        if getattr(adapter, "_hacked_def_function_function_call", None) is kind.__call__:
+            return  # It was imported just now, and so falls back on ours.
+
+        def as_default(original: Callable[..., Any], device: Any) -> Any:
+            result = original(device)
+            self._intercept(kind)
+            return result
+
+        patch(adapter.NpuDeviceHandle, "as_default", as_default)
 
     def _on_call(self, call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         function, *arguments = args

@@ -31,7 +31,7 @@ parameter-map:
     variable_placement work_path
 
 # Keys that nothing reads, but that NPUEstimator sets too.
-harmless-keys: min_group_size
+harmless-keys: min_group_size enable_reduce_precision
 
 # Keys that no other graph optimizer has, so that an entry with one is meant for the NPU.
 telltale-keys: use_off_line enable_data_pre_proc iterations_per_loop mix_compile_mode hcom_parallel

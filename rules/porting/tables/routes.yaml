@@ -35,7 +35,7 @@ adapter-configs: >
   npu_bridge.{npu_config_proto,npu_run_config_init,NPURunConfig,set_keras_session_npu_config,
   npu_clear_session,init_resource} npu_bridge.npu_init.* npu_device.compat.utils.*
 
-# Every release of the vendor's converter goes by these spellings. The rest is left to its star import.
+# Every release of the vendor's converter goes by these spellings. The rest is left to `npu_init`.
 converted: >
   Session InteractiveSession MonitoredTrainingSession Estimator TPUEstimator
   {DNN,Linear,DNNLinearCombined,Baseline,BoostedTrees}{Classifier,Regressor,Estimator}

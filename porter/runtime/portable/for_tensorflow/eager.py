@@ -24,6 +24,8 @@ _GENERATED = re.compile(r"tensorflow(_core)?\.python\.ops\.gen_\w+")
 
 def install(tf: Any) -> None:
     modules = {id(m): m for name, m in list(sys.modules.items()) if _GENERATED.fullmatch(name)}
+    faces = () if tf.__version__.startswith("1.") else (tf, tf.compat.v1, tf.compat.v2)
+    exports = {face.raw_ops for face in faces}
     for module in modules.values():
         # Each op is there as `RandomUniform`, for `tf.raw_ops`, and as `random_uniform`.
         types = {n.lower(): n for n in vars(module) if n[0].isupper() and live.draws_numbers(n)}
@@ -32,8 +34,8 @@ def install(tf: Any) -> None:
             if op_type:
                 around = functools.partial(_run, tf, op_type)
                 patch(module, name, around)
-                if not tf.__version__.startswith("1.") and hasattr(tf.raw_ops, op_type):
-                    patch(tf.raw_ops, op_type, around)
+                for raw_ops in (each for each in exports if hasattr(each, op_type)):
+                    patch(raw_ops, op_type, around)
 
 
 def _run(tf: Any, op_type: str, op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

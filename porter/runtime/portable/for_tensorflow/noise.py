@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import functools
 import sys
+from types import ModuleType
 from typing import Any, Callable
 
 from ...for_keras.versions import modules
-from ...patching import bind, patch, patch_function, when_imported
+from ...patching import bind, patch, patch_function, when_imported, wrap
 from . import internals
 
 _CELL_WRAPPERS = [
@@ -22,8 +23,11 @@ _DROPOUT_MODULES = (
     "npu_bridge.estimator.npu_ops",
     "npu_bridge.estimator.npu_aicore_ops",
     "npu_device.compat.v1.estimator.npu_ops",
+    "npu_device.compat.v1.estimator.npu_aicore_ops",
+    "npu_device.train.convert_dropout",
     "tensorflow.contrib.nn.python.ops.alpha_dropout",
 )
+_DROPOUTS = {"dropout", "dropout_v3", "dropout_v4", "npu_dropout_v2", "alpha_dropout"}
 _AUGMENTATIONS = (
     "flip_left_right",
     "flip_up_down",
@@ -40,8 +44,9 @@ def install(tf: Any) -> None:
     if hasattr(nn, "_dropout"):
         patch(nn, "_dropout", _skip_dropout)
     else:
-        patch_function(nn.dropout_v2, _skip_dropout)
-        tf.compat.v2.nn.dropout = nn.dropout_v2
+        # They are one function, until the Ascend adapter gives each name a wrapper of its own.
+        functions = {nn.dropout_v2, tf.compat.v2.nn.dropout, tf.nn.dropout} - {nn.dropout}
+        _skip_under_any_name(functions)
     for home in _DROPOUT_MODULES:
         when_imported(home, _patch_dropout)
     for home in _CELL_WRAPPERS:
@@ -59,8 +64,18 @@ def install(tf: Any) -> None:
 
 
 def _patch_dropout(module: Any) -> None:
-    for name in {"dropout", "dropout_v3", "alpha_dropout"} & vars(module).keys():
-        patch_function(getattr(module, name), _skip_dropout)
+    _skip_under_any_name({getattr(module, name) for name in _DROPOUTS & vars(module).keys()})
+
+
+def _skip_under_any_name(functions: set[Any]) -> None:
+    """TensorFlow exports `dropout_v2` as `dropout`, and a script may give it a third name."""
+    skips = {id(function): wrap(function, _skip_dropout) for function in functions}
+    for module in list(sys.modules.values()):
+        if issubclass(type(module), ModuleType):
+            # Plain attribute access would wake lazy modules.
+            for name, value in list(object.__getattribute__(module, "__dict__").items()):
+                if id(value) in skips:
+                    setattr(module, name, skips[id(value)])
 
 
 def _patch_cell_wrapper(module: Any) -> None:
@@ -70,8 +85,9 @@ def _patch_cell_wrapper(module: Any) -> None:
 
 
 def _skip_dropout(dropout: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    given = bind(dropout, *args, **kwargs)
-    return sys.modules["tensorflow"].identity(given["x"], name=given.get("name") or "dropout")
+    """All of them take `x` first. The signature of the adapter's wrapper does not say so."""
+    name = bind(dropout, *args, **kwargs).get("name") or "dropout"
+    return sys.modules["tensorflow"].identity(args[0] if args else kwargs["x"], name=name)
 
 
 def _keep_image(augment: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -4,19 +4,24 @@
 
 import os
 
-import tensorflow as tf
 from tensorflow.core.protobuf import config_pb2, rewriter_config_pb2
 from tensorflow.core.protobuf.rewriter_config_pb2 import RewriterConfig
 from tensorflow.python.client import session
-from tensorflow.python.keras import backend
 from tensorflow.python.training import session_run_hook
 
-from npu_bridge import _sessions
-from npu_bridge.estimator import npu_ops
-from npu_bridge.estimator.npu import keras_to_npu, util
-from npu_bridge.estimator.npu.npu_config import DumpConfig, NPURunConfig, ProfilingConfig
-from npu_bridge.estimator.npu.npu_estimator import NPUEstimator, NPUEstimatorSpec
-from npu_bridge.estimator.npu.npu_hook import NPUBroadcastGlobalVariablesHook, SetIterationsVarHook
+from . import _sessions
+from .estimator import npu_ops
+from .estimator.npu import keras_to_npu, util
+from .estimator.npu.npu_config import DumpConfig, NPURunConfig, ProfilingConfig
+from .estimator.npu.npu_estimator import NPUEstimator, NPUEstimatorSpec
+from .estimator.npu.npu_hook import NPUBroadcastGlobalVariablesHook, SetIterationsVarHook
+
+if __package__ == "npu_bridge":
+    import tensorflow as tf
+    from tensorflow.python.keras import backend
+else:
+    import tensorflow.compat.v1 as tf
+    from keras import backend
 
 
 class NpuEmptyHook(session_run_hook.SessionRunHook):
@@ -62,6 +67,17 @@ def set_keras_session_npu_config(config=None):
 def npu_clear_session(config=None):
     backend.clear_session()
     set_keras_session_npu_config(config)
+
+
+def init_resource(config=None):
+    start, shutdown = npu_ops.initialize_system(), npu_ops.shutdown_system()
+    sess = session.Session(config=_sessions.for_npu(config))
+    sess.run(start)
+    return sess, shutdown
+
+
+def shutdown_resource(sess, npu_shutdown):
+    sess.run(npu_shutdown)
 
 
 def close_session(sess):

@@ -3,13 +3,14 @@
 import inspect
 import os
 import sys
+import tempfile
 from unittest import mock
 
 import tensorflow.compat.v1 as tf
 
-from npu_bridge.estimator import npu_ops
-from npu_bridge.estimator.npu import npu_hook
-from npu_bridge.estimator.npu.npu_config import NPURunConfig
+from .. import npu_ops
+from . import npu_hook
+from .npu_config import NPURunConfig
 
 
 class NPUEstimatorSpec(tf.estimator.EstimatorSpec):
@@ -62,9 +63,14 @@ class NPUEstimator(tf.estimator.Estimator):
             raise ValueError("config must be an NPURunConfig")
         if not job_start_file and "JOB_ID" not in os.environ:
             raise ValueError("JOB_ID is not set")
-        config = config.replace(session_config=_session_config(config))
+        if config.session_config is None:
+            config = config.replace(session_config=tf.ConfigProto())
+        _add_options(config)
+        if None not in (model_dir, config.model_dir) and model_dir != config.model_dir:
+            raise ValueError("NPUEstimator and NPURunConfig have different values for model_dir")
+        model_dir = model_dir or config.model_dir or tempfile.mkdtemp("", "model_dir_", os.getcwd())
         with mock.patch.object(tf.estimator.Estimator, "_assert_members_are_not_overridden"):
-            super().__init__(_on_npu(model_fn), model_dir, config, params, warm_start_from)
+            super().__init__(_on_npu(model_fn, config), model_dir, config, params, warm_start_from)
 
 
 def _check_host_call(host_call):
@@ -81,8 +87,8 @@ def _check_host_call(host_call):
         raise RuntimeError(f"host_call has {len(tensors)} tensors for {arity} parameters")
 
 
-def _session_config(run_config):
-    config = run_config.session_config or tf.ConfigProto()
+def _add_options(run_config):
+    config = run_config.session_config
     entry = config.graph_options.rewrite_options.custom_optimizers.add(name="NpuOptimizer")
     for key, value in run_config._options.items():
         if isinstance(value, bool):
@@ -91,13 +97,13 @@ def _session_config(run_config):
             entry.parameter_map[key].i = value
         elif value is not None:
             entry.parameter_map[key].s = tf.compat.as_bytes(value)
-    return config
 
 
-def _on_npu(model_fn):
+def _on_npu(model_fn, config):
+    """The model function gets the script's config, not the Estimator's copy with its model_dir."""
     wanted = inspect.signature(model_fn).parameters
 
-    def npu_model_fn(features, labels, mode, params, config):
+    def npu_model_fn(features, labels, mode, params):
         offered = {"labels": labels, "mode": mode, "params": params, "config": config}
         spec = model_fn(features=features, **{k: v for k, v in offered.items() if k in wanted})
         if mode == tf.estimator.ModeKeys.PREDICT:

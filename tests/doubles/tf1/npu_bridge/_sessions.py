@@ -21,7 +21,12 @@ def for_npu(config):
 def give_defaults(session_class):
     original = session_class.__init__
 
-    def __init__(self, target="", graph=None, config=None):
-        original(self, target, graph, for_npu(config))
+    def __init__(self, *args, **kwargs):
+        config = kwargs.pop("config", None)
+        if len(args) > 2 and config is None:
+            config = args[2]
+            if config is None:
+                raise AttributeError("'NoneType' object has no attribute 'graph_options'")
+        original(self, *args[:2], config=for_npu(config), **kwargs)
 
     session_class.__init__ = __init__

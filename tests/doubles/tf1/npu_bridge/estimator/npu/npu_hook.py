@@ -1,8 +1,9 @@
 """The adapter's session hooks."""
 
 import tensorflow.compat.v1 as tf
+from tensorflow.python.ops import summary_ops_v2 as summary
 
-from npu_bridge.estimator.npu import util
+from . import util
 
 
 class SetIterationsVarHook(tf.train.SessionRunHook):
@@ -39,8 +40,6 @@ class NPUInfeedOutfeedSessionHook(tf.train.SessionRunHook):
         self._dequeue_ops = dequeue_ops
 
     def begin(self):
-        from tensorflow.contrib import summary
-
         self._open = summary.summary_writer_initializer_op()
         self._flush = [summary.flush(op.inputs[0]) for op in self._open]
 

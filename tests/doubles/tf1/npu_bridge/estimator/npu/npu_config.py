@@ -2,7 +2,7 @@
 
 import tensorflow.compat.v1 as tf
 
-from npu_bridge.estimator.npu import util
+from . import util
 
 # Accepted, and of no effect on a CPU.
 _DEVICE_OPTIONS = """
@@ -10,7 +10,7 @@ _DEVICE_OPTIONS = """
     auto_multistream_parallel_mode buffer_optimize compile_dynamic_mode compress_weight_conf
     customize_dtypes debug_dir device_type distribute_config dynamic_graph_execute_mode
     dynamic_input dynamic_input_config dynamic_inputs_shape_range enable_compress_weight
-    enable_exception_dump enable_reduce_precision enable_scope_fusion_passes
+    enable_exception_dump enable_scope_fusion_passes
     enable_small_channel event_sync_timeout experimental_config export_compile_stat
     external_weight frozen_variable fusion_switch_file graph_max_parallel_model_num
     graph_memory_max_size graph_run_mode hccl_timeout hcom_multi_mode hcom_parallel horovod_mode
@@ -62,6 +62,7 @@ class NPURunConfig(tf.estimator.RunConfig):
         distribute=None,
         enable_data_pre_proc=True,
         precision_mode=None,
+        enable_reduce_precision=False,
         *,
         mix_compile_mode=False,
         dump_config=None,
@@ -73,6 +74,8 @@ class NPURunConfig(tf.estimator.RunConfig):
         for keyword in set(device_options) - set(_DEVICE_OPTIONS.split()):
             raise TypeError(f"__init__() got an unexpected keyword argument {keyword!r}")
         util.check_positive_integer(iterations_per_loop, "iterations_per_loop")
+        if not isinstance(mix_compile_mode, bool):
+            raise TypeError("mix_compile_mode must be a bool")
         if mix_compile_mode and iterations_per_loop != 1:
             raise ValueError("mix_compile_mode needs iterations_per_loop=1")
         if not isinstance(dump_config, (DumpConfig, type(None))):
@@ -101,6 +104,7 @@ class NPURunConfig(tf.estimator.RunConfig):
             enable_data_pre_proc=enable_data_pre_proc,
             mix_compile_mode=mix_compile_mode,
             precision_mode=precision_mode,
+            enable_reduce_precision=enable_reduce_precision,
             deterministic=deterministic,
             use_off_line=True,
         )

@@ -2,7 +2,7 @@
 
 import tensorflow.compat.v1 as tf
 
-from npu_bridge.estimator.npu.npu_estimator import NPUEstimator
+from .npu_estimator import NPUEstimator
 
 
 def model_to_npu_estimator(

@@ -27,7 +27,13 @@ def outfeed_dequeue_op(channel_name, output_types, output_shapes, name=None):
 def dropout(x, keep_prob, noise_shape=None, seed=None, name=None):
     if tf.executing_eagerly():
         raise RuntimeError("npu_ops.dropout needs a graph")
-    return tf.nn.dropout(x, keep_prob=keep_prob, noise_shape=noise_shape, seed=seed, name=name)
+    if isinstance(keep_prob, (int, float)) and not 0 < keep_prob <= 1:
+        raise ValueError(f"keep_prob must be in (0, 1], not {keep_prob}")
+    # The adapter has ops of its own for this, so it does not go through TensorFlow's dropout.
+    x = tf.convert_to_tensor(x)
+    shape = tf.shape(x) if noise_shape is None else noise_shape
+    is_kept = tf.random.uniform(shape, seed=seed) < keep_prob
+    return tf.multiply(x / keep_prob, tf.cast(is_kept, x.dtype), name)
 
 
 def initialize_system(name=None):

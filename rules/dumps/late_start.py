@@ -1,0 +1,55 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from porter.analysis import paths, places
+from porter.analysis.adapter import STARTS
+from porter.analysis.program import Program
+from porter.lint.adapter_edits import runtime_start, start_runtime_by
+from porter.lint.editing import at, line_of
+from porter.lint.rule import ProgramRule, Report
+from porter.rewrite.edits import Fix
+
+_OPEN = "npu_device.open().as_default()"
+_START = """if "PORTER_DUMP_DIR" in os.environ:
+        import porter_runtime
+        porter_runtime.start()"""
+_EXAMPLE = """
+    import os
+
+    import npu_device
+    import tensorflow as tf
+
+    %s
+
+    %s
+
+    model = tf.keras.Sequential([tf.keras.layers.Dense(1)])
+    model.compile("sgd", "mse")
+    model.fit(x, y)
+    """
+
+
+class LateStart(ProgramRule):
+    """porter's runtime starts after the adapter has read its options.
+
+    The adapter reads them once: in `npu_device.open`, or when a helper such as
+    `set_keras_session_npu_config` or `init_resource` makes a session.
+    """
+
+    code = "DMP009"
+    name = "late-start"
+    why = "A recorded run gets no deterministic kernels, and the `ascend` back end cannot dump."
+    source = "The adapter's `npu_device.py` and `npu_init.py`."
+    fix_safety = "Safe: the start moves up, and stays dormant unless `PORTER_DUMP_DIR` is set."
+    bad = (_EXAMPLE % (_OPEN, _START),)
+    good = (_EXAMPLE % (_START, _OPEN),)
+
+    def check(self, program: Program) -> Iterator[Report]:
+        if not (start := runtime_start(program)):
+            return
+        earlier = (call for call in program.calls(STARTS) if call.index < start.index)
+        if adapter := next((call for call in earlier if paths.together(call, start)), None):
+            edits = start_runtime_by(program, places.preamble(program, adapter, False))
+            message = f"{start.label} comes after {adapter.label} {line_of(adapter, start)}"
+            yield Report(at(start), message, Fix("Start it first", edits) if edits else None)

@@ -1,1 +1,0 @@
-"""The adapter of TensorFlow 1, on TensorFlow 2."""

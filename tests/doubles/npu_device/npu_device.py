@@ -1,3 +1,0 @@
-"""Where the adapter keeps the devices that are open."""
-
-_npu_device_instances = {}

@@ -1,0 +1,1 @@
+"""The names that are attributes of `npu_device`."""

@@ -1,0 +1,1 @@
+"""Holds the adapter of TensorFlow 1."""

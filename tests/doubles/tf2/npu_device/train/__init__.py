@@ -1,0 +1,1 @@
+"""What the adapter changes in TensorFlow for training."""
