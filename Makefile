@@ -39,6 +39,7 @@ bench: $(VENV)/dev.installed
 	$(BIN)/python -m benchmarks.compare $(if $(MSPROBE),--msprobe "$(MSPROBE)")
 	$(BIN)/python -m benchmarks.reports
 	$(BIN)/python -m benchmarks.dumping
+	$(BIN)/python -m benchmarks.sandbox
 
 constraints:
 	uv pip compile pyproject.toml --group dev --universal --python-version 3.10 \

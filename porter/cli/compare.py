@@ -11,7 +11,7 @@ import click
 
 from porter.cli.options import Command, format_option, stacked
 from porter.cli.progress import showing_progress
-from porter.cli.reporting import check_reports, report_option, show
+from porter.cli.reporting import clear_reports, report_option, show
 
 SETTINGS_FILES = (".porter.yaml", ".porter.yml", "pyproject.toml")
 
@@ -94,7 +94,7 @@ def compare(
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
     from porter.compare.api import compare
 
-    check_reports(reports, reference, candidate)
+    cleared = clear_reports(reports, reference, candidate)
     with showing_progress():
         comparison = compare(
             reference,
@@ -107,5 +107,5 @@ def compare(
             jobs=jobs,
             scheduler=scheduler,
         )
-    show(comparison, output_format, reports)
+    show(comparison, output_format, cleared)
     context.exit(0 if comparison.passed else 1)

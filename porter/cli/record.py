@@ -28,11 +28,11 @@ def record(directory: str, command: tuple[str, ...], **options: Any) -> None:
     """Run a training command once and keep its tensors in DIR.
 
     DIR must be new or empty. The script needs the dump hooks that `porter fix` adds, and stops
-    after the last of the steps. Everything after `--` belongs to the command, in which {run} is a
-    fresh folder:
+    after the last of the steps. Your files stay as they are: what it writes goes to DIR/output.
+    Everything after `--` belongs to the command:
 
     \b
-        porter record gpu/ --steps 0-2,50 -- python train.py --output {run}
+        porter record gpu/ --steps 0-2,50 -- python train.py
 
     Exits with 0 if the recording is whole, and 2 if not.
     """

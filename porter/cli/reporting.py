@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import click
@@ -23,24 +23,37 @@ report_option = click.option(
 )
 
 
-def check_reports(reports: Sequence[str], *dumps: str | None) -> None:
-    """Refuse a bad path before any time is spent."""
-    for path in reports:
-        from porter.compare.reports.files import check_report_path
+def clear_reports(reports: Sequence[str], *dumps: str | None) -> dict[str, int | None]:
+    """Refuse a bad path before any time is spent, and leave no older verdict at a good one.
 
-        check_report_path(path, filter(None, dumps))
+    Gives the permissions for each report.
+    """
+    modes, failures = {}, []
+    for path in reports:
+        from porter.compare.reports.files import clear_report
+
+        try:
+            modes[path] = clear_report(path, filter(None, dumps))
+        except PorterError as error:
+            failures.append(str(error))
+    if failures:
+        raise PorterError("\n".join(failures))
+    return modes
 
 
 def show(
-    comparison: Comparison, output_format: str, reports: Sequence[str], footer: str | None = None
+    comparison: Comparison,
+    output_format: str,
+    reports: Mapping[str, int | None],
+    footer: str | None = None,
 ) -> None:
     """A closed pipe costs no report, and a report that fails costs no other output."""
     failures = []
-    for path in reports:
-        from porter.compare.reports.files import write_report
+    for path, mode in reports.items():
+        from porter.compare.reports.files import save_report
 
         try:
-            write_report(comparison, path)
+            save_report(comparison, path, mode)
         except PorterError as error:
             failures.append(str(error))
     complain("warning", comparison.warnings)

@@ -88,6 +88,12 @@ def recording_options(*, inherited: bool) -> Callable[[Command], Command]:
             help="Fail if a rank's dumps would take more than this, as in 500MB.",
         ),
         click.option(
+            "--in-place",
+            is_flag=True,
+            help="Let the command write where it normally does. By default your files stay as "
+            "they are, and what it writes goes to the run's output folder.",
+        ),
+        click.option(
             "--backend",
             type=click.Choice(["porter", "tfdbg_ascend", "ascend"]),
             help="Whose dumper writes the tensors.  [default: PORTER_BACKEND, or porter]",

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from porter.cli.compare import comparison_options, tolerances_in_settings
-from porter.cli.reporting import check_reports, show
+from porter.cli.reporting import clear_reports, show
 from porter.cli.running import recording_options, running
 
 
@@ -33,19 +33,20 @@ def verify(
     """Run a training command twice and compare the tensors.
 
     The script needs the dump hooks that `porter fix` adds. Each run stops after the last of the
-    steps. Everything after `--` belongs to the command, in which {run} is a fresh folder:
+    steps. Your files stay as they are, so both runs start from the same state. Everything after
+    `--` belongs to the command:
 
     \b
-        porter verify --steps 0-5 -- python train.py --output {run}
+        porter verify --steps 0-5 -- python train.py
         porter verify --against gpu/ --portable -- python train.py
 
     Exits with 0 if the runs match, 1 if they differ, and 2 if there can be no verdict.
     """
     from porter.verify.api import verify
 
-    check_reports(reports, options["against"])
+    cleared = clear_reports(reports, options["against"])
     with running():
         result = verify(command, tolerances=tolerances_in_settings(), **options)
     footer = f"Dumps and logs are kept in {result.kept}" if result.kept else None
-    show(result, output_format, reports, footer)
+    show(result, output_format, cleared, footer)
     context.exit(0 if result.passed else 1)

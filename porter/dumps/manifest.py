@@ -26,14 +26,6 @@ class Resumption(NamedTuple):
     path: str
 
 
-class Load(NamedTuple):
-    """A file that a run read before it trained."""
-
-    path: str
-    modified: float
-    checkpoint: bool
-
-
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
     """One rank of a recording that ran to its end."""
@@ -50,10 +42,6 @@ class Manifest:
     frameworks: Mapping[str, object]
     threads: Mapping[str, object]
     resumed: Resumption | None
-    loaded: tuple[Load, ...]
-    started: float | None
-    first_step: float | None
-    ended: float | None
 
 
 def read_manifest(path: Path, rank: int) -> Manifest:
@@ -76,10 +64,6 @@ def read_manifest(path: Path, rank: int) -> Manifest:
             frameworks=_optional(fields, "frameworks", dict) or {},
             threads=_optional(fields, "threads", dict) or {},
             resumed=_resumption(resumed) if resumed else None,
-            loaded=tuple(map(_load, _optional(fields, "loaded", list) or ())),
-            started=_time(fields, "started"),
-            first_step=_time(fields, "first_step"),
-            ended=_time(fields, "ended"),
         )
     except FileNotFoundError:
         raise PorterError(f"the recording is incomplete: {path} is missing") from None
@@ -145,16 +129,6 @@ def _op(entry: Any) -> RandomOp:
 
 def _resumption(entry: Any) -> Resumption:
     return Resumption(_optional(entry, "step", int), _field(entry, "path", str))
-
-
-def _load(entry: Any) -> Load:
-    modified = _time(entry, "modified") or 0.0
-    return Load(_field(entry, "path", str), modified, _field(entry, "checkpoint", bool))
-
-
-def _time(fields: Any, name: str) -> float | None:
-    value: Any = _optional(fields, name, object)
-    return None if value is None else float(value)
 
 
 def _texts(fields: Any, name: str) -> tuple[str, ...]:

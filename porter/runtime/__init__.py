@@ -7,37 +7,27 @@ global random generator.
 
 from __future__ import annotations
 
-from . import (
-    for_estimators,
-    for_keras,
-    for_mindspore,
-    for_sessions,
-    for_tapes,
-    kernels,
-    recording,
-    settings,
-    tfdbg,
-)
-from .for_keras import DumpCallback
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .for_keras import DumpCallback
 
 __all__ = ["DumpCallback", "add_dump_callback", "add_dump_hook", "start"]
 
-_STYLES = [
-    for_keras,
-    for_sessions,
-    for_estimators,
-    for_mindspore,
-    for_tapes,
-]
+# The guard loads this package into every Python process, so its modules are imported on first use.
+_STYLES = ("for_keras", "for_sessions", "for_estimators", "for_mindspore", "for_tapes")
 
 
 def start() -> None:
     """Begin the recording. Call it before any model is built; further calls change nothing."""
+    from . import kernels, recording, settings, tfdbg
+
     if settings.enabled():
         recording.begin()
         kernels.prepare()
         tfdbg.prepare()
-        for style in _STYLES:
+        for style in map(_module, _STYLES):
             style.prepare()
         if settings.read().portable:
             from .portable import switch_on  # it imports NumPy
@@ -52,9 +42,11 @@ def add_dump_callback(model: object) -> None:
 
 def add_dump_hook(target: object) -> None:
     """Dump the chosen steps of an Estimator, a session, a train op, an optimizer or a cell."""
+    from . import recording, settings
+
     if settings.enabled():
         start()
-        for style in _STYLES:
+        for style in map(_module, _STYLES):
             if style.accepts(target):
                 style.watch(target)
                 return
@@ -62,3 +54,13 @@ def add_dump_hook(target: object) -> None:
             f"cannot dump the training of a {type(target).__qualname__}: give the hook a model, "
             "an Estimator, a session, a train op, an optimizer or a train cell"
         )
+
+
+def __getattr__(name: str) -> Any:
+    if name == "DumpCallback":
+        return _module("for_keras").DumpCallback
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def _module(name: str) -> Any:
+    return import_module(f"{__name__}.{name}")

@@ -6,7 +6,7 @@ import functools
 import importlib.util
 import inspect
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.machinery import ModuleSpec
 from typing import Any, Callable, Iterator
 
@@ -19,7 +19,9 @@ def wrap(original: Callable[..., Any], around: Callable[..., Any]) -> Callable[.
         return around(original, *args, **kwargs)
 
     # Keras reads signatures without following __wrapped__, and AutoGraph spares marked functions.
-    vars(wrapper).update(__signature__=inspect.signature(original), autograph_info__=None)
+    vars(wrapper).update(autograph_info__=None)
+    with suppress(ValueError):  # A function written in C may have no signature.
+        vars(wrapper).update(__signature__=inspect.signature(original))
     return wrapper
 
 

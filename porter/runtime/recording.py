@@ -19,7 +19,6 @@ from pathlib import Path
 from typing import Any, Callable, Iterable, Iterator, NamedTuple, NoReturn, Tuple
 
 from . import arrays, environment, kernels, process, settings
-from .loads import Loads
 from .names import Names
 from .sources import Source, caller
 
@@ -69,7 +68,6 @@ class Recording:
         self._tensors: list[dict[str, Any]] = []
         self._timestamp = 0
         self._bytes = 0
-        self._loads = Loads()
         self._resumed: dict[str, Any] | None = None
         self._last_weights: list[Callable[[], Tensors]] = []
         self._handed_over: dict[tuple[object, str, int], tuple[Label, Any]] = {}
@@ -86,7 +84,6 @@ class Recording:
         except OSError as error:
             process.fail(f"cannot record into {folder}: {error}")
         os.environ[_OPENED] = str(folder)
-        self._loads.watch()
         atexit.register(self._close)
         multiprocessing = sys.modules.get("multiprocessing")
         if multiprocessing and multiprocessing.current_process().name != "MainProcess":
@@ -171,7 +168,6 @@ class Recording:
 
     def _count_step(self) -> int:
         self._steps_run += 1
-        self._loads.step_ended()
         return self._steps_run - 1
 
     def _stops_after(self, step: int) -> bool:
@@ -248,14 +244,13 @@ class Recording:
             "threads": {**environment.threads(), **self.threads},
             "deterministic": kernels.deterministic(),
             "resumed": self._resumed,
-            "loaded": self._loads.newest(),
-            "started": self._loads.started,
-            "first_step": self._loads.first_step,
-            "ended": time.time(),
             "notes": self._notes,
             "tensors": self._tensors,
         }
-        data = json.dumps(manifest, indent=1).encode() + b"\n"
+        text = json.dumps(manifest, indent=1)
+        if self.settings.mirror:  # Sources, notes and errors name the user's own files.
+            text = text.replace(json.dumps(f"{self.settings.mirror}/root/")[1:-1], "/")
+        data = text.encode() + b"\n"
         draft = self._manifest.with_name(f".manifest.{self.pid}")
         try:
             draft.write_bytes(data)

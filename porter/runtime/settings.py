@@ -34,6 +34,7 @@ class Settings(NamedTuple):
     max_bytes: int | None = None
     portable: bool = False
     all_ops: bool = False
+    mirror: str = ""
 
     @property
     def folder(self) -> Path:
@@ -58,7 +59,15 @@ def read() -> Settings:
         max_bytes=_max_bytes(),
         portable=_switch("PORTER_PORTABLE"),
         all_ops=_switch("PORTER_ALL_OPS"),
+        mirror=os.environ.get("PORTER_MIRROR", ""),
     )
+
+
+def redirects(folder: str) -> bool:
+    """Whether a checkpoint folder needs a scratch copy, because nothing else protects it."""
+    if _switch("PORTER_IN_PLACE"):
+        return False
+    return "://" in folder or not (_text("PORTER_MIRROR") or _switch("PORTER_OVERLAID"))
 
 
 def parse_steps(text: str) -> frozenset[int]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from porter.compare.criteria import Criteria
@@ -16,14 +17,13 @@ from porter.dumps.model import RandomOp
 from porter.dumps.paths import StrPath
 from porter.errors import PorterError
 from porter.verify.against import advised, fitted, open_reference
-from porter.verify.checks import check_dumped, check_ranks, omissions
+from porter.verify.checks import check_dumped, check_ranks, check_same_start, omissions
 from porter.verify.job import DEFAULT_STEPS, Job
 from porter.verify.judging import judge
 from porter.verify.lending import copy_runtime
 from porter.verify.recorder import Run, size_of
-from porter.verify.resuming import check_fresh
 from porter.verify.side import Side
-from porter.verify.workspace import Workspace, claimed
+from porter.verify.workspace import Workspace, claimed, scratch_folder
 
 __all__ = ["Recording", "Verification", "copy_runtime", "record", "verify"]
 
@@ -70,6 +70,7 @@ def record(
     backend: str | None = None,
     timeout: float | None = None,
     max_bytes: int | None = None,
+    in_place: bool = False,
     cwd: StrPath | None = None,
     env: Mapping[str, str] | None = None,
 ) -> Recording:
@@ -87,6 +88,8 @@ def record(
         backend: "porter", "tfdbg_ascend" or "ascend". By default PORTER_BACKEND, or "porter".
         timeout: The seconds that the run may take.
         max_bytes: The size that each rank's tensors may reach.
+        in_place: Let the command write where it normally does. By default no file of the user's
+            changes, and what the command writes goes to `output` in the recording.
         cwd: The folder to run in.
         env: Variables to set on top of this process's own.
 
@@ -102,11 +105,13 @@ def record(
         backend=backend,
         timeout=timeout,
         max_bytes=max_bytes,
+        in_place=in_place,
         cwd=cwd,
         env=env,
     )
-    with claimed(directory) as folder:
-        run = Run(job, folder, log=folder / "training.log", output=folder / "output")
+    with claimed(directory) as folder, scratch_folder() as scratch:
+        log, output = folder / "training.log", folder / "output"
+        run = Run(job, folder, log=log, output=output, scratch=scratch)
         logger.info("Recording, with the output in %s", run.log)
         side = run.record("the run")
         with run.explaining():
@@ -145,6 +150,7 @@ def verify(
     backend: str | None = None,
     timeout: float | None = None,
     max_bytes: int | None = None,
+    in_place: bool = False,
     tolerance: float | str | None = None,
     min_coverage: float = 1.0,
     tolerances: Mapping[str, float | str] | None = None,
@@ -169,8 +175,8 @@ def verify(
         name_map, kl, jobs, scheduler: As for `compare`.
 
     Raises:
-        PorterError: An argument is wrong, a run fails, passes a limit or dumps nothing, or the
-            second run resumes from the first. A mismatch is not an error: see `verdict`.
+        PorterError: An argument is wrong, a run fails, passes a limit or dumps nothing, or the runs
+            start from different checkpoints. A mismatch is not an error: see `verdict`.
     """
     reference = None if against is None else open_reference(against)
     if reference:
@@ -189,6 +195,7 @@ def verify(
         backend=backend,
         timeout=timeout,
         max_bytes=max_bytes,
+        in_place=in_place,
         cwd=cwd,
         env=env,
     )
@@ -203,51 +210,57 @@ def verify(
         jobs=jobs,
         scheduler=scheduler,
     )
-    with Workspace() as workspace:
+    with Workspace() as workspace, scratch_folder() as scratch:
+        prepare = partial(_prepare, job, workspace.path, scratch)
         if reference:
-            comparison = advised(_once(job, reference, workspace, criteria))
+            comparison = advised(_once(prepare, reference, criteria))
         else:
-            comparison = _twice(job, workspace, criteria)
+            comparison = _twice(prepare, criteria)
         comparison = replace(comparison, warnings=(*warnings, *comparison.warnings))
         return Verification(**vars(comparison), kept=None if comparison else workspace.keep())
 
 
-def _twice(job: Job, workspace: Workspace, criteria: Criteria) -> Comparison:
-    run = _prepare(job, workspace, "reference", "Run 1 of 2")
+def _twice(prepare: Callable[[str, str], Run], criteria: Criteria) -> Comparison:
+    run = prepare("reference", "Run 1 of 2")
     reference = run.record("the first run")
     _check_comparable(run, reference)
-    run = _prepare(job, workspace, "candidate", "Run 2 of 2")
+    run = prepare("candidate", "Run 2 of 2")
     candidate = run.record("the second run")
-    check_fresh(reference, candidate, differ=False)
-    return _compare(run, reference, candidate, criteria)
+    check_same_start(reference, candidate)
+    comparison = _compare(run, reference, candidate, criteria)
+    if run.job.in_place:
+        note = "with --in-place, the second run could read the files that the first one wrote"
+        return replace(comparison, notes=(*comparison.notes, note))
+    return comparison
 
 
-def _once(job: Job, reference: Side, workspace: Workspace, criteria: Criteria) -> Comparison:
+def _once(prepare: Callable[[str, str], Run], reference: Side, criteria: Criteria) -> Comparison:
     """A run that matches is free to have loaded the recorded run's initial weights."""
-    run = _prepare(job, workspace, "candidate", "Running")
-    return _compare(run, reference, run.record("this run"), criteria)
+    run = prepare("candidate", "Running")
+    candidate = run.record("this run")
+    try:
+        comparison = _compare(run, reference, candidate, criteria)
+    except PorterError:
+        check_same_start(reference, candidate)  # It may have had no step left to train.
+        raise
+    if not comparison:
+        check_same_start(reference, candidate)
+    return comparison
 
 
-def _prepare(job: Job, workspace: Workspace, name: str, title: str) -> Run:
-    folder = workspace.path / name
+def _prepare(job: Job, workspace: Path, scratch: Path, name: str, title: str) -> Run:
+    folder = workspace / name
     folder.mkdir()
-    run = Run(job, folder, log=folder.with_suffix(".log"), output=folder.with_suffix(".output"))
-    logger.info("%s, with its output in %s", title, run.log)
-    return run
+    log, output = folder.with_suffix(".log"), folder.with_suffix(".output")
+    logger.info("%s, with its output in %s", title, log)
+    return Run(job, folder, log=log, output=output, scratch=scratch)
 
 
 def _compare(run: Run, reference: Side, candidate: Side, criteria: Criteria) -> Comparison:
-    try:
-        _check_comparable(run, candidate)
-        check_ranks(reference, candidate)
-        logger.debug("Comparing")
-        comparison = judge(reference, candidate, run.job, criteria)
-    except PorterError:
-        check_fresh(reference, candidate, differ=True)  # It may have had no step left to train.
-        raise
-    if not comparison:
-        check_fresh(reference, candidate, differ=True)
-    return comparison
+    _check_comparable(run, candidate)
+    check_ranks(reference, candidate)
+    logger.debug("Comparing")
+    return judge(reference, candidate, run.job, criteria)
 
 
 def _check_comparable(run: Run, side: Side) -> None:

@@ -97,6 +97,20 @@ def check_ranks(reference: Side, candidate: Side) -> None:
         )
 
 
+def check_same_start(first: Side, second: Side) -> None:
+    """`second` has not resumed from a checkpoint that `first` did not start from."""
+    starts = {manifest.rank: manifest.resumed for manifest in first.manifests}
+    for manifest in second.manifests:
+        resumed, start = manifest.resumed, starts.get(manifest.rank)
+        if resumed and manifest.rank in starts and (not start or start.step != resumed.step):
+            at_step = "" if resumed.step is None else f" at step {resumed.step}"
+            raise PorterError(
+                f"{second.name} resumed from a checkpoint that {first.name} did not start from: it "
+                f"loaded {resumed.path}{at_step}. Put {{run}} in the command where it names its "
+                "output folder, as in `--model-dir {run}`, so that each run gets an empty one."
+            )
+
+
 def _ranks(side: Side) -> str:
     numbers = ", ".join(map(str, side.ranks))
     return f"{side.name} has rank{'s' if len(side.ranks) > 1 else ''} {numbers}"

@@ -28,7 +28,9 @@ class Job:
     backend: str
     timeout: float | None
     max_bytes: int | None
-    cwd: Path | None
+    in_place: bool
+    cwd: Path
+    """Absolute, and with no links in it."""
     env: Mapping[str, str]
 
     @classmethod
@@ -43,6 +45,7 @@ class Job:
         backend: str | None,
         timeout: float | None,
         max_bytes: int | None,
+        in_place: bool,
         cwd: StrPath | None,
         env: Mapping[str, str] | None,
     ) -> Job:
@@ -65,7 +68,8 @@ class Job:
             backend=backend,
             timeout=timeout,
             max_bytes=max_bytes,
-            cwd=None if cwd is None else Path(cwd),
+            in_place=bool(in_place),
+            cwd=Path(cwd or os.curdir).resolve(),
             env=variables,
         )
 
@@ -75,7 +79,7 @@ class Job:
         return {
             "PYTHONUNBUFFERED": "1",  # Or the log of a killed run would lack its last lines.
             **self.env,
-            "PORTER_DUMP_DIR": str(folder.absolute()),
+            "PORTER_DUMP_DIR": str(folder.resolve()),
             "PORTER_STEPS": as_ranges(self.steps),
             "PORTER_STOP": "0" if self.full else "1",
             "PORTER_FULL": "1" if self.full else "0",
@@ -86,10 +90,8 @@ class Job:
         }
 
     def command_writing_to(self, output: Path) -> list[str]:
-        """The command, with `output` made and put in the place of each `{run}`."""
-        if any(RUN_FOLDER in word for word in self.command):
-            output.mkdir()
-        return [word.replace(RUN_FOLDER, str(output.absolute())) for word in self.command]
+        """The command, with `output` in the place of each `{run}`."""
+        return [word.replace(RUN_FOLDER, str(output)) for word in self.command]
 
 
 def as_ranges(steps: Iterable[int]) -> str:

@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import os
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 
 from porter.dumps.paths import StrPath, named_path
@@ -40,15 +37,3 @@ def copy_runtime(directory: StrPath) -> Path:
 
 def _modules(package: Path) -> dict[Path, bytes]:
     return {path.relative_to(package): path.read_bytes() for path in package.rglob("*.py")}
-
-
-@contextmanager
-def runtime_lent(env: Mapping[str, str]) -> Iterator[dict[str, str]]:
-    """`env`, with the runtime and nothing else put at the front of its `PYTHONPATH`.
-
-    The runtime's scratch folders go beside it, so that even a killed run leaves none behind.
-    """
-    with tempfile.TemporaryDirectory(prefix="porter-", ignore_cleanup_errors=True) as folder:
-        lent = copy_runtime(Path(folder, "lent")).parent
-        entries = filter(None, [str(lent), env.get("PYTHONPATH")])
-        yield {"PORTER_SCRATCH": folder, **env, "PYTHONPATH": os.pathsep.join(entries)}

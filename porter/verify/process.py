@@ -8,12 +8,13 @@ import shlex
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from porter.errors import PorterError
-from porter.verify.family import Family
+from porter.verify.process_tree import ProcessTree, watchdog
+from porter.verify.sandbox import Sandbox
 
 WATCH_SECONDS = 0.25
 TAIL_BYTES = 16_384
@@ -22,42 +23,35 @@ TERMINAL_CODES = r"\x08|\x1b\[[0-9;?]*[A-Za-z]"
 
 
 def run(
-    command: Sequence[str],
-    *,
-    cwd: Path | None,
-    env: Mapping[str, str],
-    log: Path,
-    watch: Callable[[bool], bool],
+    command: Sequence[str], sandbox: Sandbox, *, log: Path, watch: Callable[[bool], bool]
 ) -> None:
     """Run `command` to its end, and raise `PorterError` unless it succeeds.
 
     `watch` is called a few times a second, and told whether the command has ended. From then on
     it answers whether to go on waiting for the jobs that the command left in the background.
     """
-    with log.open("xb") as output:
+    with watchdog(sandbox.scratch) as tell_watchdog:
+        with log.open("xb") as output:
+            try:
+                process = sandbox.start(command, output)
+            except OSError as error:
+                raise PorterError(_why_not_started(command[0], error)) from error
+        tree = ProcessTree(process.pid, sandbox.scratch)
         try:
-            process = subprocess.Popen(
-                command,
-                cwd=cwd,
-                env=env,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise PorterError(_why_not_started(command[0], error)) from error
-    family = Family(process)
-    try:
-        while process.poll() is None:
-            family.living()
-            watch(False)
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(WATCH_SECONDS)
-        while not process.returncode and family.living() and watch(True):
-            time.sleep(WATCH_SECONDS)
-    finally:
-        family.end()
+            tell_watchdog(process.pid)
+            while process.poll() is None:
+                tree.living()
+                sandbox.refresh()
+                watch(False)
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(WATCH_SECONDS)
+            while not process.returncode and tree.living() and watch(True):
+                sandbox.refresh()
+                time.sleep(WATCH_SECONDS)
+        finally:
+            tree.end()
+            process.wait()
+            sandbox.rename_paths_in(log)
     if process.returncode:
         raise PorterError(f"`{shlex.join(command)}` {_describe_exit(process.returncode)}")
 

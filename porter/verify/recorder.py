@@ -14,7 +14,7 @@ from porter.dumps.manifest import read_states
 from porter.errors import PorterError
 from porter.verify import process
 from porter.verify.job import Job
-from porter.verify.lending import runtime_lent
+from porter.verify.sandbox import sandboxed
 from porter.verify.side import Side
 
 FULL_DISK_BYTES = 1 << 20
@@ -27,21 +27,23 @@ logger = logging.getLogger(__name__)
 
 
 class Run:
-    """One run of a job, with its dumps going to `folder` and each `{run}` to `output`."""
+    """One run of a job, whose dumps go to `folder`, and whose other files go to `output`."""
 
-    def __init__(self, job: Job, folder: Path, *, log: Path, output: Path) -> None:
+    def __init__(self, job: Job, folder: Path, *, log: Path, output: Path, scratch: Path) -> None:
         self.job = job
         self.folder = folder
         self.log = log
-        self._output = output
+        self._output = output.resolve()
+        self._scratch = scratch
         self._started = self._last_busy = time.monotonic()
 
     def record(self, name: str) -> Side:
         """Run the job. Messages will call its recording `name`."""
         self._started = self._last_busy = time.monotonic()
         command = self.job.command_writing_to(self._output)
-        with self.explaining(), runtime_lent(self.job.variables(self.folder)) as env:
-            process.run(command, cwd=self.job.cwd, env=env, log=self.log, watch=self._watch)
+        with self.explaining():
+            with sandboxed(self.job, self.folder, self._output, self._scratch) as sandbox:
+                process.run(command, sandbox, log=self.log, watch=self._watch)
             return Side(name, self.folder, read_recording(self.folder))
 
     @contextmanager

@@ -49,6 +49,13 @@ class Workspace:
 
 
 @contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Both runs of a verification use the same one, so that a script sees the same paths."""
+    with tempfile.TemporaryDirectory(prefix="porter-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder).resolve()
+
+
+@contextmanager
 def claimed(directory: StrPath) -> Iterator[Path]:
     """The user's folder for a recording. After a failure, only what is empty is removed."""
     folder = named_path(directory, "recording")

@@ -196,7 +196,7 @@ def test_a_bad_path_is_refused_before_any_work(path, cause, runs, tmp_path):
     assert sorted(tmp_path.rglob("*")) == before
 
 
-def test_a_full_disk_keeps_the_old_report_and_the_verdict(runs, tmp_path, monkeypatch):
+def test_a_full_disk_keeps_the_verdict_and_leaves_no_older_one(runs, tmp_path, monkeypatch):
     def full(descriptor):
         raise OSError(28, "No space left on device")
 
@@ -205,13 +205,21 @@ def test_a_full_disk_keeps_the_old_report_and_the_verdict(runs, tmp_path, monkey
     failed = run("compare", *runs, "--report", "r.csv")
     assert (failed.exit_code, failed.stdout[:5]) == (2, "FAIL:")
     assert "cannot write the report r.csv: No space left" in failed.stderr
-    assert (tmp_path / "r.csv").read_text() == "old"
+    assert not (tmp_path / "r.csv").exists()
     assert not list(tmp_path.glob(".*"))
 
 
-def test_replacing_a_report_keeps_its_link_and_mode(tmp_path):
+def test_no_verdict_leaves_no_older_report(runs, tmp_path):
+    for others in (["missing", "missing"], [*runs, "--report", "r.txt"]):
+        assert run("compare", runs[0], runs[0], "--report", "r.json").exit_code == 0
+        assert run("compare", *others, "--report", "r.json").exit_code == 2
+        assert not (tmp_path / "r.json").exists()
+
+
+def test_replacing_a_report_keeps_its_link_and_mode(runs, tmp_path):
     real, link = tmp_path / "real.csv", tmp_path / "latest.csv"
     real.touch(0o600)
     link.symlink_to(real)
     assert written(comparison_of(result("x")), link) == real.read_bytes() != b""
+    run("compare", *runs, "--report", link)
     assert (link.is_symlink(), real.stat().st_mode & 0o777) == (True, 0o600)

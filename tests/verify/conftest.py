@@ -27,7 +27,15 @@ def scratch(tmp_path, monkeypatch):
     folder.mkdir()
     monkeypatch.setenv("TMPDIR", str(folder))
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    monkeypatch.chdir(tmp_path)
     return folder
+
+
+@pytest.fixture(params=["default", "mirror"])
+def sandbox(request, monkeypatch):
+    """Each way to protect files. The default is the overlay for a user who may mount."""
+    monkeypatch.setenv("PORTER_NO_OVERLAY", "1" if request.param == "mirror" else "0")
+    return request.param
 
 
 @pytest.fixture
@@ -43,7 +51,6 @@ def script(tmp_path):
 
 
 @pytest.fixture
-def train(tmp_path, monkeypatch):
+def train():
     """The command of a script that trains under the real runtime, in a folder of its own."""
-    monkeypatch.chdir(tmp_path)
     return [sys.executable, str(Path(__file__).with_name("trainer.py"))]

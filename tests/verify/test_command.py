@@ -1,12 +1,13 @@
-import fcntl
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -25,13 +26,10 @@ def wait_until(condition):
         time.sleep(0.02)
 
 
-def is_unlocked(path):
-    with path.open() as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-    return True
+def is_running(pid):
+    with suppress(OSError):
+        return "(zombie)" not in Path(f"/proc/{pid}/status").read_text()
+    return False
 
 
 @pytest.mark.parametrize("separator", [["--"], []])
@@ -69,34 +67,48 @@ def test_bad_steps_are_a_usage_error(steps):
     assert "such as 0,1,9" in result.stderr
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=lambda stop: stop.name)
-def test_stopping_porter_ends_the_run_and_its_workers(script, scratch, tmp_path, stop):
+@pytest.mark.parametrize(
+    "stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda stop: stop.name
+)
+def test_stopping_porter_ends_the_run_and_changes_no_file(script, scratch, tmp_path, stop, sandbox):
     command = script("""
-        import fcntl, signal, time
-        lock = open("lock", "w")  # Held for as long as either process lives.
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        import signal, subprocess, time
+        open("model", "w").write("untrained")
+        os.remove("notes")
+        worker = "import os, time; os.write(1, b'%d ' % os.getpid()); time.sleep(120)"
+        subprocess.run(["setsid", "--fork", sys.executable, "-c", worker])  # An orphan at once.
         if os.fork() == 0:
             os.setsid()  # As launchers do.
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
-            open("ready", "w").close()
+        os.write(1, b"%d " % os.getpid())
         time.sleep(120)
     """)
+    for name in ("model", "notes", "report.json"):
+        (tmp_path / name).write_text("mine")
     main = (
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
         "from porter.cli.verify import verify; verify()"
     )
-    with subprocess.Popen(
-        [sys.executable, "-c", main, "--", *command], cwd=tmp_path, stderr=subprocess.PIPE
-    ) as porter:
+
+    def pids():
+        return re.findall(r"\d+", "".join(map(Path.read_text, scratch.glob("*/reference.log"))))
+
+    arguments = [sys.executable, "-c", main, "--report", "report.json", "--", *command]
+    with subprocess.Popen(arguments, cwd=tmp_path, stderr=subprocess.PIPE) as porter:
         try:
-            wait_until((tmp_path / "ready").exists)
-            assert not is_unlocked(tmp_path / "lock")
+            wait_until(lambda: len(pids()) == 3)
+            started = pids()
+            (tmp_path / "notes").write_text("edited meanwhile")
         finally:
             porter.send_signal(stop)
         assert b"Traceback" not in porter.communicate(timeout=60)[1]
-    assert porter.returncode == 128 + stop
-    wait_until(lambda: is_unlocked(tmp_path / "lock"))
-    assert list(scratch.iterdir()) == []
+    assert porter.returncode == (-stop if stop == signal.SIGKILL else 128 + stop)
+    wait_until(lambda: not any(map(is_running, started)))
+    assert (tmp_path / "model").read_text() == "mine"
+    assert (tmp_path / "notes").read_text() == "edited meanwhile"
+    assert not (tmp_path / "report.json").exists()
+    logs = list(scratch.glob("porter-verify-*")) if stop == signal.SIGKILL else []
+    wait_until(lambda: list(scratch.iterdir()) == logs)
 
 
 def test_the_installed_command_exits_2_when_nothing_is_dumped():
@@ -127,7 +139,7 @@ def test_bad_limits_are_a_usage_error(option, value):
     assert "such as" in result.stderr
 
 
-def test_a_terminal_shows_the_steps_and_the_last_line_of_output(script, tmp_path):
+def test_a_terminal_shows_the_steps_and_the_last_line_of_output(script, tmp_path, sandbox):
     command = script("""
         import time
         dump([0], x=1)

@@ -1,4 +1,3 @@
-import json
 import os
 import sys
 
@@ -38,21 +37,15 @@ def test_a_tensor_that_only_the_second_run_has_fails(script):
 
 
 @pytest.mark.parametrize("own", [[], ["mine", "also mine"]])
-def test_the_runtime_is_lent_alone_ahead_of_the_users_path(script, tmp_path, own):
-    command = script("""
-        import json, porter_runtime
+def test_the_runtime_is_lent_alone_ahead_of_the_users_path(script, own, sandbox):
+    command = script(f"""
         lent, *rest = os.environ["PYTHONPATH"].split(os.pathsep)
-        with open("seen.json", "w") as file:
-            json.dump([os.listdir(lent), rest, STEPS, os.environ["PORTER_STOP"]], file)
+        assert os.listdir(lent) == ["porter_runtime"]
+        assert [entry for entry in rest if not entry.startswith(lent)] == {own}
+        assert (STEPS, os.environ["PORTER_STOP"]) == ([2, 5], "1")
         dump(x=1)
     """)
-    verify(command, steps=[5, 2, 5], cwd=tmp_path, env={"PYTHONPATH": os.pathsep.join(own)})
-    assert json.loads((tmp_path / "seen.json").read_text()) == [
-        ["porter_runtime"],
-        own,
-        [2, 5],
-        "1",
-    ]
+    assert verify(command, steps=[5, 2, 5], env={"PYTHONPATH": os.pathsep.join(own)})
 
 
 @pytest.mark.parametrize(

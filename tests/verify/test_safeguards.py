@@ -16,30 +16,21 @@ CORE = """\
 import porter_runtime
 from porter_runtime import recording
 porter_runtime.start()
-def step():
-    recording.current().end_step([(recording.Label("loss", "loss"), 1.0)])
+def step(loss=1.0):
+    recording.current().end_step([(recording.Label("loss", "loss"), loss)])
 """
 
 
-@pytest.mark.parametrize(
-    ("flags", "options", "sign"),
-    [
-        ([], {}, "it read .*kernel.npy, which that run wrote"),
-        ([], {"steps": [7]}, "it read .*kernel.npy"),
-        ([], {"tensors": "loss"}, "it read .*kernel.npy"),
-        (["--text"], {}, "initial_kernel is that run's weight after step 1"),
-    ],
-)
-def test_a_second_run_that_resumed_gives_no_verdict(train, flags, options, sign):
-    with pytest.raises(PorterError, match=RESUMED.format(sign)):
-        porter.verify([*train, "--checkpoints", "saved", *flags], **options)
+def test_both_runs_start_from_the_same_state(train, sandbox):
+    assert porter.verify([*train, "--checkpoints", "saved"])
+    assert not Path("saved").exists()
 
 
-def test_resuming_from_the_recorded_run_gives_no_verdict(train):
-    command = [*train, "--checkpoints", "saved"]
-    porter.record("gpu", command)
-    with pytest.raises(PorterError, match="this run resumed"):
-        porter.verify(command, against="gpu")
+def test_in_place_the_command_writes_as_usual_and_the_verdict_says_so(train):
+    result = porter.verify([*train, "--checkpoints", "saved"], in_place=True)
+    assert result.first_divergence.kind == "initial_weights"
+    assert "the second run could read the files that the first one wrote" in result.notes[-1]
+    assert Path("saved/kernel.npy").exists()
 
 
 def test_each_run_gets_a_fresh_folder(train, scratch):
@@ -52,30 +43,12 @@ def test_each_run_gets_a_fresh_folder(train, scratch):
 
 
 def test_a_checkpoint_that_both_runs_load_is_no_obstacle(train):
-    porter.record("earlier", [*train, "--checkpoints", "saved"])
+    porter.record("earlier", [*train, "--checkpoints", "saved"], in_place=True)
     command = [*train, "--checkpoints", "saved", "--fault", "gradient"]
     assert porter.verify(command, steps=[2]).verdict == "fail"
 
 
-def test_data_that_the_first_run_cached_is_not_a_checkpoint(train):
-    Path("train.py").write_text(
-        CORE
-        + """
-import os, time
-import numpy as np
-if os.path.exists("data.npy"):
-    np.load("data.npy")
-else:
-    np.save("data.npy", [1])
-time.sleep(0.05)
-recording.current().end_step([(recording.Label("w", "initial_weight"), np.random.rand(3))])
-"""
-    )
-    result = porter.verify([sys.executable, "train.py"], steps=[0])
-    assert result.first_divergence.kind == "initial_weights"
-
-
-@pytest.mark.parametrize("steps", ["step()", ""])
+@pytest.mark.parametrize("steps", ["step(2.0)", ""])
 def test_a_style_can_report_that_it_resumed(train, steps):
     code = f"""
 import os
@@ -86,8 +59,12 @@ else:
     os.mkdir("model")
     step()
 """
+    command = [sys.executable, "-c", CORE + code]
+    porter.record("gpu", command, steps=[0])
     with pytest.raises(PorterError, match=RESUMED.format("model/ckpt-10 at step 10")):
-        porter.verify([sys.executable, "-c", CORE + code], steps=[0])
+        porter.verify(command, steps=[0], in_place=True)
+    with pytest.raises(PorterError, match="this run resumed"):
+        porter.verify(command, against="gpu")
 
 
 @on_runtimes("tf2new", "tf115")
@@ -104,8 +81,7 @@ with tf.Graph().as_default(), tf.Session() as session:
         saver.save(session, "model/start")
     recording.current().end_step([(recording.Label("w", "initial_weight"), session.run(weight))])
 """
-    with pytest.raises(PorterError, match=RESUMED.format("model/start")):
-        porter.verify([runtime.python, "-c", CORE + code], steps=[0])
+    assert not porter.verify([runtime.python, "-c", CORE + code], steps=[0])
 
 
 def test_the_time_limit_ends_the_run_and_removes_its_scratch(train, scratch):

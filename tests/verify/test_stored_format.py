@@ -17,7 +17,6 @@ def test_version_1_opens_whole():
     (manifest,) = open_reference(V1).manifests
     assert (manifest.rank, manifest.steps, manifest.steps_run) == (0, {0, 2}, 4)
     assert (manifest.full, manifest.frameworks["tensorflow"]) == (True, "2.22.0")
-    assert manifest.started < manifest.first_step < manifest.ended
     assert sorted(tensor.path for tensor in manifest.tensors) == sorted(V1.rglob("*.npy"))
     line = next(tensor for tensor in manifest.tensors if tensor.key.name == "line")
     assert (line.role, line.op, line.inputs) == ("output", "Mul", ("batch_x",))

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import time
 
 import numpy as np
 import porter_runtime
@@ -14,9 +13,6 @@ parser.add_argument("--steps", type=int, default=12)
 parser.add_argument("--fault", default="")
 parser.add_argument("--fault-from", type=int, default=0)
 parser.add_argument("--checkpoints")
-parser.add_argument(
-    "--text", action="store_true", help="checkpoints that no loader is seen to read"
-)
 args = parser.parse_args()
 
 porter_runtime.start()
@@ -40,7 +36,7 @@ data, masks, inner = generator("data"), generator("dropout"), generator("inner d
 kernel = generator("initial").normal(size=(8, 8))
 checkpoint = args.checkpoints and os.path.join(args.checkpoints, "kernel.npy")
 if checkpoint and os.path.exists(checkpoint):
-    kernel = np.loadtxt(checkpoint) if args.text else np.load(checkpoint)
+    kernel = np.load(checkpoint)
 kernel = kernel.astype("float32")
 recording.on_finish(lambda: [(label("weight_kernel", "weight"), kernel)])
 
@@ -64,7 +60,6 @@ for step in range(args.steps):
     ]
     print("step", step)
     record.end_step(tensors)
-    if checkpoint and step == (1 if args.text else 4):
+    if checkpoint and step == 4:
         os.makedirs(args.checkpoints, exist_ok=True)
-        (np.savetxt if args.text else np.save)(checkpoint, kernel)
-        time.sleep(0.02)
+        np.save(checkpoint, kernel)

@@ -13,7 +13,7 @@ from porter.compare.results import Comparison
 from porter.dumps.paths import StrPath
 from porter.errors import PorterError
 
-__all__ = ["check_report_path", "write_report"]
+__all__ = ["clear_report", "save_report", "write_report"]
 
 _RENDERERS = {".html": "as_html", ".csv": "as_csv", ".xml": "as_junit", ".json": "as_json"}
 """Each module is imported only for its own format."""
@@ -32,6 +32,11 @@ def write_report(comparison: Comparison, path: StrPath) -> None:
     Raises:
         PorterError: The ending is unknown, the file is part of a dump, or it cannot be written.
     """
+    save_report(comparison, path, None)
+
+
+def save_report(comparison: Comparison, path: StrPath, mode: int | None) -> None:
+    """Without a `mode`, the report takes the permissions of the file that it replaces."""
     target = _target(path)
     renderer = import_module(f"{__package__}.{_RENDERERS[target.suffix.lower()]}")
     data = renderer.render(comparison).encode()
@@ -41,19 +46,26 @@ def write_report(comparison: Comparison, path: StrPath) -> None:
             file.flush()
             os.fsync(file.fileno())
         with suppress(FileNotFoundError):
-            copy.chmod(stat.S_IMODE(target.stat().st_mode))
+            copy.chmod(mode or stat.S_IMODE(target.stat().st_mode))
         copy.replace(target)
 
 
-def check_report_path(path: str, dumps: Iterable[str]) -> None:
-    """Raise now what `write_report` would raise after the work, and keep out of `dumps`."""
+def clear_report(path: str, dumps: Iterable[str]) -> int | None:
+    """Raise now what `write_report` would raise after the work, and keep out of `dumps`.
+
+    An older report is removed, so that a run that ends with no verdict does not seem to have one.
+    Its permissions are returned.
+    """
     target = _target(path)
     for dump in dumps:
         root = Path(os.path.realpath(dump))
         if target == root or (root in target.parents and target.suffix.lower() in _DUMP_SUFFIXES):
             raise _refusal(path, f"it could be taken for, or replace, a part of the dump {dump}")
-    with _staging(target, path):
-        pass
+    with _staging(target, path), suppress(FileNotFoundError):
+        mode = stat.S_IMODE(target.stat().st_mode)
+        target.unlink()
+        return mode
+    return None
 
 
 def _target(path: StrPath) -> Path:

@@ -1,4 +1,4 @@
-"""Keeps a recorded run from writing to the user's checkpoints."""
+"""Keeps a recorded run from writing to the user's checkpoints, where no sandbox does."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any, Callable
 
 from mindspore.train import ModelCheckpoint, serialization
 
-from .. import recording
+from .. import recording, settings
 from ..patching import wrap
 
 _stand_ins: dict[str, Path] = {}
@@ -33,6 +33,8 @@ def _create(initialize: Callable[..., None], *args: Any, **kwargs: Any) -> None:
 
 
 def _stand_in(directory: str) -> str:
+    if not settings.redirects(directory):
+        return directory
     folder = os.path.realpath(directory)
     if Path(folder) in _stand_ins.values():
         return folder

@@ -1,4 +1,7 @@
-"""Keeps a recorded run out of the user's checkpoint folders, which it uses scratch copies of."""
+"""Gives a recorded run scratch copies of the checkpoint folders that no sandbox protects.
+
+These are remote folders, and the local ones of a job that porter did not start.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,7 @@ import sys
 import weakref
 from typing import Any, Callable
 
-from .. import recording
+from .. import recording, settings
 from ..patching import changing, patch, patch_function
 
 _copies: dict[str, str] = {}  # The scratch folder of each redirected one.
@@ -36,7 +39,7 @@ def protect(tf: Any) -> None:
 
 def redirect(folder: Any) -> Any:
     """The scratch copy that stands in for a folder from now on, with its latest checkpoint."""
-    if not folder:
+    if not (folder and settings.redirects(os.fsdecode(folder))):
         return folder
     if _original(folder) is None and _copy(folder) is None:
         _copies[_absolute(folder)] = os.path.realpath(recording.scratch())

@@ -1,0 +1,38 @@
+"""Redirects the writes of a Python process to the mirror that PORTER_MIRROR names."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Mapping
+
+from . import libraries, stdlib, subprocesses
+from .copying import copy_ahead
+from .mirror import Mirror
+from .shared import SYSTEM, apart_from, download_caches
+
+__all__ = ["install", "open_mirror"]
+
+_OWN_FOLDERS = ("PORTER_MIRROR", "PORTER_DUMP_DIR", "PORTER_OUTPUT", "PORTER_SCRATCH")
+
+
+def open_mirror(env: Mapping[str, str], cwd: str) -> Mirror:
+    """The mirror of a run with these variables, which name folders by their real paths."""
+    folder = env["PORTER_MIRROR"]
+    os.makedirs(folder, exist_ok=True)
+    shared = [env[name] for name in _OWN_FOLDERS if env.get(name)]
+    cwd = cwd.replace(f"{folder}/root/", "/", 1)
+    return Mirror(folder, [*shared, *apart_from(cwd, SYSTEM), *download_caches(env, cwd)])
+
+
+def install() -> None:
+    """Call this once, before the script imports anything."""
+    for name in filter(os.environ.get, _OWN_FOLDERS):
+        os.environ[name] = os.path.realpath(os.path.expanduser(os.environ[name]))
+        os.makedirs(os.environ[name], exist_ok=True)
+    mirror = open_mirror(os.environ, os.getcwd())
+    os.chdir(copy_ahead(mirror, os.getcwd()))
+    sys.dont_write_bytecode = True  # The import system writes without `os`.
+    stdlib.redirect(mirror)
+    subprocesses.redirect(mirror, mirror.name(os.getcwd()))
+    libraries.redirect(mirror)

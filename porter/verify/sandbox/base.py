@@ -1,0 +1,47 @@
+"""What every sandbox can do."""
+
+from __future__ import annotations
+
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+
+class Sandbox:
+    """This class itself protects nothing, and is what `--in-place` uses."""
+
+    def __init__(self, cwd: Path, env: Mapping[str, str], scratch: Path) -> None:
+        self.cwd = cwd
+        self.env = env
+        self.scratch = scratch
+        self.layers: dict[Path, Path] = {}
+        """For each protected folder, the folder that receives the files written below it."""
+        self.ready_ns = 0
+        """A file in a layer that has not changed since this time was not written by the run."""
+
+    def start(self, command: Sequence[str], output: IO[bytes]) -> subprocess.Popen[bytes]:
+        return spawn(command, self.cwd, self.env, output)
+
+    def refresh(self) -> None:
+        """Let the run see the files that others have created. Called a few times a second."""
+
+    def rename_paths_in(self, log: Path) -> None:
+        """Make a finished log name the user's own files."""
+
+    def close(self) -> None:
+        """Release what the sandbox holds, apart from its files in `scratch`."""
+
+
+def spawn(
+    command: Sequence[str], cwd: Path, env: Mapping[str, str], output: IO[bytes]
+) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        command,
+        cwd=cwd,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    )
