@@ -9,6 +9,8 @@ from typing import Any
 from porter import tables
 from porter.analysis.values import ANY_TYPE, Member, Symbol, Value
 
+VARY_BY_EPOCH = "vary_by_epoch"
+"""A function that `fix` adds to scripts. It is read as an API, `porter.vary_by_epoch`."""
 _ROOT = Symbol("", "")
 
 

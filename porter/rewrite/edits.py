@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from porter.source.document import Script, Span
 
@@ -78,11 +78,12 @@ class RemoveArgument(NamedTuple):
 
 
 class Enclose(NamedTuple):
-    """Put the statement `at`, and its siblings up to `last`, under `with <context>:`."""
+    """Put the statement `at`, and its siblings up to `last`, under `<keyword> <context>:`."""
 
     at: Location
     context: Code
     last: Span | None = None
+    keyword: Literal["with", "if"] = "with"
 
 
 class Assign(NamedTuple):

@@ -105,7 +105,8 @@ class Planner:
                 )
             case Enclose():
                 gap, stop = self._range(edit)
-                header = edit.context._replace(template=f"with {edit.context.template}:\n    pass")
+                opening = f"{edit.keyword} {edit.context.template}:\n    pass"
+                header = edit.context._replace(template=opening)
                 change = Enclosure(*gap, stop, filled(header, Place(gap)))
             case Replace():
                 change = substitution(self.outline.expression(edit.at.span), edit.code)

@@ -28,7 +28,7 @@ class Addition(NamedTuple):
 
 
 class Enclosure(NamedTuple):
-    """A `with` statement, whose body is a lone `pass`, to put around `block.body[first:stop]`."""
+    """A `with` or an `if`, whose body is a lone `pass`, to put around `block.body[first:stop]`."""
 
     block: Block
     first: int
@@ -46,6 +46,8 @@ class _Lines(NamedTuple):
     text: str
     paragraph: Gap | None = None
     opens_block: bool = False
+    is_definition: bool = False
+    """Whether this is a function at the top level, which has two blank lines on each side."""
 
 
 class Statements:
@@ -153,6 +155,8 @@ class Statements:
         style = self._indent(gap), self._layout.unit(gap.block), self._layout.newline(offset - 1)
         for each in additions:
             lines = _Lines(each.code.statements(*style), gap if each.paragraph else None)
+            if lines.text.startswith("def "):
+                lines = lines._replace(paragraph=Gap(gap.block, -2), is_definition=True)
             if each.paragraph and each in self._imports.get(gap, ()):
                 lines = lines._replace(paragraph=Gap(gap.block, -1))
             yield lines
@@ -184,8 +188,12 @@ class Statements:
         for each in lines:
             if each.text and each.paragraph != previous.paragraph and not previous.opens_block:
                 text += newline
+            if each.is_definition or (each.text and previous.is_definition):
+                text += "" if not text and line > 1 and layout.is_blank(line - 2) else newline
             text += each.text
             previous = each
+        if previous.is_definition and not layout.is_blank(line):
+            text += newline
         if previous.paragraph and not layout.is_blank(line):
             text += "" if _CLAUSE.match(layout.text, offset) else newline
         if at_end and not layout.text.endswith(("\n", "\r")):

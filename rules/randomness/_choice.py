@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from functools import cache
 
 from porter import tables
@@ -12,10 +13,13 @@ from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call, Callback, Iteration, Site
 from porter.analysis.values import (
     NOTHING,
+    Computed,
     Const,
     Flag,
     Instance,
     Member,
+    Position,
+    Union,
     Unpacked,
     Value,
     ancestors,
@@ -23,12 +27,15 @@ from porter.analysis.values import (
 from porter.rewrite.edits import Code
 from porter.rules.randomness._tables import table
 
-_FRESH = {"numpy": "${numpy.random.randint}(2**31)", "python": "${random.randrange}(2**31)"}
+_WRITTEN_BY_FIX = re.compile(r"rand(range|int)\((1, )?2 \*\* 31\)$|^task_seed")
+_MOST_GRAPHS = 9
+_STEADY = ("builtins.", "os.", "json.", "yaml.", "?.get")
+IS_RECORDING = Code('"PORTER_DUMP_DIR" in ${os.environ}')
 
 
-def fresh(generator: str) -> Code:
-    """A seed for something that is made many times: repeatable, yet another one each time."""
-    return Code(_FRESH.get(generator, _FRESH["python"]))
+def while_recording(seed: Code, otherwise: str = "None") -> Code:
+    """An expression that gives `seed` only in a recorded run."""
+    return seed._replace(template=f"{seed.template} if {IS_RECORDING.template} else {otherwise}")
 
 
 def runs_often(program: Program, site: Site) -> bool:
@@ -83,6 +90,35 @@ def _is_unset_variable(value: Value) -> bool:
     """Whether `value` is read from the environment with nothing to fall back on."""
     is_read = isinstance(value, Call) and value.api in ("os.getenv", "os.environ.get")
     return is_read and isinstance(value, Call) and value.argument("default", 1) is None
+
+
+def varies(seed: Value, since: int = -1) -> bool:
+    """Whether a seed follows a loop or a task, or was drawn after the event with index `since`."""
+    for value in ancestors([seed], stop=lambda value: isinstance(value, Instance | Flag)):
+        if isinstance(value, Call):
+            if value.index > since and not value.api.startswith(_STEADY):
+                return True
+        elif isinstance(value, Iteration | Position | Unpacked) or _is_one_of_several(value):
+            return True
+    return False
+
+
+def _is_one_of_several(value: Value) -> bool:
+    """Whether `value` is an item of a list of numbers, or a counter that a loop raises."""
+    numbers = [item for item in value.inputs if type(item) is Const and type(item.default) is int]
+    is_open = value.default is NOTHING and type(value) in (Union, Computed)
+    return is_open and bool(numbers) and len(numbers) == len(value.inputs)
+
+
+def is_porters(node: ast.expr | None, default: int) -> bool:
+    """Whether a seed is written as `fix` writes it, so that no author chose it."""
+    if isinstance(node, ast.IfExp):
+        node = node.body
+    while isinstance(node, ast.BinOp):
+        node = node.left
+    if isinstance(node, ast.Constant) and type(node.value) is int:
+        return 0 <= node.value - default <= _MOST_GRAPHS
+    return node is not None and bool(_WRITTEN_BY_FIX.search(ast.unparse(node)))
 
 
 def volatile_origin(seed: Value) -> tuple[Call, str] | None:

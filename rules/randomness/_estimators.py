@@ -39,6 +39,10 @@ def slots(run: Call) -> list[Slot]:
     return list(_slots_of(run.receiver or run.argument("estimator", 0), run))
 
 
+def seed_spec(config: Call) -> str:
+    return _specs("seed").get(config.api) or "tf_random_seed"
+
+
 def _slots_of(estimator: Value | None, run: Call) -> Iterator[Slot]:
     for option in _objects(estimator):
         if isinstance(option, Call) and option.name == "add_metrics":

@@ -10,8 +10,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
+from typing import TYPE_CHECKING
 
 from porter import tables
 from porter.analysis.program import Program
@@ -19,6 +20,9 @@ from porter.analysis.trace import Call
 from porter.analysis.values import Function, Instance, Partial, Symbol, Value
 from porter.rules.randomness._switches import arguments, is_given
 from porter.rules.randomness._tables import table
+
+if TYPE_CHECKING:
+    from porter.rules.randomness._sources import Source
 
 Row = dict[str, str]
 
@@ -48,7 +52,20 @@ def makes_shards(step: Call) -> bool:
     return step.name == "DistributedSampler" or is_given(step.kwargs.get("num_shards"))
 
 
-def may_slice_weights(program: Program) -> bool:
+def ranks_must_agree(program: Program, sources: Iterable[Source]) -> bool:
+    """Whether adding the rank to a seed would break what MindSpore keeps in step across ranks."""
+    if program.framework != "mindspore":
+        return False
+    return any(makes_shards(source.call) for source in sources) or _may_slice_weights(program)
+
+
+def is_meant_to_agree(source: Source) -> bool:
+    """Whether such ranks lose nothing when this source draws alike on all of them."""
+    is_dataset = source.kind == "shuffle" and source.draws == ("mindspore.dataset",)
+    return is_dataset or source.kind == "initializer"
+
+
+def _may_slice_weights(program: Program) -> bool:
     """The copies of a slice that several ranks hold are each drawn from the global seed."""
     settings = program.calls("mindspore.set_auto_parallel_context")
     modes = [mode for call in settings if (mode := call.kwargs.get("parallel_mode"))]

@@ -1,12 +1,14 @@
 """Where the missing seeds go.
 
 The aim is one seed per generator, set once. Setting the same seed twice would replay the stream,
-and give the layers built after it the weights of those built before.
+and give the layers built after it the weights of those built before. For the same reason, a seed
+comes with the edits that keep the draws varying, or else applies only while porter records.
 """
 
 from __future__ import annotations
 
 import ast
+import textwrap
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,21 +18,19 @@ from porter.analysis.graphs import graph_of, is_estimator_run
 from porter.analysis.paths import path_to
 from porter.analysis.places import Place
 from porter.analysis.program import Program
-from porter.analysis.trace import Call, Import, Site, With
+from porter.analysis.trace import Call, Import, Loop, Site, With
 from porter.analysis.values import Flag, Value
 from porter.lint.editing import after, before, insert, text
 from porter.lint.rule import Options
-from porter.rewrite.edits import Code, Edit, Fix
+from porter.rewrite.edits import Code, Edit, Fix, Insert
 from porter.rules.randomness import _choice, _estimators, _mindspore
-from porter.rules.randomness._ranks import Ranks, depends_on_rank, find_ranks
-from porter.rules.randomness._seeds import Gap, Seeds
+from porter.rules.randomness._drawn_seeds import drawn_or_recorded
+from porter.rules.randomness._ranks import depends_on_rank, find_ranks, with_rank
+from porter.rules.randomness._seeds import Gap, Seeds, seed_statement
 from porter.rules.randomness._sources import Source, find_sources
 from porter.rules.randomness._tables import table
+from porter.rules.randomness._variety import Variety
 
-_IF_ON_TENSORFLOW = """\
-if ${keras.backend.backend}() == "tensorflow":
-    import tensorflow as ${fresh:tf}
-    ${fresh:tf}.compat.v1.set_random_seed(%s)"""
 _SEED_FLAGS = ("seed", "random_seed", "manual_seed", "tf_random_seed", "rng_seed")
 
 
@@ -61,6 +61,9 @@ class Planner:
         self._program = program
         self._default = options.seed
         self._seeds = seeds
+        self._variety = program.derive(Variety, options)
+        self._guarded: dict[Insert, None] = {}
+        """The statements that only a recorded run may execute."""
         self._unseeded = unseeded
         self._ranks = find_ranks(program) if unseeded else None
         self._seeds_mindspore = any(
@@ -79,8 +82,27 @@ class Planner:
         plans = [plan for gap in gaps if (plan := self._plans[self._need(source, gap)])]
         if len(plans) < len(gaps):
             return None
-        edits = tuple(dict.fromkeys(edit for plan in plans for edit in plan.edits))
-        return Fix("Insert the missing seeds", edits, all(plan.is_safe for plan in plans))
+        edits = [self._blocks.get(edit, edit) for plan in plans for edit in plan.edits]
+        edits += (edit for gap in gaps for edit in self._cures[self._need(source, gap).generator])
+        is_safe = all(plan.is_safe for plan in plans)
+        return Fix("Insert the missing seeds", tuple(dict.fromkeys(edits)), is_safe)
+
+    @cached_property
+    def _cures(self) -> dict[str, list[Edit]]:
+        return {need.generator: self._variety.cures(need.generator) for need in self._sources}
+
+    @cached_property
+    def _blocks(self) -> dict[Edit, Edit]:
+        """For each guarded statement, the `if` that holds it and its neighbours."""
+        groups: dict[object, list[Insert]] = {}
+        for edit in sorted(self._guarded, key=lambda edit: edit.order):
+            groups.setdefault((edit.at, edit.after, edit.code.quoted), []).append(edit)
+        blocks: dict[Edit, Edit] = {}
+        for group in groups.values():
+            body = textwrap.indent("\n".join(edit.code.template for edit in group), "    ")
+            code = group[0].code._replace(template=f"if {_choice.IS_RECORDING.template}:\n{body}")
+            blocks.update(dict.fromkeys(group, group[0]._replace(code=code)))
+        return blocks
 
     def _need(self, source: Source, gap: Gap) -> Need:
         if gap.generator != "tensorflow":
@@ -88,6 +110,7 @@ class Planner:
                 self._seeds_mindspore
                 and gap.generator != "mindspore.mint"
                 and not self._precedes_the_framework(source.moment)
+                and not (self._is_imported_often and gap.generator in ("python", "numpy"))
             )
             return Need("mindspore" if is_covered else gap.generator)
         if graph := graph_of(source.moment):
@@ -108,6 +131,13 @@ class Planner:
         )
 
     @cached_property
+    def _is_imported_often(self) -> bool:
+        """Whether the framework is imported by a function that runs many times."""
+        first = self._framework_import
+        visits = [it for it in self._program.of(Import) if first and it.node is first.node]
+        return any(map(places.is_repeated, visits)) or len({it.frame for it in visits}) > 1
+
+    @cached_property
     def _preamble(self) -> Place:
         return places.preamble(self._program, self._unseeded[0][0].moment)
 
@@ -125,8 +155,7 @@ class Planner:
             place = after(start)
         else:
             return None
-        seed, is_safe = self._graph_seed(need, start)
-        return Seeded([self._statement(need, place, seed)], is_safe)
+        return self._statement(need, place, *self._graph_seed(need, start))
 
     def _seed_program(self, need: Need) -> Seeded | None:
         first = self._sources[need][0].moment
@@ -141,24 +170,34 @@ class Planner:
     def _with_the_users_seed(self, need: Need) -> Seeded | None:
         for site, place, seed, value in self._sites_with_the_users_seed(need):
             if self._comes_first(site, need):
-                ranked, is_safe = self._with_rank(need, seed, value, site)
-                if is_safe or not (self._ranks and self._ranks.needs):
-                    return Seeded([self._statement(need, place, ranked)], is_safe)
+                ranked, is_varied = self._with_rank(need, seed, value, site)
+                if is_varied or not (self._ranks and (self._ranks.needs or self._ranks.flag)):
+                    return self._statement(need, place, ranked, is_varied)
         return None
 
     def _at_the_start(self, need: Need, seed: Code) -> Seeded:
-        """After the call that makes the rank known, if that is early enough, or the imports."""
+        """Where the rank becomes known, if that is early enough, or else after the imports."""
         first = self._sources[need][0].moment
         init = self._ranks.needs if self._ranks else None
         if init and isinstance(init.statement, ast.Expr) and self._comes_first(init, need):
-            ranked, is_safe = self._with_rank(need, seed, None, first)
-            return Seeded([self._statement(need, after(init), ranked)], is_safe)
-        ranked, is_safe = self._with_rank(need, seed, None, None)
+            return self._statement(need, after(init), *self._with_rank(need, seed, None, first))
+        for step in places.callers(first) if self._ranks and self._ranks.flag else ():
+            outermost = [step, *(loop for loop in step.within(Loop) if loop.frame is step.frame)][
+                -1
+            ]
+            ranked, is_varied = self._with_rank(need, seed, None, outermost)
+            if is_varied and self._comes_first(outermost, need):
+                return self._statement(need, before(outermost), ranked, is_varied)
         place = self._preamble
         is_early = need.is_frameworks and self._precedes_the_framework(self._unseeded[0][0].moment)
-        if is_early or not all(places.is_on_the_way(place, s.moment) for s in self._sources[need]):
+        is_reached = all(places.is_on_the_way(place, s.moment) for s in self._sources[need])
+        if is_early or not is_reached or self._is_imported_often:
             place = places.preamble(self._program, first, need.is_frameworks)
-        return Seeded([self._statement(need, place, ranked, paragraph=True)], is_safe)
+        if self._is_imported_often and place.statement not in place.script.tree.body:
+            seed = drawn_or_recorded(self._program, first)
+            return self._statement(need, place, seed, is_varied=True, paragraph=True)
+        ranked, is_varied = self._with_rank(need, seed, None, None)
+        return self._statement(need, place, ranked, is_varied, paragraph=True)
 
     def _sites_with_the_users_seed(self, need: Need) -> list[tuple[Site, Place, Code, Value]]:
         """Beside the user's own seeding, or else where their seed flag can first be read."""
@@ -195,43 +234,43 @@ class Planner:
         return all(path <= path_to(source.moment).items() for source in sources)
 
     def _would_replay(self, need: Need) -> bool:
-        """Whether weights are drawn both before and after the user's own, late seed."""
+        """Whether numbers are drawn both before and after the user's own, late seed."""
         late = self._seeds.of(need.generator)
-        draws = [source.moment.index for source in self._weights(need.generator)]
+        draws = [source.moment.index for source in self._drawing_from(need.generator)]
         return bool(draws) and any(draws[0] < seeding.site.index < draws[-1] for seeding in late)
 
-    def _weights(self, generator: str) -> list[Source]:
+    def _drawing_from(self, generator: str) -> list[Source]:
         return [
             source
             for source in self._program.derive(find_sources)
-            if source.kind in ("initializer", "sampling")
-            and source.seed is None
-            and generator in self._seeds.generators(source.draws)
+            if source.seed is None and generator in self._seeds.generators(source.draws)
         ]
 
     def _seed_estimator(self, need: Need, run: Call) -> Seeded | None:
         edits: list[Edit] = []
         is_safe = True
         for slot in (slot for slot in _estimators.slots(run) if not slot.seed):
-            seed, is_ranked = self._graph_seed(need, slot.call)
+            seed, is_varied = self._graph_seed(need, slot.call)
+            if not is_varied or self._variety.must_stay_unseeded(need.generator):
+                seed = _choice.while_recording(seed)
             if not (edit := _estimators.fill(slot, seed)):
                 return None
             edits.append(edit)
-            is_safe &= is_ranked and slot.holds != "unknown"
+            is_safe &= slot.holds != "unknown"
         return Seeded(edits, is_safe) if edits else None
 
     def _graph_seed(self, need: Need, site: Site) -> tuple[Code, bool]:
-        """A seed for one of several graphs, which no other graph with weights has."""
+        """A seed for one of several graphs, which no other graph has."""
         made = site.manager if isinstance(site, With) and isinstance(site.manager, Call) else site
         if _choice.runs_often(self._program, made):
-            return self._with_rank(need, _choice.fresh("python"), None, site)
+            return drawn_or_recorded(self._program, site), True
         value = self._users_seed
         seed = (value and _choice.spelled(value, site, self._program)) or self._literal()
         if isinstance(need.start, With) or not graph_of(self._sources[need][0].moment):
             first = self._sources[need][0].moment.index
             earlier = {
                 (graph and graph[0], self._seeds.last_reset(source.moment))
-                for source in self._weights("tensorflow")
+                for source in self._drawing_from("tensorflow")
                 for graph in [graph_of(source.moment)]
                 if source.moment.index < first
             }
@@ -241,24 +280,14 @@ class Planner:
     def _with_rank(
         self, need: Need, seed: Code, value: Value | None, site: Site | None
     ) -> tuple[Code, bool]:
-        """The seed for this rank, and whether the ranks keep shuffles of their own with it."""
-        ranks: Ranks | None = self._ranks
-        only_weights = all(source.kind == "initializer" for source in self._sources[need])
-        if not ranks or only_weights or (value and seed.quoted and depends_on_rank(value)):
+        """The seed for this rank, and whether the ranks keep numbers of their own with it."""
+        if not self._ranks or (value and seed.quoted and depends_on_rank(value)):
             return seed, True
-        if need.generator == "mindspore" and self._ranks_must_agree():
-            return seed, all(map(_is_meant_to_agree, self._sources[need]))
-        init = ranks.needs
-        is_ready = not init or (
-            site and init.index <= site.index and path_to(init).items() <= path_to(site).items()
-        )
-        return (_choice.plus(seed, ranks.rank), True) if ranks.rank and is_ready else (seed, False)
-
-    def _ranks_must_agree(self) -> bool:
-        """Whether adding the rank would break what MindSpore keeps in step across ranks."""
         sources = self._program.derive(find_sources)
-        shards = any(_mindspore.makes_shards(source.call) for source in sources)
-        return shards or _mindspore.may_slice_weights(self._program)
+        if need.generator == "mindspore" and _mindspore.ranks_must_agree(self._program, sources):
+            return seed, all(map(_mindspore.is_meant_to_agree, self._sources[need]))
+        ranked = with_rank(self._program, seed, site)
+        return (ranked, True) if ranked else (_choice.plus(seed, self._ranks.guess), False)
 
     @cached_property
     def _users_seed(self) -> Value | None:
@@ -273,23 +302,20 @@ class Planner:
         default = self._users_seed and self._users_seed.default
         return Code(str(default if type(default) is int else self._default))
 
-    def _statement(self, need: Need, place: Place, seed: Code, paragraph: bool = False) -> Edit:
-        generators = table("seeds")["generators"]
-        template = f"${{{generators[need.generator]['call']}}}(%s)"
-        if need.generator == "tensorflow" and "tensorflow" not in self._program.packages:
-            template = _IF_ON_TENSORFLOW
-        order = list(generators).index(need.generator)
-        return insert(place, _choice.within(template, seed), order, paragraph)
+    def _statement(
+        self, need: Need, place: Place, seed: Code, is_varied: bool, paragraph: bool = False
+    ) -> Seeded:
+        code = _choice.within(seed_statement(self._program, need.generator), seed)
+        edit = insert(
+            place, code, list(table("seeds")["generators"]).index(need.generator), paragraph
+        )
+        if not is_varied or self._variety.must_stay_unseeded(need.generator):
+            self._guarded[edit] = None
+        return Seeded([edit])
 
 
 def _must_come_first(site: Site) -> bool:
     return isinstance(site, Call) and site.api in tables.api_set(table("seeds")["must-come-first"])
-
-
-def _is_meant_to_agree(source: Source) -> bool:
-    """Whether the ranks lose nothing when this source draws alike on all of them."""
-    is_dataset = source.kind == "shuffle" and source.draws == ("mindspore.dataset",)
-    return is_dataset or source.kind == "initializer"
 
 
 def _has_call(node: ast.expr) -> bool:

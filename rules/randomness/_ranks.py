@@ -1,40 +1,113 @@
-"""Programs that run as several ranks, each of which must keep shuffles of its own."""
+"""Programs that run as several ranks, each of which must keep random numbers of its own."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from porter.analysis.paths import path_to
 from porter.analysis.program import Program
-from porter.analysis.trace import Call
+from porter.analysis.trace import Call, Site, Store
 from porter.analysis.values import Const, Flag, Member, Symbol, Value, ancestors
+from porter.rewrite.edits import Code
+from porter.rules.randomness._choice import plus, spelled
 from porter.rules.randomness._tables import table
+
+_MPI_RANK = "${mpi4py.MPI}.COMM_WORLD.Get_rank()"
+_TASK = '${json.loads}(${os.getenv}("TF_CONFIG", "{}")).get("task")'
+_TASK_NUMBER = f"${{zlib.crc32}}(str({_TASK}).encode()) % 2**16"
 
 
 class Ranks(NamedTuple):
-    rank: str | None
+    rank: str | None = None
     """A template for the rank, if one is known."""
     needs: Call | None = None
     """The call that must have been made before `rank` can be used."""
+    flag: Value | None = None
+    """The flag that holds the rank, where there is no template."""
+    guess: str | None = None
+    """A template that is valid anywhere, but gives the rank only under the usual launchers."""
 
 
 def find_ranks(program: Program) -> Ranks | None:
-    for row in table("ranks"):
-        calls = program.calls(row.get("calls", ""))
-        if calls and calls[0].name == "init" and "rank" not in row:
-            callee = calls[0].callee
-            package = callee.written.rpartition(".")[0] if isinstance(callee, Symbol) else None
-            return Ranks(package and f"${{{package}.rank}}()", calls[0])
-        quoted = [quote + row["variable"] + quote for quote in "'\"" if "variable" in row]
-        if calls or any(word in script.text for script in program.scripts for word in quoted):
-            return Ranks(row.get("rank"))
-    return None
+    return program.derive(_find)
+
+
+def with_rank(program: Program, seed: Code, site: Site | None) -> Code | None:
+    """`seed` plus the rank, unless that cannot be read at `site`. No site stands for the start."""
+    ranks = find_ranks(program)
+    if not ranks:
+        return seed
+    if ranks.flag and site and (flag := spelled(ranks.flag, site, program)):
+        return plus(seed, flag.quoted[0])
+    init = ranks.needs
+    is_ready = not init or (
+        site and init.index <= site.index and path_to(init).items() <= path_to(site).items()
+    )
+    return plus(seed, ranks.rank) if ranks.rank and is_ready else None
 
 
 def depends_on_rank(seed: Value) -> bool:
-    return any("rank" in _name(value).lower() for value in ancestors([seed]))
+    return any(map(is_rank, ancestors([seed])))
 
 
-def _name(value: Value) -> str:
+def is_rank(value: Value) -> bool:
+    name: object
     if isinstance(value, Call | Member | Flag):
-        return value.name
-    return str(value.default) if isinstance(value, Const) else ""
+        name = value.name
+    elif isinstance(value, Symbol):
+        name = value.api.rpartition(".")[2]
+    else:
+        name = value.default if isinstance(value, Const) else None
+    return isinstance(name, str) and bool(re.search(table("ranks")["words"], name.lower()))
+
+
+def _find(program: Program) -> Ranks | None:
+    known = table("ranks")
+    for init in program.calls(known["horovod"]):
+        callee = init.callee
+        package = callee.written.rpartition(".")[0] if isinstance(callee, Symbol) else None
+        guess = _from_environment(known["horovod-variables"].split())
+        return Ranks(package and f"${{{package}.rank}}()", init, guess=guess)
+    launched = (names for names, apis in known["launchers"].items() if program.calls(apis))
+    variables = [*next(launched, "").split(), *_named(program, known["variables"])]
+    if variables:
+        rank = _from_environment(dict.fromkeys(variables))
+        return Ranks(guess=rank) if _sets(program, variables) else Ranks(rank)
+    if "mpi4py" in program.packages:
+        return Ranks(_MPI_RANK)
+    names = [*known["flags"].split(), *(["rank"] if "world_size" in program.flags else [])]
+    if flag := next(filter(None, map(program.flags.get, names)), None):
+        return Ranks(flag=flag)
+    readers = [call for call in program.calls(known["tf-config"]) if not _has_resolver(call)]
+    if (readers or _named(program, "TF_CONFIG")) and not _sets(program, ["TF_CONFIG"]):
+        return Ranks(_TASK_NUMBER)
+    has_flag = any(name in program.flags for name in known["other-flags"].split())
+    has_sign = program.calls(known["other-calls"]) or _named(program, known["other-variables"])
+    return Ranks() if has_flag or has_sign else None
+
+
+def _has_resolver(call: Call) -> bool:
+    return any("Resolver" in value.type for value in call.inputs)
+
+
+def _named(program: Program, variables: str) -> list[str]:
+    return [
+        name
+        for name in variables.split()
+        if any(f'"{name}"' in s.text or f"'{name}'" in s.text for s in program.scripts)
+    ]
+
+
+def _sets(program: Program, variables: list[str]) -> bool:
+    """Whether the script fills in a variable itself, which may be after the seeds are set."""
+    keys = (store.target.key for store in program.of(Store))
+    return any(key and key.default in variables for key in keys)
+
+
+def _from_environment(variables: Iterable[str]) -> str:
+    template = '"0"'
+    for name in reversed(list(variables)):
+        template = f'${{os.getenv}}("{name}", {template})'
+    return f"int({template})"

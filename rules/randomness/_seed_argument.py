@@ -22,7 +22,8 @@ def give_seed(call: Call, spec: str, seed: Code) -> Edit | None:
     if isinstance(node, ast.Constant):
         return Replace(at(call, node), seed)
     if node and syntax.is_reference(node):
-        template = f"{seed.template} if {hole} is None else {hole}"
+        fallback_seed = f"({seed.template})" if " if " in seed.template else seed.template
+        template = f"{fallback_seed} if {hole} is None else {hole}"
         return Replace(at(call, node), Code(template, (*seed.quoted, text(call, node))))
     if node or not call.is_plain or not isinstance(call.node, ast.Call):
         return None

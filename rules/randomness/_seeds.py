@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 from bisect import bisect_left
 from functools import cache
 from typing import Literal, NamedTuple
 
 from porter import tables
+from porter.analysis import recording
 from porter.analysis.graphs import entered_graph, graph_of, is_estimator_run
 from porter.analysis.paths import Path, agree, choice, cover, is_default, path_to
 from porter.analysis.program import Program, Version
@@ -14,6 +16,11 @@ from porter.analysis.trace import Branch, Call, Fork, Loop, Site, Store
 from porter.analysis.values import NONE, Flag, Value, ancestors
 from porter.rules.randomness import _estimators
 from porter.rules.randomness._tables import parameter, table, version
+
+_IF_ON_TENSORFLOW = """\
+if ${keras.backend.backend}() == "tensorflow":
+    import tensorflow as ${fresh:tf}
+    ${fresh:tf}.compat.v1.set_random_seed(%s)"""
 
 
 class Seeding(NamedTuple):
@@ -79,6 +86,25 @@ class Seeds:
         found = [s for (name, _), each in self._seedings.items() if name == generator for s in each]
         return sorted((s for s in found if s.value), key=lambda seeding: seeding.site.index)
 
+    def reaching(self, generator: str, site: Site) -> list[Seeding]:
+        """The seeds that may be the last one which `generator` was given before `site`."""
+        found: list[Seeding] = []
+        path = path_to(site)
+        for seeding in reversed(self._seedings.get((generator, _graph(generator, site)), [])):
+            if seeding.site.index < site.index and agree(seeding.path, path):
+                found += [seeding] if seeding.value else []
+                if seeding.path.items() <= path.items() and not recording.is_guarded(seeding.site):
+                    break
+        return found
+
+    def is_graph_made_in(self, site: Site, scope: Site | None) -> bool:
+        """Whether the graph of `site` begins inside `scope`, and so gets its own seed there."""
+        graph = graph_of(site)
+        start = graph[0] if graph else self.last_reset(site)
+        if not scope or not isinstance(start, Site):
+            return False
+        return any(outer is scope for outer in start.within(type(scope)))
+
     def resets(self) -> list[Seeding]:
         """Where the default graph loses its seed."""
         return [s for s in self._seedings.get(("tensorflow", None), []) if not s.value]
@@ -130,16 +156,31 @@ class Seeds:
         self._seedings.setdefault((generator, graph), []).append(Seeding(site, value, path))
 
 
+def seed_statement(program: Program, generator: str) -> str:
+    """A template that seeds `generator`, with `%s` for the seed."""
+    if generator == "tensorflow" and "tensorflow" not in program.packages:
+        return _IF_ON_TENSORFLOW
+    return f"${{{table('seeds')['generators'][generator]['call']}}}(%s)"
+
+
+def seed_node(site: Site) -> ast.expr | None:
+    """The expression with which `site` sets a global seed, or that of an Estimator."""
+    if not isinstance(site, Call):
+        return site.value_node if isinstance(site, Store) else None
+    row = rows("seeds").get(site.api)
+    return site.argument_node(*parameter(row["seed"] if row else _estimators.seed_spec(site)))
+
+
 def _path_to_seed(site: Site, seed: Value | None) -> Path:
-    """The choices that lead to `site`. A test that lets a seed's own default through is none."""
+    """The choices that lead to `site`. A test that lets a seed's own default through is none.
+
+    Nor is the test for a recording, since a recorded run is the one that has to repeat.
+    """
     path = path_to(site)
     for branch in site.within(Branch):
-        if (
-            seed
-            and branch.fork.test
-            and is_default(branch)
-            and _share_a_flag(branch.fork.test, seed)
-        ):
+        test = branch.fork.test
+        lets_through = seed and test and is_default(branch) and _share_a_flag(test, seed)
+        if lets_through or recording.is_guard(branch):
             path.pop(choice(branch)[0], None)
     return path
 

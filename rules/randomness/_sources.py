@@ -61,6 +61,8 @@ class Source(NamedTuple):
     is_implicit: bool = False
     is_unseen: bool = False
     """Whether `call` runs code that is taken to be random because it is out of sight."""
+    seed_parameter: str = ""
+    """The argument that takes a seed, as `keyword` or `keyword@position`."""
 
 
 def find_sources(program: Program) -> list[Source]:
@@ -74,7 +76,15 @@ def find_sources(program: Program) -> list[Source]:
         matches[layer] = [row for row in matches.get(layer, ()) if row["kind"] != "dropout"]
     users = _users(program, matches)
     found = [
-        Source(call, row["kind"], _draws(program, call, row), moment, seed, _is_implicit(call, row))
+        Source(
+            call,
+            row["kind"],
+            _draws(program, call, row),
+            moment,
+            seed,
+            _is_implicit(call, row),
+            seed_parameter=row.get("seed", "").partition(" ")[0],
+        )
         for call, rows in matches.items()
         for row in rows
         if _is_switched_on(call, row) and _applies(call, row) and _initializes(call, row, listed)

@@ -35,7 +35,9 @@ class UnseededRule(ProgramRule):
     kind: ClassVar[str]
     fix_safety = (
         "Safe: the missing seeds are inserted where they take effect, as plain calls that run on "
-        "every framework version. Only the stream of random numbers changes."
+        "every framework version. Only the stream of random numbers changes: where a seed would "
+        "make epochs, calls, ranks, processes or launches draw alike, the fix also keeps them "
+        "apart, or else the seed applies only while porter records."
     )
 
     def check(self, program: Program) -> Iterator[Report]:

@@ -7,9 +7,11 @@ from porter.analysis.trace import Call
 from porter.lint.editing import at
 from porter.lint.rule import ProgramRule, Report
 from porter.rewrite.edits import Code, Fix
-from porter.rules.randomness._ranks import find_ranks
+from porter.rules.randomness._choice import while_recording
+from porter.rules.randomness._drawn_seeds import drawn_seed
 from porter.rules.randomness._seed_argument import give_seed
 from porter.rules.randomness._switches import arguments, is_off
+from porter.rules.randomness._variety import Variety
 
 _CROP = "tensorflow.image.sample_distorted_bounding_box"
 _POOLS = "tensorflow.nn.fractional_{avg,max}_pool"
@@ -26,8 +28,8 @@ class OpIgnoresSeed(ProgramRule):
     name = "op-ignores-seed"
     why = "Each run takes other crops or pooling regions, whatever else is seeded."
     fix_safety = (
-        "Safe: the crop gets a seed of its own. Unsafe in a program with several ranks, which "
-        "would all draw the same crops. A pool has no fix, since a seed also freezes its regions."
+        "Safe: the crop draws a seed from Python's `random` each time it is built, so two views of "
+        "an image still differ. A pool has no fix, since a seed also freezes its regions."
     )
     source = "Observed on TensorFlow 1.15, 2.15 and 2.22."
     bad = (
@@ -67,6 +69,12 @@ class OpIgnoresSeed(ProgramRule):
                 )
 
     def _fix(self, program: Program, call: Call) -> Fix | None:
-        """The line number keeps two crops apart, and the seed from being 0."""
-        edit = give_seed(call, "seed@2", Code(str(self.options.seed + call.node.lineno)))
-        return edit and Fix("Give the op a seed", (edit,), safe=not find_ranks(program))
+        """The seed is drawn each time the op is built, so that no two crops have the same."""
+        variety = program.derive(Variety, self.options)
+        hazards = [hazard for hazard in variety.hazards if hazard.source.call.node is call.node]
+        seed = drawn_seed(program, call)
+        if not seed or not all(hazard.cure for hazard in hazards):
+            seed = while_recording(Code("${random.randrange}(2**31)"), "0")
+        edit = give_seed(call, "seed@2", seed)
+        cures = dict.fromkeys(edit for hazard in hazards for edit in hazard.cure)
+        return edit and Fix("Give the op a seed", (edit, *cures))

@@ -12,7 +12,10 @@ from porter.lint.editing import at, insert
 from porter.lint.rule import ProgramRule, Report
 from porter.rewrite.edits import Code, Edit, Fix, Replace
 from porter.rules.randomness import _choice
-from porter.rules.randomness._ranks import find_ranks
+from porter.rules.randomness._drawn_seeds import drawn_seed
+from porter.rules.randomness._launches import Launches
+from porter.rules.randomness._processes import starts_processes
+from porter.rules.randomness._ranks import find_ranks, with_rank
 from porter.rules.randomness._seed_argument import give_seed
 from porter.rules.randomness._seeds import Seeds, rows
 from porter.rules.randomness._switches import arguments, is_given
@@ -36,7 +39,8 @@ class PrivateGenerator(ProgramRule):
     fix_safety = (
         "Safe: the generator gets a seed that no other has. One that is made many times, or in a "
         "program with several ranks or with a seed of its own, takes a new seed each time from the "
-        "seeded global generator. `SystemRandom` takes no seed and has no fix; nor have Gym's "
+        "seeded global generator. Where launches draw their own names or values, the seed applies "
+        "only while porter records. `SystemRandom` takes no seed and has no fix; nor have Gym's "
         "environments and scikit-image's noise, whose seeds are spelled by version."
     )
     source = "Observed with NumPy 1.18 to 2.4 and TensorFlow 2.15 and 2.22."
@@ -88,24 +92,41 @@ class PrivateGenerator(ProgramRule):
         if "from" not in row:
             return None
         seeds = program.derive(Seeds, program.version(self.options.framework_version))
-        is_single = is_alone and call.script is program.script and not find_ranks(program)
+        is_one_process = not (find_ranks(program) or starts_processes(program))
+        is_single = is_alone and call.script is program.script and is_one_process
         is_literal = is_single and not seeds.values and not _choice.runs_often(program, call)
-        seed = Code(str(self.options.seed + 1)) if is_literal else _choice.fresh(row["from"])
+        is_for_launches = bool(program.derive(Launches).draws)
+        drawn = drawn_seed(program, call, row["from"])
+        seed = Code(str(self.options.seed + 1)) if is_literal else drawn
+        is_recorded = is_for_launches or not seed
+        seed = seed or Code("${random.randrange}(2**31)")
         if call.api == _GLOBAL:
-            place = places.preamble(program, program.calls(_GLOBAL)[0])
-            code = _choice.within(_SET_GLOBAL, Code(str(self.options.seed + 1)))
-            return None if find_ranks(program) else insert(place, code, 50, paragraph=True)
+            return self._set_global(program, is_for_launches)
+        if is_recorded and "instead" not in row:
+            seed = _choice.while_recording(seed)
         if "instead" not in row:
             return give_seed(call, row["seed"], seed)
         func = call.callee_node
         if not isinstance(func, ast.Attribute) or call.args or call.kwargs:
             return None
         code = Code(f"${{0}}.{row['instead']}({seed.template})", (ast.unparse(func.value),))
-        return Replace(at(call), code)
+        return Replace(at(call), _choice.while_recording(code, "${it}") if is_recorded else code)
+
+    def _set_global(self, program: Program, is_recorded: bool) -> Edit | None:
+        if starts_processes(program):
+            return None
+        literal = Code(str(self.options.seed + 1))
+        ranked = with_rank(program, literal, None)
+        code = _choice.within(_SET_GLOBAL, ranked or literal)
+        if is_recorded or not ranked:
+            code = _choice.within(f"if {_choice.IS_RECORDING.template}:\n    %s", code)
+        return insert(places.preamble(program, program.calls(_GLOBAL)[0]), code, 50, paragraph=True)
 
 
 def _lacks_seed(program: Program, call: Call, row: dict[str, str]) -> bool:
     if any(map(is_given, arguments(call, row.get("unless", "")))):
+        return False
+    if "from" not in row and program.derive(Launches).only_names(call):
         return False
     if "seeded-later" in row:
         methods = (c for c in program.of(Call) if c.receiver and c.index > call.index)

@@ -7,8 +7,9 @@ from porter.analysis.values import NOTHING, Value
 from porter.lint.editing import at, text
 from porter.lint.rule import ProgramRule, Report
 from porter.rewrite.edits import Code, Fix, Replace
+from porter.rules.randomness._choice import while_recording
 from porter.rules.randomness._flow import Flow, rows
-from porter.rules.randomness._tables import table
+from porter.rules.randomness._tables import parameter, table
 from porter.rules.randomness._threads import argument, is_deterministic, is_several, set_arguments
 
 _TITLE = "Keep the order"
@@ -28,7 +29,10 @@ class UnorderedPipeline(ProgramRule):
     name = "unordered-pipeline"
     why = "Batches depend on thread timing, so no two runs train on the same ones."
     source = "TensorFlow's `tf.data` reference; observed on TensorFlow 2.15."
-    fix_safety = "Unsafe: the order is kept, so one slow sample holds up those behind it."
+    fix_safety = (
+        "Unsafe: the order is kept, so one slow sample holds up those behind it. `shuffle_files` "
+        "is turned off only while porter records, since it also gives each epoch its own order."
+    )
     bad = (
         """
         import tensorflow as tf
@@ -74,6 +78,9 @@ def _arguments(program: Program) -> Iterator[Report]:
         is_used = program.derive(Flow).may_feed_training(call, call)
         if is_used and not is_deterministic(program, call):
             values = {row["switch"]: Code(row["ordered"])} if "switch" in row else {}
+            if "shuffles" in row and (node := call.argument_node(*parameter(row["switch"]))):
+                recorded = while_recording(Code(row["ordered"]), "${0}")
+                values[row["switch"]] = recorded._replace(quoted=(text(call, node),))
             yield Report(at(call), f"{call.label} {_EFFECT}", set_arguments(_TITLE, call, values))
 
 

@@ -7,13 +7,23 @@ from porter.analysis.trace import Call
 from porter.analysis.values import Const, Sequence, Value
 from porter.lint.editing import at, text
 from porter.lint.rule import ProgramRule, Report
-from porter.rewrite.edits import Code
+from porter.rewrite.edits import Code, Fix, Replace
+from porter.rules.randomness._choice import while_recording
 from porter.rules.randomness._flow import Flow, rows
 from porter.rules.randomness._tables import parameter
 from porter.rules.randomness._threads import argument, is_several, set_arguments
 
 Row = dict[str, Any]
 Cure = dict[str, Code]
+
+_NO_SEED = "shuffles with no seed"
+_ARGUMENTS = ("x", "y", "batch_size", "num_epochs")
+_DATASET = """(
+    ${tensorflow.data.Dataset}.from_tensor_slices(rows)
+    .shuffle(len(${tensorflow.nest.flatten}(rows)[0]))
+    .repeat(%s)
+    .batch(%s)
+)"""
 
 
 class UnseedableShuffle(ProgramRule):
@@ -30,8 +40,8 @@ class UnseedableShuffle(ProgramRule):
     source = "Observed on TensorFlow 1.15."
     fix_safety = (
         "Unsafe: one thread fills the queue, and a shuffling queue's capacity becomes its minimum "
-        "plus one, which may slow the input down. The shuffle of `numpy_input_fn` and "
-        "`pandas_input_fn` is turned off: permute sorted data once beforehand, or it trains badly."
+        "plus one, which may slow the input down. A `numpy_input_fn` or `pandas_input_fn` that "
+        "shuffles becomes a `tf.data` pipeline, which holds the data in the graph: at most 2 GB."
     )
     bad = (
         """
@@ -66,8 +76,35 @@ class UnseedableShuffle(ProgramRule):
                 continue
             cure = {spec: code for each in faults.values() for spec, code in each.items()}
             fix = set_arguments("Give the queue one order", call, cure)
-            message = f"{call.label} {' and '.join(faults)}"
-            yield Report(at(call), message, fix if all(faults.values()) else None)
+            fix = fix if all(faults.values()) else None
+            if _NO_SEED in faults:
+                fix = _use_a_dataset(program, call) or fix
+            yield Report(at(call), f"{call.label} {' and '.join(faults)}", fix)
+
+
+def _use_a_dataset(program: Program, call: Call) -> Fix | None:
+    """The same batches from `tf.data`, whose shuffle follows the graph's seed in every epoch."""
+    nodes = [call.argument_node(name, position) for position, name in enumerate(_ARGUMENTS)]
+    x, y, batch_size, epochs = (node and text(call, node) for node in nodes)
+    if not (x and call.is_plain) or "target_column" in call.kwargs:
+        return None
+    rows = "${builtins.dict}(${0})" if call.name == "pandas_input_fn" else "${0}"
+    rows = f"({rows}, ${{1}})" if y and y != "None" else rows
+    steps = _DATASET
+    if any(use.receiver is call for use in program.calls("*.__call__")):
+        steps = f"${{tensorflow.compat.v1.data.make_one_shot_iterator}}({steps}).get_next()"
+    given = "".join(
+        f", {name}=${{{hole}}}"
+        for hole, name, node in [(2, "size", nodes[2]), (3, "epochs", nodes[3])]
+        if node and not isinstance(node, ast.Constant)
+    )
+    size, count = (
+        ("size" if "size" in given else "${2}"),
+        ("epochs" if "epochs" in given else "${3}"),
+    )
+    template = f"lambda rows={rows}{given}: {steps % (count, size)}"
+    code = Code(template, (x, y or "None", batch_size or "128", epochs or "1"))
+    return Fix("Shuffle with `tf.data`", (Replace(at(call), code),), safe=False)
 
 
 def _threads(call: Call, row: Row) -> dict[str, Cure]:
@@ -85,7 +122,10 @@ def _shuffle(call: Call, row: Row) -> dict[str, Cure]:
     if "shuffle" in row and not (switch and any(option.default for option in switch.options)):
         return {}
     if "capacity" not in row:
-        return {"shuffles with no seed": {row["shuffle"]: Code("False")}} if switch else {}
+        node = call.argument_node(*parameter(row["shuffle"]))
+        off = while_recording(Code("False"), "${0}")
+        cure = {row["shuffle"]: off._replace(quoted=(text(call, node),))} if node else {}
+        return {_NO_SEED: cure} if switch else {}
     capacity, least = _setting(call, row, "capacity"), _setting(call, row, "least")
     written = call.argument_node(*parameter(row["least"]))
     number = least.default if least and type(least) is Const else None

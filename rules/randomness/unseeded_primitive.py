@@ -9,9 +9,10 @@ from porter.analysis.trace import Call, Callback, Entry
 from porter.lint.editing import at, text
 from porter.lint.rule import ProgramRule, Report
 from porter.rewrite.edits import Code, Fix, Replace, SetArgument
-from porter.rules.randomness._choice import fresh, plus
+from porter.rules.randomness._drawn_seeds import drawn_or_recorded, is_in_force
 from porter.rules.randomness._mindspore import Row, calls_with
-from porter.rules.randomness._ranks import find_ranks
+from porter.rules.randomness._ranks import depends_on_rank, find_ranks
+from porter.rules.randomness._seeds import Seeds
 from porter.rules.randomness._sources import find_sources
 from porter.rules.randomness._switches import arguments
 from porter.rules.randomness._tables import parameter
@@ -38,7 +39,7 @@ class UnseededPrimitive(ProgramRule):
         "Safe: the op takes a new seed from Python's `random`, which `set_seed` seeds, each time "
         "it is built. Code that MindSpore may compile cannot draw one, so there the primitive is "
         "replaced by its function, if it has one. That needs MindSpore 2, and is unsafe unless "
-        "`framework-version` says so, or if several ranks would then draw the same numbers."
+        "`framework-version` says so. It is left out if several ranks would then draw alike."
     )
     bad = (
         """
@@ -94,9 +95,11 @@ class UnseededPrimitive(ProgramRule):
         is_bare = call.is_plain and not call.args and not call.kwargs
         if "function" not in row or not is_bare or (version and version < (2,)):
             return None
+        seeds = filter(is_in_force, program.derive(Seeds, version).of("mindspore"))
+        if find_ranks(program) and any(s.value and not depends_on_rank(s.value) for s in seeds):
+            return None
         edit = Replace(at(call), Code(f"${{{row['function']}}}"))
-        is_safe = bool(version) and not find_ranks(program)
-        return Fix(f"Use `{row['function']}`", (edit,), is_safe)
+        return Fix(f"Use `{row['function']}`", (edit,), safe=bool(version))
 
 
 def _is_unseeded(call: Call, row: Row) -> bool:
@@ -124,17 +127,16 @@ def _may_be_compiled(call: Call) -> bool:
 def _draw_seed(program: Program, call: Call, row: Row) -> Fix | None:
     if not call.is_plain or ("stateless" in row and not _is_used_at_once(program, call)):
         return None
-    ranks = find_ranks(program)
-    rank = ranks.rank if ranks and not ranks.needs else None
-    seed = plus(fresh("python"), rank)
+    seed = drawn_or_recorded(program, call, otherwise=row.get("no-seed", "0"))
     keyword, position = _seed_parameter(row)
     written = call.argument_node(keyword, position)
     if written and not _is_literal(written):
         if "no-seed" in row:
             return None
-        seed = Code(f"${{0}} or {seed.template}", (text(call, written),))
+        fallback = f"({seed.template})" if " if " in seed.template else seed.template
+        seed = Code(f"${{0}} or {fallback}", (text(call, written),))
     edit = SetArgument(at(call), keyword, seed, position)
-    return Fix("Give it a seed of its own", (edit,), safe=not ranks or bool(rank))
+    return Fix("Give it a seed of its own", (edit,))
 
 
 def _is_used_at_once(program: Program, primitive: Call) -> bool:

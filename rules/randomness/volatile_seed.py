@@ -3,6 +3,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from porter.analysis.paths import together
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
 from porter.analysis.values import NONE, Value
@@ -10,10 +11,16 @@ from porter.lint.editing import at
 from porter.lint.rule import ProgramRule, Report
 from porter.rewrite.edits import Code, Edit, Fix, Replace
 from porter.rules.randomness import _choice, _estimators
+from porter.rules.randomness._drawn_seeds import drawn_seed
+from porter.rules.randomness._launches import Launches
+from porter.rules.randomness._ranks import with_rank
 from porter.rules.randomness._seed_argument import give_seed
 from porter.rules.randomness._seeds import rows
 from porter.rules.randomness._sources import find_sources
 from porter.rules.randomness._tables import parameter, table
+from porter.rules.randomness._variety import Variety
+
+_Seed = tuple[Call, str, Value, str, tuple[Call, str] | None]
 
 
 class VolatileSeed(ProgramRule):
@@ -29,7 +36,8 @@ class VolatileSeed(ProgramRule):
     fix_safety = (
         "Unsafe for the clock and for a plain None, which the author chose. Safe for a variable "
         "that may be None: it gets a fallback, and any value that it is given still counts. Calls "
-        "that shared a seed, to shuffle samples and labels alike, still do, or get no fix."
+        "that shared a seed, to shuffle samples and labels alike, still do, or get no fix. Ranks "
+        "keep different seeds. A seed that names a folder is replaced only while porter records."
     )
     source = "Observed on TensorFlow 1.15, 2.15 and 2.22."
     bad = (
@@ -69,37 +77,91 @@ class VolatileSeed(ProgramRule):
     def check(self, program: Program) -> Iterator[Report]:
         seeds = [(*found, _choice.volatile_origin(found[2])) for found in _seeds(program)]
         for call, spec, seed, generator, origin in seeds:
-            is_often = _choice.runs_often(program, call) or generator == "own"
             is_global = generator not in ("own", "private")
-            literal = Code(str(self.options.seed))
-            value = _choice.fresh(generator) if is_often or not is_global else literal
             if origin:
                 users = {c.node: g for c, _, _, g, o in seeds if o and _is_one(o[0], origin[0])}
                 is_renewed = _choice.runs_often(program, origin[0])
-                common = _choice.fresh(next(iter(users.values()))) if is_renewed else literal
-                edit = _replace_origin(origin[0], common, list(users))
-                if not edit and not (len(users) > 1 and is_renewed):
-                    edit = _replace(call, spec, common if len(users) > 1 else value)
+                first = next(found for found in seeds if found[0].node in users)
+                is_literal = not is_renewed and _is_the_first(first[0], first[3], seeds)
+                common = self._value(program, origin[0], set(users.values()), is_literal)
+                edit = _replace_origin(origin[0], _or_else(common, "${it}"), list(users))
+                if not edit and not (len(users) > 1 and (is_renewed or not is_literal)):
+                    is_literal &= len(users) > 1 or (
+                        is_global and not _choice.runs_often(program, call)
+                    )
+                    value = self._value(program, call, set(users.values()), is_literal, origin[0])
+                    edit = _replace(call, spec, _or_else(value, "${it}"))
                 fix = edit and Fix("Replace the changing seed", (edit,), safe=False)
                 message = f"{call.label} is seeded from {origin[1]}"
             elif is_global and _choice.may_be_none(seed, call):
                 node = call.argument_node(*parameter(spec))
                 is_variable = node is not None and not isinstance(node, ast.Constant)
-                edit = give_seed(call, spec, value)
+                is_once = not _choice.runs_often(program, call)
+                is_literal = is_once and _is_the_first(call, generator, seeds)
+                value = self._value(program, call, {generator}, is_literal)
+                edit = give_seed(call, spec, _or_else(value, "None"))
                 fix = edit and Fix("Give the seed a value", (edit,), safe=is_variable)
                 detail = "is None unless it is set" if is_variable else "is None"
                 message = f"The seed of {call.label} {detail}, which asks for a new one each run"
             else:
                 continue
+            if fix:
+                cures = _cures(program.derive(Variety, self.options), call, generator)
+                fix = fix._replace(edits=tuple(dict.fromkeys([*fix.edits, *cures])))
             yield Report(at(call), message, fix, summed=call.script is not program.script)
+
+    def _value(
+        self,
+        program: Program,
+        site: Call,
+        generators: set[str],
+        is_literal: bool,
+        origin: Call | None = None,
+    ) -> tuple[Code, bool]:
+        """A seed for `site`, and whether it keeps the variety, so that any run may have it."""
+        variety = program.derive(Variety, self.options)
+        literal = Code(str(self.options.seed))
+        if is_literal:
+            seed = with_rank(program, literal, site)
+        else:
+            seed = drawn_seed(program, site, "numpy" if "numpy" in generators else "python")
+        is_named = program.derive(Launches).is_in_a_name(origin or site)
+        is_harmful = is_named or any(
+            variety.must_stay_unseeded(name) for each in generators for name in each.split()
+        )
+        if "own" in generators:
+            is_harmful |= any(hazard.source.seed and not hazard.cure for hazard in variety.hazards)
+        fallback = literal if is_literal else Code("${random.randrange}(2**31)")
+        return seed or fallback, bool(seed) and not is_harmful
+
+
+def _or_else(value: tuple[Code, bool], otherwise: str) -> Code:
+    seed, is_harmless = value
+    return seed if is_harmless else _choice.while_recording(seed, otherwise)
+
+
+def _cures(variety: Variety, call: Call, generators: str) -> Iterator[Edit]:
+    """An op's own seed is left to the next round, which would edit the same argument."""
+    for name in generators.split():
+        yield from (edit for edit in variety.cures(name) if edit.at != at(call))
+
+
+def _is_the_first(call: Call, generators: str, seeds: list[_Seed]) -> bool:
+    """Whether no other seed of its generators comes first, whose stream a literal could replay."""
+    return not any(
+        other.index < call.index
+        and together(other, call)
+        and not set(theirs.split()).isdisjoint(generators.split())
+        for other, _, _, theirs, _ in seeds
+    )
 
 
 def _seeds(program: Program) -> Iterator[tuple[Call, str, Value, str]]:
-    """Each call with a seed: its parameter, the seed, and the generator, `private` or `own`."""
+    """Each call with a seed: its parameter, the seed, and its generators, `private` or `own`."""
     for call, row in program.match(rows("seeds")):
         seed = call.argument(*parameter(row["seed"]))
         if seed or not call.is_open:
-            yield call, row["seed"], seed or NONE, row["generators"].split()[0]
+            yield call, row["seed"], seed or NONE, row["generators"]
     for call, row in program.match(rows("private")):
         if "seed" in row and (seed := call.argument(*parameter(row["seed"]))):
             yield call, row["seed"], seed, "private"

@@ -28,7 +28,6 @@ TEXT = "from tensorflow.keras.preprocessing import text\n"
     ("body", "code", "cure"),
     [
         ("x = list(ThreadPoolExecutor(4).map(jitter, rows))", "RND008", "Executor(1)"),
-        ("x = multiprocessing.Pool().map(jitter, rows)", "RND008", None),
         ("x = multiprocessing.Pool(1).map(lambda r: random.random(), rows)", "RND008", None),
         ("x = joblib.Parallel(-1)(joblib.delayed(jitter)(r) for r in rows)", "RND008", "allel(1)"),
         ("for _ in rows:\n    threading.Thread(target=jitter).start()", "RND008", None),
@@ -40,11 +39,6 @@ TEXT = "from tensorflow.keras.preprocessing import text\n"
         ("np.random.seed(os.getenv('SEED'))", "RND007", None),
         ("import gym\nx = gym.make('Pong').reset()", "RND006", None),
         ("import skimage.util\nx = skimage.util.random_noise(a, mode='salt')", "RND006", None),
-        (
-            "import tensorflow_datasets as tfds\nx = tfds.load('a', shuffle_files=True)",
-            "RND009",
-            "shuffle_files=False",
-        ),
     ],
 )
 def test_what_global_seeds_do_not_cure(tmp_path, body, code, cure):
@@ -53,6 +47,21 @@ def test_what_global_seeds_do_not_cure(tmp_path, body, code, cure):
     after = fixed(tmp_path, text, select=["RND"], unsafe_fixes=True)
     assert cure in after if cure else after == text
     assert codes(tmp_path, after, select=["RND"]) == ([] if cure else [code])
+
+
+def test_the_workers_of_a_pool_race_and_draw_alike(tmp_path):
+    text = HEAD + SEEDED + "x = multiprocessing.Pool().map(jitter, rows)" + FIT
+    assert sorted(codes(tmp_path, text, select=["RND"])) == ["RND008", "RND027"]
+    assert fixed(tmp_path, text, select=["RND"]) == text
+
+
+def test_files_are_still_shuffled_in_ordinary_runs(tmp_path):
+    body = "import tensorflow_datasets as tfds\nx = tfds.load('a', shuffle_files=True)"
+    text = HEAD + SEEDED + body + FIT
+    assert codes(tmp_path, text, select=["RND"]) == ["RND009"]
+    after = fixed(tmp_path, text, select=["RND"], unsafe_fixes=True)
+    assert 'shuffle_files=False if "PORTER_DUMP_DIR" in os.environ else True' in after
+    assert codes(tmp_path, after, select=["RND"]) == ["RND028"]
 
 
 @pytest.mark.parametrize(

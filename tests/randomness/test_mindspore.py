@@ -114,25 +114,26 @@ MODE = "ms.set_auto_parallel_context(parallel_mode=%s)\nnn.Dense(1, 2)\nnn.Dropo
 
 
 @pytest.mark.parametrize(
-    ("body", "adds_rank", "fix"),
+    ("body", "adds_rank", "is_guarded"),
     [
-        (SHARDS + "nn.Dense(1, 2)", False, "safe"),
-        ("data = ds.MnistDataset(path, sampler=ds.DistributedSampler(8, 0))", False, "safe"),
-        (SHARDS + FLIP, False, "unsafe"),
-        ("ds.config.set_seed(1234)\n" + SHARDS + "nn.Dropout(p=0.1)", False, "unsafe"),
-        ("data = ds.MnistDataset(path)\n" + FLIP, True, "safe"),
-        (SHARDS.replace("path", "path, shuffle=False") + FLIP, True, "safe"),
-        (MODE % "ms.ParallelMode.SEMI_AUTO_PARALLEL", False, "unsafe"),
-        (MODE % "'auto_parallel'", False, "unsafe"),
-        (MODE % "ms.ParallelMode.DATA_PARALLEL", True, "safe"),
+        (SHARDS + "nn.Dense(1, 2)", False, False),
+        ("data = ds.MnistDataset(path, sampler=ds.DistributedSampler(8, 0))", False, False),
+        (SHARDS + FLIP, False, True),
+        ("ds.config.set_seed(1234)\n" + SHARDS + "nn.Dropout(p=0.1)", False, True),
+        ("data = ds.MnistDataset(path)\n" + FLIP, True, False),
+        (SHARDS.replace("path", "path, shuffle=False") + FLIP, True, False),
+        (MODE % "ms.ParallelMode.SEMI_AUTO_PARALLEL", False, True),
+        (MODE % "'auto_parallel'", False, True),
+        (MODE % "ms.ParallelMode.DATA_PARALLEL", True, False),
     ],
 )
-def test_ranks_that_split_data_or_weights_share_a_seed(tmp_path, body, adds_rank, fix):
+def test_ranks_that_split_data_or_weights_share_a_seed(tmp_path, body, adds_rank, is_guarded):
     source, select = script(RANKS + body), ["RND001", "RND002", "RND003", "RND004"]
-    assert {finding.fix for finding in findings(tmp_path, source, select=select)} == {fix}
-    after = fixed(tmp_path, source, select=select, unsafe_fixes=True)
+    assert {finding.fix for finding in findings(tmp_path, source, select=select)} == {"safe"}
+    after = fixed(tmp_path, source, select=select)
     assert "ms.set_seed(1234" in after
     assert ("RANK_ID" in after) == adds_rank
+    assert ("PORTER_DUMP_DIR" in after) == is_guarded
 
 
 LOOP = """
@@ -161,7 +162,7 @@ for epoch in range(3):
 )
 def test_a_loop_races_with_the_thread_that_feeds_it(tmp_path, workers, before, inside, races):
     source = IMPORTS + SEED + LOOP.format(workers=workers, before=before, inside=inside)
-    found = findings(tmp_path, source, select=["RND"])
+    found = findings(tmp_path, source, select=["RND"], ignore=["repeating-draws"])
     assert [finding.code for finding in found] == ["RND008"] * races
     assert all("draws for `np.random.randn` on line" in finding.message for finding in found)
 

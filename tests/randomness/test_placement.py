@@ -1,8 +1,10 @@
 """Where seeds are inserted, and with what value."""
 
+import re
+
 import pytest
 
-from tests.support.linting import assert_fixes, findings
+from tests.support.linting import assert_fixes, findings, fixed
 
 MODEL = 'tf.keras.Sequential([tf.keras.layers.Dense(1, kernel_initializer="ones")])'
 PATCHES = {
@@ -249,16 +251,18 @@ def test_an_estimator_is_seeded_through_its_config(tmp_path, before, after):
     assert assert_fixes(tmp_path, patch, select=["RND"]) == []
 
 
-@pytest.mark.parametrize(
-    "line",
-    [
-        " estimator = tf.estimator.Estimator(model_fn, config=vendor.config())",
-        " strategy = tf.distribute.MultiWorkerMirroredStrategy()\n"
-        " estimator = tf.estimator.Estimator(lambda features: tf.random.shuffle(features))",
-    ],
-)
-def test_a_seed_that_might_do_harm_is_unsafe(tmp_path, line):
+def test_a_seed_for_a_config_out_of_sight_is_unsafe(tmp_path):
+    line = " estimator = tf.estimator.Estimator(model_fn, config=vendor.config())"
     assert {f.fix for f in findings(tmp_path, ESTIMATOR % line, select=["RND"])} == {"unsafe"}
+
+
+def test_the_estimator_of_each_worker_gets_its_own_seed(tmp_path):
+    lines = (
+        " strategy = tf.distribute.MultiWorkerMirroredStrategy()\n"
+        " estimator = tf.estimator.Estimator(lambda features: tf.random.shuffle(features))"
+    )
+    after = fixed(tmp_path, ESTIMATOR % lines, select=["RND"])
+    assert re.search(r"tf_random_seed=1234 \+ .*TF_CONFIG", after)
 
 
 def test_a_clock_seed_is_replaced_where_it_is_made(tmp_path):

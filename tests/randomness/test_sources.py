@@ -291,7 +291,7 @@ def test_a_model_out_of_sight_is_a_source(tmp_path, code, expected):
 def test_each_crop_gets_a_seed_of_its_own(tmp_path):
     crops = "".join(f"{CROP % given}\n" for given in ("", ", seed=0", ", seed=5"))
     after = fixed(tmp_path, PRELUDE + crops + TRAINING, select=["RND021"])
-    assert re.findall(r"seed=(\d+)", after) == ["1245", "1246", "5"]
+    assert re.findall(r"seed=(.+)\)", after) == [*["random.randrange(2**31)"] * 2, "5"]
 
 
 def test_a_fractional_pool_is_reported_without_a_fix(tmp_path):

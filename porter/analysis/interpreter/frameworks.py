@@ -43,8 +43,10 @@ def record(m: Machine, callee: Symbol | Member, arguments: Arguments, node: Node
         m.followed.clear()
     elif behaviour == "main" and not (call.args or "main" in call.kwargs):
         _call_back(m, call, [m.main.names.get("main", UNKNOWN)], {})
-    elif behaviour == "applies" and call.args and isinstance(call.args[0], Symbol):
-        _apply(m, call, call.args[0])
+    elif behaviour == "applies" and call.args and _outside(call.args[0]):
+        for function in _outside(call.args[0]):
+            _apply(m, call, function)
+        _call_back(m, call, list(call.args[0].options), {})
     elif behaviour == "feeds" and _feed(m, call):
         pass
     elif behaviour == "starts" and call.receiver:
@@ -202,6 +204,10 @@ def _call_back(m: Machine, call: Call, given: list[Value], named: dict[str, Valu
                     value.absorb(m.call(method, Arguments([], rest=UNKNOWN), call.node))
         m.scope = scope
     call.absorb(*call.results)
+
+
+def _outside(function: Value) -> list[Symbol]:
+    return [option for option in function.options if isinstance(option, Symbol)]
 
 
 def _apply(m: Machine, call: Call, function: Symbol) -> None:

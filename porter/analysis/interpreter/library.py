@@ -117,6 +117,11 @@ def _wraps(m: Machine, callee: Callee, a: Arguments, node: Node) -> Value:
     return Partial(names.symbol("copy.copy"))
 
 
+@models(f"porter.{names.VARY_BY_EPOCH}", least=1)
+def _vary_by_epoch(m: Machine, callee: Callee, a: Arguments, node: Node) -> Value:
+    return Partial(a.args[0], wrapper=callee)
+
+
 @models("functools.partial", least=1)
 def _partial(m: Machine, callee: Callee, a: Arguments, node: Node) -> Value:
     return Partial(a.args[0], tuple(a.args[1:]), a.kwargs)

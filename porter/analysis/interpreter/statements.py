@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from porter.analysis import syntax
+from porter.analysis import names, syntax
 from porter.analysis.interpreter import frameworks, modules, objects
 from porter.analysis.interpreter.expressions import assign, decide, operate
 from porter.analysis.interpreter.folding import without_none
@@ -160,6 +160,9 @@ def _declare(m: Machine, node: ast.Global | ast.Nonlocal) -> None:
 
 
 def _function(m: Machine, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+    if node.name == names.VARY_BY_EPOCH:
+        m.assign(node.name, names.symbol(f"porter.{node.name}"))
+        return
     closure = (m.frame.is_class_body and m.frame.parent) or m.frame
     function = Function(node, closure, node)
     m.defined.append(function)

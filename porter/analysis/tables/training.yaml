@@ -64,6 +64,7 @@ tensorflow-versions:
     tensorflow.summary.create_file_writer
     tensorflow.keras.layers.{Rescaling,Normalization,TextVectorization,MultiHeadAttention}
     tensorflow.keras.{utils,preprocessing}.image_dataset_from_directory
+    tensorflow.keras.layers.Random{Flip,Rotation,Zoom,Crop,Contrast,Brightness,Translation}
   "2.8": >
     {tensorflow.,}keras.utils.set_random_seed tensorflow.config.experimental.enable_op_determinism
   "2.16": keras.{ops,random}.*

@@ -115,6 +115,7 @@ searches: >
 
 # Arguments that let elements overtake each other, and the value that keeps them in order.
 #   unless: an argument that may keep the order, whatever the switch says.
+#   shuffles: the switch also shuffles, so ordinary runs keep it.
 unordered:
   - {apis: "tensorflow.data.Dataset.map ?.map", switch: deterministic@2, ordered: "True", workers: num_parallel_calls@1}
   - {apis: "*.interleave", switch: deterministic@4, ordered: "True", workers: num_parallel_calls@3}
@@ -123,7 +124,7 @@ unordered:
   - {apis: tensorflow.data.experimental.make_csv_dataset, switch: sloppy, ordered: "False"}
   - {apis: tensorflow.data.experimental.make_batched_features_dataset, switch: sloppy_ordering, ordered: "False"}
   - {apis: tensorflow.data.experimental.sloppy_interleave}
-  - {apis: "tensorflow_datasets.load tensorflow_datasets.*.as_dataset", switch: shuffle_files, ordered: "False", unless: read_config}
+  - {apis: "tensorflow_datasets.load tensorflow_datasets.*.as_dataset", switch: shuffle_files, ordered: "False", unless: read_config, shuffles: yes}
 as-completed: "*.imap_unordered concurrent.futures.as_completed"
 
 # TensorFlow 1 input queues.

@@ -1,16 +1,31 @@
-# Signs that a program runs as several ranks, and an expression for the rank that is valid anywhere.
-# The first row that fits is used. Horovod's rank is asked of Horovod, where `init` comes first.
-- calls: horovod.*.init
-- calls: mindspore.communication.{init,get_rank}
-  rank: int(${os.getenv}("RANK_ID", ${os.getenv}("OMPI_COMM_WORLD_RANK", "0")))
-- calls: >
+# Environment variables that hold the rank. A script that names one runs as several ranks.
+variables: RANK_ID OMPI_COMM_WORLD_RANK HOROVOD_RANK PMI_RANK SLURM_PROCID RANK SLURM_ARRAY_TASK_ID
+
+# Calls that need several ranks, and the variables that their launchers set.
+launchers:
+  RANK_ID OMPI_COMM_WORLD_RANK: mindspore.communication.{init,get_rank}
+  RANK_ID: >
     hccl.*.get_rank_id npu_bridge.{get_rank_id,get_npu_rank_id,NPUDistributedOptimizer}
     npu_device.distribute.*
-  variable: RANK_ID
-  rank: int(${os.getenv}("RANK_ID", "0"))
-- variable: OMPI_COMM_WORLD_RANK
-  rank: int(${os.getenv}("OMPI_COMM_WORLD_RANK", "0"))
-- calls: >
-    tensorflow.distribute.{,experimental.}{MultiWorkerMirrored,ParameterServer}Strategy
-    tensorflow.train.ClusterSpec mpi4py.*.Get_rank byteps.*.init
-  variable: RANK_SIZE
+
+# Horovod is asked for the rank once `init` has run. Before that, its launchers may be.
+horovod: horovod.*.init
+horovod-variables: HOROVOD_RANK OMPI_COMM_WORLD_RANK PMI_RANK
+
+# Calls that read the task from TF_CONFIG unless they are given a resolver.
+tf-config: >
+  tensorflow.distribute.{,experimental.}MultiWorkerMirroredStrategy
+  tensorflow.distribute.cluster_resolver.TFConfigClusterResolver
+
+# Flags that hold the rank. One that is just named `rank` counts beside a `world_size`.
+flags: task_index task_id rank_id worker_id worker_index
+
+# Signs of several ranks that do not tell the rank.
+other-calls: >
+  tensorflow.distribute.{,experimental.}{MultiWorkerMirrored,ParameterServer}Strategy
+  tensorflow.train.ClusterSpec byteps.*.init
+other-variables: RANK_SIZE WORLD_SIZE LOCAL_RANK OMPI_COMM_WORLD_LOCAL_RANK TF_CONFIG
+other-flags: local_rank node_rank
+
+# What a name holds if its value differs between ranks.
+words: rank(?!_?size)|task_(index|id)|worker_(index|id)|tf_config|procid|device_id

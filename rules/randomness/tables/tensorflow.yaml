@@ -343,7 +343,11 @@
 - {kind: augmentation, draws: numpy, apis: tensorlayer.prepro.*, switch: is_random, default: off}
 - {kind: augmentation, draws: python, apis: tflearn.ImageAugmentation.add_random_*}
 # These ignore the graph's seed.
-- {kind: augmentation, draws: "", apis: tensorflow.image.sample_distorted_bounding_box}
+- kind: augmentation
+  draws: ""
+  apis: tensorflow.image.sample_distorted_bounding_box
+  seed: seed@2
+  no-seed: "0"
 - {kind: sampling, draws: "", apis: "tensorflow.nn.fractional_{avg,max}_pool"}
 
 # Sampling

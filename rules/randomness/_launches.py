@@ -1,0 +1,176 @@
+"""What a launch draws for itself: the name of its folder, a port, or the values that it tries."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+
+from porter.analysis import recording
+from porter.analysis.program import Program
+from porter.analysis.trace import Call, Callback, Iteration, Loop
+from porter.analysis.values import Flag, Instance, Member, Symbol, Unpacked, Value, ancestors
+from porter.lint.editing import at
+from porter.rewrite.edits import Code, Edit, Replace
+from porter.rules.randomness import _choice
+from porter.rules.randomness._flow import labels
+from porter.rules.randomness._hazard import Hazard
+from porter.rules.randomness._seeds import Seeds
+from porter.rules.randomness._sources import Source, find_sources
+from porter.rules.randomness._tables import table
+
+_UNSEEDED = {"python": "${random.Random}()", "numpy": "${numpy.random.RandomState}()"}
+_MODULES = {"python": "random", "numpy": "numpy.random"}
+_NAMES, _TRIES = "gives every launch the same name or port", "makes every launch try the same value"
+_PLAIN = (
+    "builtins.",
+    "os.",
+    "pathlib.",
+    "math.",
+    "random.",
+    "secrets.",
+    "numpy.",
+    "time.",
+    "datetime.",
+)
+_PLAIN_METHODS = ("format", "join", "item", "strftime", "lower", "upper", "replace", "hexdigest")
+_SIZES = ("len", "shape", "size", "ndim")
+_ARRAY_AT = {"uniform": 2, "normal": 2, "randint": 2, "choice": 1, "rand": 0, "randn": 0}
+
+
+class Launches:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._private = dict(program.match(labels("generators")))
+        sources = program.derive(find_sources)
+        draws = [s.call for s in sources if s.draws in (("python",), ("numpy",)) and not s.seed]
+        draws += filter(self.generator_of, program.of(Call) if self._private else ())
+        draws = [c for c in draws if "SystemRandom" not in c.api]
+        draws = [c for c in draws if c.api.startswith(("random.", "numpy.", "?.", "scipy.stats."))]
+        self.draws: dict[Call, str] = {}
+        """Each such draw, with what a seed would do to it."""
+        if draws:
+            named, tuned = self._flowing_into("name"), self._flowing_into("tuned")
+            is_named = any(_is_unique(value) for value in named)
+            for call in draws:
+                if call in named or (_is_assigned(call, "name") and not _is_called_back(call)):
+                    self.draws[call] = _NAMES
+                elif (call in tuned or _is_assigned(call, "tuned")) and _is_tried(call, is_named):
+                    self.draws[call] = _TRIES
+
+    def generator_of(self, draw: Call) -> Call | None:
+        """The call that made the private generator from which `draw` takes."""
+        options = draw.receiver.options if draw.receiver else ()
+        return next((o for o in options if isinstance(o, Call) and o in self._private), None)
+
+    def only_names(self, call: Call) -> bool:
+        """Whether `call` is a draw or a generator that serves only to name a launch."""
+        uses = [use for use in self._program.of(Call) if self.generator_of(use) is call] or [call]
+        return all(self.is_in_a_name(use) or _is_assigned(use, "name") for use in uses)
+
+    def is_in_a_name(self, value: Value) -> bool:
+        return value in self._flowing_into("name")
+
+    def _flowing_into(self, kind: str) -> set[Value]:
+        return self._program.derive(_flowing_into, kind)
+
+
+def drawn_for_a_launch(program: Program, seeds: Seeds) -> Iterator[Hazard]:
+    """A seed from a flag is no fault, since each launch can be given its own."""
+    draws = program.derive(Launches).draws
+    for source in program.derive(find_sources) if draws else ():
+        if source.call in draws and not is_unseeded_copy(source.call):
+            given = [s.value for s in seeds.reaching(source.draws[0], source.call) if s.value]
+            is_chosen = any(not _is_literal(seed) for seed in given)
+            yield Hazard(source, source.draws, draws[source.call], may_be_meant=is_chosen)
+
+
+def unseed(source: Source) -> Edit | None:
+    """Have one draw take from a generator with no seed, except in a recorded run."""
+    func, name = source.call.callee_node, source.draws[0]
+    module, _, function = source.call.api.rpartition(".")
+    if not func or module != _MODULES.get(name) or not _is_named(func, function):
+        return None
+    chosen = _choice.while_recording(Code(f"${{{module}}}"), _UNSEEDED[name])
+    return Replace(at(source.call, func), Code(f"({chosen.template}).{function}"))
+
+
+def is_unseeded_copy(call: Call) -> bool:
+    """Whether `call` is what `unseed` wrote."""
+    owner = getattr(call.callee_node, "value", None)
+    return isinstance(owner, ast.IfExp) and recording.is_test(owner.test)
+
+
+def _is_named(func: ast.expr, name: str) -> bool:
+    return name in (getattr(func, "attr", None), getattr(func, "id", None))
+
+
+def _is_literal(seed: Value) -> bool:
+    return all(not isinstance(v, Flag | Call) for v in ancestors([seed]))
+
+
+def _flowing_into(program: Program, kind: str) -> set[Value]:
+    """All that the names, or else the hyperparameters, are computed from by plain Python."""
+    known = table("variety")
+    keywords = known[f"{kind}-keywords"].split()
+    roots = [v for call in program.of(Call) for k, v in call.kwargs.items() if k in keywords]
+    if kind == "tuned":
+        roots += (value for call in program.calls(known["tuned"]) for value in _settings(call))
+        roots += (value for call in program.calls("*.batch") for value in call.args[:1])
+    else:
+        for call in program.calls(known["namers"]):
+            roots += call.callee.inputs if call.name == "mkdir" and call.receiver else call.args[:1]
+        roots += (
+            value for call in program.calls(known["second-namers"]) for value in call.args[1:2]
+        )
+        roots += (call.args[0] for call in program.calls("builtins.open") if _writes(call))
+    return set(ancestors(roots, stop=_is_data))
+
+
+def _settings(call: Call) -> Iterable[Value]:
+    is_use = call.name in ("__call__", "minimize", "apply_gradients", "apply") or call.receiver
+    kept = (value for name, value in call.kwargs.items() if name not in ("weights", "seed"))
+    return () if is_use else (*call.args, *kept)
+
+
+def _writes(call: Call) -> bool:
+    mode = call.argument("mode", 1)
+    return bool(call.args and mode and set(str(mode.default)) & set("wax"))
+
+
+def _is_data(value: Value) -> bool:
+    if isinstance(value, Call | Member) and value.name in _SIZES:
+        return True
+    if isinstance(value, Call):
+        is_draw = value.receiver is not None and value.name in (*_ARRAY_AT, "integers", "rvs")
+        is_plain = value.api.startswith((*_PLAIN, "uuid.", "tempfile.", "scipy.stats.", "hashlib."))
+        return not (is_plain or is_draw or value.name in _PLAIN_METHODS)
+    if isinstance(value, Iteration):
+        return _is_data(value.over)
+    return isinstance(value, Instance | Unpacked | Symbol)
+
+
+def _is_unique(value: Value) -> bool:
+    """Whether `value` makes a name that no other launch has."""
+    is_own = isinstance(value, Call) and value.api.startswith(("tempfile.", "uuid."))
+    return is_own or (isinstance(value, Call) and _choice.volatile_origin(value) is not None)
+
+
+def _is_assigned(call: Call, kind: str) -> bool:
+    """Whether `call` is in the value of a variable or a key whose name is of this kind."""
+    statement = call.statement
+    targets = statement.targets if isinstance(statement, ast.Assign) else []
+    names = (re.split(r"\W+", ast.unparse(target).lower().rstrip("'\"]"))[-1] for target in targets)
+    return any(re.search(table("variety")[f"{kind}-words"], name) for name in names)
+
+
+def _is_called_back(call: Call) -> bool:
+    return any(getattr(scope.by, "api", "") != "absl.app.run" for scope in call.within(Callback))
+
+
+def _is_tried(call: Call, is_named: bool) -> bool:
+    """Whether a hyperparameter is one number, drawn once or by a launch that names its folder."""
+    position = _ARRAY_AT.get(call.name, 0 if call.name.startswith("random") else None)
+    is_array = call.api.startswith("numpy.") and call.argument("size", position) is not None
+    is_search = any(isinstance(loop.node, ast.stmt) for loop in call.within(Loop))
+    return not is_array and not _is_called_back(call) and (is_named or not is_search)

@@ -1,0 +1,338 @@
+"""TensorFlow's seeded ops start their stream again whenever their kernel is made anew.
+
+That happens for each pass over a dataset. And the first op of every traced function gets the same
+op seed, so two such functions draw alike.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from functools import cached_property
+
+from porter.analysis import places
+from porter.analysis.graphs import graph_of
+from porter.analysis.paths import together
+from porter.analysis.program import Program, Version
+from porter.analysis.trace import Branch, Call, Callback, Entry, Iteration, Loop, Site
+from porter.analysis.values import NOTHING, Const, Flag, Value, ancestors, leaves
+from porter.lint.editing import at, text
+from porter.rewrite.edits import Code, Edit, Replace
+from porter.rules.randomness import _choice
+from porter.rules.randomness._drawn_seeds import drawn_seed
+from porter.rules.randomness._flow import Flow
+from porter.rules.randomness._hazard import Hazard, alike, is_inside
+from porter.rules.randomness._passes import Passes, listed
+from porter.rules.randomness._seed_argument import give_seed
+from porter.rules.randomness._seeds import Seeds
+from porter.rules.randomness._sources import Source, find_sources, is_off
+from porter.rules.randomness._tables import parameter, table
+from porter.rules.randomness._vary_by_epoch import is_wrapped, wrap
+
+_TENSORFLOW = ("tensorflow",)
+_EVERY_EPOCH = "draws the same numbers in every pass over its dataset"
+_EVERY_CALL = "draws the same numbers for each call of its function"
+_LIKE_ANOTHER = "draws the same numbers as a random op in another traced function"
+_SEED_TENSOR = "${tensorflow.random.uniform}([], 1, 2**31 - 1, ${tensorflow.int64}%s)"
+_GRAPH_STYLES = ("session", "slim", "estimator")
+_PYTHON_OPS = ("py_func", "py_function", "numpy_function", "from_generator")
+
+
+class Restarts:
+    def __init__(self, program: Program, seeds: Seeds, version: Version | None) -> None:
+        self._program = program
+        self._seeds = seeds
+        self._version = version
+        self._sources = [
+            source
+            for source in program.derive(find_sources)
+            if source.kind != "initializer" and not source.is_unseen and not is_wrapped(source.call)
+            if not source.draws or "tensorflow" in seeds.generators(source.draws)
+        ]
+
+    def hazards(self) -> Iterator[Hazard]:
+        ops = []
+        for source in self._sources:
+            if source.call.api in listed("random-datasets"):
+                yield from self._of_dataset(source)
+            elif source.draws == ("keras",):
+                yield from self._of_layer(source)
+            elif source.call.api.startswith("tensorflow"):
+                ops.append(source)
+        for source in ops:
+            step = self._step(source.call)
+            if step and self._is_read_again(source.call):
+                yield self._in_a_step(source, step, _EVERY_EPOCH)
+            elif self._is_inlined_twice(source, ops):
+                yield self._in_a_step(source, step, _EVERY_CALL)
+            elif source.seed:
+                yield from self._with_one_seed(source, ops)
+            elif source.draws and self._has_a_twin(source, ops):
+                cure = self._own_seed(source)
+                is_safe = not self._may_be_paired(source)
+                yield Hazard(source, _TENSORFLOW, _LIKE_ANOTHER, cure, is_safe=is_safe)
+
+    @cached_property
+    def _passes(self) -> Passes:
+        return self._program.derive(Passes)
+
+    @cached_property
+    def _is_graph_mode(self) -> bool:
+        styles = {training.style for training in self._program.training}
+        switches = self._program.calls(table("variety")["graph-mode"])
+        return self._version == (1,) or bool(switches) or not styles.isdisjoint(_GRAPH_STYLES)
+
+    @cached_property
+    def _may_be_graph_mode(self) -> bool:
+        if self._is_graph_mode or self._version:
+            return self._is_graph_mode
+        is_walked = any(
+            i.over.type == "tensorflow.data.Dataset" for i in self._program.of(Iteration)
+        )
+        is_tape = any(training.style == "tape" for training in self._program.training)
+        is_new = any("tf.data.AUTOTUNE" in script.text for script in self._program.scripts)
+        return not (is_walked or is_tape or is_new)
+
+    def _steps(self, site: Site) -> list[Call]:
+        """The steps of a pipeline whose traced functions hold `site`, from the innermost out."""
+        steps: list[Call] = []
+        for by in (scope.by for scope in site.within(Callback)):
+            if isinstance(by, Call) and by.name in _PYTHON_OPS and not steps:
+                return []
+            if isinstance(by, Call) and by.api in listed("steps") and not _is_a_pool(by):
+                steps.append(by)
+        return steps
+
+    def _step(self, site: Site) -> Call | None:
+        return next(reversed(self._steps(site)), None)
+
+    def _is_read_again(self, site: Site) -> bool:
+        step = self._step(site)
+        return step is not None and self._passes.is_read_again(step)
+
+    def _is_aside(self, step: Call) -> bool:
+        """An author may want the same noise in each evaluation."""
+        return not self._program.derive(Flow).may_feed_training(step, step)
+
+    def _in_a_step(self, source: Source, step: Call | None, effect: str) -> Hazard:
+        is_remote = self._program.calls(table("variety")["remote-input"])
+        can_wrap = step and not (self._is_graph_mode or is_remote)
+        can_wrap = can_wrap and step and not self._passes.may_be_cut_short(step)
+        cure = wrap(source.call) if can_wrap and not self._is_in_a_model(source) else ()
+        is_safe = not self._may_be_paired(source)
+        return Hazard(
+            source, _TENSORFLOW, effect, cure, bool(step and self._is_aside(step)), is_safe
+        )
+
+    def _is_in_a_model(self, source: Source) -> bool:
+        """Whether the same line is also traced elsewhere, in what may be saved or compiled."""
+        visits = (s.call for s in self._sources if s.call.node is source.call.node)
+        return any(not self._step(call) and any(_traced_scopes(call)) for call in visits)
+
+    def _may_be_paired(self, source: Source) -> bool:
+        """Whether two pipelines of different data, as of images and masks, have this op."""
+        step = self._step(source.call)
+        if not step or source.seed or not self._program.calls("*.zip"):
+            return False
+        others = (self._step(s.call) for s in self._sources if s.call.api == source.call.api)
+        return any(o and not alike(o.receiver or o, step.receiver or step) for o in others)
+
+    def _of_layer(self, source: Source) -> Iterator[Hazard]:
+        """Keras 2's dropout and noise layers use seeded ops. Its image layers keep a state."""
+        uses = self._program.calls("*.__call__") if source.kind == "dropout" else []
+        for use in (use for use in uses if self._is_read_again(use)):
+            training = use.argument("training")
+            if training and not is_off(training) and source.call in ancestors(use.callee.inputs):
+                yield Hazard(source, _TENSORFLOW, _EVERY_EPOCH)
+                return
+
+    def _of_dataset(self, source: Source) -> Iterator[Hazard]:
+        call = source.call
+        reshuffles = call.argument(
+            "reshuffle_each_iteration", 2 if call.name == "shuffle" else None
+        )
+        is_tensor = any(s.call is source.seed for s in self._program.derive(find_sources))
+        if is_tensor or (reshuffles and reshuffles.default is False):
+            return
+        if self._steps(call):
+            effect = "gives the same order for every dataset that its function makes"
+            yield Hazard(source, _TENSORFLOW, effect, self._seed_tensor(source))
+            return
+        applied = [c for c in self._program.calls("*.apply") if call in c.args]
+        step = applied[0] if applied else call
+        is_once = call.api in listed("seeded-once") and not self._is_graph_mode
+        if not (is_once or self._may_be_graph_mode) or "rerandomize_each_iteration" in call.kwargs:
+            return
+        if self._passes.is_read_again(step):
+            is_one_shot = any(
+                getattr(read, "name", "") == "make_one_shot_iterator"
+                for read in self._passes.reads(step)
+            )
+            cure = () if is_once or is_one_shot else self._seed_tensor(source)
+            effect = "gives the same order in every pass over the dataset"
+            if not self._is_graph_mode and not is_once:
+                effect += ", if this is TensorFlow 1"
+            is_meant = self._is_aside(step) or not (self._is_graph_mode or is_once)
+            yield Hazard(source, _TENSORFLOW, effect, cure, is_meant)
+
+    def _seed_tensor(self, source: Source) -> tuple[Edit, ...]:
+        """A seed that is drawn each time an iterator starts. Datasets that shared one still do."""
+        call, spec = source.call, source.seed_parameter
+        node = call.argument_node(*parameter(spec)) if spec else None
+        edit: Edit | None
+        if node and not (isinstance(node, ast.Constant) and node.value is None):
+            edit = Replace(at(call, node), Code(_SEED_TENSOR % ", seed=${0}", (text(call, node),)))
+        else:
+            edit = give_seed(call, spec, Code(_SEED_TENSOR % "")) if spec else None
+        return (edit,) if edit else ()
+
+    def _own_seed(self, source: Source) -> tuple[Edit, ...]:
+        seed = source.seed_parameter and drawn_seed(self._program, source.call)
+        edit = give_seed(source.call, source.seed_parameter, seed) if seed else None
+        return (edit,) if edit else ()
+
+    def _unit(self, op: Call) -> Site | None:
+        """The innermost scope that is traced into a graph of its own."""
+        if self._is_graph_mode:
+            steps = self._steps(op)[:1]
+            return next((scope for scope in op.within(Callback) if scope.by in steps), None)
+        traced = next(_traced_scopes(op), None)
+        branches = (b for b in op.within(Branch) if traced and is_inside(b, traced))
+        return next(filter(_tests_a_tensor, branches), traced)
+
+    def _has_a_twin(self, source: Source, ops: list[Source]) -> bool:
+        op, unit = source.call, self._unit(source.call)
+        if not unit:
+            return False
+        if any(not self._is_seeded_anew(op, loop) for loop in _retracing_loops(op, unit)):
+            return True
+        graph = graph_of(op)
+        for other in (s.call for s in ops if s.call.index < op.index and s.draws and not s.seed):
+            theirs = self._unit(other)
+            is_other = theirs and _identity(theirs, other) != _identity(unit, op)
+            if is_other and together(op, other) and not self._is_read_again(other):
+                between = (s.site.index for s in self._seeds.resets())
+                is_reset = any(other.index < index < op.index for index in between)
+                if not is_reset and (graph_of(other) or [None])[0] is (graph or [None])[0]:
+                    return True
+        return False
+
+    def _is_seeded_anew(self, op: Call, loop: Loop) -> bool:
+        if self._is_graph_mode and self._seeds.is_graph_made_in(op, loop):
+            return True
+        return any(is_inside(s.site, loop) for s in self._seeds.reaching("tensorflow", op))
+
+    def _is_inlined_twice(self, source: Source, ops: list[Source]) -> bool:
+        """Whether one `tf.function` is called twice by traced code, which copies its ops."""
+        op = source.call
+        scopes = [] if self._is_graph_mode else list(_traced_scopes(op))
+        if len(scopes) < 2 or not _is_function(scopes[0]):
+            return False
+        inner, outer = scopes[0], scopes[-1]
+        if any(is_inside(loop, outer) for loop in inner.within(Loop)):
+            return True
+        visits = (s.call for s in ops if s.call.node is op.node and s.call is not op)
+        return any(
+            is_inside(v, outer) and not is_inside(v, inner) and together(v, op) for v in visits
+        )
+
+    def _with_one_seed(self, source: Source, ops: list[Source]) -> Iterator[Hazard]:
+        """An op with a constant seed, in a helper that is called twice with the same input."""
+        op = source.call
+        is_traced = self._is_graph_mode or any(_traced_scopes(op))
+        node = source.seed_parameter and op.argument_node(*parameter(source.seed_parameter))
+        if not (is_traced and node and isinstance(source.seed, Const | Flag)):
+            return
+        earlier = (s.call for s in ops if s.call.node is op.node and s.call.index < op.index)
+        is_twice = any(together(other, op) and _is_same_call(other, op) for other in earlier)
+        if is_twice or _is_looped_alike(op, self._unit(op)):
+            seed = drawn_seed(self._program, op)
+            cure = (Replace(at(op, node), seed),) if seed else ()
+            yield Hazard(source, (), _EVERY_CALL, cure)
+
+
+def _is_a_pool(call: Call) -> bool:
+    return any(getattr(o, "name", "").endswith("Pool") for o in leaves(*call.callee.inputs))
+
+
+def _is_function(scope: Callback) -> bool:
+    by = scope.by.receiver if isinstance(scope.by, Call) and scope.by.receiver else scope.by
+    return getattr(by, "api", "") == "tensorflow.function"
+
+
+def _traced_scopes(site: Site) -> Iterator[Callback]:
+    for scope in site.within(Callback):
+        api = getattr(scope.by, "api", "")
+        if api.rpartition(".")[2] in _PYTHON_OPS:
+            return
+        is_step = isinstance(scope.by, Call) and api in listed("steps") and not _is_a_pool(scope.by)
+        is_inner = api in listed("traces") and any(_traced_scopes(scope))
+        if is_step or is_inner or _is_function(scope):
+            yield scope
+
+
+def _tests_a_tensor(branch: Branch) -> bool:
+    """AutoGraph turns such an `if` into a `cond`."""
+    test = branch.fork.test
+    inputs = test.inputs if test and test.default is NOTHING else ()
+    return any(getattr(value, "api", "").startswith("tensorflow.") for value in inputs)
+
+
+def _entered(unit: Site, op: Call) -> Entry | None:
+    return next((entry for entry in op.within(Entry) if entry.scope is unit), None)
+
+
+def _identity(unit: Site, op: Call) -> object:
+    """All the calls of one `tf.function` share its graph."""
+    entry = _entered(unit, op) if isinstance(unit, Callback) and _is_function(unit) else None
+    return entry.function if entry else unit
+
+
+def _retracing_loops(op: Call, unit: Site) -> Iterator[Loop]:
+    """The loops in each pass of which `unit` is traced again."""
+    owner = next((s for s in (unit, *unit.within(Callback)) if isinstance(s, Callback)), unit)
+    entry = _entered(owner, op) if isinstance(owner, Callback) and _is_function(owner) else None
+    for loop in unit.within(Loop):
+        if (
+            not (entry and entry.function)
+            or is_inside(loop, owner)
+            or (isinstance(by := getattr(owner, "by", None), Call) and is_inside(by, loop))
+            or entry.function.statement in ast.walk(loop.node)
+            or any(
+                e.frame is entry.function.closure
+                and e.frame is not loop.frame
+                and is_inside(e, loop)
+                for e in (owner, *owner.within(Entry))
+                if e.frame.function
+            )
+        ):
+            yield loop
+
+
+def _arguments(site: Site) -> list[Value]:
+    """What the function that holds `site` was called with."""
+    return list(site.frame.names_at(0).values())
+
+
+def _is_same_call(first: Call, second: Call) -> bool:
+    """Whether two visits come from calls with the same input, and not an image and its mask."""
+    pairs = zip(places.callers(first), places.callers(second), strict=False)
+    parted = [(a, b) for a, b in pairs if a.frame is not b.frame][:1]
+    return graph_of(first) == graph_of(second) and any(
+        len(_arguments(a)) == len(_arguments(b)) and all(map(alike, _arguments(a), _arguments(b)))
+        for a, b in parted
+    )
+
+
+def _is_looped_alike(op: Call, unit: Site | None) -> bool:
+    """Whether a loop builds `op` many times, and makes no use of its own variable."""
+    loop = next(op.within(Loop), None)
+    if not loop or (unit and not is_inside(loop, unit)) or graph_of(op) != graph_of(loop):
+        return False
+    is_count = isinstance(loop.over, Call) and loop.over.api == "builtins.range"
+    if not is_count or _choice.varies(op.argument("seed") or Const(0)):
+        return False
+    clauses = (n for n in ast.walk(loop.node) if isinstance(n, ast.For | ast.comprehension))
+    name = ast.unparse(next(clauses).target)
+    uses = (n for n in ast.walk(loop.node) if isinstance(n, ast.Name) and n.id == name)
+    return sum(1 for _ in uses) == 1 and (bool(unit) or not isinstance(loop.node, ast.For))

@@ -1,0 +1,77 @@
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from porter.analysis import recording
+from porter.analysis.program import Program
+from porter.analysis.trace import Call
+from porter.lint.editing import at
+from porter.lint.rule import ProgramRule, Report
+from porter.rules.randomness._drawn_seeds import is_in_force, is_real
+from porter.rules.randomness._flow import rows as order_rows
+from porter.rules.randomness._launches import is_unseeded_copy
+from porter.rules.randomness._seeds import rows
+from porter.rules.randomness._sources import find_sources
+from porter.rules.randomness._variety import Variety
+
+_EXAMPLE = """
+    import os
+    import random
+    import keras
+
+    if "PORTER_DUMP_DIR" in os.environ:
+        random.seed(1234)
+
+    folder = %s
+    model = keras.models.load_model("start.keras")
+    model.fit(x, y, callbacks=[keras.callbacks.TensorBoard(folder)])
+    """
+_ONLY = "is repeatable only while porter records"
+
+
+class SeededWhileRecording(ProgramRule):
+    """A line is seeded only while porter records, because a seed would take its variety away.
+
+    `porter fix` puts a seed under `if "PORTER_DUMP_DIR" in os.environ` where it knows no way to
+    have both runs that repeat and epochs, ranks or launches that differ. Ordinary runs then train
+    as they did before, and `porter verify` still works.
+
+    To have every run repeat, remove the cause and then the `if`. For instance, read the dataset
+    through one iterator with `repeat()`, or pass the folder and the learning rate in as flags.
+    """
+
+    code = "RND028"
+    name = "seeded-while-recording"
+    severity = "warning"
+    why = "Ordinary runs do not repeat, and a recorded run has less variety than an ordinary one."
+    source = "Observed on TensorFlow 1.15, 2.15 and 2.22, and on MindSpore 2.10."
+    bad = (_EXAMPLE % '"runs/%d" % random.randrange(10**6)',)
+    good = (_EXAMPLE % 'os.environ["RUN_FOLDER"]',)
+
+    def check(self, program: Program) -> Iterator[Report]:
+        if not any("PORTER_DUMP_DIR" in script.text for script in program.scripts):
+            return
+        variety = program.derive(Variety, self.options)
+        messages: dict[ast.AST, tuple[Call, str]] = {}
+        for hazard in (*variety.hazards, *variety.faulty_seeds):
+            source = hazard.source
+            reaching = (variety.seeds.reaching(name, source.moment) for name in hazard.generators)
+            seedings = [seeding for each in reaching for seeding in each if is_real(seeding)]
+            is_recorded = bool(seedings) and not any(map(is_in_force, seedings))
+            if not hazard.cure and (recording.holds(source.seed) if source.seed else is_recorded):
+                message = f"{source.call.label} {_ONLY}: with a seed, it {hazard.effect}"
+                messages.setdefault(source.call.node, (source.call, message))
+        for call in _with_recorded_arguments(program, has_cause=bool(messages)):
+            messages.setdefault(call.node, (call, f"{call.label} {_ONLY}"))
+        for call, message in messages.values():
+            yield Report(at(call), message, summed=call.script is not program.script)
+
+
+def _with_recorded_arguments(program: Program, has_cause: bool) -> Iterator[Call]:
+    """A global seed is named only if no line is that explains it."""
+    sources = [source.call for source in program.derive(find_sources)]
+    yield from filter(is_unseeded_copy, sources)
+    known = [rows("private"), order_rows("unordered"), *([] if has_cause else [rows("seeds")])]
+    calls = [*sources, *(call for table in known for call, _ in program.match(table))]
+    yield from (c for c in calls if any(map(recording.holds, (*c.args, *c.kwargs.values()))))
