@@ -89,5 +89,5 @@ def example_text(example: Example | bytes) -> str:
     if isinstance(example, bytes):
         example = example.decode("ascii", "backslashreplace")
     if isinstance(example, str):
-        return dedent(example).strip("\n")
+        return dedent(example).strip("\n").replace("\0", r"\x00")
     return "\n\n".join(f"# {name}\n{example_text(text)}" for name, text in example.items())

@@ -1,12 +1,8 @@
 """Running scripts on a real TensorFlow that has the doubles of its Ascend adapter."""
 
-import json
-from pathlib import Path
-from typing import NamedTuple
-
+from tests.support.forks import Job, outcome_of, run_jobs
 from tests.support.linting import texts
 
-RUNNER = Path(__file__).with_name("forked_scenarios.py")
 ABORTED = 134
 """The status with which the adapter ends the process."""
 
@@ -30,20 +26,6 @@ HEADS = {
 }
 
 
-class Outcome(NamedTuple):
-    output: str
-    status: int
-    loops: list[int] | None = None
-    """Each N with which the adapter would have looped over a graph."""
-    options: dict | None = None
-    """The options that the adapter read last."""
-
-    @property
-    def results(self):
-        assert self.status == 0, self.output[-3000:]
-        return [line for line in self.output.splitlines() if line.startswith("RESULT")]
-
-
 def with_each_head(runtime, bodies):
     """Each script under each head that works on the runtime, by `name-head`."""
     return {
@@ -56,12 +38,9 @@ def with_each_head(runtime, bodies):
 
 def run_each(runtime, scripts, *args, variables=None, env=None):
     """`scripts` are paths by name, each in a folder of its own. `variables` are by name too."""
-    jobs = [[str(path), args, (variables or {}).get(name, {})] for name, path in scripts.items()]
-    runtime.run(RUNNER, json.dumps(jobs), env=runtime.with_doubles(env))
-    return {
-        name: Outcome(
-            path.with_name("output.txt").read_text(),
-            **json.loads(path.with_name("outcome.json").read_text()),
-        )
+    jobs = {
+        name: Job(path, args, (variables or {}).get(name, {}), path.with_name("output"))
         for name, path in scripts.items()
     }
+    run_jobs(runtime, "tensorflow", list(jobs.values()), runtime.with_doubles(env))
+    return {name: outcome_of(job.result) for name, job in jobs.items()}

@@ -3,15 +3,13 @@
 A script prints one `DRAW` line for each epoch, view, rank, process or launch.
 """
 
-import json
 import re
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import porter
+from tests.support.forks import Job, outcome_of, run_jobs
 from tests.support.linting import texts, without_failures, write
 
-RUNNER = Path(__file__).with_name("forking_scenarios.py")
 RECORDING = {"PORTER_DUMP_DIR": "unused"}
 SEEDS = "# SEEDS"
 NEVER = ("nothing to cure", "")
@@ -74,22 +72,22 @@ class Trial:
 
     def jobs(self):
         return [
-            [str(self._folder / version / "train.py"), {**launch, **env}, self._output(run, number)]
+            Job(
+                self._folder / version / "train.py",
+                launch.get("ARGUMENTS", "").split(),
+                {**launch, **env},
+                self._folder / f"{run}-{number}",
+            )
             for run, (version, env) in self._runs.items()
             for number, launch in enumerate(self.scenario.launches)
         ]
 
-    def _output(self, run, launch):
-        return str(self._folder / f"{run}-{launch}.txt")
-
     def draws(self, run):
         found = []
         for launch in range(len(self.scenario.launches)):
-            output = Path(self._output(run, launch)).read_text()
-            assert "FINISHED" in output, Path(self._output(run, launch) + ".err").read_text()[
-                -3000:
-            ]
-            found += self.scenario.draws(output)
+            outcome = outcome_of(self._folder / f"{run}-{launch}")
+            assert outcome.status == 0, outcome.output[-3000:]
+            found += self.scenario.draws(outcome.output)
         return found
 
     def varies(self, run):
@@ -109,7 +107,5 @@ def run_trials(folder, runtime, scenarios):
         for name, scenario in scenarios.items()
         if runtime.name in scenario.runtimes.split()
     }
-    listing = folder / "jobs.json"
-    listing.write_text(json.dumps([job for trial in trials.values() for job in trial.jobs()]))
-    runtime.run(RUNNER, framework, listing)
+    run_jobs(runtime, framework, [job for trial in trials.values() for job in trial.jobs()])
     return trials
