@@ -110,15 +110,34 @@ def _is_one_of_several(value: Value) -> bool:
     return is_open and bool(numbers) and len(numbers) == len(value.inputs)
 
 
-def is_porters(node: ast.expr | None, default: int) -> bool:
-    """Whether a seed is written as `fix` writes it, so that no author chose it."""
+def is_porters(site: Site, node: ast.expr | None, default: int) -> bool:
+    """A guess that no author chose a seed, because `fix` writes that value in such a place."""
     if isinstance(node, ast.IfExp):
         node = node.body
     while isinstance(node, ast.BinOp):
         node = node.left
     if isinstance(node, ast.Constant) and type(node.value) is int:
-        return 0 <= node.value - default <= _MOST_GRAPHS
+        return 0 <= node.value - default <= _MOST_GRAPHS and not _is_amid_work(site)
     return node is not None and bool(_WRITTEN_BY_FIX.search(ast.unparse(node)))
+
+
+def _is_amid_work(site: Site) -> bool:
+    """`fix` seeds all but graphs straight after an import, a mode switch or a call of `init`."""
+    if not (isinstance(site, Call) and site.is_bare) or site.api.startswith("tensorflow."):
+        return False
+    block, index = syntax.path(site.script.tree, site.statement)[-1]
+    others = [s for s in block[:index] if not (_is_a_seed(s) or syntax.is_text(s))]
+    match others[-1:]:
+        case []:
+            return block is not site.script.tree.body
+        case [ast.Expr(ast.Call(args=[]))]:
+            return False
+    return not any(map(syntax.is_import, syntax.statements(others[-1:])))
+
+
+def _is_a_seed(statement: ast.stmt) -> bool:
+    call = statement.value if isinstance(statement, ast.Expr) else None
+    return isinstance(call, ast.Call) and ast.unparse(call.func).endswith("seed")
 
 
 def volatile_origin(seed: Value) -> tuple[Call, str] | None:

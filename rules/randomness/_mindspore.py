@@ -10,6 +10,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 Row = dict[str, str]
 
 _READS_A_DATASET = "*.create_dict_iterator *.create_tuple_iterator mindspore.Model.{eval,build}"
+_SAMPLER = "DistributedSampler"
 _GIVES_WEIGHTS = "*.trainable_params *.get_parameters"
 
 
@@ -49,14 +51,29 @@ def seed_moment(program: Program, step: Call, row: Row) -> Call:
 
 def makes_shards(step: Call) -> bool:
     """Each rank takes its part of one shuffled order, so the parts overlap if the seeds differ."""
-    return step.name == "DistributedSampler" or is_given(step.kwargs.get("num_shards"))
+    return step.name == _SAMPLER or is_given(step.kwargs.get("num_shards"))
+
+
+def shares_out_an_order(program: Program, sources: Iterable[Source]) -> bool:
+    """Whether the ranks may make shards. Code that the default settings do not reach counts too."""
+    scripts = (s for s in program.scripts if "num_shards" in s.text or _SAMPLER in s.text)
+    nodes = (node for script in scripts for node in ast.walk(script.tree))
+    return any(makes_shards(source.call) for source in sources) or any(map(_names_shards, nodes))
+
+
+def _names_shards(node: ast.AST) -> bool:
+    if not isinstance(node, ast.Call):
+        return False
+    given = {keyword.arg: ast.unparse(keyword.value) for keyword in node.keywords}
+    is_sharded = given.get("num_shards", "None") != "None" or _SAMPLER in ast.unparse(node.func)
+    return is_sharded and given.get("shuffle") != "False"
 
 
 def ranks_must_agree(program: Program, sources: Iterable[Source]) -> bool:
     """Whether adding the rank to a seed would break what MindSpore keeps in step across ranks."""
     if program.framework != "mindspore":
         return False
-    return any(makes_shards(source.call) for source in sources) or _may_slice_weights(program)
+    return shares_out_an_order(program, sources) or _may_slice_weights(program)
 
 
 def is_meant_to_agree(source: Source) -> bool:

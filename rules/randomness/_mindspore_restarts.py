@@ -16,7 +16,7 @@ from porter.rules.randomness import _choice
 from porter.rules.randomness._drawn_seeds import drawn_seed
 from porter.rules.randomness._flow import Flow
 from porter.rules.randomness._hazard import Hazard, is_inside
-from porter.rules.randomness._mindspore import makes_shards
+from porter.rules.randomness._mindspore import shares_out_an_order
 from porter.rules.randomness._passes import Passes, Read, is_reader, repetition
 from porter.rules.randomness._ranks import depends_on_rank
 from porter.rules.randomness._seeds import Seeds
@@ -145,7 +145,7 @@ def _reseed(program: Program, seeds: Seeds, read: Read, sources: list[Source]) -
     )
     if is_compiled or is_in_one_line or not syntax.is_always_evaluated(read.node, read.statement):
         return None
-    if any(makes_shards(source.call) for source in sources):
+    if shares_out_an_order(program, sources):
         own = (s.value for name in ("python", "numpy") for s in seeds.of(name) if s.value)
         seed = None if any(map(depends_on_rank, own)) else Code(_NEXT_FOR_ALL)
     else:

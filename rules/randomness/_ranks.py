@@ -12,6 +12,7 @@ from porter.analysis.trace import Call, Site, Store
 from porter.analysis.values import Const, Flag, Member, Symbol, Value, ancestors
 from porter.rewrite.edits import Code
 from porter.rules.randomness._choice import plus, spelled
+from porter.rules.randomness._launches import Launches
 from porter.rules.randomness._tables import table
 
 _MPI_RANK = "${mpi4py.MPI}.COMM_WORLD.Get_rank()"
@@ -28,6 +29,7 @@ class Ranks(NamedTuple):
     """The flag that holds the rank, where there is no template."""
     guess: str | None = None
     """A template that is valid anywhere, but gives the rank only under the usual launchers."""
+    everywhere: str = "on every rank"
 
 
 def find_ranks(program: Program) -> Ranks | None:
@@ -48,6 +50,16 @@ def with_rank(program: Program, seed: Code, site: Site | None) -> Code | None:
     return plus(seed, ranks.rank) if ranks.rank and is_ready else None
 
 
+def need_equal_weights(program: Program) -> bool:
+    """Whether ranks average their gradients, with nothing but a seed to make them start alike."""
+
+    def mentions(section: str) -> bool:
+        words = table("ranks")[section].split()
+        return any(re.search("|".join(words), script.text) for script in program.scripts)
+
+    return bool(find_ranks(program)) and mentions("averaging") and not mentions("broadcasts")
+
+
 def depends_on_rank(seed: Value) -> bool:
     return any(map(is_rank, ancestors([seed])))
 
@@ -60,6 +72,8 @@ def is_rank(value: Value) -> bool:
         name = value.api.rpartition(".")[2]
     else:
         name = value.default if isinstance(value, Const) else None
+    if isinstance(value, Flag) and _numbers_a_launch(value.name):
+        return True
     return isinstance(name, str) and bool(re.search(table("ranks")["words"], name.lower()))
 
 
@@ -85,7 +99,21 @@ def _find(program: Program) -> Ranks | None:
         return Ranks(_TASK_NUMBER)
     has_flag = any(name in program.flags for name in known["other-flags"].split())
     has_sign = program.calls(known["other-calls"]) or _named(program, known["other-variables"])
-    return Ranks() if has_flag or has_sign else None
+    return Ranks() if has_flag or has_sign else _numbered_launches(program)
+
+
+def _numbered_launches(program: Program) -> Ranks | None:
+    """Launches with a number in their folder's name, and no seed flag, differ as ranks do."""
+    if any("seed" in name for name in program.flags):
+        return None
+    flags = (flag for name, flag in program.flags.items() if _numbers_a_launch(name))
+    numbers = (flag for flag in flags if type(flag.default) is int)
+    flag = next((flag for flag in numbers if program.derive(Launches).is_in_a_name(flag)), None)
+    return flag and Ranks(flag=flag, everywhere="in every launch")
+
+
+def _numbers_a_launch(name: str) -> bool:
+    return bool(re.fullmatch(table("ranks")["launch-flags"], name))
 
 
 def _has_resolver(call: Call) -> bool:

@@ -6,14 +6,14 @@ import ast
 import re
 from collections.abc import Iterator
 
-from porter.analysis import recording
+from porter.analysis import recording, syntax
 from porter.analysis.estimators import EstimatorRun
-from porter.analysis.graphs import graph_of, is_estimator_run
+from porter.analysis.graphs import entered_graph, graph_of, is_estimator_run
 from porter.analysis.paths import together
 from porter.analysis.places import Place
 from porter.analysis.program import Program, Version
-from porter.analysis.trace import Call, Iteration, Loop, Site
-from porter.analysis.values import Function, Instance, Partial, Value, ancestors
+from porter.analysis.trace import Call, Iteration, Loop, Site, With
+from porter.analysis.values import Const, Flag, Function, Instance, Partial, Value, ancestors
 from porter.lint.editing import at, before, insert
 from porter.rewrite.edits import Code, Edit, Location, Replace
 from porter.rules.randomness import _choice, _estimators, _mindspore
@@ -21,11 +21,19 @@ from porter.rules.randomness._drawn_seeds import drawn_seed, is_real
 from porter.rules.randomness._flow import Flow
 from porter.rules.randomness._hazard import Hazard, alike, is_inside
 from porter.rules.randomness._passes import repetition
-from porter.rules.randomness._ranks import depends_on_rank, find_ranks, is_rank, with_rank
+from porter.rules.randomness._ranks import (
+    depends_on_rank,
+    find_ranks,
+    is_rank,
+    need_equal_weights,
+    with_rank,
+)
 from porter.rules.randomness._seeds import Seeding, Seeds, seed_node, seed_statement
 from porter.rules.randomness._sources import Source, find_sources
+from porter.rules.randomness._tables import parameter
 
 _TENSORFLOW = ("tensorflow",)
+_SHUFFLES = ("shuffle", "resample", "sample")
 _SLICE_BY_RANK = re.compile(r"\[[^\]\[\n]*rank[^\]\[\n]*:|:[^\]\[\n]*rank[^\]\[\n]*\]", re.I)
 
 
@@ -136,6 +144,53 @@ def shared_masks(program: Program, seeds: Seeds, version: Version | None) -> Ite
             yield Hazard(source, _TENSORFLOW, "draws the same masks for every model", cure, True)
 
 
+def repeated_sessions(program: Program, seeds: Seeds) -> Iterator[Hazard]:
+    """Each new session on one graph starts its ops again. No seed can follow the session."""
+    runs = [training.call for training in program.training if training.style == "session"]
+    sessions = list(dict.fromkeys(session for run in runs for session in _sessions_of(run)))
+    ops = [s for s in program.derive(find_sources) if "tensorflow" in seeds.generators(s.draws)]
+    for index, session in enumerate(sessions):
+        earlier = [s for s in sessions[:index] if together(s, session)]
+        start = next(session.within(Loop), None) or next(reversed(earlier), None)
+        reset = seeds.last_reset(session)
+        graph = entered_graph(session) or (graph_of(session) or [None])[0]
+        for source in ops if start else ():
+            moment = source.moment
+            is_old = start and (reset.index if reset else -1) < moment.index < start.index
+            if is_old and (graph_of(moment) or [None])[0] is graph:
+                effect = "draws the same numbers in every session on its graph"
+                yield Hazard(source, _TENSORFLOW, effect, may_be_meant=True)
+
+
+def _sessions_of(run: Call) -> list[Call]:
+    """The sessions in which `run` may train: its receiver, or else the default one."""
+    managers = (scope.manager for scope in run.within(With))
+    options = (o for value in (run.receiver, *managers) if value for o in value.options)
+    return [o for o in options if isinstance(o, Call) and o.type == "tensorflow.Session"][:1]
+
+
+def seeded_shuffles(program: Program) -> Iterator[Hazard]:
+    """A shuffle with a constant seed of its own, which is made again for each epoch."""
+    for source in program.derive(find_sources):
+        call, loop = source.call, next(source.call.within(Loop), None)
+        if not (loop and isinstance(source.seed, Const | Flag) and call.name in _SHUFFLES):
+            continue
+        node = call.argument_node(*parameter(source.seed_parameter))
+        counter = _counter(program, loop, call)
+        read = {name.id for name in ast.walk(call.node) if isinstance(name, ast.Name)}
+        is_cumulative = not read.isdisjoint(syntax.assigned_names([call.statement]))
+        if node and counter and not is_cumulative and _fed_in_each_epoch(program, loop, [source]):
+            cure = Replace(at(call, node), Code("${it} + ${0}", (counter,)))
+            yield Hazard(source, (), "gives the same order in every epoch", (cure,))
+
+
+def _counter(program: Program, loop: Loop, site: Site) -> str | None:
+    """The variable of a loop over a range, as it can be written at `site`."""
+    counts = (i for i in program.of(Iteration) if i.over is loop.over)
+    is_range = getattr(loop.over, "api", "") == "builtins.range"
+    return next(filter(None, map(site.spell, counts)), None) if is_range else None
+
+
 def _reached(program: Program, seeds: Seeds) -> dict[tuple[Site, str], list[Source]]:
     """For each seed that is set, and each generator that it sets, the sources that draw from it."""
     reached: dict[tuple[Site, str], list[Source]] = {}
@@ -166,15 +221,13 @@ def seeds_in_loops(program: Program, seeds: Seeds, default: int) -> Iterator[Haz
         loop = next(site.within(Loop), None)
         fed = _fed_in_each_epoch(program, loop, sources) if loop else []
         if loop and fed:
-            counts = (i for i in program.of(Iteration) if i.over is loop.over)
-            is_range = getattr(loop.over, "api", "") == "builtins.range"
-            counter = next(filter(None, map(site.spell, counts)), None) if is_range else None
+            counter = _counter(program, loop, site)
             is_alone = sum(is_inside(s.site, loop) for s in seeds.of(name)) == 1
             new = Code("${it} + ${0}", (counter,)) if counter else None
             new = new or (drawn_seed(program, site) if is_alone else None)
             edit = new and _replace_seed(seeding, new)
             yield Hazard(fed[0], (name,), effect, (edit,) if edit else ())
-        elif _choice.is_porters(seed_node(site), default):
+        elif _choice.is_porters(site, seed_node(site), default):
             edit = _replace_seed(seeding, Code("${random.randrange}(2**31)"))
             yield Hazard(sources[0], (name,), effect, (edit,) if edit else ())
 
@@ -203,7 +256,7 @@ def _fed_in_each_epoch(program: Program, loop: Loop, sources: list[Source]) -> l
 
 def shared_by_ranks(program: Program, seeds: Seeds) -> Iterator[Hazard]:
     """A seed that is the same on every rank."""
-    if not find_ranks(program):
+    if not (ranks := find_ranks(program)):
         return
     must_agree = _mindspore.ranks_must_agree(program, program.derive(find_sources))
     is_shared_out = any(map(is_rank, program.derive(Flow).training.at_all)) or any(
@@ -225,10 +278,13 @@ def shared_by_ranks(program: Program, seeds: Seeds) -> Iterator[Hazard]:
         can_add = ranked and not recording.is_guarded(seeding.site) and not recording.holds(seed)
         cure = (Replace(at(seeding.site, fallback or node), ranked),) if ranked and can_add else ()
         is_order = any(source.kind in ("shuffle", "sampling") for source in others)
-        is_meant = must_agree or not others or (is_order and is_shared_out)
-        is_split = any(s.kind == "shuffle" and _is_done_once(program, s) for s in others)
-        effect = "draws the same numbers on every rank"
-        yield Hazard((others or harmed)[0], (name,), effect, cure, is_meant, not is_split)
+        once = [source for source in others if _is_done_once(program, source)]
+        splits = [source for source in once if source.kind == "shuffle"]
+        may_be_weights = once or len(others) < len(harmed) or program.framework == "mindspore"
+        is_meant = must_agree or splits == others or (is_order and is_shared_out)
+        is_meant |= bool(may_be_weights) and program.derive(need_equal_weights)
+        effect = f"draws the same numbers {ranks.everywhere}"
+        yield Hazard((others or harmed)[0], (name,), effect, cure, is_meant, not splits)
 
 
 def _is_fallback(node: ast.expr) -> bool:
@@ -245,6 +301,6 @@ def _is_drawn(program: Program, seed: Value) -> bool:
 
 
 def _is_done_once(program: Program, source: Source) -> bool:
-    """Such a shuffle may split off the validation data, on which the ranks should agree."""
+    """Such a draw may make weights or split off validation data, on which ranks should agree."""
     is_fit = any(training.call is source.call for training in program.training)
     return not is_fit and source.draws in (("python",), ("numpy",)) and not repetition(source.call)

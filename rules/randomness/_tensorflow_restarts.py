@@ -9,13 +9,24 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 
 from porter.analysis import places
 from porter.analysis.graphs import graph_of
 from porter.analysis.paths import together
 from porter.analysis.program import Program, Version
 from porter.analysis.trace import Branch, Call, Callback, Entry, Iteration, Loop, Site
-from porter.analysis.values import NOTHING, Const, Flag, Value, ancestors, leaves
+from porter.analysis.values import (
+    NOTHING,
+    Computed,
+    Const,
+    Flag,
+    Position,
+    Union,
+    Value,
+    ancestors,
+    leaves,
+)
 from porter.lint.editing import at, text
 from porter.rewrite.edits import Code, Edit, Replace
 from porter.rules.randomness import _choice
@@ -63,6 +74,8 @@ class Restarts:
             step = self._step(source.call)
             if step and self._is_read_again(source.call):
                 yield self._in_a_step(source, step, _EVERY_EPOCH)
+            elif not step and (use := self._use_in_a_step(source.call)):
+                yield Hazard(source, _TENSORFLOW, _EVERY_EPOCH, (), self._is_aside(use))
             elif self._is_inlined_twice(source, ops):
                 yield self._in_a_step(source, step, _EVERY_CALL)
             elif source.seed:
@@ -145,6 +158,27 @@ class Restarts:
             if training and not is_off(training) and source.call in ancestors(use.callee.inputs):
                 yield Hazard(source, _TENSORFLOW, _EVERY_EPOCH)
                 return
+        for use in (use for use in uses if any(_loops_that_retrace(use))):
+            if source.call in ancestors(use.callee.inputs) and not self._is_graph_mode:
+                yield Hazard(source, _TENSORFLOW, "draws the same masks after each retracing")
+                return
+
+    def _use_in_a_step(self, op: Call) -> Call | None:
+        """The step that runs `op` in every pass, as part of a model that was built elsewhere."""
+        if not any(_is_a_layers(scope) for scope in op.within(Callback)):
+            return None
+        return next((step for step, held in self._models_in_steps if op in held), None)
+
+    @cached_property
+    def _models_in_steps(self) -> list[tuple[Call, set[Value]]]:
+        """Each step that is read again and calls a model, with all that the model is made of."""
+        uses = [(self._step(use), use.receiver) for use in self._program.calls("*.__call__")]
+        uses += ((step, step.argument("map_func", 0)) for step in self._program.calls("*.map"))
+        return [
+            (step, set(ancestors([model])))
+            for step, model in uses
+            if step and model and model.type == "keras.Model" and self._passes.is_read_again(step)
+        ]
 
     def _of_dataset(self, source: Source) -> Iterator[Hazard]:
         call = source.call
@@ -204,7 +238,8 @@ class Restarts:
         op, unit = source.call, self._unit(source.call)
         if not unit:
             return False
-        if any(not self._is_seeded_anew(op, loop) for loop in _retracing_loops(op, unit)):
+        loops = [*_retracing_loops(op, unit), *_loops_that_retrace(op)]
+        if any(not self._is_seeded_anew(op, loop) for loop in loops):
             return True
         graph = graph_of(op)
         for other in (s.call for s in ops if s.call.index < op.index and s.draws and not s.seed):
@@ -253,6 +288,11 @@ class Restarts:
 
 def _is_a_pool(call: Call) -> bool:
     return any(getattr(o, "name", "").endswith("Pool") for o in leaves(*call.callee.inputs))
+
+
+def _is_a_layers(scope: Callback) -> bool:
+    api = getattr(scope.by, "api", "")
+    return api.startswith("keras.") and not api.endswith((".fit", ".compile"))
 
 
 def _is_function(scope: Callback) -> bool:
@@ -307,6 +347,27 @@ def _retracing_loops(op: Call, unit: Site) -> Iterator[Loop]:
             )
         ):
             yield loop
+
+
+def _loops_that_retrace(site: Call) -> Iterator[Loop]:
+    """The loops that give a `tf.function` another Python number, for which it is traced again."""
+    scope = next(reversed(list(_traced_scopes(site))), None)
+    if not scope or not _is_function(scope) or "input_signature" in getattr(scope.by, "kwargs", ()):
+        return
+    callers = places.callers(site)
+    inside = next((b for a, b in pairwise(callers) if a.scope is scope), None)
+    if inside and any(map(_is_a_changing_number, _arguments(inside))):
+        yield from scope.within(Loop)
+
+
+def _is_a_changing_number(value: Value) -> bool:
+    if isinstance(value, Iteration):
+        return getattr(value.over, "api", "") == "builtins.range"
+    if isinstance(value, Position):
+        return True
+    is_open = type(value) in (Computed, Union) and value.default is NOTHING and bool(value.inputs)
+    numbers = (v for v in value.inputs if type(v.default) not in (int, float))
+    return is_open and all(map(_is_a_changing_number, numbers))
 
 
 def _arguments(site: Site) -> list[Value]:

@@ -37,6 +37,7 @@ class Variety:
             *found,
             *Restarts(program, seeds, self._version).hazards(),
             *_reseeding.repeated_estimators(program, seeds),
+            *_reseeding.repeated_sessions(program, seeds),
             *_reseeding.shared_masks(program, seeds, self._version),
         ]
 
@@ -45,6 +46,7 @@ class Variety:
         """The harm of seeds that the script has, and that `fix` would not write today."""
         return [
             *_reseeding.seeds_in_loops(self._program, self.seeds, self._default),
+            *_reseeding.seeded_shuffles(self._program),
             *_reseeding.shared_by_ranks(self._program, self.seeds),
         ]
 

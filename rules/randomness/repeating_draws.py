@@ -13,6 +13,7 @@ from porter.rules.randomness import _choice
 from porter.rules.randomness._drawn_seeds import is_in_force
 from porter.rules.randomness._hazard import Hazard
 from porter.rules.randomness._launches import Launches, unseed
+from porter.rules.randomness._ranks import need_equal_weights
 from porter.rules.randomness._seeds import Seeding, seed_node
 from porter.rules.randomness._tables import parameter
 from porter.rules.randomness._variety import Variety
@@ -45,7 +46,7 @@ class RepeatingDraws(ProgramRule):
 
     The seed may be the author's, or one that an earlier `porter fix` inserted. An author's seed is
     not reported where the repetition may be meant: for the folds of an experiment, for evaluation
-    data, or on ranks that share out one shuffled order.
+    data, on ranks that share out one shuffled order, or on ranks that get equal weights from it.
     """
 
     code = "RND027"
@@ -85,8 +86,7 @@ class RepeatingDraws(ProgramRule):
                 seedings = [Seeding(source.call, source.seed, {})]
             elif not source.draws or source.seed:
                 continue
-            nodes = [self._node(hazard, seeding) for seeding in seedings]
-            is_porters = all(self._is_porters(hazard, node) for node in nodes)
+            is_porters = all(self._is_porters(hazard, seeding) for seeding in seedings)
             if not seedings or (hazard.may_be_meant and not is_porters):
                 continue
             fix = self._fix(program, hazard, seedings, is_porters)
@@ -102,20 +102,23 @@ class RepeatingDraws(ProgramRule):
             return source.call.argument_node(*parameter(source.seed_parameter))
         return seed_node(seeding.site)
 
-    def _is_porters(self, hazard: Hazard, node: ast.expr | None) -> bool:
+    def _is_porters(self, hazard: Hazard, seeding: Seeding) -> bool:
         """An earlier `fix` gave a crop the default seed plus the number of its line."""
+        node = self._node(hazard, seeding)
         number = node.value if isinstance(node, ast.Constant) and not hazard.source.draws else None
         is_crops = (
             isinstance(number, int)
             and 0 < number - self.options.seed <= hazard.source.call.node.lineno
         )
-        return is_crops or _choice.is_porters(node, self.options.seed)
+        return is_crops or _choice.is_porters(seeding.site, node, self.options.seed)
 
     def _fix(
         self, program: Program, hazard: Hazard, seedings: list[Seeding], is_porters: bool
     ) -> Fix | None:
+        can_change = is_porters and not program.derive(need_equal_weights)
         if hazard.cure:
-            return Fix("Keep the draws varying", hazard.cure, is_porters or hazard.is_safe)
+            is_safe = can_change or (hazard.is_safe and not hazard.may_be_meant)
+            return Fix("Keep the draws varying", hazard.cure, is_safe)
         is_for_a_launch = hazard.source.call in program.derive(Launches).draws
         if is_for_a_launch and not is_porters and (edit := unseed(hazard.source)):
             return Fix("Draw anew for each launch", (edit,))
@@ -124,17 +127,13 @@ class RepeatingDraws(ProgramRule):
             every = (Seeding(call, seed, {}) for call, seed in calls)
             seedings = [
                 *seedings,
-                *(
-                    s
-                    for s in every
-                    if is_in_force(s) and self._is_porters(hazard, seed_node(s.site))
-                ),
+                *(s for s in every if is_in_force(s) and self._is_porters(hazard, s)),
             ]
         edits = [self._only_while_recording(hazard, seeding) for seeding in seedings]
         if not all(edits):
             return None
         return Fix(
-            "Seed only while recording", tuple(dict.fromkeys(filter(None, edits))), is_porters
+            "Seed only while recording", tuple(dict.fromkeys(filter(None, edits))), can_change
         )
 
     def _only_while_recording(self, hazard: Hazard, seeding: Seeding) -> Edit | None:

@@ -55,6 +55,43 @@ SCENARIOS = {
         launches=[{"ARGUMENTS": f"--task_index {index}"} for index in range(2)],
         earlier=NEVER,
     ),
+    "launches that a flag numbers": scenario(
+        """
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--run", type=int, default=0)
+        args = parser.parse_args()
+        os.makedirs("member-%d" % args.run, exist_ok=True)
+        """,
+        EACH_GENERATOR,
+        launches=[{"ARGUMENTS": f"--run {index}"} for index in range(2)],
+        earlier=("parse_args()", "parse_args()\nnp.random.seed(1)\ntf.set_random_seed(1)"),
+    ),
+    "a session for each trial": scenario(
+        """
+        w = tf.Variable(tf.truncated_normal([3]))
+        step = tf.train.GradientDescentOptimizer(0.1).minimize(tf.reduce_sum(w * w))
+        for trial in range(2):
+            with tf.Session() as sess:
+                sess.run(w.initializer)
+                sess.run(step)
+                show(sess.run(w))
+        """,
+        has_cure=False,
+    ),
+    "a shuffle of scikit-learn in each epoch": scenario(
+        """
+        from sklearn.utils import shuffle
+        x = tf.placeholder(tf.float32)
+        step = tf.train.GradientDescentOptimizer(0.1).minimize(x[0] * tf.Variable(1.0))
+        sess = tf.Session()
+        sess.run(tf.global_variables_initializer())
+        for epoch in range(2):
+            order = shuffle(np.arange(20))
+            sess.run(step, {x: order})
+            show(order.tolist())
+        """,
+        earlier=("arange(20))", "arange(20), random_state=0)"),
+    ),
     "ranks that cannot be told apart": scenario(
         'print(os.getenv("WORLD_SIZE"))\n', EACH_GENERATOR, has_cure=False, launches=TWICE
     ),

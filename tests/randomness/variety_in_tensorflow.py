@@ -73,6 +73,54 @@ def script(*parts):
 
 
 SCENARIOS = {
+    "a layer of an augmenting model": Scenario(
+        script(
+            EAGER,
+            """
+            class Brighten(tf.keras.layers.Layer):
+                def call(self, x):
+                    return x * tf.random.uniform([], 0.5, 1.5)
+            augment = tf.keras.Sequential([Brighten()])
+            data = data.map(lambda x: augment(x))
+            """,
+            EPOCHS,
+        ),
+        TF2,
+        has_cure=False,
+    ),
+    "a function that a Python number retraces": Scenario(
+        script(
+            EAGER,
+            """
+            @tf.function
+            def explore(epsilon):
+                return tf.random.normal([4]) + 0 * epsilon
+            epsilon = 1.0
+            for episode in range(3):
+                action = explore(epsilon)
+                train(action), show(action)
+                epsilon *= 0.9
+            """,
+        ),
+        TF2,
+    ),
+    "dropout in a step that is given the epoch": Scenario(
+        script(
+            EAGER,
+            """
+            model = tf.keras.Sequential([tf.keras.layers.Dropout(0.5)])
+            @tf.function
+            def step(x, epoch):
+                x = model(x, training=True)
+                train(x)
+                return x
+            for epoch in range(3):
+                show(step(images, epoch))
+            """,
+        ),
+        "tf215",
+        has_cure=False,
+    ),
     "every op with a stateless form": Scenario(
         script(
             EAGER,

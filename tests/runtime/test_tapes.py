@@ -257,10 +257,11 @@ def test_a_fixed_script_verifies_and_trains_as_if_undumped(runtime, tmp_path):
     script.write_text(UNFIXED)
     porter.fix([script])
     command = [runtime.python, script]
+    where = {"cwd": tmp_path, "in_place": True}  # Each run appends to one file.
 
     runtime.run(script, cwd=tmp_path)
-    porter.record(recording, command, steps=[0, 1, 4, 5], full=True, cwd=tmp_path)
-    result = porter.verify(command, against=recording, tolerance="exact", cwd=tmp_path)
+    porter.record(recording, command, steps=[0, 1, 4, 5], full=True, **where)
+    result = porter.verify(command, against=recording, tolerance="exact", **where)
 
     assert result.verdict == "pass"
     undumped, *dumped = (tmp_path / "trained.txt").read_text().split()

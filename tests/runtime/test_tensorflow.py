@@ -63,7 +63,7 @@ def test_a_dumper_that_cannot_be_had_stops_the_run(tmp_path, lent, version, pack
     if package is not None:
         (tmp_path / "tfdbg_ascend.py").write_text(package)
     call = f"_load(types.SimpleNamespace(__version__={version!r}))" if version else "switch_on()"
-    script = f"import types, porter_runtime; porter_runtime.tfdbg.{call}"
+    script = f"import types; from porter_runtime import tfdbg; tfdbg.{call}"
     env = {**os.environ, **lent, "PORTER_DUMP_DIR": "dumps", "PORTER_BACKEND": "tfdbg_ascend"}
     result = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, env=env, capture_output=True, text=True

@@ -1,0 +1,78 @@
+"""RND027 must leave alone what an author made equal on purpose."""
+
+import pytest
+
+from tests.support.linting import findings, fixed
+
+KERAS = """\
+import os
+import random
+import numpy as np
+import tensorflow as tf
+import horovod.tensorflow.keras as hvd
+hvd.init()
+%s
+model = tf.keras.Sequential([tf.keras.layers.Dense(2), tf.keras.layers.Dropout(0.5)])
+model.compile(hvd.DistributedOptimizer(tf.keras.optimizers.SGD()), "mse")
+model.fit(data.shuffle(100), callbacks=[%s])
+"""
+BROADCAST = "hvd.callbacks.BroadcastGlobalVariablesCallback(0)"
+MINDSPORE = """\
+import mindspore as ms
+from mindspore import dataset as ds, nn
+from mindspore.communication import init
+%s
+def read(size=1, rank=0):
+    if size == 1:
+        return ds.MnistDataset("mnist")
+    return ds.MnistDataset("mnist", %s)
+init()
+ms.set_auto_parallel_context(parallel_mode="data_parallel"%s)
+data = read().map(ds.vision.RandomHorizontalFlip())
+ms.Model(nn.Dense(1, 2)).train(3, data)
+"""
+SHARDS, WHOLE = "num_shards=size, shard_id=rank", "num_samples=size"
+SPLIT = """\
+import os
+import random
+import keras
+
+print(os.getenv("RANK_ID"))
+def read(part):
+    lines = open("all.txt").readlines()
+    random.seed(%d)
+    random.shuffle(lines)
+    return lines[part::2]
+
+keras.models.load_model("start.keras").fit(read(0), validation_data=read(1), shuffle=False)
+"""
+
+
+def grades(folder, source):
+    return {finding.fix for finding in findings(folder, source, select=["RND027"])}
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        (KERAS % ("tf.random.set_seed(1)", ""), set()),
+        (KERAS % ("tf.random.set_seed(1)", BROADCAST), {"safe"}),
+        (KERAS % ("tf.random.set_seed(1234)", ""), {"unsafe"}),
+        (MINDSPORE % ("ms.set_seed(1)", WHOLE, ""), set()),
+        (MINDSPORE % ("ms.set_seed(1)", WHOLE, ", parameter_broadcast=True"), {"safe"}),
+        (MINDSPORE % ("ms.set_seed(1)", SHARDS, ", parameter_broadcast=True"), set()),
+        (MINDSPORE % ("ms.set_seed(1234)", SHARDS, ""), {"unsafe"}),
+    ],
+)
+def test_ranks_keep_a_seed_that_gives_them_equal_weights_or_shards(tmp_path, source, expected):
+    assert grades(tmp_path, source) == expected
+
+
+def test_shards_that_the_defaults_do_not_reach_get_no_seed_per_rank(tmp_path):
+    after = fixed(tmp_path, MINDSPORE % ("", SHARDS, ""), select=["RND"])
+    assert "ms.set_seed(1234)" in after
+
+
+@pytest.mark.parametrize("seed", [0, 1234])
+def test_a_seed_that_splits_the_data_is_kept_even_if_it_is_porters_number(tmp_path, seed):
+    assert grades(tmp_path, SPLIT % seed) == set()
