@@ -11,6 +11,7 @@ import glob
 import inspect
 import os
 import posix
+import re
 from typing import Any, Callable
 
 from ..patching import when_imported, wrap
@@ -51,6 +52,7 @@ _FUNCTIONS: dict[str, dict[str, dict[str, str]]] = {
         "read_file": {"filename": "read"},
         "matching_files": {"pattern": "read"},
     },
+    f"{_TF}ops.gen_logging_ops": {"print_v2": {"output_stream": "write"}},
     f"{_TF}training.saver": {
         "Saver.save": {"save_path": "prefix"},
         "Saver.restore": {"save_path": "read"},
@@ -70,6 +72,7 @@ _FUNCTIONS: dict[str, dict[str, dict[str, str]]] = {
     f"{_TF}profiler.profiler_v2": {"start": {"logdir": "files"}},
     f"{_TF}data.ops.readers": {"_create_or_validate_filenames_dataset": {"filenames": "read"}},
     f"{_TF}data.ops.dataset_ops": {
+        "DatasetV2.from_tensor_slices": {"tensors": "data"},
         "DatasetV2.list_files": {"file_pattern": "read"},
         "DatasetV2.cache": {"filename": "prefix"},
         "DatasetV2.save": {"path": "files"},
@@ -79,12 +82,15 @@ _FUNCTIONS: dict[str, dict[str, dict[str, str]]] = {
     f"{_TF}training.input": {"string_input_producer": {"string_tensor": "read"}},
     "mindspore.train.summary.writer": {"BaseWriter.__init__": {"filepath": "write"}},
     "mindspore.mindrecord.filewriter": {"FileWriter.__init__": {"file_name": "write"}},
+    "mindspore.dataset.engine.datasets": {"Dataset.save": {"file_name": "write"}},
+    "mindspore.train.serialization": {"load": {"file_name": "read"}},
     "h5py._hl.files": {"File.__init__": {"name": "by mode"}},
     "safetensors.numpy": {"save_file": {"filename": "replace"}, "load_file": {"filename": "read"}},
     "sqlite3.dbapi2": {"connect": {"database": "write"}},
     "cv2": {"imwrite": {"filename": "replace"}, "imread": {"filename": "read"}},
 }
 _DATASET_PARAMETERS = ("dataset_dir", "dataset_files", "dataset_file", "annotation_file")
+_FILE_URI = r"(file:(?://)?)([^?]+)(.*)"
 
 
 def redirect(mirror: Mirror) -> None:
@@ -134,6 +140,11 @@ def _call(
 
     def change(name: str, value: Any) -> Any:
         nonlocal moved
+        if uses.get(name) == "data":
+            return _with_written_files(mirror, value)
+        address = name in uses and isinstance(value, str) and re.fullmatch(_FILE_URI, value)
+        if address:
+            return f"{address[1]}{change(name, address[2])}{address[3]}"
         if name in uses and isinstance(value, (list, tuple)):
             return type(value)(change(name, item) for item in value)
         path = _path_in(value) if name in uses else None
@@ -150,6 +161,23 @@ def _call(
     keywords = {name: change(name, value) for name, value in keywords.items()}
     result = function(*given, *args[len(given) :], **keywords)
     return _as_the_script_named(mirror, result) if moved else result
+
+
+def _with_written_files(mirror: Mirror, data: Any) -> Any:
+    """A dataset may hold the paths of files that the run has unpacked, for a graph to read."""
+    if isinstance(data, str):
+        return mirror.written(data) or data
+    if type(data) is dict:
+        return {key: _with_written_files(mirror, value) for key, value in data.items()}
+    if type(data) is tuple:
+        return tuple(_with_written_files(mirror, item) for item in data)
+    is_column = type(data) is list or (
+        type(data).__name__ in ("ndarray", "Series") and data.ndim == 1
+    )
+    first = next(iter(data), None) if is_column else None
+    if isinstance(first, str) and first.startswith("/"):
+        return [_with_written_files(mirror, item) for item in data]
+    return data
 
 
 def _path_in(value: Any) -> str | None:

@@ -67,6 +67,18 @@ class Mirror:
                 self._copy(original, location, keep)
         return location
 
+    def written(self, text: str) -> str | None:
+        """Where a file is, if `text` is its absolute path and the run has created or changed it."""
+        if not text.startswith("/") or "\0" in text:
+            return None
+        location = self.read(text)
+        status = _lstat(location) if self.holds(location) else None
+        if not status or not stat.S_ISREG(status.st_mode):
+            return None
+        old = _lstat(text)
+        is_same = old and (old.st_size, old.st_mtime_ns) == (status.st_size, status.st_mtime_ns)
+        return None if is_same else location
+
     def holds(self, location: str) -> bool:
         return location.startswith(f"{self.root}/")
 

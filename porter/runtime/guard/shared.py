@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import Iterable, Mapping
 
+OWN_FOLDERS = ("PORTER_MIRROR", "PORTER_DUMP_DIR", "PORTER_OUTPUT", "PORTER_SCRATCH")
 SYSTEM = ("/dev", "/proc", "/sys")
 # Each download cache: the variable that moves it, its usual place, and the folder inside that.
 _CACHES = (

@@ -11,10 +11,11 @@ import os
 import posix
 import sys
 from contextlib import suppress
+from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import Any, Callable, Iterator
 
-from ..patching import when_imported
+from ..patching import patch, when_imported
 from .copying import copy_ahead
 from .mirror import Mirror, origin
 
@@ -38,6 +39,7 @@ def redirect(mirror: Mirror) -> None:
     # A descriptor of a folder goes on naming the user's folder after that has been expanded.
     when_imported("shutil", _avoid_descriptors)
     when_imported("tempfile", functools.partial(_share_temporary_files, mirror))
+    _redirect_imports(mirror)
 
 
 def _os_functions(mirror: Mirror) -> dict[str, Callable[..., Any]]:
@@ -232,6 +234,24 @@ def _rebind(replacements: dict[int, _Builtin]) -> None:
                 setattr(owner, name, replacements[id(value)])
 
 
+def _redirect_imports(mirror: Mirror) -> None:
+    """The import system reads without `os`, and a script may import code that it has written."""
+    for_folders = sys.path_hooks[-1]
+
+    def finder(folder: str) -> Any:
+        location = mirror.read(folder) if folder.startswith("/") else folder
+        if mirror.holds(folder) or not mirror.holds(location):
+            raise ImportError(folder)
+        return for_folders(location)
+
+    def read(original: Callable[..., Any], loader: Any, path: Any) -> Any:
+        return original(loader, mirror.written(os.fsdecode(path)) or path)
+
+    sys.path_hooks.insert(0, finder)
+    patch(SourceFileLoader, "get_data", read)
+    patch(SourceFileLoader, "path_stats", read)
+
+
 def _avoid_descriptors(shutil: Any) -> None:
     shutil._use_fd_functions = False
     shutil._rmtree_impl = shutil._rmtree_unsafe  # From Python 3.13.
@@ -259,7 +279,8 @@ def _share_temporary_files(mirror: Mirror, tempfile: Any) -> None:
             if (
                 not is_new
                 or os.path.dirname(name) != folder
-                or not posix.access(mirror.name(folder), os.W_OK)
+                or mirror.holds(folder)  # TMPDIR is in the working folder.
+                or not posix.access(folder, os.W_OK)
             ):
                 return getattr(os, function)(path, *args)
             real = mirror.name(mirror.entry(name))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,25 +12,28 @@ from typing import IO
 
 from porter.runtime.guard import open_mirror
 from porter.runtime.guard.copying import copy_ahead
-from porter.runtime.guard.subprocesses import mirrored_paths
+from porter.runtime.guard.programs import provide
+from porter.runtime.guard.shell import guarded_code, is_script
+from porter.runtime.guard.subprocesses import guarded_command, guarded_variables, mirrored_paths
 from porter.verify.sandbox.base import Sandbox, spawn
+
+CLOCK_TICK_SECONDS = 0.01
+"""Files that change within this time may get the same time stamp."""
 
 
 class MirrorSandbox(Sandbox):
     def __init__(self, cwd: Path, env: Mapping[str, str], scratch: Path) -> None:
         folder = scratch / "mirror"
-        lent, *own = env["PYTHONPATH"].split(os.pathsep)
-        search_path = [lent, f"{lent}/porter_runtime/guard/autoload", *own]
-        env = {**env, "PORTER_MIRROR": str(folder), "PYTHONPATH": os.pathsep.join(search_path)}
-        super().__init__(cwd, env, scratch)
-        self._mirror = open_mirror(env, str(cwd))
+        super().__init__(cwd, {**env, "PORTER_MIRROR": str(folder)}, scratch)
+        self._mirror = open_mirror(self.env, str(cwd))
+        provide(self._mirror, env["PYTHONPATH"].split(os.pathsep)[0])
         self._project = _project_of(cwd)
         self._start = Path(copy_ahead(self._mirror, str(cwd)))
         copy_ahead(self._mirror, str(self._project))  # A launch script often begins with `cd ..`.
+        for path in self._project.glob(".git/*"):  # Even `git diff` writes the index anew.
+            if path.is_file():
+                self._mirror.write(str(path))
         self.layers = {Path("/"): Path(self._mirror.root)}
-        stamp = folder / "ready"
-        stamp.touch()
-        self.ready_ns = stamp.stat().st_ctime_ns
 
     def start(self, command: Sequence[str], output: IO[bytes]) -> subprocess.Popen[bytes]:
         env = {
@@ -37,7 +41,27 @@ class MirrorSandbox(Sandbox):
             for name, value in self.env.items()
         }
         env["PWD"] = str(self._start)
-        return spawn([*map(self._mirrored, command)], self._start, env, output)
+        self._guard_scripts(command)
+        time.sleep(CLOCK_TICK_SECONDS)
+        stamp = Path(self._mirror.folder, "ready")
+        stamp.touch()
+        self.ready_ns = stamp.stat().st_ctime_ns
+        words = guarded_command(self._mirror, str(self._project), command)
+        return spawn(words, self._start, guarded_variables(self._mirror, env), output)
+
+    def _guard_scripts(self, command: Sequence[str]) -> None:
+        """Change the copy of each shell script, and copy those that the command names."""
+        for named in filter(is_script, (os.path.join(self.cwd, word) for word in command)):
+            self._mirror.write(named)
+        walk = os.walk(self._mirror.root)
+        copies = (os.path.join(folder, name) for folder, _, names in walk for name in names)
+        for path in map(Path, copies):
+            if not path.is_symlink() and is_script(str(path)):
+                code = guarded_code(self._mirror, os.fsdecode(path.read_bytes()))
+                mode = path.stat().st_mode
+                path.unlink()  # It may be read-only.
+                path.write_bytes(os.fsencode(code))
+                path.chmod(mode)
 
     def rename_paths_in(self, log: Path) -> None:
         root = os.fsencode(f"{self._mirror.root}/")

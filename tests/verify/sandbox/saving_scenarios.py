@@ -185,6 +185,33 @@ def file_ops(folder):
     return int(tf.io.read_file(join(folder, "sample.txt")))
 
 
+@on("tf1", "tf2")
+def unpacked_files(folder):
+    path = join(folder, "unpacked.txt")
+    with open(path, "w") as file:
+        file.write(str(VALUE))
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        data = tf.data.Dataset.from_tensor_slices(([path], np.array([path]), [0]))
+        data = data.map(lambda a, b, label: (tf.io.read_file(a), tf.io.read_file(b)))
+        (read,) = set(session.run(tf.compat.v1.data.make_one_shot_iterator(data).get_next()))
+        return int(read)
+
+
+@on("tf1", "tf2")
+def printed(folder):
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        session.run(tf.print(VALUE, output_stream="file://" + join(folder, "printed.txt")))
+    return np.loadtxt(join(folder, "printed.txt"), ndmin=1)[-1]
+
+
+@on("ms")
+def mindspore_saved_dataset(folder):
+    path = join(folder, f"saved{VALUE}.mindrecord")
+    ms.dataset.NumpySlicesDataset({"value": np.full(1, VALUE, "i")}).save(path)
+    (row,) = ms.dataset.MindDataset(path)
+    return row[0].asnumpy().item()
+
+
 @on("ms")
 def mindspore_checkpoints(folder):
     net = ms.nn.Dense(1, 1, weight_init=VALUE, has_bias=False)

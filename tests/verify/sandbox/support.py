@@ -39,6 +39,12 @@ def snapshot(*folders):
     return {path: state(path) for folder in folders for path in Path(folder).rglob("*")}
 
 
+def make(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+
+
 def crowd(folder):
     """Make a folder look like a dataset, which a mirror links and does not copy."""
     folder.mkdir(parents=True, exist_ok=True)

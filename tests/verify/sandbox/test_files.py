@@ -11,15 +11,9 @@ import pytest
 import porter
 from porter.runtime.guard import copying, open_mirror
 from tests.support.runtimes import on_runtimes
-from tests.verify.sandbox.support import crowd, run_protected, snapshot
+from tests.verify.sandbox.support import crowd, make, run_protected, snapshot
 
 SCENARIOS = Path(__file__).with_name("file_scenarios.py")
-
-
-def make(root, files):
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
 
 
 @pytest.fixture
