@@ -25,7 +25,7 @@ from porter.lint.rule import Options
 from porter.rewrite.edits import Code, Edit, Fix, Insert
 from porter.rules.randomness import _choice, _estimators, _mindspore
 from porter.rules.randomness._drawn_seeds import drawn_or_recorded
-from porter.rules.randomness._ranks import depends_on_rank, find_ranks, with_rank
+from porter.rules.randomness._ranks import depends_on_rank, find_ranks, share_seeded_ops, with_rank
 from porter.rules.randomness._seeds import Gap, Seeds, seed_statement
 from porter.rules.randomness._sources import Source, find_sources
 from porter.rules.randomness._tables import table
@@ -286,6 +286,8 @@ class Planner:
         sources = self._program.derive(find_sources)
         if need.generator == "mindspore" and _mindspore.ranks_must_agree(self._program, sources):
             return seed, all(map(_mindspore.is_meant_to_agree, self._sources[need]))
+        if need.generator == "tensorflow" and self._program.derive(share_seeded_ops):
+            return seed, False
         ranked = with_rank(self._program, seed, site)
         return (ranked, True) if ranked else (_choice.plus(seed, self._ranks.guess), False)
 

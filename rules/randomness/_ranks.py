@@ -13,6 +13,7 @@ from porter.analysis.values import Const, Flag, Member, Symbol, Value, ancestors
 from porter.rewrite.edits import Code
 from porter.rules.randomness._choice import plus, spelled
 from porter.rules.randomness._launches import Launches
+from porter.rules.randomness._sources import find_sources
 from porter.rules.randomness._tables import table
 
 _MPI_RANK = "${mpi4py.MPI}.COMM_WORLD.Get_rank()"
@@ -58,6 +59,26 @@ def need_equal_weights(program: Program) -> bool:
         return any(re.search("|".join(words), script.text) for script in program.scripts)
 
     return bool(find_ranks(program)) and mentions("averaging") and not mentions("broadcasts")
+
+
+def share_seeded_ops(program: Program) -> bool:
+    """Whether ranks agree through the `seed=` of an op, which TensorFlow mixes with its own seed.
+
+    They do so for an order that they share out or split, and for weights that nothing broadcasts.
+    """
+    if program.framework == "mindspore" or not find_ranks(program):
+        return False
+    seeded = [
+        source
+        for source in program.derive(find_sources)
+        if source.seed and "tensorflow" in source.draws and not depends_on_rank(source.seed)
+        if isinstance(source.seed, Const | Flag)
+    ]
+    if any(s.kind == "initializer" for s in seeded) and program.derive(need_equal_weights):
+        return True
+    cuts = program.calls(table("ranks")["cuts"])
+    orders = [source.call for source in seeded if source.kind == "shuffle"]
+    return bool(orders) and not set(orders).isdisjoint(ancestors(cuts))
 
 
 def depends_on_rank(seed: Value) -> bool:
@@ -109,7 +130,7 @@ def _numbered_launches(program: Program) -> Ranks | None:
     flags = (flag for name, flag in program.flags.items() if _numbers_a_launch(name))
     numbers = (flag for flag in flags if type(flag.default) is int)
     flag = next((flag for flag in numbers if program.derive(Launches).is_in_a_name(flag)), None)
-    return flag and Ranks(flag=flag, everywhere="in every launch")
+    return Ranks(flag=flag, everywhere="in every launch") if flag else None
 
 
 def _numbers_a_launch(name: str) -> bool:

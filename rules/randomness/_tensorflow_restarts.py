@@ -9,23 +9,17 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise
 
 from porter.analysis import places
 from porter.analysis.graphs import graph_of
 from porter.analysis.paths import together
 from porter.analysis.program import Program, Version
-from porter.analysis.trace import Branch, Call, Callback, Entry, Iteration, Loop, Site
+from porter.analysis.trace import Branch, Call, Callback, Iteration, Loop, Site
 from porter.analysis.values import (
-    NOTHING,
-    Computed,
     Const,
     Flag,
-    Position,
-    Union,
     Value,
     ancestors,
-    leaves,
 )
 from porter.lint.editing import at, text
 from porter.rewrite.edits import Code, Edit, Replace
@@ -38,6 +32,19 @@ from porter.rules.randomness._seed_argument import give_seed
 from porter.rules.randomness._seeds import Seeds
 from porter.rules.randomness._sources import Source, find_sources, is_off
 from porter.rules.randomness._tables import parameter, table
+from porter.rules.randomness._tracing import (
+    PYTHON_OPS,
+    arguments_of,
+    is_a_pool,
+    is_function,
+    is_in_a_layer,
+    is_traced_for_many_objects,
+    loops_that_retrace,
+    retracing_loops,
+    tests_a_tensor,
+    trace_of,
+    traced_scopes,
+)
 from porter.rules.randomness._vary_by_epoch import is_wrapped, wrap
 
 _TENSORFLOW = ("tensorflow",)
@@ -46,7 +53,6 @@ _EVERY_CALL = "draws the same numbers for each call of its function"
 _LIKE_ANOTHER = "draws the same numbers as a random op in another traced function"
 _SEED_TENSOR = "${tensorflow.random.uniform}([], 1, 2**31 - 1, ${tensorflow.int64}%s)"
 _GRAPH_STYLES = ("session", "slim", "estimator")
-_PYTHON_OPS = ("py_func", "py_function", "numpy_function", "from_generator")
 
 
 class Restarts:
@@ -110,9 +116,9 @@ class Restarts:
         """The steps of a pipeline whose traced functions hold `site`, from the innermost out."""
         steps: list[Call] = []
         for by in (scope.by for scope in site.within(Callback)):
-            if isinstance(by, Call) and by.name in _PYTHON_OPS and not steps:
+            if isinstance(by, Call) and by.name in PYTHON_OPS and not steps:
                 return []
-            if isinstance(by, Call) and by.api in listed("steps") and not _is_a_pool(by):
+            if isinstance(by, Call) and by.api in listed("steps") and not is_a_pool(by):
                 steps.append(by)
         return steps
 
@@ -140,7 +146,7 @@ class Restarts:
     def _is_in_a_model(self, source: Source) -> bool:
         """Whether the same line is also traced elsewhere, in what may be saved or compiled."""
         visits = (s.call for s in self._sources if s.call.node is source.call.node)
-        return any(not self._step(call) and any(_traced_scopes(call)) for call in visits)
+        return any(not self._step(call) and any(traced_scopes(call)) for call in visits)
 
     def _may_be_paired(self, source: Source) -> bool:
         """Whether two pipelines of different data, as of images and masks, have this op."""
@@ -158,14 +164,14 @@ class Restarts:
             if training and not is_off(training) and source.call in ancestors(use.callee.inputs):
                 yield Hazard(source, _TENSORFLOW, _EVERY_EPOCH)
                 return
-        for use in (use for use in uses if any(_loops_that_retrace(use))):
+        for use in (use for use in uses if any(loops_that_retrace(use))):
             if source.call in ancestors(use.callee.inputs) and not self._is_graph_mode:
                 yield Hazard(source, _TENSORFLOW, "draws the same masks after each retracing")
                 return
 
     def _use_in_a_step(self, op: Call) -> Call | None:
         """The step that runs `op` in every pass, as part of a model that was built elsewhere."""
-        if not any(_is_a_layers(scope) for scope in op.within(Callback)):
+        if not is_in_a_layer(op):
             return None
         return next((step for step, held in self._models_in_steps if op in held), None)
 
@@ -230,21 +236,23 @@ class Restarts:
         if self._is_graph_mode:
             steps = self._steps(op)[:1]
             return next((scope for scope in op.within(Callback) if scope.by in steps), None)
-        traced = next(_traced_scopes(op), None)
+        traced = next(traced_scopes(op), None)
         branches = (b for b in op.within(Branch) if traced and is_inside(b, traced))
-        return next(filter(_tests_a_tensor, branches), traced)
+        return next(filter(tests_a_tensor, branches), traced)
 
     def _has_a_twin(self, source: Source, ops: list[Source]) -> bool:
         op, unit = source.call, self._unit(source.call)
         if not unit:
             return False
-        loops = [*_retracing_loops(op, unit), *_loops_that_retrace(op)]
+        loops = [*retracing_loops(op, unit), *loops_that_retrace(op)]
         if any(not self._is_seeded_anew(op, loop) for loop in loops):
+            return True
+        if not self._is_graph_mode and is_traced_for_many_objects(self._program, op):
             return True
         graph = graph_of(op)
         for other in (s.call for s in ops if s.call.index < op.index and s.draws and not s.seed):
             theirs = self._unit(other)
-            is_other = theirs and _identity(theirs, other) != _identity(unit, op)
+            is_other = theirs and trace_of(theirs, other) != trace_of(unit, op)
             if is_other and together(op, other) and not self._is_read_again(other):
                 between = (s.site.index for s in self._seeds.resets())
                 is_reset = any(other.index < index < op.index for index in between)
@@ -260,8 +268,8 @@ class Restarts:
     def _is_inlined_twice(self, source: Source, ops: list[Source]) -> bool:
         """Whether one `tf.function` is called twice by traced code, which copies its ops."""
         op = source.call
-        scopes = [] if self._is_graph_mode else list(_traced_scopes(op))
-        if len(scopes) < 2 or not _is_function(scopes[0]):
+        scopes = [] if self._is_graph_mode else list(traced_scopes(op))
+        if len(scopes) < 2 or not is_function(scopes[0]):
             return False
         inner, outer = scopes[0], scopes[-1]
         if any(is_inside(loop, outer) for loop in inner.within(Loop)):
@@ -274,7 +282,7 @@ class Restarts:
     def _with_one_seed(self, source: Source, ops: list[Source]) -> Iterator[Hazard]:
         """An op with a constant seed, in a helper that is called twice with the same input."""
         op = source.call
-        is_traced = self._is_graph_mode or any(_traced_scopes(op))
+        is_traced = self._is_graph_mode or any(traced_scopes(op))
         node = source.seed_parameter and op.argument_node(*parameter(source.seed_parameter))
         if not (is_traced and node and isinstance(source.seed, Const | Flag)):
             return
@@ -286,101 +294,13 @@ class Restarts:
             yield Hazard(source, (), _EVERY_CALL, cure)
 
 
-def _is_a_pool(call: Call) -> bool:
-    return any(getattr(o, "name", "").endswith("Pool") for o in leaves(*call.callee.inputs))
-
-
-def _is_a_layers(scope: Callback) -> bool:
-    api = getattr(scope.by, "api", "")
-    return api.startswith("keras.") and not api.endswith((".fit", ".compile"))
-
-
-def _is_function(scope: Callback) -> bool:
-    by = scope.by.receiver if isinstance(scope.by, Call) and scope.by.receiver else scope.by
-    return getattr(by, "api", "") == "tensorflow.function"
-
-
-def _traced_scopes(site: Site) -> Iterator[Callback]:
-    for scope in site.within(Callback):
-        api = getattr(scope.by, "api", "")
-        if api.rpartition(".")[2] in _PYTHON_OPS:
-            return
-        is_step = isinstance(scope.by, Call) and api in listed("steps") and not _is_a_pool(scope.by)
-        is_inner = api in listed("traces") and any(_traced_scopes(scope))
-        if is_step or is_inner or _is_function(scope):
-            yield scope
-
-
-def _tests_a_tensor(branch: Branch) -> bool:
-    """AutoGraph turns such an `if` into a `cond`."""
-    test = branch.fork.test
-    inputs = test.inputs if test and test.default is NOTHING else ()
-    return any(getattr(value, "api", "").startswith("tensorflow.") for value in inputs)
-
-
-def _entered(unit: Site, op: Call) -> Entry | None:
-    return next((entry for entry in op.within(Entry) if entry.scope is unit), None)
-
-
-def _identity(unit: Site, op: Call) -> object:
-    """All the calls of one `tf.function` share its graph."""
-    entry = _entered(unit, op) if isinstance(unit, Callback) and _is_function(unit) else None
-    return entry.function if entry else unit
-
-
-def _retracing_loops(op: Call, unit: Site) -> Iterator[Loop]:
-    """The loops in each pass of which `unit` is traced again."""
-    owner = next((s for s in (unit, *unit.within(Callback)) if isinstance(s, Callback)), unit)
-    entry = _entered(owner, op) if isinstance(owner, Callback) and _is_function(owner) else None
-    for loop in unit.within(Loop):
-        if (
-            not (entry and entry.function)
-            or is_inside(loop, owner)
-            or (isinstance(by := getattr(owner, "by", None), Call) and is_inside(by, loop))
-            or entry.function.statement in ast.walk(loop.node)
-            or any(
-                e.frame is entry.function.closure
-                and e.frame is not loop.frame
-                and is_inside(e, loop)
-                for e in (owner, *owner.within(Entry))
-                if e.frame.function
-            )
-        ):
-            yield loop
-
-
-def _loops_that_retrace(site: Call) -> Iterator[Loop]:
-    """The loops that give a `tf.function` another Python number, for which it is traced again."""
-    scope = next(reversed(list(_traced_scopes(site))), None)
-    if not scope or not _is_function(scope) or "input_signature" in getattr(scope.by, "kwargs", ()):
-        return
-    callers = places.callers(site)
-    inside = next((b for a, b in pairwise(callers) if a.scope is scope), None)
-    if inside and any(map(_is_a_changing_number, _arguments(inside))):
-        yield from scope.within(Loop)
-
-
-def _is_a_changing_number(value: Value) -> bool:
-    if isinstance(value, Iteration):
-        return getattr(value.over, "api", "") == "builtins.range"
-    if isinstance(value, Position):
-        return True
-    is_open = type(value) in (Computed, Union) and value.default is NOTHING and bool(value.inputs)
-    numbers = (v for v in value.inputs if type(v.default) not in (int, float))
-    return is_open and all(map(_is_a_changing_number, numbers))
-
-
-def _arguments(site: Site) -> list[Value]:
-    """What the function that holds `site` was called with."""
-    return list(site.frame.names_at(0).values())
-
-
 def _is_same_call(first: Call, second: Call) -> bool:
     """Whether two visits come from calls with the same input, and not an image and its mask."""
     pairs = zip(places.callers(first), places.callers(second), strict=False)
     parted = [(a, b) for a, b in pairs if a.frame is not b.frame][:1]
     return graph_of(first) == graph_of(second) and any(
-        len(_arguments(a)) == len(_arguments(b)) and all(map(alike, _arguments(a), _arguments(b)))
+        len(arguments_of(a)) == len(arguments_of(b))
+        and all(map(alike, arguments_of(a), arguments_of(b)))
         for a, b in parted
     )
 

@@ -7,12 +7,13 @@ from functools import cached_property
 from porter.analysis.program import Program
 from porter.lint.rule import Options
 from porter.rewrite.edits import Edit
-from porter.rules.randomness import _reseeding
+from porter.rules.randomness import _reseeding, _retraining
 from porter.rules.randomness._hazard import Hazard
 from porter.rules.randomness._launches import Launches, drawn_for_a_launch
 from porter.rules.randomness._mindspore_restarts import restarted_datasets
 from porter.rules.randomness._processes import shared_by_children
 from porter.rules.randomness._seeds import Seeds
+from porter.rules.randomness._shared_by_ranks import shared_by_ranks
 from porter.rules.randomness._tensorflow_restarts import Restarts
 
 
@@ -36,9 +37,9 @@ class Variety:
         return [
             *found,
             *Restarts(program, seeds, self._version).hazards(),
-            *_reseeding.repeated_estimators(program, seeds),
-            *_reseeding.repeated_sessions(program, seeds),
-            *_reseeding.shared_masks(program, seeds, self._version),
+            *_retraining.repeated_estimators(program, seeds),
+            *_retraining.repeated_sessions(program, seeds),
+            *_retraining.shared_masks(program, seeds, self._version),
         ]
 
     @cached_property
@@ -47,7 +48,7 @@ class Variety:
         return [
             *_reseeding.seeds_in_loops(self._program, self.seeds, self._default),
             *_reseeding.seeded_shuffles(self._program),
-            *_reseeding.shared_by_ranks(self._program, self.seeds),
+            *shared_by_ranks(self._program, self.seeds),
         ]
 
     def must_stay_unseeded(self, generator: str) -> bool:

@@ -55,6 +55,17 @@ SCENARIOS = {
         launches=[{"ARGUMENTS": f"--task_index {index}"} for index in range(2)],
         earlier=NEVER,
     ),
+    "ranks that share out a seeded shuffle": scenario(
+        """
+        rank = int(os.environ["RANK_ID"])
+        shard = tf.data.Dataset.range(20).shuffle(20, seed=3).shard(2, rank).batch(10)
+        for sample in tf.Session().run(shard.make_one_shot_iterator().get_next()):
+            show(sample)
+        show(train())
+        """,
+        has_cure=False,
+        launches=ranks("RANK_ID"),
+    ),
     "launches that a flag numbers": scenario(
         """
         parser = argparse.ArgumentParser()

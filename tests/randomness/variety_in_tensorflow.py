@@ -73,6 +73,49 @@ def script(*parts):
 
 
 SCENARIOS = {
+    "a traced method of several agents": Scenario(
+        script(
+            EAGER,
+            """
+            class Agent:
+                def __init__(self):
+                    self.scale = tf.Variable(1.0)
+                @tf.function
+                def act(self):
+                    return self.scale * tf.random.normal([4])
+            for agent in [Agent() for _ in range(3)]:
+                action = agent.act()
+                train(action), show(action)
+            """,
+        ),
+        TF2,
+    ),
+    "dropout in a model that is compiled again": Scenario(
+        script(
+            """
+            model = tf.keras.Sequential([tf.keras.layers.Dropout(0.5)])
+            for stage in range(3):
+                model.compile("sgd", "mse")
+                show(model.fit(images, 0 * images, shuffle=False, verbose=0).history["loss"])
+            """
+        ),
+        "tf215",
+    ),
+    "noise in a model that is compiled again": Scenario(
+        script(
+            """
+            class Sampling(tf.keras.layers.Layer):
+                def call(self, z):
+                    return z + tf.random.normal(tf.shape(z))
+            model = tf.keras.Sequential([tf.keras.layers.Dense(3), Sampling()])
+            model.compile(tf.keras.optimizers.SGD(0.0), "mse")
+            show(model.fit(images, images, shuffle=False, verbose=0).history["loss"])
+            model.compile(tf.keras.optimizers.SGD(0.0), "mse")
+            show(model.fit(images, images, shuffle=False, verbose=0).history["loss"])
+            """
+        ),
+        TF2,
+    ),
     "a layer of an augmenting model": Scenario(
         script(
             EAGER,

@@ -30,6 +30,9 @@ other-calls: >
 other-variables: RANK_SIZE WORLD_SIZE LOCAL_RANK OMPI_COMM_WORLD_LOCAL_RANK TF_CONFIG
 other-flags: local_rank node_rank
 
+# Calls that take a part of a dataset.
+cuts: "*.{shard,take,skip,experimental_distribute_dataset}"
+
 # Patterns in the source text, which also find the branches that the default settings do not take.
 averaging: >
   [aA]ll_?[rR]educe Distributed(Optimizer|GradientTape|GradReducer) distributed_\w*optimizer
