@@ -6,7 +6,7 @@ import os
 import sys
 from typing import Mapping
 
-from . import libraries, programs, stdlib, subprocesses
+from . import libraries, programs, shell, stdlib, subprocesses
 from .copying import copy_ahead
 from .mirror import Mirror
 from .shared import OWN_FOLDERS, SYSTEM, apart_from, download_caches
@@ -34,7 +34,12 @@ def _enter_mirror() -> Mirror:
 
 def stand_in() -> None:
     """Run the program that this process's arguments name, in the mirror."""
-    programs.run(_enter_mirror(), *sys.argv[1:])
+    if not os.stat(".").st_nlink:  # The script has deleted the folder that it is in.
+        os.chdir("/")
+    mirror, words = _enter_mirror(), sys.argv[1:]
+    if shell.is_shell(words[0]):
+        words = subprocesses.guarded_command(mirror, "/", words)
+    programs.run(mirror, *words)
 
 
 def install() -> None:

@@ -67,6 +67,13 @@ class Mirror:
                 self._copy(original, location, keep)
         return location
 
+    def detach(self, path: str) -> None:
+        """Copy all of a file or folder that is about to leave the mirror."""
+        location = self.write(path, False)
+        if self.holds(location) and _target(location) == "" and stat.S_ISDIR(_mode(location)):
+            for name in posix.listdir(location):
+                self.detach(f"{location}/{name}")
+
     def written(self, text: str) -> str | None:
         """Where a file is, if `text` is its absolute path and the run has created or changed it."""
         if not text.startswith("/") or "\0" in text:

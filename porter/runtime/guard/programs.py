@@ -40,14 +40,15 @@ def provide(mirror: Mirror, lent: str) -> None:
     """Write the stand-ins, once for each mirror. `lent` holds `porter_runtime`."""
     folder = search_paths(mirror)["PATH"]
     code = f"import sys; sys.path[:0] = [{lent!r}]; import porter_runtime.guard as g; g.stand_in()"
-    start = " ".join(map(shlex.quote, [sys.executable, "-I", "-S", "-c", code]))
+    python = " ".join(map(shlex.quote, [sys.executable, "-I", "-S", "-c", code]))
+    start = f"export PORTER_MIRROR={shlex.quote(mirror.folder)}; exec {python}"
     with mirror.locked():
         if not os.path.isdir(folder):
             os.mkdir(folder)
             os.symlink(lent, f"{mirror.folder}/lent")
             for name in (LOCATOR, *filter(shutil.which, PROGRAMS)):
                 with open(f"{folder}/{name}", "w") as file:
-                    file.write(f'#!/bin/sh\nexec {start} {name} "$@"\n')
+                    file.write(f'#!/bin/sh\n{start} {name} "$@"\n')
                 os.chmod(file.name, 0o755)
 
 
@@ -61,8 +62,22 @@ def run(mirror: Mirror, name: str, *args: str) -> None:
     program = shutil.which(name, path=os.pathsep.join([*others, os.defpath]))
     if not program:
         sys.exit(f"{name}: command not found")
+    if name == "mktemp":
+        sys.exit(_make_temporary(mirror, [program, *args]))
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that is inherited.
     os.execv(program, [name, *PROGRAMS[name](mirror, list(args))])
+
+
+def _make_temporary(mirror: Mirror, command: list[str]) -> int:
+    """A temporary file is new, and its name may go to any program: keep it a real one."""
+    import subprocess
+
+    made = subprocess.run(command, stdout=subprocess.PIPE)
+    path = os.fsdecode(made.stdout).rstrip("\n")
+    if path.startswith("/") and os.path.exists(path) and not mirror.holds(path):
+        mirror.share(path)
+    sys.stdout.buffer.write(made.stdout)
+    return made.returncode
 
 
 def _located(mirror: Mirror, locate: Locate, word: str) -> str:
@@ -129,11 +144,18 @@ def _target_in(args: list[str]) -> str:
     return _value_of("-[a-z]*t|--target-directory", args) or _last_path(args)
 
 
-def _move(mirror: Mirror, args: list[str]) -> list[str]:
+def _link(mirror: Mirror, args: list[str]) -> list[str]:
     target = _target_in(args)
     if os.path.isdir(mirror.read(target)):
         mirror.write(target)
     return _each(_entry)(mirror, args)
+
+
+def _move(mirror: Mirror, args: list[str]) -> list[str]:
+    if not mirror.holds(mirror.entry(_target_in(args))):
+        for source in filter(None, args):
+            mirror.detach(source)
+    return _link(mirror, args)
 
 
 def _copy(mirror: Mirror, args: list[str], target: str) -> list[str]:
@@ -203,14 +225,17 @@ def _find(mirror: Mirror, args: list[str]) -> list[str]:
 
 
 PROGRAMS: dict[str, Adapt] = {
-    **dict.fromkeys(("cat", "head", "ls", "tail", "wc"), _each(_read)),
+    **dict.fromkeys(("cat", "du", "head", "ls", "tail", "wc"), _each(_read)),
+    **dict.fromkeys(("readlink", "realpath"), _each(_read)),
+    **dict.fromkeys(("awk", "cut", "diff", "grep", "sort"), _each(_searched)),
     **dict.fromkeys(("rm", "rmdir", "unlink"), _each(_entry)),
     **dict.fromkeys(("chmod", "tee", "touch", "truncate"), _each(Mirror.write)),
     **dict.fromkeys(("curl", "gunzip", "gzip", "wget"), _each(Mirror.write)),
-    **dict.fromkeys(("ln", "mv"), _move),
+    **dict.fromkeys(("bash", "mktemp", "sh"), lambda _, args: args),
+    "ln": _link,
+    "mv": _move,
     "cp": lambda mirror, args: _copy(mirror, args, _target_in(args)),
     "rsync": lambda mirror, args: _copy(mirror, args, _last_path(args)),
-    "grep": _each(_searched),
     "mkdir": _each(_new_entry),
     "unzip": _unpack,
     "tar": _tar,

@@ -71,7 +71,7 @@ def guarded_word(mirror: Mirror, word: str, quoted: bool = False) -> str:
     if equals and name in first:
         return f"{name}={quote(first[name])}:{value}"
     folder, _, name = word.rpartition("/")
-    if folder in ("/bin", "/usr/bin") and name in PROGRAMS:
+    if folder in ("/bin", "/usr/bin") and name in PROGRAMS and not is_shell(name):
         return quote(f"{first['PATH']}/{name}")
     return word
 

@@ -93,6 +93,11 @@ def _os_functions(mirror: Mirror) -> dict[str, Callable[..., Any]]:
         is_real = mirror.read(os.fsdecode(path)) == path and not mirror.holds(f"{path}/")
         return entries if is_real else _Scan(entries, path)
 
+    def move(name: str, src: Any, dst: Any, **keywords: Any) -> None:
+        if not keywords and not mirror.holds(mirror.entry(os.fsdecode(dst))):
+            mirror.detach(os.fsdecode(src))
+        _located(name, src=entry, dst=entry)(src, dst, **keywords)
+
     def list_folder(path: Any = None) -> Any:
         return _located("listdir", path=mirror.read)("." if path is None else path)
 
@@ -103,13 +108,13 @@ def _os_functions(mirror: Mirror) -> dict[str, Callable[..., Any]]:
         ("lchown", {"path": own_link}),
         ("mkdir mkfifo mknod", {"path": new_entry}),
         ("remove unlink rmdir", {"path": entry}),
-        ("rename replace", {"src": entry, "dst": entry}),
         ("link", {"src": mirror.write, "dst": new_entry}),
         ("symlink", {"src": in_mirror, "dst": new_entry}),
         ("chdir", {"path": enter}),
     ]
     functions = {name: _located(name, **paths) for names, paths in groups for name in names.split()}
     functions.update(stat=quickly("stat", functions["stat"]), open=quickly("open", open_descriptor))
+    functions.update({name: functools.partial(move, name) for name in ("rename", "replace")})
     return {**functions, "scandir": scan, "listdir": list_folder}
 
 

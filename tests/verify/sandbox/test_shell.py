@@ -33,6 +33,11 @@ SCRIPTS = {
         mkdir -p a/frames; echo a > a/frames/1.jpg; tar cf a.tar -C a frames/1.jpg
         tar xf a.tar; cat frames/1.jpg""",
     "patterns": "echo $HOME/ > a; grep -c $HOME/ a; echo b > ~/runs/log; grep b ~/runs/log",
+    "temporary files": """
+        t=$(mktemp -d); echo a > $t/a; od -c $t/a; mv ~/runs $t; echo b > $t/runs/old/ckpt
+        rm -r $t""",
+    "a shell of its own": "sh -c 'echo a > ~/runs/log'; sort ~/runs/log",
+    "a deleted working folder": "mkdir a; cd a; rm -r ../a; { cd ~/runs; } 2>&-; cat log",
     "unzip": "unzip -qo frames.zip; cat frames/1.jpg",
     "rsync": "mkdir a; echo a > a/best; rsync -a -t --delete a/ ~/runs --exclude x; ls ~/runs",
     "a copy of the code": 'echo "print(1)" > a.py; cp a.py ~/runs; $PYTHON "${HOME}/runs/a.py"',
@@ -64,6 +69,10 @@ CHILDREN = {
     "database address": (
         "import sqlite3;"
         "sqlite3.connect(f'file:{runs}/a.db?mode=rwc', uri=True).execute('create table a (b)')"
+    ),
+    "moved to a temporary folder": (
+        "import shutil, tempfile; folder = tempfile.mkdtemp(); os.rename(runs, folder + '/a');"
+        "open(folder + '/a/old/ckpt', 'w'); shutil.copytree(folder + '/a', runs)"
     ),
     "temporary folder": "import tempfile; tempfile.tempdir = os.getcwd(); tempfile.mkstemp()",
 }
