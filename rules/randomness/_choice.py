@@ -117,22 +117,22 @@ def is_porters(site: Site, node: ast.expr | None, default: int) -> bool:
     while isinstance(node, ast.BinOp):
         node = node.left
     if isinstance(node, ast.Constant) and type(node.value) is int:
-        return 0 <= node.value - default <= _MOST_GRAPHS and not _is_amid_work(site)
+        is_global = isinstance(site, Call) and site.is_bare and "tensorflow" not in site.api
+        is_placed = not is_global or follows_the_setup(site)
+        return 0 <= node.value - default <= _MOST_GRAPHS and is_placed
     return node is not None and bool(_WRITTEN_BY_FIX.search(ast.unparse(node)))
 
 
-def _is_amid_work(site: Site) -> bool:
+def follows_the_setup(site: Site) -> bool:
     """`fix` seeds all but graphs straight after an import, a mode switch or a call of `init`."""
-    if not (isinstance(site, Call) and site.is_bare) or site.api.startswith("tensorflow."):
-        return False
     block, index = syntax.path(site.script.tree, site.statement)[-1]
     others = [s for s in block[:index] if not (_is_a_seed(s) or syntax.is_text(s))]
     match others[-1:]:
         case []:
-            return block is not site.script.tree.body
+            return block is site.script.tree.body
         case [ast.Expr(ast.Call(args=[]))]:
-            return False
-    return not any(map(syntax.is_import, syntax.statements(others[-1:])))
+            return True
+    return any(map(syntax.is_import, syntax.statements(others[-1:])))
 
 
 def _is_a_seed(statement: ast.stmt) -> bool:

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from porter.analysis import recording, syntax
 from porter.analysis.graphs import graph_of, is_estimator_run
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Iteration, Loop, Site
-from porter.analysis.values import Const, Flag
+from porter.analysis.values import NONE, Const, Flag, ancestors
 from porter.lint.editing import at
 from porter.rewrite.edits import Code, Edit, Replace
 from porter.rules.randomness import _choice
 from porter.rules.randomness._drawn_seeds import drawn_seed, is_real
 from porter.rules.randomness._flow import Flow
-from porter.rules.randomness._hazard import Hazard, is_inside
+from porter.rules.randomness._hazard import Hazard, alike, is_inside
 from porter.rules.randomness._seeds import Seeding, Seeds, seed_node
 from porter.rules.randomness._sources import Source, find_sources
 from porter.rules.randomness._tables import parameter
@@ -25,17 +25,41 @@ _SHUFFLES = ("shuffle", "resample", "sample")
 
 def seeded_shuffles(program: Program) -> Iterator[Hazard]:
     """A shuffle with a constant seed of its own, which is made again for each epoch."""
-    for source in program.derive(find_sources):
-        call, loop = source.call, next(source.call.within(Loop), None)
-        if not (loop and isinstance(source.seed, Const | Flag) and call.name in _SHUFFLES):
-            continue
-        node = call.argument_node(*parameter(source.seed_parameter))
-        counter = _counter(program, loop, call)
-        read = {name.id for name in ast.walk(call.node) if isinstance(name, ast.Name)}
-        is_cumulative = not read.isdisjoint(syntax.assigned_names([call.statement]))
-        if node and counter and not is_cumulative and _fed_in_each_epoch(program, loop, [source]):
-            cure = Replace(at(call, node), Code("${it} + ${0}", (counter,)))
-            yield Hazard(source, (), "gives the same order in every epoch", (cure,))
+    sources = program.derive(find_sources)
+    seeded = [s for s in sources if isinstance(s.seed, Const | Flag) and s.call.name in _SHUFFLES]
+    for source in seeded:
+        loop = next(source.call.within(Loop), None)
+        if loop and _fed_in_each_epoch(program, loop, [source]):
+            nodes = [
+                (other.call, other.call.argument_node(*parameter(other.seed_parameter)))
+                for other in seeded
+                if is_inside(other.call, loop) and alike(other.seed or NONE, source.seed or NONE)
+            ]
+            if cure := _add_the_epoch(program, loop, nodes):
+                yield Hazard(source, (), "gives the same order in every epoch", cure)
+
+
+def _add_the_epoch(
+    program: Program, loop: Loop, seeds: Sequence[tuple[Site, ast.expr | None]]
+) -> tuple[Edit, ...]:
+    """All the seeds change or none does, since equal ones may keep samples with their labels."""
+    edits = [
+        Replace(at(site, node), Code("${it} + ${0}", (counter,)))
+        for site, node in seeds
+        if node and (counter := _counter(program, loop, site))
+    ]
+    return tuple(dict.fromkeys(edits)) if len(edits) == len(seeds) else ()
+
+
+def _is_cumulative(call: Call, loop: Loop) -> bool:
+    """Whether a shuffle goes on from the order that it left, and so gives a new one each time."""
+    if call.name not in _SHUFFLES or not call.args:
+        return False
+    if call.is_bare:
+        made = (value for value in ancestors(call.args[:1]) if isinstance(value, Call))
+        return not any(loop.index < value.index < call.index for value in made)
+    read = {name.id for name in ast.walk(call.node) if isinstance(name, ast.Name)}
+    return not read.isdisjoint(syntax.assigned_names([call.statement]))
 
 
 def _counter(program: Program, loop: Loop, site: Site) -> str | None:
@@ -75,13 +99,13 @@ def seeds_in_loops(program: Program, seeds: Seeds, default: int) -> Iterator[Haz
         loop = next(site.within(Loop), None)
         fed = _fed_in_each_epoch(program, loop, sources) if loop else []
         if loop and fed:
-            counter = _counter(program, loop, site)
-            is_alone = sum(is_inside(s.site, loop) for s in seeds.of(name)) == 1
-            new = Code("${it} + ${0}", (counter,)) if counter else None
-            new = new or (drawn_seed(program, site) if is_alone else None)
-            edit = new and replace_seed(seeding, new)
-            yield Hazard(fed[0], (name,), effect, (edit,) if edit else ())
-        elif _choice.is_porters(site, seed_node(site), default):
+            own = [s for s in seeds.of(name) if is_inside(s.site, loop)]
+            equal = [s.site for s in own if s.value and alike(s.value, seed)]
+            cure = _add_the_epoch(program, loop, [(each, seed_node(each)) for each in equal])
+            drawn = drawn_seed(program, site) if len(own) == 1 and not cure else None
+            edit = drawn and replace_seed(seeding, drawn)
+            yield Hazard(fed[0], (name,), effect, (edit,) if edit else cure)
+        elif _choice.is_porters(site, seed_node(site), default) and _choice.follows_the_setup(site):
             edit = replace_seed(seeding, Code("${random.randrange}(2**31)"))
             yield Hazard(sources[0], (name,), effect, (edit,) if edit else ())
 
@@ -105,6 +129,7 @@ def _fed_in_each_epoch(program: Program, loop: Loop, sources: list[Source]) -> l
         s
         for s in inside
         if program.derive(Flow).may_feed_training(s.call, s.call) or s.call in steps
+        if not _is_cumulative(s.call, loop)
     ]
 
 

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 
 from porter.analysis import recording
 from porter.analysis.program import Program
-from porter.analysis.values import Value, ancestors
+from porter.analysis.values import NONE, Value, ancestors
 from porter.lint.editing import at
 from porter.rewrite.edits import Code, Replace
 from porter.rules.randomness import _mindspore
 from porter.rules.randomness._flow import Flow
-from porter.rules.randomness._hazard import Hazard
+from porter.rules.randomness._hazard import Hazard, alike
 from porter.rules.randomness._passes import repetition
 from porter.rules.randomness._ranks import (
     depends_on_rank,
@@ -24,7 +24,7 @@ from porter.rules.randomness._ranks import (
     with_rank,
 )
 from porter.rules.randomness._reseeding import constant_seeds
-from porter.rules.randomness._seeds import Seeds, seed_node
+from porter.rules.randomness._seeds import Seeding, Seeds, seed_node
 from porter.rules.randomness._sources import Source, find_sources
 
 _SLICE_BY_RANK = re.compile(r"\[[^\]\[\n]*rank[^\]\[\n]*:|:[^\]\[\n]*rank[^\]\[\n]*\]", re.I)
@@ -60,8 +60,15 @@ def shared_by_ranks(program: Program, seeds: Seeds) -> Iterator[Hazard]:
         may_be_weights = once or len(others) < len(harmed) or program.framework == "mindspore"
         is_meant = must_agree or splits == others or (is_order and is_shared_out)
         is_meant |= bool(may_be_weights) and program.derive(need_equal_weights)
+        is_meant |= _is_replayed(seeding, seeds.of(name))
         effect = f"draws the same numbers {ranks.everywhere}"
         yield Hazard((others or harmed)[0], (name,), effect, cure, is_meant, not splits)
+
+
+def _is_replayed(seeding: Seeding, seedings: list[Seeding]) -> bool:
+    """One seed before each of two shuffles keeps samples with their labels."""
+    others = (s for s in seedings if s.site.frame is seeding.site.frame and s is not seeding)
+    return any(alike(other.value or NONE, seeding.value or NONE) for other in others)
 
 
 def _is_fallback(node: ast.expr) -> bool:

@@ -122,10 +122,12 @@ def _shuffle(call: Call, row: Row) -> dict[str, Cure]:
     if "shuffle" in row and not (switch and any(option.default for option in switch.options)):
         return {}
     if "capacity" not in row:
+        if not switch:
+            return {}
         node = call.argument_node(*parameter(row["shuffle"]))
         off = while_recording(Code("False"), "${0}")
         cure = {row["shuffle"]: off._replace(quoted=(text(call, node),))} if node else {}
-        return {_NO_SEED: cure} if switch else {}
+        return {_NO_SEED: cure}
     capacity, least = _setting(call, row, "capacity"), _setting(call, row, "least")
     written = call.argument_node(*parameter(row["least"]))
     number = least.default if least and type(least) is Const else None

@@ -76,3 +76,36 @@ def test_shards_that_the_defaults_do_not_reach_get_no_seed_per_rank(tmp_path):
 @pytest.mark.parametrize("seed", [0, 1234])
 def test_a_seed_that_splits_the_data_is_kept_even_if_it_is_porters_number(tmp_path, seed):
     assert grades(tmp_path, SPLIT % seed) == set()
+
+
+EPOCHS = """\
+import os
+import numpy as np
+import keras
+from sklearn.utils import shuffle
+
+print(os.getenv("%s"))
+model = keras.models.load_model("start.keras")
+x, y = np.load("x.npy"), np.load("y.npy")
+for epoch in range(9):
+    %s
+    model.train_on_batch(%s)
+"""
+IN_PLACE = "np.random.seed(5); np.random.shuffle({}); np.random.seed(5); np.random.shuffle({})"
+
+
+@pytest.mark.parametrize(
+    "shuffles",
+    [
+        "a, b = x.copy(), y.copy(); " + IN_PLACE.format("a", "b"),
+        "a = shuffle(x, random_state=5); b = shuffle(y, random_state=5)",
+    ],
+)
+def test_seeds_that_keep_samples_with_their_labels_change_together(tmp_path, shuffles):
+    after = fixed(tmp_path, EPOCHS % ("HOME", shuffles, "a"), select=["RND027"])
+    assert after.count("5 + epoch") == 2
+
+
+@pytest.mark.parametrize("variable", ["HOME", "RANK_ID"])
+def test_a_shuffle_that_goes_on_from_its_last_order_is_no_fault(tmp_path, variable):
+    assert grades(tmp_path, EPOCHS % (variable, IN_PLACE.format("x", "y"), "x, y")) == set()

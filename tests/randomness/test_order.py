@@ -100,6 +100,11 @@ def test_racing_draws_are_serialised(tmp_path, body, change):
     assert_cured(tmp_path, program(body), "RND008", change, "unsafe")
 
 
+def test_a_queue_that_does_not_shuffle_gets_one_thread(tmp_path):
+    source = HEAD + "model.fit(tf.train.batch([row], 8, num_threads=4))\n"
+    assert "num_threads=1" in fixed(tmp_path, source, select=["RND013"], unsafe_fixes=True)
+
+
 def test_workers_passed_on_to_a_base_class_are_reported(tmp_path):
     text = program(SEQUENCE.format("__getitem__") + "x = Rows(workers=4)")
     assert_cured(tmp_path, text, "RND008", None, None)
