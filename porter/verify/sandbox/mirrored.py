@@ -24,9 +24,10 @@ CLOCK_TICK_SECONDS = 0.01
 class MirrorSandbox(Sandbox):
     def __init__(self, cwd: Path, env: Mapping[str, str], scratch: Path) -> None:
         folder = scratch / "mirror"
-        super().__init__(cwd, {**env, "PORTER_MIRROR": str(folder)}, scratch)
+        lent, _, own = env["PYTHONPATH"].partition(os.pathsep)
+        super().__init__(cwd, {**env, "PORTER_MIRROR": str(folder), "PYTHONPATH": own}, scratch)
         self._mirror = open_mirror(self.env, str(cwd))
-        provide(self._mirror, env["PYTHONPATH"].split(os.pathsep)[0])
+        provide(self._mirror, lent)
         self._project = _project_of(cwd)
         self._start = Path(copy_ahead(self._mirror, str(cwd)))
         copy_ahead(self._mirror, str(self._project))  # A launch script often begins with `cd ..`.
