@@ -37,7 +37,8 @@ _TOKEN = rf"""(?xs)
       | (?P<enter> (?:cd|pushd){_GAP}+(?:-[LP-]\ +)? )
       | (?P<read> <{_GAP}* | (?:\[\[?|test)\ +(?:!\ +)?-[defs]\ + | (?:source|\.)\ +(?=[^\s*]*/) )
     )? (?!\\\n|\#) (?P<word>{_WORD})
-  | [^\s;&|<>()].*  # A word that is not understood: leave the rest alone.
+  | (?=[^\s;&|<>()])  # A word that is not understood: leave its line alone, or else all the rest.
+    (?: (?:[^\n'"`\\]|'[^'\n]*'|"[^"\n\\]*")+(?=\n) | .* )
 """
 _SCRIPT = r'["~/$](?:[^=*?{@]|\{\w+\})*\.(?:py|sh)"?'
 """A word that may be the absolute path of a script, which the run may have copied there."""

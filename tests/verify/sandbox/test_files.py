@@ -94,7 +94,8 @@ cat notes
     assert log == "[] []\n"
 
 
-def test_child_processes_share_the_files_of_the_run(home, protected):
+def test_child_processes_share_the_files_of_the_run(home, protected, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path_factory.mktemp("t")))  # A socket needs a short path.
     make(
         home,
         {

@@ -38,6 +38,8 @@ SCRIPTS = {
         rm -r $t""",
     "a shell of its own": "sh -c 'echo a > ~/runs/log'; sort ~/runs/log",
     "a deleted working folder": "mkdir a; cd a; rm -r ../a; { cd ~/runs; } 2>&-; cat log",
+    "after deep arithmetic": "i=$((((1+1))*2))\necho $i >> ~/runs/log; cat ~/runs/log",
+    "curl": "curl -s -o ~/runs/best file://$HOME/project/frames/1.jpg; cat ~/runs/best",
     "unzip": "unzip -qo frames.zip; cat frames/1.jpg",
     "rsync": "mkdir a; echo a > a/best; rsync -a -t --delete a/ ~/runs --exclude x; ls ~/runs",
     "a copy of the code": 'echo "print(1)" > a.py; cp a.py ~/runs; $PYTHON "${HOME}/runs/a.py"',
@@ -102,7 +104,7 @@ def same_as_alone(tmp_path):
 
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_a_launch_script(same_as_alone, tmp_path, name):
-    if name in ("git", "rsync", "unzip") and not shutil.which(name):
+    if name in ("curl", "git", "rsync", "unzip") and not shutil.which(name):
         pytest.skip(f"{name} is not installed")
     if name == "git":
         for words in (["init", "-q"], ["add", "new"]):
