@@ -118,7 +118,8 @@ def is_porters(site: Site, node: ast.expr | None, default: int) -> bool:
         node = node.left
     if isinstance(node, ast.Constant) and type(node.value) is int:
         is_global = isinstance(site, Call) and site.is_bare and "tensorflow" not in site.api
-        is_placed = not is_global or follows_the_setup(site)
+        is_imported = isinstance(getattr(site, "callee_node", None), ast.Name)
+        is_placed = not is_global or (follows_the_setup(site) and not is_imported)
         return 0 <= node.value - default <= _MOST_GRAPHS and is_placed
     return node is not None and bool(_WRITTEN_BY_FIX.search(ast.unparse(node)))
 

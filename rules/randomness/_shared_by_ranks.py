@@ -60,9 +60,15 @@ def shared_by_ranks(program: Program, seeds: Seeds) -> Iterator[Hazard]:
         may_be_weights = once or len(others) < len(harmed) or program.framework == "mindspore"
         is_meant = must_agree or splits == others or (is_order and is_shared_out)
         is_meant |= bool(may_be_weights) and program.derive(need_equal_weights)
-        is_meant |= _is_replayed(seeding, seeds.of(name))
+        is_meant |= _is_replayed(seeding, seeds.of(name)) or _may_be_one_rank(program)
         effect = f"draws the same numbers {ranks.everywhere}"
         yield Hazard((others or harmed)[0], (name,), effect, cure, is_meant, not splits)
+
+
+def _may_be_one_rank(program: Program) -> bool:
+    """MindSpore projects often have a helper that reads the rank, yet train on one device."""
+    is_joined = program.calls("mindspore.communication.init")
+    return program.framework == "mindspore" and not is_joined and "RANK" not in program.script.text
 
 
 def _is_replayed(seeding: Seeding, seedings: list[Seeding]) -> bool:

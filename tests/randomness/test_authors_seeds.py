@@ -68,6 +68,18 @@ def test_ranks_keep_a_seed_that_gives_them_equal_weights_or_shards(tmp_path, sou
     assert grades(tmp_path, source) == expected
 
 
+def test_a_seed_that_the_script_imports_by_name_is_the_authors(tmp_path):
+    seed = "from mindspore import set_seed\nset_seed(1234)"
+    assert grades(tmp_path, MINDSPORE % (seed, SHARDS, ", parameter_broadcast=True")) == set()
+
+
+def test_a_helper_that_reads_the_rank_does_not_make_ranks(tmp_path):
+    script = MINDSPORE % ("import adapter\nms.set_seed(1)", WHOLE, ", parameter_broadcast=True")
+    helper = "import os\ndef get_rank_id():\n    return os.getenv('RANK_ID')\n"
+    files = {"train.py": script.replace("init()", ""), "adapter.py": helper}
+    assert grades(tmp_path, files) == set()
+
+
 def test_shards_that_the_defaults_do_not_reach_get_no_seed_per_rank(tmp_path):
     after = fixed(tmp_path, MINDSPORE % ("", SHARDS, ""), select=["RND"])
     assert "ms.set_seed(1234)" in after
