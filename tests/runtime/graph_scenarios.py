@@ -375,9 +375,10 @@ def offload_hook():
 
 @with_adapter
 def offload_session():
-    train = minimize(network(*next_batch()))
+    iterator = tf.data.make_initializable_iterator(batches())
+    train = minimize(network(*iterator.get_next()))
     with tf.Session(config=npu_config(iterations_per_loop=4)) as session:
-        session.run(tf.global_variables_initializer())
+        session.run([tf.global_variables_initializer(), iterator.initializer])
         train = adapter("estimator.npu.util").set_iteration_per_loop(session, train, 4)
         Spy().end(session)
         hook(session)

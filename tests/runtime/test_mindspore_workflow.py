@@ -80,15 +80,14 @@ def workflow(request, tmp_path_factory):
     runtime.run(script, "plain.npy", cwd=folder)
     porter.record(folder / "dumps", [*command, "dumped.npy"], steps=STEPS, full=True, cwd=folder)
     # This run is halted right after its last step, so a file that was still being written is lost.
-    verification = porter.verify(
-        [*command, "never.npy"], against=folder / "dumps", full=False, tolerance="exact", cwd=folder
-    )
+    options = {"full": False, "tolerance": "exact", "cwd": folder, "in_place": True}
+    verification = porter.verify([*command, "never.npy"], against=folder / "dumps", **options)
     assert not (folder / "never.npy").exists()
 
     rank, steps = folder / "dumps" / "rank_0", [{} for _ in STEPS]
     for entry in json.loads((rank / "manifest.json").read_text())["tensors"]:
         steps[entry["step"]][entry["name"]] = np.load(rank / entry["file"])
-    plain, dumped = np.load(folder / "plain.npy"), np.load(folder / "dumped.npy")
+    plain, dumped = np.load(folder / "plain.npy"), np.load(folder / "dumps/output/cwd/dumped.npy")
     return Workflow(plain, dumped, steps, verification)
 
 
