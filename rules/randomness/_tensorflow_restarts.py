@@ -158,16 +158,24 @@ class Restarts:
 
     def _of_layer(self, source: Source) -> Iterator[Hazard]:
         """Keras 2's dropout and noise layers use seeded ops. Its image layers keep a state."""
-        uses = self._program.calls("*.__call__") if source.kind == "dropout" else []
-        for use in (use for use in uses if self._is_read_again(use)):
+        if source.kind == "dropout" and (effect := self._restarted_layers.get(source.call)):
+            yield Hazard(source, _TENSORFLOW, effect)
+
+    @cached_property
+    def _restarted_layers(self) -> dict[Value, str]:
+        """All that is called where ops start again, with what a seed does there."""
+        in_steps: list[Value] = []
+        retraced: list[Value] = []
+        for use in self._program.calls("*.__call__"):
             training = use.argument("training")
-            if training and not is_off(training) and source.call in ancestors(use.callee.inputs):
-                yield Hazard(source, _TENSORFLOW, _EVERY_EPOCH)
-                return
-        for use in (use for use in uses if any(loops_that_retrace(use))):
-            if source.call in ancestors(use.callee.inputs) and not self._is_graph_mode:
-                yield Hazard(source, _TENSORFLOW, "draws the same masks after each retracing")
-                return
+            if training and not is_off(training) and self._is_read_again(use):
+                in_steps += use.callee.inputs
+            elif not self._is_graph_mode and any(loops_that_retrace(use)):
+                retraced += use.callee.inputs
+        return {
+            **dict.fromkeys(ancestors(retraced), "draws the same masks after each retracing"),
+            **dict.fromkeys(ancestors(in_steps), _EVERY_EPOCH),
+        }
 
     def _use_in_a_step(self, op: Call) -> Call | None:
         """The step that runs `op` in every pass, as part of a model that was built elsewhere."""

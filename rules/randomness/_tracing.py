@@ -107,8 +107,10 @@ def is_traced_for_many_objects(program: Program, op: Call) -> bool:
 def _outermost_function(site: Call) -> tuple[Callback | None, list[Value]]:
     """The first `tf.function` on the way to `site`, and its arguments."""
     scope = next(reversed(list(traced_scopes(site))), None)
+    if not scope or not is_function(scope):
+        return None, []
     inside = next((b for a, b in pairwise(places.callers(site)) if a.scope is scope), None)
-    return (scope, arguments_of(inside)) if scope and inside and is_function(scope) else (None, [])
+    return scope, arguments_of(inside) if inside else []
 
 
 def _is_a_changing_number(value: Value) -> bool:
