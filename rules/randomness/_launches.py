@@ -53,7 +53,8 @@ class Launches:
             named, tuned = self._flowing_into("name"), self._flowing_into("tuned")
             is_named = any(_is_unique(value) for value in named)
             for call in draws:
-                if call in named or (_is_assigned(call, "name") and not _is_called_back(call)):
+                is_named_by_it = call in named and call.name != "permutation"
+                if is_named_by_it or (_is_assigned(call, "name") and not _is_called_back(call)):
                     self.draws[call] = _NAMES
                 elif (call in tuned or _is_assigned(call, "tuned")) and _is_tried(call, is_named):
                     self.draws[call] = _TRIES
