@@ -35,6 +35,11 @@ def is_estimator_run(call: Call) -> bool:
     )
 
 
+def is_in_an_estimator(site: Site) -> bool:
+    graph = graph_of(site)
+    return graph is not None and isinstance(graph[0], Call) and is_estimator_run(graph[0])
+
+
 def entered_graph(value: Value) -> Value | None:
     """The graph of the program's own making that `value` is, enters or belongs to."""
     for option in value.options:

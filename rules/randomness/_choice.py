@@ -117,11 +117,18 @@ def is_porters(site: Site, node: ast.expr | None, default: int) -> bool:
     while isinstance(node, ast.BinOp):
         node = node.left
     if isinstance(node, ast.Constant) and type(node.value) is int:
-        is_global = isinstance(site, Call) and site.is_bare and "tensorflow" not in site.api
-        is_imported = isinstance(getattr(site, "callee_node", None), ast.Name)
-        is_placed = not is_global or (follows_the_setup(site) and not is_imported)
-        return 0 <= node.value - default <= _MOST_GRAPHS and is_placed
+        return 0 <= node.value - default <= _MOST_GRAPHS and _is_written_as_fix_does(site)
     return node is not None and bool(_WRITTEN_BY_FIX.search(ast.unparse(node)))
+
+
+def _is_written_as_fix_does(site: Site) -> bool:
+    if not (isinstance(site, Call) and site.is_bare):
+        return True
+    if site.api == "tensorflow.set_random_seed":
+        return getattr(site.callee, "written", "").endswith("v1.set_random_seed")
+    return "tensorflow" in site.api or (
+        follows_the_setup(site) and not isinstance(site.callee_node, ast.Name)
+    )
 
 
 def follows_the_setup(site: Site) -> bool:

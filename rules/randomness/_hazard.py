@@ -24,6 +24,8 @@ class Hazard(NamedTuple):
     """Whether an author who set the seed may want this, as for the folds of an experiment."""
     is_safe: bool = True
     """Whether the cure is safe where the seed is the author's."""
+    is_needed: bool = False
+    """Whether the script would go wrong without the seed, so that no fix may take it away."""
     fallback: tuple[Edit, ...] = ()
     """Where there is no cure: edits that a recorded run needs besides the seed, to repeat."""
 

@@ -69,11 +69,12 @@ def _names_shards(node: ast.AST) -> bool:
     return is_sharded and given.get("shuffle") != "False"
 
 
-def ranks_must_agree(program: Program, sources: Iterable[Source]) -> bool:
+def ranks_must_agree(program: Program, sources: list[Source]) -> bool:
     """Whether adding the rank to a seed would break what MindSpore keeps in step across ranks."""
     if program.framework != "mindspore":
         return False
-    return shares_out_an_order(program, sources) or _may_slice_weights(program)
+    is_split = any(source.call.name == "split" for source in sources)
+    return is_split or shares_out_an_order(program, sources) or _may_slice_weights(program)
 
 
 def is_meant_to_agree(source: Source) -> bool:

@@ -7,7 +7,7 @@ from functools import cache
 
 from porter import tables
 from porter.analysis import syntax
-from porter.analysis.graphs import graph_of, is_estimator_run
+from porter.analysis.graphs import is_estimator_run, is_in_an_estimator
 from porter.analysis.paths import path_to, together
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback, Iteration, Loop, Site
@@ -48,8 +48,7 @@ class Passes:
         """Whether a TensorFlow dataset may be read from its start twice. In doubt, it may."""
         reads = self.reads(step)
         if not reads:
-            graph = graph_of(step)
-            return not (graph and isinstance(graph[0], Call) and is_estimator_run(graph[0]))
+            return not is_in_an_estimator(step)
         return any(
             self._makes_several(read)
             or repetition(read, step)

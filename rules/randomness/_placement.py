@@ -24,6 +24,7 @@ from porter.lint.editing import after, before, insert, text
 from porter.lint.rule import Options
 from porter.rewrite.edits import Code, Edit, Fix, Insert
 from porter.rules.randomness import _choice, _estimators, _mindspore
+from porter.rules.randomness._agreements import DEFAULT_GRAPH_SEED
 from porter.rules.randomness._drawn_seeds import drawn_or_recorded
 from porter.rules.randomness._ranks import depends_on_rank, find_ranks, share_seeded_ops, with_rank
 from porter.rules.randomness._seeds import Gap, Seeds, seed_statement
@@ -251,6 +252,8 @@ class Planner:
         is_safe = True
         for slot in (slot for slot in _estimators.slots(run) if not slot.seed):
             seed, is_varied = self._graph_seed(need, slot.call)
+            if self._variety.splits.need_the_default_seed:
+                seed = Code(str(DEFAULT_GRAPH_SEED))
             if not is_varied or self._variety.must_stay_unseeded(need.generator):
                 seed = _choice.while_recording(seed)
             if not (edit := _estimators.fill(slot, seed)):
@@ -307,7 +310,11 @@ class Planner:
     def _statement(
         self, need: Need, place: Place, seed: Code, is_varied: bool, paragraph: bool = False
     ) -> Seeded:
-        code = _choice.within(seed_statement(self._program, need.generator), seed)
+        statement = seed_statement(self._program, need.generator)
+        if need.generator == "tensorflow" and self._variety.splits.need_the_default_seed:
+            statement += "  # TensorFlow's default, so the data split stays."
+            seed = Code(str(DEFAULT_GRAPH_SEED))
+        code = _choice.within(statement, seed)
         edit = insert(
             place, code, list(table("seeds")["generators"]).index(need.generator), paragraph
         )

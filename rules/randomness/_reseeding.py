@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator, Sequence
 
 from porter.analysis import recording, syntax
-from porter.analysis.graphs import graph_of, is_estimator_run
+from porter.analysis.graphs import is_in_an_estimator
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Iteration, Loop, Site
 from porter.analysis.values import NONE, Const, Flag, ancestors
@@ -93,7 +93,7 @@ def seeds_in_loops(program: Program, seeds: Seeds, default: int) -> Iterator[Haz
         is_call = any(call is site for call, _ in seeds.calls)
         if not (seed and is_call and _choice.runs_often(program, site)) or _choice.varies(seed):
             continue
-        if recording.is_guarded(site) or _is_in_an_estimator(site):
+        if recording.is_guarded(site) or is_in_an_estimator(site):
             continue
         effect = f"draws the same numbers each time that line {site.node.lineno} sets its seed"
         loop = next(site.within(Loop), None)
@@ -108,11 +108,6 @@ def seeds_in_loops(program: Program, seeds: Seeds, default: int) -> Iterator[Haz
         elif _choice.is_porters(site, seed_node(site), default) and _choice.follows_the_setup(site):
             edit = replace_seed(seeding, Code("${random.randrange}(2**31)"))
             yield Hazard(sources[0], (name,), effect, (edit,) if edit else ())
-
-
-def _is_in_an_estimator(site: Site) -> bool:
-    graph = graph_of(site)
-    return graph is not None and isinstance(graph[0], Call) and is_estimator_run(graph[0])
 
 
 def _fed_in_each_epoch(program: Program, loop: Loop, sources: list[Source]) -> list[Source]:

@@ -10,7 +10,6 @@ import ast
 from collections.abc import Iterator
 from functools import cached_property
 
-from porter.analysis import places
 from porter.analysis.graphs import graph_of
 from porter.analysis.paths import together
 from porter.analysis.program import Program, Version
@@ -24,6 +23,7 @@ from porter.analysis.values import (
 from porter.lint.editing import at, text
 from porter.rewrite.edits import Code, Edit, Replace
 from porter.rules.randomness import _choice
+from porter.rules.randomness._agreements import is_paired, is_same_call
 from porter.rules.randomness._drawn_seeds import drawn_seed
 from porter.rules.randomness._flow import Flow
 from porter.rules.randomness._hazard import Hazard, alike, is_inside
@@ -34,7 +34,6 @@ from porter.rules.randomness._sources import Source, find_sources, is_off
 from porter.rules.randomness._tables import parameter, table
 from porter.rules.randomness._tracing import (
     PYTHON_OPS,
-    arguments_of,
     is_a_pool,
     is_function,
     is_in_a_layer,
@@ -137,7 +136,8 @@ class Restarts:
         is_remote = self._program.calls(table("variety")["remote-input"])
         can_wrap = step and not (self._is_graph_mode or is_remote)
         can_wrap = can_wrap and step and not self._passes.may_be_cut_short(step)
-        cure = wrap(source.call) if can_wrap and not self._is_in_a_model(source) else ()
+        paired = is_paired(self._program, source)
+        cure = wrap(source.call, paired) if can_wrap and not self._is_in_a_model(source) else ()
         is_safe = not self._may_be_paired(source)
         return Hazard(
             source, _TENSORFLOW, effect, cure, bool(step and self._is_aside(step)), is_safe
@@ -295,22 +295,11 @@ class Restarts:
         if not (is_traced and node and isinstance(source.seed, Const | Flag)):
             return
         earlier = (s.call for s in ops if s.call.node is op.node and s.call.index < op.index)
-        is_twice = any(together(other, op) and _is_same_call(other, op) for other in earlier)
+        is_twice = any(together(other, op) and is_same_call(other, op) for other in earlier)
         if is_twice or _is_looped_alike(op, self._unit(op)):
             seed = drawn_seed(self._program, op)
             cure = (Replace(at(op, node), seed),) if seed else ()
             yield Hazard(source, (), _EVERY_CALL, cure)
-
-
-def _is_same_call(first: Call, second: Call) -> bool:
-    """Whether two visits come from calls with the same input, and not an image and its mask."""
-    pairs = zip(places.callers(first), places.callers(second), strict=False)
-    parted = [(a, b) for a, b in pairs if a.frame is not b.frame][:1]
-    return graph_of(first) == graph_of(second) and any(
-        len(arguments_of(a)) == len(arguments_of(b))
-        and all(map(alike, arguments_of(a), arguments_of(b)))
-        for a, b in parted
-    )
 
 
 def _is_looped_alike(op: Call, unit: Site | None) -> bool:

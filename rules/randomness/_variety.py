@@ -8,6 +8,7 @@ from porter.analysis.program import Program
 from porter.lint.rule import Options
 from porter.rewrite.edits import Edit
 from porter.rules.randomness import _reseeding, _retraining
+from porter.rules.randomness._agreements import Splits
 from porter.rules.randomness._hazard import Hazard
 from porter.rules.randomness._launches import Launches, drawn_for_a_launch
 from porter.rules.randomness._mindspore_restarts import restarted_datasets
@@ -23,32 +24,38 @@ class Variety:
         self._default = options.seed
         self._version = program.version(options.framework_version)
         self.seeds = program.derive(Seeds, self._version)
+        self.splits = Splits(program, self.seeds)
 
     @cached_property
     def hazards(self) -> list[Hazard]:
         """Where a seed does harm, or would if there were one."""
-        program, seeds = self._program, self.seeds
+        program, seeds, splits = self._program, self.seeds, self.splits
         found = [
             *drawn_for_a_launch(program, seeds),
-            *shared_by_children(program, seeds, self._default),
+            *map(splits.spare_all, shared_by_children(program, seeds, self._default)),
         ]
         if program.framework == "mindspore":
-            return [*found, *restarted_datasets(program, seeds)]
-        return [
-            *found,
-            *Restarts(program, seeds, self._version).hazards(),
+            return [*found, *map(splits.spare_all, restarted_datasets(program, seeds))]
+        retrained = [
             *_retraining.repeated_estimators(program, seeds),
             *_retraining.repeated_sessions(program, seeds),
             *_retraining.shared_masks(program, seeds, self._version),
+        ]
+        return [
+            *found,
+            *map(splits.spare, Restarts(program, seeds, self._version).hazards()),
+            *map(splits.spare_all, retrained),
+            *splits.hazards(),
         ]
 
     @cached_property
     def faulty_seeds(self) -> list[Hazard]:
         """The harm of seeds that the script has, and that `fix` would not write today."""
+        program, seeds, splits = self._program, self.seeds, self.splits
         return [
-            *_reseeding.seeds_in_loops(self._program, self.seeds, self._default),
-            *_reseeding.seeded_shuffles(self._program),
-            *shared_by_ranks(self._program, self.seeds),
+            *map(splits.spare_all, _reseeding.seeds_in_loops(program, seeds, self._default)),
+            *map(splits.spare, _reseeding.seeded_shuffles(program)),
+            *map(splits.spare_all, shared_by_ranks(program, seeds)),
         ]
 
     def must_stay_unseeded(self, generator: str) -> bool:

@@ -18,7 +18,7 @@ from porter.source.document import Span
 # The seeds come from an iterator and not from a `tf.random.Generator`. That would be a variable,
 # which a traced function may not make, and which would set up the devices if made on import.
 _DEFINITION = f'''\
-def {VARY_BY_EPOCH}(op):
+def {VARY_BY_EPOCH}(op, paired=False):
     """Wrap a random op of a dataset, which a seed would otherwise restart in every epoch."""
     import inspect
     import os
@@ -43,7 +43,8 @@ def {VARY_BY_EPOCH}(op):
             return stateless(seed=seeds.get_next(), **given)
         if "PORTER_DUMP_DIR" not in os.environ:
             graph.seed = None  # An old TensorFlow can only vary the op by leaving it unseeded.
-            given.pop("seed", None)
+            if not paired:  # A mask must still get the same draws as its image.
+                given.pop("seed", None)
         return op(**given)
 
     return draw'''
@@ -54,7 +55,7 @@ def is_wrapped(op: Call) -> bool:
     return isinstance(op.scope, Callback) and getattr(op.scope.by, "api", "").startswith("porter.")
 
 
-def wrap(op: Call) -> tuple[Edit, ...]:
+def wrap(op: Call, is_paired: bool) -> tuple[Edit, ...]:
     """The edits that pass `op` through the function, and define that. None if it cannot be done."""
     has_old_argument = not op.kwargs.keys().isdisjoint(("keep_prob", "seed2"))
     if op.api not in listed("stateless") or has_old_argument or not isinstance(op.callee, Symbol):
@@ -64,7 +65,8 @@ def wrap(op: Call) -> tuple[Edit, ...]:
     mentions = _mentions(op, op.callee.written.rpartition(".")[2])
     if not mentions or op.callee.written.endswith("multinomial"):
         return ()
-    edits: list[Edit] = [Replace(at(op, n), Code(f"{VARY_BY_EPOCH}(${{it}})")) for n in mentions]
+    wrapped = Code(f"{VARY_BY_EPOCH}(${{it}}{', paired=True' if is_paired else ''})")
+    edits: list[Edit] = [Replace(at(op, node), wrapped) for node in mentions]
     body = op.script.tree.body
     if not any(getattr(statement, "name", None) == VARY_BY_EPOCH for statement in body):
         line = min(node.lineno for node in mentions)

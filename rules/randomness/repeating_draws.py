@@ -10,6 +10,7 @@ from porter.lint.editing import at, line_of
 from porter.lint.rule import ProgramRule, Report
 from porter.rewrite.edits import Code, Edit, Enclose, Fix, Replace
 from porter.rules.randomness import _choice
+from porter.rules.randomness._agreements import is_paired
 from porter.rules.randomness._drawn_seeds import is_in_force
 from porter.rules.randomness._hazard import Hazard
 from porter.rules.randomness._launches import Launches, unseed
@@ -58,7 +59,8 @@ class RepeatingDraws(ProgramRule):
         "Safe: the draws get a new seed for each epoch, call, rank or process, and runs still "
         "repeat. Where there is no such cure, the seed is made to apply only while porter records. "
         "That is unsafe if the author chose the seed, and so is a cure that may part images from "
-        "their masks, or give the ranks different validation data."
+        "their masks, or give the ranks different validation data. No fix takes away a seed that "
+        "holds a dataset's split, or one that two ops share."
     )
     bad = (
         _IN_A_MAP % "",
@@ -119,6 +121,9 @@ class RepeatingDraws(ProgramRule):
         if hazard.cure:
             is_safe = can_change or (hazard.is_safe and not hazard.may_be_meant)
             return Fix("Keep the draws varying", hazard.cure, is_safe)
+        is_porters_crop = is_porters and not hazard.source.draws
+        if hazard.is_needed or (is_paired(program, hazard.source) and not is_porters_crop):
+            return None
         is_for_a_launch = hazard.source.call in program.derive(Launches).draws
         if is_for_a_launch and not is_porters and (edit := unseed(hazard.source)):
             return Fix("Draw anew for each launch", (edit,))

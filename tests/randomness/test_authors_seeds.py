@@ -57,7 +57,9 @@ def grades(folder, source):
     [
         (KERAS % ("tf.random.set_seed(1)", ""), set()),
         (KERAS % ("tf.random.set_seed(1)", BROADCAST), {"safe"}),
-        (KERAS % ("tf.random.set_seed(1234)", ""), {"unsafe"}),
+        (KERAS % ("tf.random.set_seed(1234)", ""), set()),
+        (KERAS % ("tf.set_random_seed(1234)", ""), set()),
+        (KERAS % ("tf.compat.v1.set_random_seed(1234)", ""), {"unsafe"}),
         (MINDSPORE % ("ms.set_seed(1)", WHOLE, ""), set()),
         (MINDSPORE % ("ms.set_seed(1)", WHOLE, ", parameter_broadcast=True"), {"safe"}),
         (MINDSPORE % ("ms.set_seed(1)", SHARDS, ", parameter_broadcast=True"), set()),

@@ -16,6 +16,8 @@ inspectors: >
 readers: >
   *.{run,evaluate,predict,adapt,reduce,as_numpy_iterator,make_one_shot_iterator,get_single_element}
   *.create_{tuple,dict}_iterator mindspore.Model.{train,fit,eval}
+# Steps that part the training data from what is held out.
+splits: "{tensorflow.data.Dataset,?}.skip mindspore.dataset.Dataset.split"
 # Steps of a pipeline that trace a function.
 steps: >
   tensorflow.data.Dataset.{map*,flat_map,interleave,filter,scan,group_by_window}
