@@ -124,11 +124,11 @@ def is_porters(site: Site, node: ast.expr | None, default: int) -> bool:
 def _is_written_as_fix_does(site: Site) -> bool:
     if not (isinstance(site, Call) and site.is_bare):
         return True
-    if site.api == "tensorflow.set_random_seed":
-        return getattr(site.callee, "written", "").endswith("v1.set_random_seed")
-    return "tensorflow" in site.api or (
-        follows_the_setup(site) and not isinstance(site.callee_node, ast.Name)
-    )
+    written = getattr(site.callee, "written", "")
+    if "tensorflow" in site.api:
+        return written.endswith("v1.set_random_seed")
+    is_imported = isinstance(site.callee_node, ast.Name)
+    return follows_the_setup(site) and written == site.api and not is_imported
 
 
 def follows_the_setup(site: Site) -> bool:

@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from porter.analysis import recording
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
+from porter.analysis.values import NONE, ancestors
 from porter.lint.editing import at, line_of
 from porter.lint.rule import ProgramRule, Report
 from porter.rewrite.edits import Code, Edit, Enclose, Fix, Replace
-from porter.rules.randomness import _choice
+from porter.rules.randomness import _choice, _mindspore
 from porter.rules.randomness._agreements import is_paired
 from porter.rules.randomness._drawn_seeds import is_in_force
 from porter.rules.randomness._hazard import Hazard
 from porter.rules.randomness._launches import Launches, unseed
-from porter.rules.randomness._ranks import need_equal_weights
-from porter.rules.randomness._seeds import Seeding, seed_node
+from porter.rules.randomness._ranks import find_ranks, need_equal_weights
+from porter.rules.randomness._seeds import Seeding, Seeds, seed_node
+from porter.rules.randomness._sources import find_sources
 from porter.rules.randomness._tables import parameter
 from porter.rules.randomness._variety import Variety
 
@@ -60,7 +62,7 @@ class RepeatingDraws(ProgramRule):
         "repeat. Where there is no such cure, the seed is made to apply only while porter records. "
         "That is unsafe if the author chose the seed, and so is a cure that may part images from "
         "their masks, or give the ranks different validation data. No fix takes away a seed that "
-        "holds a dataset's split, or one that two ops share."
+        "holds a dataset's split, that two ops share, or that an author gave ranks to agree by."
     )
     bad = (
         _IN_A_MAP % "",
@@ -84,6 +86,7 @@ class RepeatingDraws(ProgramRule):
             source = hazard.source
             reaching = (variety.seeds.reaching(name, source.moment) for name in hazard.generators)
             seedings = [s for each in reaching for s in each if is_in_force(s)]
+            seedings = _with_origins(variety.seeds, seedings)
             if source.seed and not recording.holds(source.seed):
                 seedings = [Seeding(source.call, source.seed, {})]
             elif not source.draws or source.seed:
@@ -127,6 +130,8 @@ class RepeatingDraws(ProgramRule):
         is_for_a_launch = hazard.source.call in program.derive(Launches).draws
         if is_for_a_launch and not is_porters and (edit := unseed(hazard.source)):
             return Fix("Draw anew for each launch", (edit,))
+        if not (is_porters or hazard.source.seed) and _ranks_rely_on_a_seed(program):
+            return None
         if is_for_a_launch and is_porters:
             calls = program.derive(Variety, self.options).seeds.calls
             every = (Seeding(call, seed, {}) for call, seed in calls)
@@ -149,3 +154,21 @@ class RepeatingDraws(ProgramRule):
         nothing = "0" if is_own and not hazard.source.draws else "None"
         recorded = _choice.while_recording(Code("${it}"), nothing)
         return Replace(at(site, node), recorded) if node else None
+
+
+def _with_origins(seeds: Seeds, seedings: list[Seeding]) -> list[Seeding]:
+    """Add the earlier seeds from which these are computed, as in the cure for sharded data."""
+    found = list(seedings)
+    for seeding in found:
+        for read in ancestors([seeding.value or NONE]):
+            if isinstance(read, Call) and read.api.endswith("config.get_seed"):
+                earlier = seeds.reaching("mindspore.dataset", read)
+                found += [s for s in earlier if is_in_force(s) and s not in found]
+    return found
+
+
+def _ranks_rely_on_a_seed(program: Program) -> bool:
+    return program.derive(need_equal_weights) or (
+        bool(find_ranks(program))
+        and _mindspore.ranks_must_agree(program, program.derive(find_sources))
+    )

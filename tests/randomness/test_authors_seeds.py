@@ -70,9 +70,34 @@ def test_ranks_keep_a_seed_that_gives_them_equal_weights_or_shards(tmp_path, sou
     assert grades(tmp_path, source) == expected
 
 
-def test_a_seed_that_the_script_imports_by_name_is_the_authors(tmp_path):
-    seed = "from mindspore import set_seed\nset_seed(1234)"
+@pytest.mark.parametrize(
+    "seed", ["from mindspore import set_seed\nset_seed(1234)", "ms.common.set_seed(1234)"]
+)
+def test_a_seed_that_fix_spells_in_another_way_is_the_authors(tmp_path, seed):
     assert grades(tmp_path, MINDSPORE % (seed, SHARDS, ", parameter_broadcast=True")) == set()
+
+
+@pytest.mark.parametrize(
+    ("part", "options", "expected"),
+    [
+        (WHOLE, "", {None}),
+        (SHARDS, ", parameter_broadcast=True", {None}),
+        (WHOLE, ", parameter_broadcast=True", {"safe", "unsafe"}),
+    ],
+)
+def test_no_fix_takes_away_an_authors_seed_that_ranks_agree_by(tmp_path, part, options, expected):
+    flip = "flip = ds.vision.RandomHorizontalFlip()\nflip(image)\nflip(other)\n"
+    assert grades(tmp_path, MINDSPORE % ("ms.set_seed(1)", part, options) + flip) == expected
+
+
+def test_the_cure_for_an_authors_shards_stays_in_ordinary_runs(tmp_path):
+    script = MINDSPORE % ("import numpy as np\nms.set_seed(1)", SHARDS, "")
+    loop = "for epoch in range(3):\n    model.train(1, data)\n    np.random.rand()\n"
+    script = script.replace("ms.Model(", "model = ms.Model(").replace(".train(3, data)", "")
+    script += 2 * loop
+    after = fixed(tmp_path, script, select=["RND027"], unsafe_fixes=True)
+    assert "ds.config.get_seed()" in after
+    assert "PORTER_DUMP_DIR" not in after
 
 
 def test_a_helper_that_reads_the_rank_does_not_make_ranks(tmp_path):
