@@ -16,9 +16,11 @@ import time
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, Callable, Iterable, Iterator, NamedTuple, NoReturn, Tuple
+from typing import Any, Callable, Collection, Hashable, Iterable, Iterator, NoReturn, Tuple
 
 from . import arrays, environment, kernels, process, settings
+from .course import Course
+from .labels import Label, describe, located
 from .names import Names
 from .sources import Source, caller
 
@@ -26,19 +28,6 @@ MANIFEST_VERSION = 1
 # Tells child processes which folder an ancestor has opened.
 _OPENED = "PORTER_OPENED_FOLDER"
 _KINDS = ("weight_", "final_")
-
-
-class Label(NamedTuple):
-    """What the manifest says about a tensor, apart from its value."""
-
-    name: str
-    role: str
-    output: int = 0
-    source: Source | None = None
-    inputs: tuple[str, ...] = ()
-    weight: str | None = None
-    op: str | None = None
-    """The type of the op or layer, such as "Dropout"."""
 
 
 Tensors = Iterable[Tuple[Label, Any]]
@@ -59,12 +48,13 @@ class Recording:
         self.frameworks: dict[str, str] = {}
         self.threads: dict[str, int] = {}
         """Thread counts that only a style can see, such as a session's `intra_op`, `inter_op`."""
+        self.course = Course(options)
         self._manifest = options.folder / "manifest.json"
         self._saved: bytes | None = None
-        self._steps_run = 0
         self._steps: list[int] = []
         self._notes: list[str] = []
         self._live_random_ops: list[dict[str, Any]] = []
+        self._dropouts: dict[tuple[float, Source | None], int] = {}
         self._tensors: list[dict[str, Any]] = []
         self._timestamp = 0
         self._bytes = 0
@@ -96,13 +86,22 @@ class Recording:
 
     def live_random_op(self, op: str, name: str, source: Source | None) -> None:
         """List a random op, by its type and name, that portable mode has left in the step."""
-        entry = {"op": op, "name": name, "source": source and source._asdict()}
+        entry = {"op": op, "name": name, "source": located(source)["source"]}
         if entry not in self._live_random_ops:
             self._live_random_ops.append(entry)
 
+    def dropout(self, rate: float, source: Source | None) -> None:
+        """Note the share that a dropout would have dropped, had portable mode not switched it off.
+
+        Calls with one rate and one call stack count once.
+        """
+        rate = round(float(rate), 6)  # 1 - keep_prob, in any float type
+        if rate:
+            self._dropouts.setdefault((rate, source), self.next_step)
+
     def resumed(self, step: int | None, path: str | os.PathLike[str]) -> None:
         """Say that training does not start from scratch, but from the user's checkpoint."""
-        if self._resumed is None and not self._steps_run:
+        if self._resumed is None and not self.next_step:
             self._resumed = {"step": None if step is None else int(step), "path": os.fspath(path)}
 
     def scratch(self) -> Path:
@@ -132,25 +131,32 @@ class Recording:
 
     @property
     def next_step(self) -> int:
-        return self._steps_run
+        return self.course.steps_run
 
-    def wants_step(self, ahead: int = 0) -> bool:
-        """Whether the step that is about to run, or one so many steps after it, is to be dumped."""
-        return self._steps_run + ahead in self.settings.steps
+    def wants_step(self, ahead: int = 0, optimizers: Collection[Hashable] | None = None) -> bool:
+        """Whether the step that is about to run, or one so many steps after it, may be dumped.
 
-    def skip_step(self) -> None:
+        A style that knows beforehand which optimizers will step names them, and gets a sure answer.
+        """
+        return self.course.wants(self.next_step + ahead, optimizers)
+
+    def skip_step(self, optimizers: Collection[Hashable] = ()) -> None:
         """Count a step that ran out of reach. This may end the process."""
-        step = self._count_step()
-        if self._stops_after(step):
+        step = self.course.count_step(optimizers)
+        if self.course.stopped:
             self._save("finished")
             process.halt(0, f"stopped after step {step}, which could not be dumped")
 
-    def end_step(self, tensors: Tensors = ()) -> None:
+    def end_step(self, tensors: Tensors = (), optimizers: Collection[Hashable] = ()) -> None:
         """Count a step and, if it was wanted, write its tensors. This may end the process."""
-        step = self._count_step()
-        if step not in self.settings.steps:
+        wanted = self.wants_step(optimizers=optimizers)
+        step = self.course.count_step(optimizers)
+        stop = self.course.stopped
+        if not wanted:
+            if stop:
+                self._save("finished")
+                process.halt(0, f"stopped after step {step}, with no other optimizer in sight")
             return
-        stop = self._stops_after(step)
         try:
             self._write(f"step_{step}", step, tensors)
             self._steps.append(step)
@@ -165,13 +171,6 @@ class Recording:
         with suppress(OSError):
             self._save("failed", message)
         process.fail(message)
-
-    def _count_step(self) -> int:
-        self._steps_run += 1
-        return self._steps_run - 1
-
-    def _stops_after(self, step: int) -> bool:
-        return self.settings.stop and step == max(self.settings.steps)
 
     def _write(self, name: str, step: int, tensors: Tensors) -> None:
         if not self._owns_folder():
@@ -189,12 +188,10 @@ class Recording:
                 self._spend(array.nbytes)
                 if not (write and write(str(folder / file), array)):
                     arrays.write(str(folder / file), array)
-                shape = list(array.shape)
-                entry = label._asdict()
-                entry.update(step=step, order=order, dtype=dtype, shape=shape)
-                entry.update(file=f"{folder.name}/{file}")
                 source = label.source or (caller() if label.role in ("batch", "loss") else None)
-                entry.update(source=source and source._asdict())
+                entry = describe(label._replace(source=source))
+                entry.update(step=step, order=order, dtype=dtype, shape=list(array.shape))
+                entry.update(file=f"{folder.name}/{file}")
                 entries.append(entry)
         except OSError:
             # Half a step is of no use, and a full disk needs the room to say what happened.
@@ -217,9 +214,9 @@ class Recording:
                 yield label._replace(name=names.claim(f"final_{stem}"), role="final_weight"), value
 
     def _finish(self) -> None:
-        if self.settings.full and self._steps_run:
+        if self.settings.full and self.next_step:
             try:
-                self._write("final", self._steps_run - 1, self._final_weights())
+                self._write("final", self.next_step - 1, self._final_weights())
             except Exception as error:  # Python would print it, and exit with 0.
                 self.fail(f"cannot write the final weights: {str(error) or type(error).__name__}")
         self._save("finished")
@@ -234,12 +231,16 @@ class Recording:
             "error": error,
             "requested_steps": sorted(self.settings.steps),
             "steps": self._steps,
-            "steps_run": self._steps_run,
+            **self.course.describe(),
             "full": self.settings.full,
             "filter": self.settings.tensors,
             "backend": self.settings.backend,
             "portable": self.settings.portable,
             "live_random_ops": self._live_random_ops,
+            "dropouts": [
+                {"rate": rate, "step": step, **located(source)}
+                for (rate, source), step in self._dropouts.items()
+            ],
             "frameworks": {**environment.versions(), **self.frameworks},
             "threads": {**environment.threads(), **self.threads},
             "deterministic": kernels.deterministic(),

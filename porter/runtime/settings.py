@@ -11,6 +11,8 @@ from .process import fail
 
 DEFAULT_STEPS = "0,1,9"
 MAX_STEPS = 100_000
+OPTIMIZER_WAIT = 1000
+"""For how many steps a run waits for the first step of an optimizer."""
 BACKENDS = ("porter", "tfdbg_ascend", "ascend")
 RANK_VARIABLES = (
     "RANK_ID",
@@ -35,6 +37,8 @@ class Settings(NamedTuple):
     portable: bool = False
     all_ops: bool = False
     mirror: str = ""
+    every_optimizer: bool = False
+    """Whether to dump the first step of each optimizer too."""
 
     @property
     def folder(self) -> Path:
@@ -60,6 +64,7 @@ def read() -> Settings:
         portable=_switch("PORTER_PORTABLE"),
         all_ops=_switch("PORTER_ALL_OPS"),
         mirror=os.environ.get("PORTER_MIRROR", ""),
+        every_optimizer=_switch("PORTER_EVERY_OPTIMIZER") or not _text("PORTER_STEPS"),
     )
 
 

@@ -1,4 +1,4 @@
-"""Where the user's code created a layer."""
+"""Where the user's code created a layer, an op or an optimizer."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ _INSTALLED_FRAMEWORK = re.compile(
 class Source(NamedTuple):
     file: str
     line: int
+    callers: tuple[Source, ...] = ()
+    """The user's lines that led here, innermost first."""
 
 
 _sources: weakref.WeakKeyDictionary[object, Source] = weakref.WeakKeyDictionary()
@@ -36,21 +38,18 @@ def remember(created: object) -> None:
 
 def caller(created: object = ...) -> Source | None:
     """The line that is running, outside the constructors of `created`: the script's, if any."""
-    callers = list(_callers(created))
-    own = [source for source in callers if not source.file.startswith(_LIBRARIES)]
-    return next(iter(own or callers), None)
+    return _innermost(list(_callers(created)))
 
 
 def choose(stack: Iterable[Source]) -> Source | None:
     """The same choice from a stack that was recorded earlier, innermost frame first."""
-    fallback = None
-    for file, line in stack:
-        path = _outside_frameworks(file)
-        if path and not path.startswith(_LIBRARIES):
-            return Source(path, line)
-        if path and fallback is None:
-            fallback = Source(path, line)
-    return fallback
+    paths = ((_outside_frameworks(frame.file), frame.line) for frame in stack)
+    return _innermost([Source(path, line) for path, line in paths if path])
+
+
+def _innermost(stack: list[Source]) -> Source | None:
+    own = [source for source in stack if not source.file.startswith(_LIBRARIES)]
+    return own[0]._replace(callers=tuple(own[1:])) if own else next(iter(stack), None)
 
 
 @functools.lru_cache(maxsize=None)

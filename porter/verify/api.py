@@ -18,7 +18,7 @@ from porter.dumps.paths import StrPath
 from porter.errors import PorterError
 from porter.verify.against import advised, fitted, open_reference
 from porter.verify.checks import check_dumped, check_ranks, check_same_start, omissions
-from porter.verify.job import DEFAULT_STEPS, Job
+from porter.verify.job import Job
 from porter.verify.judging import judge
 from porter.verify.lending import copy_runtime
 from porter.verify.recorder import Run, size_of
@@ -63,7 +63,7 @@ def record(
     directory: StrPath,
     command: Sequence[StrPath],
     *,
-    steps: Iterable[int] = DEFAULT_STEPS,
+    steps: Iterable[int] | None = None,
     full: bool = False,
     portable: bool = False,
     tensors: Iterable[str] | str = (),
@@ -80,7 +80,8 @@ def record(
         directory: A new or empty folder. It is never taken relative to `cwd`.
         command: The program and its arguments. No shell reads them. Each `{run}` becomes a fresh
             folder for the script's own output.
-        steps: The training steps to dump, from 0. The run is stopped after the last one.
+        steps: The training steps to dump, from 0. The run is stopped after the last one. By
+            default 0, 1, 9 and the first step of each optimizer.
         full: Let training run to its end instead, and dump the final weights too.
         portable: Take the framework's random generators out of the run, so that another device
             or framework version can give the same tensors.
@@ -188,7 +189,7 @@ def verify(
         tolerance = "exact"
     job = Job.parse(
         command,
-        steps=DEFAULT_STEPS if steps is None else steps,
+        steps=steps,
         full=bool(full),
         portable=portable,
         tensors=() if tensors is None else tensors,

@@ -22,6 +22,8 @@ RUN_FOLDER = "{run}"
 class Job:
     command: tuple[str, ...]
     steps: tuple[int, ...]
+    every_optimizer: bool
+    """Whether the first step of each optimizer is dumped too, as it is by default."""
     full: bool
     portable: bool
     tensors: tuple[str, ...]
@@ -38,7 +40,7 @@ class Job:
         cls,
         command: Sequence[StrPath],
         *,
-        steps: Iterable[int],
+        steps: Iterable[int] | None,
         full: bool,
         portable: bool,
         tensors: Iterable[str] | str,
@@ -61,7 +63,8 @@ class Job:
             raise PorterError(f"cannot run in {os.fspath(cwd)}: there is no such folder")
         return cls(
             command=_words(command),
-            steps=_steps(steps),
+            steps=DEFAULT_STEPS if steps is None else _steps(steps),
+            every_optimizer=steps is None,
             full=bool(full),
             portable=bool(portable),
             tensors=_patterns(tensors),
@@ -81,6 +84,7 @@ class Job:
             **self.env,
             "PORTER_DUMP_DIR": str(folder.resolve()),
             "PORTER_STEPS": as_ranges(self.steps),
+            "PORTER_EVERY_OPTIMIZER": "1" if self.every_optimizer else "0",
             "PORTER_STOP": "0" if self.full else "1",
             "PORTER_FULL": "1" if self.full else "0",
             "PORTER_PORTABLE": "1" if self.portable else "0",

@@ -6,7 +6,7 @@ import weakref
 from typing import Any, Iterator
 
 from .. import recording
-from ..recording import Label
+from ..labels import Label
 from .plan import Plan, Reader
 
 watched: weakref.WeakSet[Any] = weakref.WeakSet()

@@ -6,8 +6,8 @@ import re
 from typing import Any, Callable, Sequence
 
 from .. import recording
+from ..labels import Label
 from ..patching import patch
-from ..recording import Label
 
 # Keras 2 calls an unnamed functional model "model", and Keras 3 "functional".
 _UNNAMED_MODEL = re.compile(r"(model|functional|sequential)(_\d+)?")

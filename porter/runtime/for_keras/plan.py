@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable, Iterable, Iterator, NamedTuple
 
 from ..arrays import dense_gradient
-from ..recording import Label
+from ..labels import Label
 from .naming import is_filler
 
 #: Gives the value of a variable.

@@ -6,9 +6,9 @@ import threading
 from contextlib import ExitStack, contextmanager
 from typing import Any, Callable, Dict, Iterator, Tuple
 
+from ..labels import Label
 from ..names import Names, leaves
 from ..patching import replaced, wrap
-from ..recording import Label
 from ..sources import source_of
 from .naming import is_operator, join, layer_path, short_name
 from .plan import Plan, Weight

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any, Iterator, Mapping, Sequence, Tuple
 
 from ..arrays import Stored
+from ..labels import Label
 from ..names import Names
-from ..recording import Label
 from ..sources import source_of
 from . import cells, steps, values
 from .cells import Place, Weight

@@ -11,8 +11,8 @@ import weakref
 from typing import Any, Callable, Iterator
 
 from .. import recording, tfdbg
+from ..labels import Label
 from ..patching import patch
-from ..recording import Label
 from . import adapter, checkpoints, marks, ops
 from .plan import Plan, Weight
 from .run import Run

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any, Iterator, Mapping, NamedTuple
 
+from ..labels import Label
 from ..names import Names
-from ..recording import Label
 from . import calls, ops
 from .marks import Gradient
 from .run import Run, Subgraph, in_order, reach

@@ -7,8 +7,8 @@ from typing import Any, Iterator
 
 from .. import recording, tfdbg
 from ..arrays import dense_gradient
+from ..labels import Label
 from ..names import Names
-from ..recording import Label
 from ..sources import source_of
 from .events import Event, Parts, Received
 from .weights import Weight, Weights

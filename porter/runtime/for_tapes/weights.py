@@ -12,9 +12,9 @@ from .. import sources
 from ..for_keras.naming import join, layer_path, short_name
 from ..for_keras.versions import Keras
 from ..for_keras.weights import owned_weights
+from ..labels import Label
 from ..names import Names
 from ..patching import wrap
-from ..recording import Label
 
 
 class _Birth:
