@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import copy
 import functools
+import math
+import numbers
 import sys
 import weakref
 from typing import Any, Callable, Iterator
 
-from .. import for_sessions
+from .. import for_sessions, recording
 from ..for_sessions import adapter, marks
 from ..for_sessions.checkpoints import redirect, writable
 from ..names import leaves
-from ..patching import changing, patch, patch_function, when_imported
+from ..patching import bind, changing, patch, patch_function, when_imported
 
 __all__ = ["accepts", "prepare", "watch"]
 
@@ -55,6 +57,7 @@ def _patch_estimator(module: Any) -> None:
     for kind in _classes(module):
         if "_call_model_fn" in vars(kind):
             patch(kind, "_call_model_fn", _call_model_fn)
+            patch(kind, "train", functools.partial(_train, module))
             patch(kind, "_export_all_saved_models", changing(export_dir_base=writable))
 
 
@@ -70,6 +73,17 @@ def _redirected(config: Any) -> Any:
     return config
 
 
+def _train(module: Any, train: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    given = bind(train, *args, **kwargs)
+    estimator, steps, last = given["self"], given.get("steps"), given.get("max_steps")
+    if estimator in _watched:
+        if isinstance(last, numbers.Real):
+            steps = last - module._load_global_step_from_checkpoint_dir(estimator.model_dir)
+        if isinstance(steps, numbers.Real) and 0 < float(steps) < math.inf:
+            recording.current().course.plan(math.ceil(float(steps)))
+    return train(*args, **kwargs)
+
+
 def _call_model_fn(
     call: Callable[..., Any], estimator: Any, features: Any, labels: Any, mode: str, config: Any
 ) -> Any:
@@ -79,7 +93,7 @@ def _call_model_fn(
     if estimator in _watched and mode == "train":
         for_sessions.watch(spec.train_op)
         known, shared = marks.of(spec.loss.graph), _watched[estimator]
-        known.trained, known.model = shared.trained, shared.model
+        known.trained, known.stepped, known.model = shared.trained, shared.stepped, shared.model
         known.batch.update((tensor.name, name) for name, tensor in batch)
         known.loss = spec.loss.name
     return spec

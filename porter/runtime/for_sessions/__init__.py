@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import recording
 from ..patching import when_imported
-from . import adapter, checkpoints, hook, marks
+from . import adapter, checkpoints, hook, marks, optimizers
 
 __all__ = ["accepts", "prepare", "watch"]
 
@@ -36,6 +36,7 @@ def watch(target: object) -> None:
 
 def _patch(tf: Any) -> None:
     marks.note_gradients(tf)
+    optimizers.note_applications(tf)
     checkpoints.protect(tf)
     hook.install(tf)
 

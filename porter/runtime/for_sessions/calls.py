@@ -14,7 +14,7 @@ from typing import Any, Callable, Container, NamedTuple
 
 from ..patching import patch
 from ..sources import FRAMEWORKS, layer_called_in
-from . import ops
+from . import attributes, ops
 
 _ATTRIBUTE = "_porter_call"
 _NOT_THE_SCRIPT = frozenset(
@@ -32,6 +32,7 @@ class Call(NamedTuple):
     frame: FrameType
     identity: object
     scope: str
+    settings: dict[str, Any]
 
 
 class Origin(NamedTuple):
@@ -39,6 +40,8 @@ class Origin(NamedTuple):
     """The identities of the calls that were under way, the innermost last."""
     scope: str
     """The name scope in which the innermost began."""
+    settings: dict[str, Any]
+    """Those of the innermost, if it is a layer's."""
 
 
 class _Running(threading.local):
@@ -66,6 +69,17 @@ def is_result(tensor: Any, among: Container[Any]) -> bool:
         op in among and op.type not in ops.SHAPES and call not in _calls_of(op)
         for op in tensor.consumers()
     )
+
+
+def is_inside(op: Any, result: Any) -> bool:
+    """Whether an op belongs to the call that gave a result, and not to a function of the script."""
+    if not is_tracked(result) or _calls_of(result)[-1] not in _calls_of(op):
+        return False
+    return _calls_of(op) == _calls_of(result) or ops.source_of(op) == ops.source_of(result)
+
+
+def layer_settings(op: Any) -> dict[str, Any]:
+    return getattr(op, _ATTRIBUTE).settings if is_tracked(op) else {}
 
 
 def result_name(op: Any) -> str:
@@ -96,8 +110,9 @@ def _origin(graph: Any) -> Origin:
         calls.pop()
     entry = _entry(stack)
     if not calls or calls[-1].frame is not entry:
-        calls.append(Call(entry, object(), graph.get_name_scope()))
-    return Origin([call.identity for call in calls], calls[-1].scope)
+        settings = attributes.of_layer(layer_called_in(entry))
+        calls.append(Call(entry, object(), graph.get_name_scope(), settings))
+    return Origin([call.identity for call in calls], calls[-1].scope, calls[-1].settings)
 
 
 def _stack() -> list[FrameType]:

@@ -6,14 +6,17 @@ seeds stay as they were and a finalized graph is no obstacle.
 
 from __future__ import annotations
 
+import functools
 import threading
 import weakref
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Hashable, Iterator
 
-from .. import recording, tfdbg
+from .. import recording
 from ..labels import Label
 from ..patching import patch
-from . import adapter, checkpoints, marks, ops
+from . import adapter, checkpoints, epochs, marks, ops
+from .fetching import Call
+from .optimizers import Optimizer, Optimizers
 from .plan import Plan, Weight
 from .run import Run
 
@@ -43,18 +46,15 @@ def _do_run(
     *rest: Any,
 ) -> Any:
     """Every kind of session ends up here, with its fetches and feeds flattened."""
+    epochs.note_restarts(session, targets)
     if handle is None and marks.of(session.graph).watched:
         tap = _taps.get(session) or _taps.setdefault(session, Tap(session))
-        fed = ops.feeds_by_name(feeds)
-        plan = tap.plan(targets, fetches, frozenset(fed))
+        plan = tap.plan(targets, fetches, frozenset(ops.feeds_by_name(feeds)))
         if plan is not None:
-
-            def run(more: list[Any], known: list[tuple[Any, Any]]) -> Any:
-                all_feeds = ops.with_feeds(feeds, known)
-                return do_run(session, None, targets, [*fetches, *more], all_feeds, *rest)
-
+            call = Call(functools.partial(do_run, session, None), targets, fetches, feeds, rest)
             with _stepping:
-                return tap.step(plan, run, fed)[: len(fetches)]
+                tap.step(plan, call)
+            return call.results
     return do_run(session, handle, targets, fetches, feeds, *rest)
 
 
@@ -89,6 +89,8 @@ class Tap:
         self._plans: dict[object, Plan | None] = {}
         self._weights: dict[str, Weight] = {}
         self._started = False
+        self._optimizers = Optimizers()
+        self._just_dumped: set[str] = set()
 
     def plan(self, targets: list[Any], fetches: list[Any], fed: frozenset[str]) -> Plan | None:
         """What a call would dump, or None if it does not train."""
@@ -102,28 +104,43 @@ class Tap:
         run = Run(graph, known, roots, fed)
         if len(self._plans) >= MAX_PLANS:
             self._plans = {key: plan for key, plan in self._plans.copy().items() if plan}
-        plan = self._plans[key] = Plan(run) if run.updates else None
+        plan = self._plans[key] = Plan(run, self._find_optimizers()) if run.updates else None
         return plan
 
-    def step(self, plan: Plan, run: Callable[..., Any], fed: dict[str, Any]) -> Any:
-        record = recording.current()
+    def step(self, plan: Plan, call: Call) -> None:
+        record, known = recording.current(), marks.of(self._session.graph)
         if not self._started:
             self._start(record)
-        trained = marks.of(self._session.graph).trained
-        if record.wants_step():
-            results, tensors = self._dump(plan, tfdbg.dumping()(run), fed, trained)
+        self._find_optimizers()
+        keys, variables = plan.updates.keys, {weight.variable for weight in plan.weights}
+        is_wanted = record.wants_step(optimizers=keys)
+        if is_wanted:
+            values, tensors = self._dump(plan, call)
         else:
-            results, tensors = run([], []), iter(())
-        trained.update(weight.variable for weight in plan.weights)
-        self._weights.update((weight.variable, weight) for weight in plan.weights)
-        record.end_step(tensors)
-        return results
+            values, tensors = call.run(plan.updates.checks), iter(())
+        self._just_dumped = variables if is_wanted else set()
+        known.trained.update(variables)
+        known.stepped.update(keys)
+        for weight in plan.weights:
+            if weight.updated.op or weight.variable not in self._weights:
+                self._weights[weight.variable] = weight
+        if epochs.begins(self._reference(), plan.run):
+            record.course.begin_epoch()
+        if plan.updates.were_skipped(values):
+            record.course.skip_update()
+        record.end_step(tensors, keys)
 
     def close(self) -> None:
         record = recording.current()
         if record.settings.full and self._weights:
             record.hand_over(self._last_weights(), owner=marks.of(self._session.graph).model)
         self._kept = None
+
+    def _find_optimizers(self) -> list[tuple[Hashable, Optimizer]]:
+        with _stepping:
+            for key, optimizer in self._optimizers.find_new(self._session.graph):
+                recording.current().course.expect_optimizer(key, optimizer.source)
+            return list(self._optimizers.found)
 
     def _start(self, record: recording.Recording) -> None:
         self._started = True
@@ -138,34 +155,37 @@ class Tap:
             self._kept = session  # A script may drop its session without closing it.
             record.on_finish(self._last_weights)
 
-    def _dump(
-        self, plan: Plan, run: Callable[..., Any], fed: dict[str, Any], trained: set[str]
-    ) -> tuple[Any, Iterator[tuple[Label, Any]]]:
-        import numpy as np
-
+    def _dump(self, plan: Plan, call: Call) -> tuple[dict[str, Any], Iterator[tuple[Label, Any]]]:
         record = recording.current()
         for note in plan.notes:
             record.note(note)
+        initial = list(self._read([(weight.initial, weight) for weight in self._unseen(plan)]))
         items = [item for item in plan.items if record.wants_tensor(item.label.name)]
-        racing = plan.racing
-        if record.settings.backend == "ascend":
-            # Other fetches would make another graph, whose steps the adapter counts from 0.
-            items, racing = [item for item in items if item.tensor.name in fed], []
-        new = [weight for weight in plan.weights if weight.variable not in trained]
-        initial = list(self._read([(weight.initial, weight) for weight in new]))
-        known = list(zip(racing, map(np.asarray, self._session.run(racing))))
-        values = {**fed, **{tensor.name: value for tensor, value in known}}
-        parts = (t for item in items for t in (item.tensor, item.indices) if t is not None)
-        more = list({tensor.name: tensor for tensor in parts if tensor.name not in values}.values())
-        results = run(more, known)
-        values.update(zip((tensor.name for tensor in more), results[len(results) - len(more) :]))
+        if not call.takes_fetches:
+            items = [item for item in items if item.tensor.name in call.fed]
+        values = call.dump(plan, items)
+        for dropout in plan.dropouts:
+            dropout.record(values)
+
+        def updated(weight: Weight) -> Label:
+            return weight.updated._replace(
+                attributes=plan.updates.settings(weight.variable, values)
+            )
 
         def tensors() -> Iterator[tuple[Label, Any]]:
             yield from initial
             yield from ((item.label, item.value(values)) for item in items)
-            yield from self._read([(weight.updated, weight) for weight in plan.weights])
+            yield from self._read([(updated(weight), weight) for weight in plan.weights])
 
-        return results, tensors()
+        return values, tensors()
+
+    def _unseen(self, plan: Plan) -> list[Weight]:
+        """The weights that are new, or that a new optimizer takes on out of sight of the dumps."""
+        known = marks.of(self._session.graph)
+        pairs = zip(plan.updates.keys, plan.updates.optimizers)
+        taken = {name for key, each in pairs if key not in known.stepped for name in each.variables}
+        seen = known.trained - (taken - self._just_dumped)
+        return [weight for weight in plan.weights if weight.variable not in seen]
 
     def _read(self, weights: list[tuple[Label, Weight]]) -> Iterator[tuple[Label, Any]]:
         """In a call of their own: fetched with the train op, they would race with it."""

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import importlib
 import weakref
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable, Hashable, NamedTuple
 
 from ..patching import patch, patch_function
-from .ops import variable_behind
+from .ops import last_id, variable_behind
 
 
 class Gradient(NamedTuple):
@@ -22,6 +22,8 @@ class Derivation(NamedTuple):
 
     losses: list[str]
     gradients: list[Gradient]
+    seed: str | None = None
+    """The gradient that the script gave for the loss itself."""
 
 
 class Marks:
@@ -35,6 +37,8 @@ class Marks:
         """The loss, should no derivation name one."""
         self.trained: set[str] = set()
         """The weights that a step has seen. All the graphs of an Estimator share one set."""
+        self.stepped: set[Hashable] = set()
+        """The keys of the optimizers that have taken a step, shared in the same way."""
         self.model: object = object()
         """Stands for the model whose weights those are."""
 
@@ -48,19 +52,33 @@ def of(graph: Any) -> Marks:
     return _marks[graph]
 
 
+def kept_on(graph: Any, name: str) -> list[Any]:
+    """A list that the graph itself holds, for what refers to its ops and would keep it alive."""
+    found: list[Any] = getattr(graph, name, [])
+    setattr(graph, name, found)
+    return found
+
+
 def note_gradients(tf: Any) -> None:
     """From now on, note which loss and variable each gradient in a v1 graph belongs to."""
 
     def derive(original: Callable[..., Any], ys: Any, xs: Any, *args: Any, **kwargs: Any) -> Any:
+        graph = tf.compat.v1.get_default_graph()
+        seed = args[0] if args else kwargs.get("grad_ys")
+        start = 0 if seed is None else last_id(graph)
         result = original(ys, xs, *args, **kwargs)
-        _note(tf, ys, xs, result)
+        if seed is not None:  # It may be a number, so take the tensor that was made of it.
+            made = (op for op in graph.get_operations() if op._id > start)
+            seed = next((op.outputs[0] for op in made if op.name.endswith("/grad_ys_0")), None)
+        _note(tf, ys, xs, result, seed)
         return result
 
     def replay(
         original: Callable[..., Any], tape: Any, target: Any, sources: Any, *args: Any, **kw: Any
     ) -> Any:
         result = original(tape, target, sources, *args, **kw)
-        _note(tf, target, sources, result)
+        seeds = tf.nest.flatten(args[0] if args else kw.get("output_gradients"))
+        _note(tf, target, sources, result, next(iter(seeds), None))
         return result
 
     module = importlib.import_module("tensorflow.python.ops.gradients_util")
@@ -68,7 +86,7 @@ def note_gradients(tf: Any) -> None:
     patch(tf.GradientTape, "gradient", replay)
 
 
-def _note(tf: Any, losses: Any, sources: Any, results: Any) -> None:
+def _note(tf: Any, losses: Any, sources: Any, results: Any, seed: Any) -> None:
     if tf.executing_eagerly() or tf.compat.v1.get_default_graph().building_function:
         return
     gradients, graph = [], None
@@ -83,4 +101,4 @@ def _note(tf: Any, losses: Any, sources: Any, results: Any) -> None:
             gradients.append(Gradient(variable.name, *(part.name for part in parts)))
     if graph is not None:
         names = [loss.name for loss in tf.nest.flatten(losses) if isinstance(loss, tf.Tensor)]
-        of(graph).derivations.append(Derivation(names, gradients))
+        of(graph).derivations.append(Derivation(names, gradients, getattr(seed, "name", None)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from typing import Any, Iterable, Iterator
 
 from .. import sources
@@ -19,6 +20,11 @@ _APPLIES = re.compile(r"(Resource)?(Sparse)?Apply[A-Z].*|.*Apply\w*Assign")
 _ASSIGNS = re.compile(r"Assign.*|(Resource)?(Scatter(Nd)?[A-Z][a-z]{2,}|StridedSliceAssign)")
 _CALLS = frozenset({"If", "Case", "While", "StatefulPartitionedCall"})
 _DROPOUT = re.compile(r"drop_?out", re.IGNORECASE)
+
+
+def last_id(graph: Any) -> int:
+    """Ops that are created from now on get higher ones."""
+    return int(max((op._id for op in graph.get_operations()), default=0))
 
 
 def variable_behind(op: Any) -> Any:
@@ -43,15 +49,20 @@ def is_pure(op: Any) -> bool:
     return not (op.op_def.is_stateful or op.type in ("Placeholder", "PlaceholderV2") or written(op))
 
 
+def is_repeatable(op: Any) -> bool:
+    """Whether an op of a step may run once more. A check that held in the step holds again."""
+    return is_pure(op) or op.type == "Assert"
+
+
 def applies(op: Any) -> bool:
     """Whether an op is an optimizer's kernel, or calls a function that holds one."""
-    return any(_APPLIES.fullmatch(kind) for kind in _types_within(op))
+    return any(_APPLIES.fullmatch(kind) for kind in types_within(op))
 
 
 def written(op: Any) -> list[Any]:
     """The variables that an op may change, without an optimizer kernel's slots."""
     if op.type in _CALLS:
-        writes = any(_APPLIES.fullmatch(k) or _ASSIGNS.fullmatch(k) for k in _types_within(op))
+        writes = any(_APPLIES.fullmatch(k) or _ASSIGNS.fullmatch(k) for k in types_within(op))
         handles = [item for item in op.inputs if writes and item.dtype.name == "resource"]
     else:
         writes = bool(_APPLIES.fullmatch(op.type) or _ASSIGNS.fullmatch(op.type))
@@ -62,6 +73,13 @@ def written(op: Any) -> list[Any]:
 def argument(op: Any, *names: str) -> Any:
     """The input that the op's definition calls by one of these names, or None."""
     return next((t for arg, t in zip(op.op_def.input_arg, op.inputs) if arg.name in names), None)
+
+
+def constant(tensor: Any) -> Any:
+    """A constant's array. TensorFlow's own `constant_value` would forbid feeding the tensor."""
+    if tensor is None or tensor.op.type != "Const" or (tensor.shape.num_elements() or 0) > 8:
+        return None
+    return sys.modules["tensorflow"].make_ndarray(tensor.op.get_attr("value"))
 
 
 def holds_data(tensor: Any) -> bool:
@@ -108,14 +126,28 @@ def called(graph: Any, node: Any) -> Iterator[Any]:
                 yield getattr(function, "cached_definition", None) or function.definition
 
 
-def _types_within(op: Any) -> Iterator[str]:
+def runs_function(op: Any) -> bool:
+    return bool(op.type.endswith(("If", "Case", "While", "PartitionedCall")))
+
+
+def types_within(op: Any) -> Iterator[str]:
     yield op.type
-    if op.type in _CALLS:
-        yield from _called_types(op.graph, op.node_def)
+    if op.type in _CALLS or "Dataset" in op.type:
+        yield from (node.op for node in _called_nodes(op.graph, op.node_def))
 
 
-def _called_types(graph: Any, node: Any) -> Iterator[str]:
+def number_types(op: Any) -> set[str]:
+    """The types of an op's results, and those in which the functions that it calls compute."""
+    found = {tensor.dtype.base_dtype.name for tensor in op.outputs}
+    if runs_function(op):
+        nodes = _called_nodes(op.graph, op.node_def)
+        codes = {node.attr[key].type for node in nodes for key in ("T", "DstT") if key in node.attr}
+        found.update(sys.modules["tensorflow"].as_dtype(code).name for code in codes if code)
+    return found
+
+
+def _called_nodes(graph: Any, node: Any) -> Iterator[Any]:
     for definition in called(graph, node):
         for inner in definition.node_def:
-            yield inner.op
-            yield from _called_types(graph, inner)
+            yield inner
+            yield from _called_nodes(graph, inner)

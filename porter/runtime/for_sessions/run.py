@@ -102,7 +102,7 @@ class Run(Subgraph):
 
     def _executed(self, derivation: Derivation) -> Derivation | None:
         found = [item for item in derivation.gradients if self.tensor(item.values).op in self.ops]
-        return Derivation(derivation.losses, found) if found else None
+        return derivation._replace(gradients=found) if found else None
 
     def _updates(self) -> set[Any]:
         # A hook may have been given a loss along with its train op.

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any, FrozenSet, Tuple
+from typing import Any, FrozenSet, NamedTuple, Tuple
 
 from . import ops
 from .run import Run, Subgraph, in_order, reach
 
 # The branches and loops that a tensor lives in: a predicate and its side, or "" and a loop's depth.
 Gates = FrozenSet[Tuple[str, int]]
+
+
+class Condition(NamedTuple):
+    predicate: Any
+    side: bool
 
 
 class Safety:
@@ -43,6 +48,11 @@ class Safety:
         return op.type in ("If", "StatelessIf", "While", "StatelessWhile") or bool(
             self._gates_at(op)
         )
+
+    def conditions(self, op: Any) -> list[Condition]:
+        """The switches that an op is behind."""
+        gates = sorted(self._gates_at(op))
+        return [Condition(self._run.tensor(name), bool(side)) for name, side in gates if name]
 
     def racing(self, tensors: list[Any]) -> list[Any]:
         """Those that no update waits for and that need only weights, such as a regularizer.

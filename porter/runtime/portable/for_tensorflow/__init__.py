@@ -1,7 +1,8 @@
 """Portable mode for TensorFlow below Keras. Importing this imports no framework.
 
-`weights` and `eager` draw on the host, `noise` turns dropout and augmentation off, `data` and
-`queues` fix the order, and `live` lists every random op that runs all the same.
+`weights` and `eager` draw on the host, `noise` turns dropout and augmentation off, `rates` records
+what would have been dropped, `data` and `queues` fix the order, and `live` lists every random op
+that runs all the same.
 """
 
 from __future__ import annotations
@@ -10,14 +11,14 @@ from typing import Any
 
 from ... import recording
 from ...for_sessions import calls
-from . import data, eager, live, noise, queues, weights
+from . import data, eager, live, noise, queues, rates, weights
 
 __all__ = ["install"]
 
 
 def install(tf: Any) -> None:
     # `weights` comes after `live`, which then sees its feeds.
-    for part in (live, weights, eager, noise, data, queues):
+    for part in (live, weights, eager, noise, rates, data, queues):
         part.install(tf)
     if not recording.current().settings.all_ops:
         calls.track(tf)

@@ -71,9 +71,4 @@ def _draw(tf: Any, op_type: str, given: Any, like: Any) -> Any:
 
 
 def _is_in_later_step() -> bool:
-    return bool(recording.current().next_step and _tapes().could_possibly_record())
-
-
-@functools.lru_cache(maxsize=None)
-def _tapes() -> Any:
-    return internals.module("eager.record", "eager.tape")
+    return bool(recording.current().next_step and internals.is_under_tape())

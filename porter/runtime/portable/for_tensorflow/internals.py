@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import re
 import sys
@@ -24,6 +25,19 @@ def module(*names: str) -> Any:
 
 def session_class() -> Any:
     return module("client.session").BaseSession
+
+
+def function_class() -> Any:
+    return module("eager.polymorphic_function.concrete_function", "eager.function").ConcreteFunction
+
+
+def is_under_tape() -> bool:
+    return bool(_tapes().could_possibly_record())
+
+
+@functools.lru_cache(maxsize=None)
+def _tapes() -> Any:
+    return module("eager.record", "eager.tape")
 
 
 def set_attributes(op: Any, **values: int | str) -> None:

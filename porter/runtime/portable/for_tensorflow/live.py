@@ -36,8 +36,7 @@ def install(tf: Any) -> None:
     patch(tf.Graph, "_create_op_internal", _create_op)
     patch(internals.session_class(), "_do_run", _run_session)
     patch(internals.session_class(), "_make_callable_from_options", _make_callable)
-    functions = internals.module("eager.polymorphic_function.concrete_function", "eager.function")
-    patch(functions.ConcreteFunction, "_call_flat", functools.partial(_call_function, tf))
+    patch(internals.function_class(), "_call_flat", functools.partial(_call_function, tf))
     datasets = internals.module("data.ops.structured_function", "data.ops.dataset_ops")
     patch(datasets.StructuredFunctionWrapper, "__init__", functools.partial(_add_stage, tf))
 

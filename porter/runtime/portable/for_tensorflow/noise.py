@@ -7,9 +7,12 @@ import sys
 from types import ModuleType
 from typing import Any, Callable
 
+from ... import sources
 from ...for_keras.versions import modules
+from ...for_sessions import ops
+from ...for_sessions.dropouts import Dropout
 from ...patching import bind, patch, patch_function, when_imported, wrap
-from . import internals
+from . import internals, rates
 
 _CELL_WRAPPERS = [
     "tensorflow.python.ops.rnn_cell_wrapper_impl",
@@ -81,13 +84,32 @@ def _skip_under_any_name(functions: set[Any]) -> None:
 def _patch_cell_wrapper(module: Any) -> None:
     """With `variational_recurrent`, a wrapper makes its masks by itself."""
     kind = vars(module).get("DropoutWrapperBase") or module.DropoutWrapper
-    patch(kind, "_dropout", lambda dropout, wrapper, values, *args, **kwargs: values)
+    patch(kind, "__init__", _create_wrapper)
+    patch(kind, "_dropout", _skip_in_wrapper)
+
+
+def _create_wrapper(initialize: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+    sources.remember(args[0])
+    initialize(*args, **kwargs)
+
+
+def _skip_in_wrapper(dropout: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    given = bind(dropout, *args, **kwargs)
+    first = sys.modules["tensorflow"].nest.flatten(given["values"])[0]
+    rates.note(first, Dropout(given["keep_prob"], sources.source_of(args[0]), keeps=True))
+    return given["values"]
 
 
 def _skip_dropout(dropout: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """All of them take `x` first. The signature of the adapter's wrapper does not say so."""
-    name = bind(dropout, *args, **kwargs).get("name") or "dropout"
-    return sys.modules["tensorflow"].identity(args[0] if args else kwargs["x"], name=name)
+    tf, given = sys.modules["tensorflow"], bind(dropout, *args, **kwargs)
+    result = tf.identity(args[0] if args else kwargs["x"], name=given.get("name") or "dropout")
+    share = args[1] if len(args) > 1 else given.get("keep_prob", given.get("rate"))
+    first = tf.nest.flatten(result, expand_composites=True)[0]
+    # Only an op's traceback leads back from the code that AutoGraph has generated.
+    source = sources.caller() if tf.executing_eagerly() else ops.source_of(first.op)
+    rates.note(first, Dropout(share, source, keeps="keep_prob" in given))
+    return result
 
 
 def _keep_image(augment: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
