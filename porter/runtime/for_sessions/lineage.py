@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from typing import Any, Container, Iterator, Mapping
 
@@ -10,7 +11,7 @@ from . import attributes, calls, ops
 from .run import in_order, reach
 
 MAX_BETWEEN = 4
-_HALF_TYPES = ("float16", "bfloat16")
+_HALF_TYPES = {"float16", "bfloat16"}
 _PLUMBING = re.compile(
     r"(Ref)?(Identity|Switch|Merge|Enter|Exit|NextIteration)N?|LoopCond|Tensor(Array|List).*"
     r"|Stack(Push|Pop)?V2|Optional.*|StopGradient"
@@ -26,15 +27,20 @@ class Lineage:
         self._weights = weights
         self.named: dict[str, str] = {}
         """The dump names of the tensors so far."""
+        # Where backward ops are not dumped, each gradient leads through most of them.
+        self._half = functools.lru_cache(maxsize=None)(_half)
 
     def describe(self, op: Any, label: Label) -> Label:
         dumped, hidden = self._trace(op)
-        label = label._replace(inputs=dumped, half=_half(hidden))
-        work = [each for each in hidden if each is not op and self._computes(each)]
+        label = label._replace(
+            inputs=dumped, half=next(filter(None, map(self._half, hidden)), None)
+        )
+        work = (each for each in hidden if each is not op and self._computes(each))
         if label.role == "gradient":
-            return label if work else label._replace(between=(), attributes=attributes.of(op))
-        inside = [each for each in work if calls.is_inside(each, op)]
-        others = [each for each in work if each not in inside][-MAX_BETWEEN:]
+            return label if any(work) else label._replace(between=(), attributes=attributes.of(op))
+        is_inside = {each: calls.is_inside(each, op) for each in work}
+        inside = [each for each in is_inside if is_inside[each]]
+        others = [each for each in is_inside if not is_inside[each]][-MAX_BETWEEN:]
         between = tuple(Op(ops.kind_of(o), ops.source_of(o), attributes.of(o)) for o in others)
         return label._replace(
             attributes={**attributes.of_call([*inside, op]), **calls.layer_settings(op)},
@@ -66,12 +72,8 @@ class Lineage:
         )
 
 
-def _half(hidden: list[Any]) -> str | None:
-    for each in hidden:
-        is_stored = each.type == "Const" or ops.is_input(each) or ops.variable_behind(each)
-        if each.type in ops.SHAPES or is_stored or _PLUMBING.fullmatch(each.type):
-            continue
-        for kind in _HALF_TYPES:
-            if kind in ops.number_types(each):
-                return kind
-    return None
+def _half(op: Any) -> str | None:
+    is_stored = op.type == "Const" or ops.is_input(op) or ops.variable_behind(op)
+    if op.type in ops.SHAPES or is_stored or _PLUMBING.fullmatch(op.type):
+        return None
+    return min(ops.number_types(op) & _HALF_TYPES, default=None)

@@ -104,9 +104,11 @@ def _resolved(tensor: Any) -> Any:
     """The tensor behind a function's capture, a variable or a variable's handle."""
     if not hasattr(tensor, "graph"):
         return tensor
-    if not hasattr(tensor, "value_index"):
-        return _resolved(tensor.op.outputs[0]) if hasattr(tensor.op, "outputs") else None
     graph = tensor.graph
+    if not hasattr(type(tensor), "value_index"):  # Asking a mirrored variable would create an op.
+        with suppress(AttributeError, KeyError, ValueError):
+            return _resolved(graph.get_tensor_by_name(tensor.name))
+        return None
     for inner, outer in zip(*(getattr(graph, f"{s}ternal_captures", ()) for s in ("in", "ex"))):
         if inner is tensor:
             return _resolved(outer)

@@ -73,8 +73,9 @@ class Updates:
 
     def _is_assigned(self, rate: Any) -> bool:
         """Whether this is a variable that the step sets, maybe before it is used."""
-        variable = hasattr(rate, "graph") and ops.variable_behind(rate.op)
-        return any(variable in found for found in self._run.writers.values())
+        variable = ops.variable_behind(rate.op) if hasattr(rate, "graph") else None
+        changed = (each.name for found in self._run.writers.values() for each in found)
+        return variable is not None and variable.name in changed
 
     def _checks_for_overflow(self, condition: Condition) -> bool:
         found = self._run.upstream([condition.predicate.op])
