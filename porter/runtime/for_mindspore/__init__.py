@@ -30,10 +30,11 @@ def watch(target: Any) -> None:
 
 
 def _install(_: object) -> None:
-    from . import cells, checkpoints, device, training
+    from . import cells, checkpoints, device, epochs, training
 
     cells.note_creation()
     checkpoints.redirect()
     device.ask_for_determinism()
     device.note_thread_count()
+    epochs.epochs.follow()
     training.intercept_calls()

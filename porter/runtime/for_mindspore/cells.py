@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import weakref
-from typing import Any, Callable, Iterable, Iterator, NamedTuple
+from typing import Any, Callable, Container, Iterable, Iterator, NamedTuple
 
 from mindspore import nn
 
@@ -27,6 +27,8 @@ class Place(NamedTuple):
     """The outermost cell around this one that is more than training gear."""
     sealed: bool
     """Whether it is, or lies in, a cell whose graph MindSpore reruns, shares or replaces."""
+    half: str | None
+    """The half type in which it, or a cell around it, computes."""
 
     @property
     def name(self) -> str:
@@ -71,6 +73,11 @@ def optimizers_in(cell: Any) -> list[Any]:
     return [found for child in cell.cells() for found in optimizers_in(child)]
 
 
+def is_evaluation(cell: Any) -> bool:
+    """Whether a call of this cell is one: it has no optimizer, and no part in training mode."""
+    return not any(part.training or is_optimizer(part) for _, part in cell.cells_and_names())
+
+
 def places() -> list[Place]:
     """Every living cell of a network, once. Train cells, optimizers and wrappers are left out."""
     living = sorted(_numbers, key=number)
@@ -78,7 +85,7 @@ def places() -> list[Place]:
     roots = [cell for cell in living if id(cell) not in seen]
     seen.clear()
 
-    def visit(cell: Any, path: str, network: Any, sealed: bool) -> Iterator[Place]:
+    def visit(cell: Any, path: str, network: Any, sealed: bool, half: Any) -> Iterator[Place]:
         if id(cell) in seen or is_optimizer(cell):
             return
         seen.add(id(cell))
@@ -87,13 +94,15 @@ def places() -> list[Place]:
         sealed = sealed or _is_sealed(cell)
         if not gear:
             network = network or cell
-            yield Place(cell, path, network, sealed)
+            half = _half_type(cell) or half
+            yield Place(cell, path, network, sealed, half)
         for name, child in cell.name_cells().items():
             if name != "grad_reducer":
                 nameless = wrapper or (gear and (child.cells() or isinstance(child, nn.LossBase)))
-                yield from visit(child, path if nameless else join(path, name), network, sealed)
+                inner_path = path if nameless else join(path, name)
+                yield from visit(child, inner_path, network, sealed, half)
 
-    return [place for root in roots for place in visit(root, "", None, False)]
+    return [place for root in roots for place in visit(root, "", None, False, None)]
 
 
 def weights_of(trainer: Any, everywhere: Iterable[Place]) -> list[Weight]:
@@ -114,6 +123,26 @@ def weights_of(trainer: Any, everywhere: Iterable[Place]) -> list[Weight]:
     for key, parameter in own.items():
         weights.setdefault(key, Weight(parameter.name, parameter, None))
     return list(weights.values())
+
+
+def read_by(cell: Any, dumped: Container[int]) -> Iterator[Any]:
+    """A cell's own parameters, and those of its parts whose `id` is not among the `dumped`."""
+    yield from (parameter for _, parameter in _parameters(cell))
+    for child in cell.cells():
+        if id(child) not in dumped:
+            yield from read_by(child, dumped)
+
+
+def _half_type(cell: Any) -> str | None:
+    """What `to_float` has set, or `amp`: it calls that, casts for each op, or rewrites the cell."""
+    if getattr(cell, "amp_strategy", None) is not None:
+        return str(cell.amp_strategy.get_amp_dtype()).lower()
+    flags = cell.get_flags()
+    names = getattr(getattr(type(cell).construct, "__code__", None), "co_names", ())
+    for flag, dtype in (("fp16", "float16"), ("bf16", "bfloat16")):
+        if flags.get(flag) or ("amp_cast" in names and dtype in names):
+            return dtype
+    return None
 
 
 def join(*parts: str) -> str:

@@ -13,12 +13,15 @@ from typing import Any, Callable, NamedTuple, Tuple
 
 from .. import recording
 from ..arrays import Stored
+from .links import Links
 
 BEGIN, BATCH, RESULT, END = "begin", "batch", "result", "end"  # of a train cell
 GRAD, GRAD_BATCH, LOSS = "grad", "grad batch", "loss"  # of a gradient function
+AUXILIARY, RAW_GRADIENT = "auxiliary", "raw gradient"  # of a gradient function too
+UNSCALED, SCALE, FINITE = "unscaled", "scale", "finite"  # of a loss scaler
 GRADIENT, UPDATE = "gradient", "update"  # of an optimizer
 CALL_BATCH, CALL_RESULT = "call batch", "call result"  # of the script's outermost call
-OUTPUT, PROBE = "output", "probe"
+OUTPUT, SEQUENCE, PROBE = "output", "sequence", "probe"
 
 
 class Event(NamedTuple):
@@ -26,6 +29,11 @@ class Event(NamedTuple):
     cell: int
     path: tuple[Any, ...] = ()
     """The keys and positions that lead to a tensor in a nested value."""
+
+    @property
+    def tells_of_overflow(self) -> bool:
+        """Such an event is kept in every step. A train cell returns its flag after the loss."""
+        return self.kind == SCALE or (self.kind == RESULT and self.path == (1,))
 
 
 Report = Tuple[Event, Stored]
@@ -37,6 +45,11 @@ class Step:
         self.trainer = -1
         """The number of the optimizer or train cell that ended it."""
         self.hidden = False
+        self.skipped = False
+        """Whether a loss scaler of `amp` ended it, as the script left out the update."""
+        self.function = -1
+        """The number of the function that was differentiated last."""
+        self.links = Links()
         self.reports: defaultdict[str, list[Report]] = defaultdict(list)
         self.grad_start: int | None = None
         """How many outputs came before its first gradient function."""
@@ -57,6 +70,10 @@ class Stream:
         self.probed = False
         self.ended: list[Step] = []
         """The steps that the call in progress has ended."""
+        self.optimizer: int | None = None
+        """The number of the watched optimizer, if there is just one."""
+        self.callee: Any = None
+        """The cell that the script is calling, if it is one."""
         self._current: Step | None = None
         self._caller: tuple[int, int] | None = None
         self._differentiated = False
@@ -82,9 +99,11 @@ class Stream:
         """Data pipelines run cells too, in threads and processes of their own."""
         return self._caller == (os.getpid(), threading.get_ident())
 
-    def open(self) -> None:
+    def open(self, callee: Any) -> None:
+        self.callee = callee
         self._caller = os.getpid(), threading.get_ident()
         self._differentiated = False
+        self.current.wanted = recording.current().wants_step()  # An optimizer may be new.
         self._outputs_at_open = len(self.current.reports[OUTPUT])
 
     def put(self, event: Event, value: Callable[[], Stored]) -> None:
@@ -97,13 +116,19 @@ class Stream:
             self._outputs_at_open = 0
         elif event.kind == GRAD:
             self._differentiated = True
+            self.current.function = event.cell
             if self.current.grad_start is None:
                 self.current.grad_start = len(self.current.reports[OUTPUT])
         elif event.kind == UPDATE or (event.kind == END and not self._cell_has_updated):
             self.end_step(event.cell)
+        elif event.kind == FINITE:
+            is_open = self.current.grad_start is not None or self.current.reports[SCALE]
+            if is_open and self.optimizer is not None and not value().array.all():
+                self.current.skipped = True
+                self.end_step(self.optimizer)
         elif event.kind != END:
             step = self._owner(event.kind)
-            if step and step.wanted:
+            if step and (step.wanted or event.tells_of_overflow):
                 step.reports[event.kind].append((event, value()))
 
     def end_step(self, trainer: int, hidden: bool = False) -> None:
@@ -116,6 +141,7 @@ class Stream:
     def close(self) -> list[Step]:
         """End a call, and give the steps that it ended."""
         ended, self.ended, self._caller = self.ended, [], None
+        self.callee = None
         if ended:
             self._current = None
         elif not self._differentiated:

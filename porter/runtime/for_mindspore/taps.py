@@ -16,26 +16,33 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
+from ..arrays import Stored
 from . import values
 from .device import synchronize
 from .steps import (
+    AUXILIARY,
     BATCH,
     BEGIN,
     END,
+    FINITE,
     GRAD,
     GRAD_BATCH,
     GRADIENT,
     LOSS,
     OUTPUT,
     PROBE,
+    RAW_GRADIENT,
     RESULT,
+    SCALE,
+    SEQUENCE,
+    UNSCALED,
     UPDATE,
     Event,
     stream,
 )
 
-_tickets: dict[tuple[Event, str | None], int] = {}
-_events: list[tuple[Event, str | None]] = []
+_tickets: dict[tuple[Event, str], int] = {}
+_events: list[tuple[Event, str]] = []
 _tapped: weakref.WeakSet[Any] = weakref.WeakSet()
 _PLAIN_TYPES = (ms.bool_, ms.float16, ms.float32, ms.float64, ms.bfloat16, ms.uint8)
 _PLAIN_TYPES += (ms.int8, ms.int16, ms.int32, ms.int64)  # type: ignore[assignment]
@@ -46,12 +53,12 @@ class Graphs:
     """Whether the graphs that are compiled from now on get taps."""
 
 
-def _at_compile_time(function: Callable[..., Any]) -> Callable[..., Any]:
+def at_compile_time(function: Callable[..., Any]) -> Callable[..., Any]:
     made: Callable[..., Any] = ops.constexpr(function, reuse_result=False, check=False)
     return made
 
 
-@_at_compile_time
+@at_compile_time
 def _is_unknown(function: object) -> bool:
     return function is None
 
@@ -60,20 +67,20 @@ def _compiling() -> bool:
     return bool(_is_unknown(_report))  # the compiler has no value for a function
 
 
-@_at_compile_time
+@at_compile_time
 def _graphs_are_tapped() -> bool:
     return Graphs.tapped
 
 
-@_at_compile_time
+@at_compile_time
 def _travels(dtype: Any) -> bool:
     return dtype in _PLAIN_TYPES
 
 
-@_at_compile_time
+@at_compile_time
 def _ticket(kind: str, cell: int, path: tuple[Any, ...], dtype: Any) -> Any:
     """A number that stands for an event, since an op takes nothing but tensors."""
-    key = Event(kind, cell, path), "bfloat16" if dtype == ms.bfloat16 else None
+    key = Event(kind, cell, path), str(dtype).lower()
     if key not in _tickets:
         _tickets[key] = len(_events)
         _events.append(key)
@@ -82,7 +89,8 @@ def _ticket(kind: str, cell: int, path: tuple[Any, ...], dtype: Any) -> Any:
 
 def _receive(ticket: Any, array: Any) -> Any:
     event, dtype = _events[int(ticket[0])]
-    stream.put(event, lambda: values.stored(np.array(array), dtype))
+    held_as = "float32" if dtype == "bfloat16" else dtype  # A scalar arrives as a Python number.
+    stream.put(event, lambda: values.stored(np.array(array, held_as), dtype))
     return ticket
 
 
@@ -111,10 +119,17 @@ def hand_in(kind: str, cell: int, value: Any, path: tuple[Any, ...] = ()) -> Non
     """Report from Python what `_send` reports from a graph."""
     if isinstance(value, Tensor):
         if value.dtype in _PLAIN_TYPES:
-            stream.put(Event(kind, cell, path), lambda: values.fetch(value))
+            stream.put(Event(kind, cell, path), lambda: _followed(kind, value))
     elif isinstance(value, (dict, tuple, list)):
         for key, part in value.items() if isinstance(value, dict) else enumerate(value):
             hand_in(kind, cell, part, (*path, key))
+
+
+def _followed(kind: str, tensor: Any) -> Stored:
+    copy = values.fetch(tensor)
+    if kind in (BATCH, GRAD_BATCH, OUTPUT):
+        stream.current.links.note(tensor, copy)
+    return copy
 
 
 def _report(kind: str, cell: int, value: Any, interpreted: bool) -> None:
@@ -130,9 +145,33 @@ _NOTHING = Tensor([0], ms.int32)
 
 def _output_tap(inner: Callable[..., Any], cell: int, interpreted: bool) -> Callable[..., Any]:
     def construct(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if not _compiling() and interpreted and stream.is_open_here():
+            return _interpret(inner, cell, args, kwargs)
         output = inner(*args, **kwargs)
-        _report(OUTPUT, cell, output, interpreted)
+        _report(OUTPUT, cell, output, False)
         return output
+
+    return construct
+
+
+def _interpret(inner: Callable[..., Any], cell: int, args: Any, kwargs: Any) -> Any:
+    step = stream.current
+    outputs = step.reports[OUTPUT]
+    start = len(outputs)
+    output = inner(*args, **kwargs)
+    is_leaf = len(outputs) == start
+    hand_in(OUTPUT, cell, output)
+    if is_leaf and outputs[start:]:
+        step.links.note_call((args, kwargs), [value for _, value in outputs[start:]])
+    return output
+
+
+def _sequence_tap(inner: Callable[..., Any], cell: int, interpreted: bool) -> Callable[..., Any]:
+    """Tells that it ran as a whole, since a script may also call its members one by one."""
+
+    def construct(self: Any, *args: Any, **kwargs: Any) -> Any:
+        _report(SEQUENCE, cell, _NOTHING, interpreted)
+        return inner(*args, **kwargs)
 
     return construct
 
@@ -158,7 +197,7 @@ def _train_tap(inner: Callable[..., Any], cell: int, interpreted: bool) -> Calla
     return construct
 
 
-TAPS = {OUTPUT: _output_tap, UPDATE: _optimizer_tap, BEGIN: _train_tap}
+TAPS = {OUTPUT: _output_tap, SEQUENCE: _sequence_tap, UPDATE: _optimizer_tap, BEGIN: _train_tap}
 
 
 def tap(cell: Any, number: int, kind: str) -> None:
@@ -184,18 +223,59 @@ def state_without_tap(get_state: Callable[[Any], Any], cell: Any) -> Any:
 
 
 def tap_gradient_function(
-    inner: Callable[..., Any], run: Callable[..., Any], has_value: bool, has_sens: bool
+    inner: Callable[..., Any], number: int, has_value: bool, has_sens: bool
 ) -> Callable[..., Any]:
     """Report the batch and the loss of a function that `value_and_grad` or its kin has made."""
 
     def tapped(*args: Any, **kwargs: Any) -> Any:
-        _report(GRAD, 0, _NOTHING, True)
+        _report(GRAD, number, _NOTHING, True)
         _report(GRAD_BATCH, 0, (args[:-1] if has_sens else args, kwargs), True)
         result = inner(*args, **kwargs)
         if has_value:
-            value = result[0]
-            _report(LOSS, 0, value[0] if isinstance(value, (tuple, list)) else value, True)
+            _report_value_and_gradients(result[0], result[1])
         return result
+
+    return tapped
+
+
+def _report_value_and_gradients(value: Any, gradients: Any) -> None:
+    """Beside the loss, a little that can show a loss scale: other numbers, and two gradients."""
+    if isinstance(value, (tuple, list)):
+        _report(LOSS, 0, value[0], True)
+        for part in value[1:]:
+            if isinstance(part, Tensor) and part.ndim == 0:
+                _report(AUXILIARY, 0, part, True)
+    else:
+        _report(LOSS, 0, value, True)
+    if isinstance(gradients, tuple):
+        _report(RAW_GRADIENT, 0, gradients[-2:], True)
+
+
+def tap_scale(inner: Callable[..., Any]) -> Callable[..., Any]:
+    def scale(self: Any, inputs: Any) -> Any:
+        _report(UNSCALED, 0, inputs, True)
+        _report(SCALE, 0, self.scale_value, True)
+        return inner(self, inputs)
+
+    return scale
+
+
+def tap_adjust(inner: Callable[..., Any], run: Callable[..., Any]) -> Callable[..., Any]:
+    report = as_call(_report_finite, run)
+
+    def adjust(self: Any, grads_finite: Any) -> Any:
+        report(grads_finite)
+        return inner(self, grads_finite)
+
+    return adjust
+
+
+def _report_finite(finite: Any) -> None:
+    _report(FINITE, 0, finite, True)
+
+
+def as_call(tapped: Callable[..., Any], run: Callable[..., Any]) -> Callable[..., Any]:
+    """Have Python call a function through `run`, which a graph cannot."""
 
     def after_grad(*args: Any, **kwargs: Any) -> Any:
         if _compiling():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import numbers
 import shutil
 import time
 from contextlib import suppress
@@ -32,6 +33,21 @@ def fetch(tensor: Any) -> Stored:
 
 def is_loss(value: Stored) -> bool:
     return bool(value.array.size == 1 and value.array.dtype.kind == "f")
+
+
+def number(value: Any) -> float | None:
+    """A Python number or a tensor of one element as a float, and anything else as None."""
+    if isinstance(value, ms.Tensor):
+        value = fetch(value).array.item() if value.size == 1 else None
+    return float(value) if isinstance(value, numbers.Real) else None
+
+
+def divided(value: Stored, scale: float) -> Stored:
+    if scale == 1:
+        return value
+    with np.errstate(all="ignore"):  # overflow is data here
+        quotient = np.asarray(value.array.astype(np.float64) / scale).astype(value.array.dtype)
+    return value._replace(array=quotient)
 
 
 class _TensorDump:

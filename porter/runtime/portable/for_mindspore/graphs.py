@@ -1,4 +1,4 @@
-"""Lists the random ops of compiled graphs, from the IR that the compiler can save.
+"""Lists the random ops and the dropouts of compiled graphs, from the IR that the compiler can save.
 
 Only the saved IR has source lines, so each compilation saves its last pass to a scratch folder.
 """
@@ -18,6 +18,7 @@ from ... import recording, sources
 from ...for_mindspore.training import compilers
 from ...patching import patch
 from ...sources import Source
+from . import dropout
 from .primitives import is_random
 
 _NODE = re.compile(
@@ -25,6 +26,7 @@ _NODE = re.compile(
 )
 _FRAME = re.compile(r"# In file (.+?):(\d+)(?:~\d+)?(?:, \d+~\d+)?/")
 _DROPOUT = re.compile(r"Dropout([23]D)?")  # live only if it was built before `start()`
+_SWITCHED_OFF = re.compile(rf"\b{dropout.MARK}: (?:I64\()?(\d+)")
 _KEEPS_ALL = re.compile(r"\bF(32|64)\(1\)")
 
 
@@ -37,22 +39,29 @@ def _compile(compile_graph: Callable[..., Any], *args: Any, **kwargs: Any) -> An
     with _saving_graphs() as folder:
         older = _last_passes(folder)
         result = compile_graph(*args, **kwargs)
-    for file in sorted(_last_passes(folder) - older):
-        for op, source in _random_ops(file.read_text("utf-8", "replace")):
-            recording.current().live_random_op(op, op, source)
+    for file, _ in sorted(_last_passes(folder) - older):
+        for node in _NODE.finditer(file.read_text("utf-8", "replace")):
+            _inspect(node)
     return result
 
 
-def _last_passes(folder: Path) -> set[Path]:
-    return {file for rank in ("", "rank_*/") for file in folder.glob(f"{rank}*_validate_*.ir")}
+def _last_passes(folder: Path) -> set[tuple[Path, int]]:
+    """With their times, since MindSpore overwrites the files of an earlier run."""
+    files = (file for rank in ("", "rank_*/") for file in folder.glob(f"{rank}*_validate_*.ir"))
+    return {(file, file.stat().st_mtime_ns) for file in files}
 
 
-def _random_ops(text: str) -> Iterator[tuple[str, Source | None]]:
-    for node in _NODE.finditer(text):
-        op = node["op"]
-        if is_random(op) or (_DROPOUT.fullmatch(op) and not _KEEPS_ALL.search(node["call"])):
-            stack = [Source(file, int(line)) for file, line in _FRAME.findall(node["comments"])]
-            yield op, sources.choose(reversed(stack))
+def _inspect(node: Any) -> None:
+    op, switched_off = node["op"], _SWITCHED_OFF.search(node["call"])
+    if is_random(op) or (_DROPOUT.fullmatch(op) and not _KEEPS_ALL.search(node["call"])):
+        recording.current().live_random_op(op, op, _source(node))
+    elif switched_off:
+        dropout.note(int(switched_off[1]), _source(node))
+
+
+def _source(node: Any) -> Source | None:
+    stack = [Source(file, int(line)) for file, line in _FRAME.findall(node["comments"])]
+    return sources.choose(reversed(stack))
 
 
 @contextmanager
