@@ -1,5 +1,6 @@
 """Short trainings whose manifests must hold certain facts. The arguments: scenario and mode."""
 
+import os
 import sys
 from types import SimpleNamespace
 
@@ -11,6 +12,7 @@ from mindspore.experimental import optim
 from mindspore.train import Model
 
 porter_runtime.start()
+os.chdir(os.environ["PORTER_DUMP_DIR"])  # `amp` writes the networks that it rewrites here.
 ms.set_context(mode=ms.GRAPH_MODE if sys.argv[2] == "graph" else ms.PYNATIVE_MODE)
 ms.set_seed(1)
 ROWS = np.random.RandomState(0).rand(8, 5).astype(np.float32)
@@ -218,7 +220,9 @@ class Dropouts(nn.Cell):
 
     def construct(self, x):
         x = self.primitive(self.chain(self.second(self.first(self.fc(x)))))[0]
-        x = self.encoder(self.gru(x.reshape(2, 2, 2))[0])
+        x = x.reshape(2, 2, 2)
+        if self.training:  # They are slow to compile, so only one scenario has them.
+            x = self.encoder(self.gru(x)[0])
         x = self.attention(x, x, x)[0]
         x = ops.dropout(x, 0.45)  # at: ops.dropout
         x = mint.nn.functional.dropout(x, 0.5, self.training)  # at: mint
