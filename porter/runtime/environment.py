@@ -32,9 +32,10 @@ def threads() -> dict[str, int]:
         with suppress(KeyError, ValueError):
             counts[name] = int(os.environ[name])
     with suppress(KeyError, AttributeError):
-        pools = sys.modules["tensorflow"].config.threading
+        # Creating the context would break a later `enable_eager_execution()` on TensorFlow 1.15.
+        context = sys.modules["tensorflow.python.eager.context"]._context
         for pool in ("intra", "inter"):
-            chosen = getattr(pools, f"get_{pool}_op_parallelism_threads")()
+            chosen = context and getattr(context, f"{pool}_op_parallelism_threads")
             given = max(counts.get(f"TF_NUM_{pool.upper()}OP_THREADS", 0), 0)
             counts[f"{pool}_op"] = chosen or given or counts["cpus"]
     return counts

@@ -12,6 +12,7 @@ from types import FrameType
 from typing import Iterable, Iterator, NamedTuple
 
 FRAMEWORKS = ("tensorflow", "tensorflow_core", "keras", "tf_keras", "mindspore")
+_AUTOGRAPH_BLOCKS = ("if_body", "else_body", "loop_body", "if_true", "if_false")
 _OWN_FOLDER = os.path.dirname(os.path.abspath(__file__)) + os.sep
 _LIBRARIES = tuple(sysconfig.get_path(key) + os.sep for key in ("stdlib", "purelib", "platlib"))
 _INSTALLED_FRAMEWORK = re.compile(
@@ -74,18 +75,36 @@ def layer_called_in(frame: FrameType) -> object:
     return owner if hasattr(type(owner), "add_weight") else None
 
 
-def _callers(created: object) -> Iterator[Source]:
+def frames() -> Iterator[FrameType]:
     frame: FrameType | None = sys._getframe()
     while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def _callers(created: object) -> Iterator[Source]:
+    stack = list(frames())
+    converted = [
+        f.f_locals.get("converted_f") for f in stack if f.f_code.co_name == "converted_call"
+    ]
+    maps = [getattr(function, "ag_source_map", {}) for function in converted]
+    in_block = False
+    for frame in stack:
         code = frame.f_code
         file = os.path.abspath(code.co_filename)
         hidden = (
             str(frame.f_globals.get("__name__")).partition(".")[0] in FRAMEWORKS
             or file.startswith(_OWN_FOLDER)
             or code.co_filename.startswith("<frozen")
-            or "__autograph_generated_file" in file
             or (code.co_name == "__init__" and frame.f_locals.get("self") is created)
         )
-        if not hidden:
+        if hidden:
+            continue
+        # AutoGraph runs generated code, in which each branch and loop body is a function.
+        place = code.co_filename, frame.f_lineno
+        origin = next((lines[place].loc for lines in maps if place in lines), None)
+        if origin and not in_block:
+            yield Source(os.path.abspath(origin.filename), origin.lineno)
+        elif not origin and "__autograph_generated_file" not in file:
             yield Source(file, frame.f_lineno)
-        frame = frame.f_back
+        in_block = bool(origin) and code.co_name.startswith(_AUTOGRAPH_BLOCKS)

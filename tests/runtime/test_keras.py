@@ -109,7 +109,9 @@ def test_with_onednn_dumping_changes_only_last_bits(runtime, tmp_path, lent):
 def test_manifest_describes_the_files(recording):
     manifest = recording.manifest
     assert (manifest["status"], manifest["error"]) == ("finished", None)
-    assert (manifest["steps"], manifest["steps_run"]) == ([0, 1, 9], 12)
+    steps = [0, 1, 6, 9] if recording.name in ("two_models", "made_later") else [0, 1, 9]
+    assert (manifest["steps"], manifest["steps_run"]) == (steps, 12)
+    assert manifest["idle_optimizers"] == []
     assert "tensorflow" in manifest["frameworks"]
     files = [recording.folder / tensor["file"] for tensor in manifest["tensors"]]
     assert sorted(files) == sorted(recording.folder.glob("*/*"))

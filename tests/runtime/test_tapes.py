@@ -116,9 +116,10 @@ def line_of(entry):
 
 
 @on_scenarios(*MLPS, *OTHERS)
-def test_dumping_changes_no_weight_result_or_global_generator(dump):
+def test_dumping_changes_no_weight_result_or_global_generator(dump, name):
     assert dump.result["dumped"] == dump.result["undumped"]
-    assert (dump.manifest["steps"], dump.manifest["steps_run"]) == ([0, 1, 9], 12)
+    steps = [0, 1, 2, 9] if name == "late_optimizer" else [0, 1, 9]
+    assert (dump.manifest["steps"], dump.manifest["steps_run"]) == (steps, 12)
     final = {value.tobytes() for value in dump.values(11, "final_weight").values()}
     assert len(final) >= 2
     assert final <= set(dump.result["undumped"]["weights"])
@@ -207,7 +208,8 @@ def test_each_optimizer_has_a_step_with_its_own_loss(dump):
     judged = np.mean(first["judge_fc"] ** 2) + np.mean((first["judge_fc-2"] - 1) ** 2)
     assert_allclose(second["loss"], judged, atol=1e-6)
     expected = "loss grad_judge_fc_bias grad_judge_fc_kernel weight_judge_fc_kernel"
-    assert list(second) == list(dump.values(9)) == [*expected.split(), "weight_judge_fc_bias"]
+    assert list(dump.values(9)) == [*expected.split(), "weight_judge_fc_bias"]
+    assert list(second) == ["initial_judge_fc_kernel", "initial_judge_fc_bias", *dump.values(9)]
     moved = first["initial_judge_fc_kernel"] - RATE * second["grad_judge_fc_kernel"]
     assert_allclose(second["weight_judge_fc_kernel"], moved, atol=1e-6)
 

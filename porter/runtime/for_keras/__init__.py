@@ -6,25 +6,44 @@ import functools
 import importlib
 import sys
 import weakref
-from typing import Any, Callable
+from typing import Any, Callable, Hashable
 
 from .. import settings, sources
-from ..patching import when_imported, wrap
-from . import calls, functions, models, sessions
-from .versions import LAYER_MODULES, MODEL_MODULES, SessionKeras, keras_of, model_base
+from ..patching import patch, when_imported
+from . import calls, epochs, functions, models, optimizers, sessions
+from .versions import LAYER_MODULES, MODEL_MODULES, SessionKeras, keras_of, model_base, modules
 
 __all__ = ["DumpCallback", "accepts", "prepare", "watch"]
 
+_OPTIMIZER_MODULES = [
+    *modules("optimizers", "optimizer_v1", "optimizers.optimizer_v1"),
+    *modules("optimizers.optimizer", "optimizers.optimizer_experimental.optimizer"),
+    "tensorflow.python.training.optimizer",
+]
+_OPTIMIZER_V2_MODULES = modules(
+    "optimizer_v2.optimizer_v2",
+    "optimizers.optimizer_v2.optimizer_v2",
+    "optimizers.legacy.optimizer_v2",
+)
 _patched: weakref.WeakSet[type] = weakref.WeakSet()
 
 
 @functools.lru_cache(maxsize=None)
 def prepare() -> None:
     """From now on, note what a model does not keep about how it was built."""
-    for name in LAYER_MODULES:
-        when_imported(name, functools.partial(_patch, "Layer", _follow_layers))
-    for name in MODEL_MODULES:
-        when_imported(name, functools.partial(_patch, "Model", sessions.follow_models))
+    for homes, name, change in (
+        (LAYER_MODULES, "Layer", _follow_layers),
+        (MODEL_MODULES, "Model", _follow_models),
+        (["keras.src.trainers.trainer"], "Trainer", _follow_models),
+        (["keras.src.trainers.trainer"], "BaseTrainer", _follow_models),
+        (["keras.src.ops.operation"], "Operation", _follow_operations),
+        (_OPTIMIZER_MODULES, "Optimizer", optimizers.follow),
+        (_OPTIMIZER_V2_MODULES, "OptimizerV2", optimizers.follow),
+        (modules("losses", "losses.loss"), "Loss", _follow_creation),
+        (modules("callbacks", "callbacks.callback_list"), "CallbackList", epochs.follow),
+    ):
+        for home in homes:
+            when_imported(home, functools.partial(_patch, name, change))
 
 
 def accepts(target: object) -> bool:
@@ -37,23 +56,46 @@ def watch(model: Any) -> bool:
     if model in models.watched:
         return False
     models.watched.add(model)
+    models.announce(model)
     style.attach(model)
     return True
 
 
-def _patch(name: str, patch: Callable[[Any], None], module: Any) -> None:
+def _patch(name: str, change: Callable[[Any], None], module: Any) -> None:
     kind = getattr(module, name, None)
     if kind is not None and kind not in _patched:  # Keras 2.4 gives tf.keras a second name
         _patched.add(kind)
-        patch(kind)
+        change(kind)
+
+
+def _follow_creation(base: Any) -> None:
+    def create(initialize: Callable[..., None], created: Any, *args: Any, **kwargs: Any) -> None:
+        initialize(created, *args, **kwargs)
+        if isinstance(created, Hashable):
+            sources.remember(created)
+
+    patch(base, "__init__", create)
+
+
+def _follow_operations(base: Any) -> None:
+    """Keras 3 keeps a function that is applied to a symbolic tensor as an object, to replay it."""
+
+    def note(call: Callable[..., Any], operation: Any, *args: Any, **kwargs: Any) -> Any:
+        if not model_base(operation, "Layer"):
+            sources.remember(operation)
+        return call(operation, *args, **kwargs)
+
+    patch(base, "symbolic_call", note)
+
+
+def _follow_models(base: Any) -> None:
+    if "compile" in vars(base):
+        patch(base, "compile", models.on_compile)
+    sessions.follow_models(base)
 
 
 def _follow_layers(base: Any) -> None:
-    def create(initialize: Callable[..., None], layer: Any, *args: Any, **kwargs: Any) -> None:
-        initialize(layer, *args, **kwargs)
-        sources.remember(layer)
-
-    base.__init__ = wrap(base.__init__, create)
+    _follow_creation(base)
     if base.__module__.endswith("_v1") or not hasattr(base, "_flatten_layers"):
         calls.follow(base)
 

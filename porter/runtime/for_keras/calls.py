@@ -12,6 +12,7 @@ import weakref
 from typing import Any, Callable, Container, Iterable, NamedTuple
 
 from ..patching import wrap
+from .layers import data_given
 from .versions import ops
 
 _open = threading.local()
@@ -58,7 +59,7 @@ def _log(call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any
     stack = vars(_open).setdefault("stack", [])
     if (stack and stack[-1].layer is layer) or ops().executing_eagerly_outside_functions():
         return call(layer, *args, **kwargs)
-    stack.append(LayerCall(layer, [args, kwargs], None, []))
+    stack.append(LayerCall(layer, data_given(args, kwargs), None, []))
     try:
         result = call(layer, *args, **kwargs)
     finally:

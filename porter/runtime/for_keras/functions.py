@@ -14,7 +14,7 @@ from typing import Any, Callable
 
 from .. import recording, tfdbg
 from ..patching import replaced, wrap
-from . import models
+from . import models, scaling
 from .plan import Plan
 from .trace import Called, Trace
 from .versions import Keras, keras_of
@@ -82,10 +82,12 @@ class TrainFunction:
     def _step(self, iterator: Any) -> Any:
         model, record = self._model, recording.current()
         watched = model in models.watched
-        self._dumping = watched and record.wants_step()
+        keys = models.keys_of(model)
+        self._dumping = watched and record.wants_step(optimizers=keys)
         initial = None
         if self._dumping and not models.has_trained(model):
             initial = InitialValues(self._keras, model)
+        scales = self._loss_scales()
         with replaced(model, "train_step", self.train_step), replaced(self, "_initial", initial):
             result = (tfdbg.dumping()(self.compiled) if self._dumping else self.compiled)(iterator)
         if not (isinstance(result, dict) and "tapped" in result):
@@ -95,6 +97,8 @@ class TrainFunction:
         progress = models.progress_of(model)
         if record.settings.full and self._plans:
             progress.follow(self._plans[-1], _value_of)
+        if any(map(scaling.was_skipped, scales, self._loss_scales())):
+            record.course.skip_update()
         if self._dumping:
             plan = self._plans[int(result["plan"])]
             for note in plan.notes:
@@ -102,10 +106,14 @@ class TrainFunction:
             tapped = (
                 {key: _value_of(part) for key, part in parts.items()} for parts in result["tapped"]
             )
-            record.end_step(plan.tensors(tapped, initial.of if initial else None, _value_of))
+            record.end_step(plan.tensors(tapped, initial.of if initial else None, _value_of), keys)
         else:
-            record.end_step()
+            record.end_step(optimizers=keys)
         return result["logs"]
+
+    def _loss_scales(self) -> list[dict[str, Any]]:
+        states = map(scaling.state_of, models.optimizers_of(self._model))
+        return [{key: _value_of(part) for key, part in state.items()} for state in states]
 
     def _tap_train_step(self) -> Any:
         keras, model = self._keras, self._model
@@ -143,4 +151,4 @@ class TrainFunction:
 
 
 def _value_of(tensor: Any) -> Any:
-    return tensor.numpy()
+    return tensor.numpy() if hasattr(tensor, "numpy") else tensor

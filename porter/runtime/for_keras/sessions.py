@@ -11,15 +11,19 @@ import functools
 import importlib
 import sys
 import weakref
+from contextlib import nullcontext
 from typing import Any, Callable, Iterable
 
 from .. import recording, tfdbg
+from ..for_sessions import ops as graph_ops
 from ..patching import replaced, wrap
-from . import calls, models
+from ..sources import Source
+from . import calls, history, models, optimizers, scaling
 from .trace import Trace
 from .versions import Keras, keras_of
 
 _gradients: weakref.WeakKeyDictionary[Any, list[Any]] = weakref.WeakKeyDictionary()
+_rates: weakref.WeakKeyDictionary[Any, list[Any]] = weakref.WeakKeyDictionary()
 _steps: weakref.WeakKeyDictionary[Any, TappedStep] = weakref.WeakKeyDictionary()
 _hooked_classes: weakref.WeakSet[type] = weakref.WeakSet()
 
@@ -48,10 +52,13 @@ def _make_train_function(make: Callable[..., Any], model: Any, *args: Any, **kwa
         return gradients
 
     module: Any = importlib.import_module("tensorflow.python.ops.gradients_util")
-    with replaced(module, "_GradientsHelper", functools.partial(note, module._GradientsHelper)):
+    helper = functools.partial(note, module._GradientsHelper)
+    optimizer = getattr(model, "optimizer", None)
+    scheduling: Any = optimizers.scheduled_rates(optimizer) if optimizer else nullcontext()
+    with replaced(module, "_GradientsHelper", helper), scheduling as rates:
         result = make(model, *args, **kwargs)
     if found:
-        _gradients[model.train_function] = found
+        _gradients[model.train_function], _rates[model.train_function] = found, rates
     if model in models.watched:
         attach(model)
     return result
@@ -74,26 +81,49 @@ class TappedStep:
         self._twin: Any = None
         trace = GraphTrace(keras, model)
         trace.replay(_gradients.get(function, []))
-        self._plan, self._tapped = trace.finish()
+        self._plan, tapped = trace.finish()
+        self._tapped = tapped[: len(self._plan.labels)]
+        self._rates = _rates.get(function, [])
 
     def run(self, run: Callable[[Any, Any], Any], model: Any, function: Any, inputs: Any) -> Any:
-        record = recording.current()
-        dumping, first = record.wants_step(), not models.has_trained(model)
-        progress = models.progress_of(model)
-        if dumping or record.settings.full:
+        record, keys = recording.current(), models.keys_of(model)
+        dumping, first = record.wants_step(optimizers=keys), not models.has_trained(model)
+        progress, scale = models.progress_of(model), scaling.state_of(model.optimizer)
+        if dumping or scale or record.settings.full:
             self._join_session(progress)
-        if not dumping:
-            result = run(function, inputs)
-            record.end_step()
-            return result
+        before = scale and self._session.run(scale)
+        if dumping:
+            result, tensors = self._dump(run, model, function, inputs, first)
+        else:
+            result, tensors = run(function, inputs), ()
+        if scale and scaling.was_skipped(before, self._session.run(scale)):
+            record.course.skip_update()
+        record.end_step(tensors, keys)
+        return result
+
+    def _dump(
+        self, run: Callable[[Any, Any], Any], model: Any, function: Any, inputs: Any, first: bool
+    ) -> tuple[Any, recording.Tensors]:
         variables = [weight.variable for weight in self._plan.weights]
         initial = dict(zip(map(id, variables), self._session.run(variables))) if first else {}
+        settings = self._settings_of(model.optimizer)
         result, values = self._run_tapped(tfdbg.dumping()(run), function, inputs)
         for note in self._plan.notes:
-            record.note(note)
-        tapped = ({key: values[part.name] for key, part in parts.items()} for parts in self._tapped)
-        record.end_step(self._plan.tensors(tapped, lambda v: initial.get(id(v)), self._session.run))
-        return result
+            recording.current().note(note)
+        tapped = [{key: values[part.name] for key, part in parts.items()} for parts in self._tapped]
+        parts = iter([*tapped, settings])
+        return result, self._plan.tensors(parts, lambda v: initial.get(id(v)), self._session.run)
+
+    def _settings_of(self, optimizer: Any) -> dict[str, Any]:
+        """The values that the next step will use, as far as they can be read without it."""
+        given = optimizers.settings_of(optimizer)
+        given.update(("learning_rate", rate) for rate in self._rates)
+        given["iterations"] = optimizers.iterations_of(optimizer)
+        known = {key: item for key, item in given.items() if optimizers.is_number(item)}
+        numbers = {key: item for key, item in known.items() if not hasattr(item, "graph")}
+        tensors = {key: item for key, item in known.items() if key not in numbers}
+        readable = {key: item for key, item in tensors.items() if _is_readable(item)}
+        return {**numbers, **self._session.run(readable)}
 
     def _join_session(self, progress: models.Progress) -> None:
         session = self._get_session()
@@ -163,12 +193,13 @@ class GraphTrace(Trace):
         self._replay_calls(calls.made_for(self._model, loss.graph, self._used))
         self._reachable = True
         self.add_loss(loss)
-        found = False
+        trained = []
         for target, sources, result in gradients:
             pairs = self.weight_gradients(sources, result)
-            found = found or bool(pairs)
+            trained += [weight for weight, _ in pairs]
             self.add_gradients(pairs, _scale(self._tf.nest.flatten(target)[0], loss))
-        if not found and self._model.trainable_weights:
+        self.add_update(self._model.optimizer, trained or self._model.trainable_weights, {})
+        if not trained and self._model.trainable_weights:
             self.notes.append(
                 f"The gradients of {self._model.name} were made before porter_runtime.start(), "
                 "so they were not dumped."
@@ -183,6 +214,9 @@ class GraphTrace(Trace):
     def _replay_inside(self, call: calls.LayerCall, *_: Any) -> Any:
         self._replay_calls(call.inner)
         return call.result
+
+    def _entry(self) -> Source | None:
+        return history.source_of(self._model.total_loss.op)
 
     def _in_step(self) -> bool:
         return self._reachable
@@ -205,6 +239,14 @@ def _ancestors(tensors: Iterable[Any]) -> set[Any]:
             found.add(op)
             pending += [*(tensor.op for tensor in op.inputs), *op.control_inputs]
     return found
+
+
+def _is_readable(setting: Any) -> bool:
+    """Whether a run of its own gives a variable's or a tensor's value, and leaves no trace."""
+    if not hasattr(setting, "value_index"):
+        return True
+    is_fetchable = setting.graph.is_fetchable(setting.op) and not setting.graph.building_function
+    return is_fetchable and all(map(graph_ops.is_pure, _ancestors([setting])))
 
 
 def _scale(target: Any, loss: Any) -> Any:

@@ -27,6 +27,11 @@ LAYER_MODULES = [*modules("engine.base_layer", "engine.base_layer_v1"), "keras.s
 MODEL_MODULES = modules("engine.training", "engine.training_v1")
 
 
+def is_keras(definition: object) -> bool:
+    """Whether a class or a function is Keras's own."""
+    return str(getattr(definition, "__module__", None)).startswith(_PREFIXES)
+
+
 def ops() -> Any:
     """The home of what TensorFlow's versions export under different names, or not at all."""
     return importlib.import_module("tensorflow.python.framework.ops")
@@ -80,8 +85,7 @@ class Keras:
 
     def is_building_block(self, layer: Any) -> bool:
         """Whether a layer is one of Keras's own, whose insides loop and vary with the version."""
-        module = getattr(type(layer).call, "__module__", None) or ""
-        return module.startswith(_PREFIXES) and not isinstance(layer, self.model_class)
+        return is_keras(type(layer).call) and not isinstance(layer, self.model_class)
 
 
 class SessionKeras(Keras):

@@ -34,6 +34,13 @@ def owned_weights(keras: Keras, model: Any) -> Iterator[tuple[tuple[Any, ...], A
     return visit(model)
 
 
+def read_by(keras: Keras, layer: Any, is_dumped: Callable[[Any], bool]) -> list[Any]:
+    """A layer's variables, without those of its sublayers that have dumped outputs."""
+    is_leaf = keras.is_building_block(layer)
+    owned = owned_weights(keras, layer)
+    return [keras.storage(w) for chain, w in owned if is_leaf or not any(map(is_dumped, chain[1:]))]
+
+
 class InitialValues:
     """The weights before a model's first step, though that very step may create them."""
 

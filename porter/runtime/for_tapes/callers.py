@@ -6,11 +6,10 @@ import dis
 import functools
 import inspect
 import itertools
-import sys
-from types import CodeType, FrameType
+from types import CodeType
 from typing import Any, Iterator
 
-from ..sources import FRAMEWORKS
+from ..sources import FRAMEWORKS, frames
 
 _RUNTIME = __name__.rsplit(".", 2)[0]
 # Keras's loops have a hook of their own, and an export must not carry any of this with it.
@@ -26,26 +25,19 @@ def is_library(module: object) -> bool:
 def is_in_tape_loop() -> bool:
     return not any(
         frame.f_code.co_name in _NOT_A_TAPE_LOOP and is_library(frame.f_globals.get("__name__"))
-        for frame in _frames()
+        for frame in frames()
     )
 
 
 def step_data() -> dict[str, Any]:
     """What the script's innermost code works on: its loop's variables, or else its arguments."""
-    for frame in _frames():
+    for frame in frames():
         code = frame.f_code
         is_own = not is_library(frame.f_globals.get("__name__"))
         if is_own and not code.co_name.startswith(_AUTOGRAPH_BRANCHES):
             values = frame.f_locals
             return {name: values.get(name) for name in _data_names(code, frame.f_lasti)}
     return {}
-
-
-def _frames() -> Iterator[FrameType]:
-    frame: FrameType | None = sys._getframe()
-    while frame:
-        yield frame
-        frame = frame.f_back
 
 
 @functools.lru_cache(maxsize=None)

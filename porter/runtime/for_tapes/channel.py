@@ -7,9 +7,12 @@ and compiler can give. Only a step inside a loop or branch of the graph needs a 
 from __future__ import annotations
 
 from contextlib import contextmanager
-from typing import Any, Iterator
+from typing import Any, Iterator, Sequence
 
 from .. import kernels, recording, tfdbg
+from ..for_keras.history import MAX_TENSORS
+from ..for_keras.lineage import Lineage
+from ..for_keras.scaling import Factor
 from .events import Event, Parts, Received
 from .steps import Steps
 
@@ -19,11 +22,12 @@ _ATTRIBUTE = "_porter_scope"
 class Scope:
     """The events of one graph that have yet to leave it."""
 
-    def __init__(self, is_function: bool = False) -> None:
+    def __init__(self, tf: Any, is_function: bool = False) -> None:
         self.is_function = is_function
         self.events: list[Received] = []
-        self.producers: dict[int, tuple[object, Any]] = {}
-        """By a tensor's id: its event's key, and the tensor, to keep that id its own."""
+        self.lineage = Lineage(tf)
+        self.factors: list[tuple[Factor, Event]] = []
+        """Those that may yet be undone, each with the event that would say so."""
         self.inner: list[Scope] = []
         self.has_loop = False
 
@@ -32,7 +36,8 @@ class Channel:
     def __init__(self, tf: Any, steps: Steps) -> None:
         self._tf = tf
         self._steps = steps
-        self._eager = Scope()
+        self._eager = Scope(tf)
+        self._is_stale = False
         self._turn: Any = None
 
     def scope(self) -> Scope:
@@ -44,8 +49,7 @@ class Channel:
         scope = self.scope()
         if scope is self._eager:
             self._steps.receive(event, tensors)
-            if event.role == "update":
-                scope.producers.clear()
+            self._is_stale |= event.role == "update"
             return
         if event.role == "loop":
             scope.has_loop = True
@@ -54,14 +58,39 @@ class Channel:
         if event.role == "update" and not scope.is_function:
             self._call_host()
 
+    def begin_eager_pass(self) -> None:
+        """Forget the last step's tensors. A second optimizer may have needed them until now."""
+        if self._is_stale or len(self._eager.lineage.history) >= MAX_TENSORS:
+            self._eager, self._is_stale = Scope(self._tf), False
+
+    def send_undoings(self, updated: Sequence[Any] = ()) -> None:
+        """Tell of the factors that gradients have lost by now, here or around this branch.
+
+        For the variables that are about to be updated, this is the last chance.
+        """
+        ids = set(map(id, updated))
+        scopes, graph = [self.scope()], self._tf.compat.v1.get_default_graph()
+        while not self._tf.executing_eagerly() and type(graph).__name__.startswith("Cond"):
+            graph = graph.outer_graph
+            scopes.append(self._scope_of(graph))
+        for scope in scopes:
+            factors, scope.factors = scope.factors, []
+            for factor, event in factors:
+                parts = factor.undoing()
+                if parts:
+                    self.send(event, [parts, {"loss": factor.loss}])
+                elif ids.isdisjoint(map(id, event.variables)):
+                    scope.factors.append((factor, event))
+
     @contextmanager
     def function(self) -> Iterator[Scope]:
         """Collect the events of a `tf.function` that is being traced, or inlined by the adapter."""
         graph = self._tf.compat.v1.get_default_graph()
-        outer, scope = getattr(graph, _ATTRIBUTE, None), Scope(is_function=True)
+        outer, scope = getattr(graph, _ATTRIBUTE, None), Scope(self._tf, is_function=True)
         setattr(graph, _ATTRIBUTE, scope)
         try:
             yield scope
+            self.send_undoings()
         finally:
             setattr(graph, _ATTRIBUTE, outer)
         missed = [event.name for event in _left_behind(scope) if event.role == "output"]
@@ -76,7 +105,7 @@ class Channel:
     def _scope_of(self, graph: Any) -> Scope:
         scope: Scope | None = getattr(graph, _ATTRIBUTE, None)
         if scope is None:
-            scope = Scope()
+            scope = Scope(self._tf)
             setattr(graph, _ATTRIBUTE, scope)
             if type(graph).__name__.startswith(("While", "Cond")):
                 self._scope_of(graph.outer_graph).inner.append(scope)

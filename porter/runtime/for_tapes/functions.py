@@ -10,10 +10,11 @@ import functools
 import importlib
 import threading
 import weakref
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any, Callable, Iterator
 
 from .. import tfdbg
+from ..labels import Label
 from ..patching import patch, when_imported, wrap
 from . import callers
 from .channel import Channel
@@ -30,6 +31,8 @@ class Place(threading.local):
         """Those among them that are outside the function being traced, and may be gone later."""
         self.layers: list[Any] = []
         self.is_updating = False
+        self.eager_ops = ExitStack()
+        """Open while eager ops are noted."""
 
     @property
     def is_taped(self) -> bool:
@@ -148,13 +151,13 @@ class Functions:
 
 def _outline(plan: list[Event]) -> object:
     """What two plans share if one can stand for the other."""
-    places = {event.key: place for place, event in enumerate(plan)}
+    places = {event.key: str(place) for place, event in enumerate(plan)}
     return tuple(
         event._replace(
             key=None,
-            layer=id(event.layer),
+            owner=id(event.owner),
             variables=tuple(map(id, event.variables)),
-            inputs=tuple(map(places.get, event.inputs)),
+            label=Label("", "", inputs=tuple(places.get(key, "") for key in event.label.inputs)),
         )
         for event in plan
     )

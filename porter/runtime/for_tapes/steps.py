@@ -7,15 +7,15 @@ from typing import Any, Iterator
 
 from .. import recording, tfdbg
 from ..arrays import dense_gradient
+from ..for_keras import models, optimizers, scaling
 from ..labels import Label
 from ..names import Names
-from ..sources import source_of
 from .events import Event, Parts, Received
 from .weights import Weight, Weights
 
 # Tapes that no hooked optimizer follows must not fill the memory.
 MAX_REPEATS = 256
-MAX_WAITING = 8
+MAX_WAITING = 16
 
 
 class Steps:
@@ -24,14 +24,17 @@ class Steps:
         self._events: list[Received] = []
         self._repeats: Counter[tuple[str, str]] = Counter()
         self._has_dumped_batch = False
+        self._settings: Received = (Event("settings", None), [])
 
     def receive(self, event: Event, tensors: list[Parts]) -> None:
         record = recording.current()
         if event.role == "update":
             self._end_step(event, tensors)
+        elif event.role == "settings":
+            self._settings = event, tensors
         elif event.role == "initial":
             for variable, parts in zip(event.variables, tensors):
-                if self._weights.without_initial([variable]):
+                if event.owner in self._weights.idle:
                     self._weights.set_initial(variable, _on_host(parts)["values"])
         elif not event.taped or event.role == "loop":
             return
@@ -42,7 +45,7 @@ class Steps:
             else:
                 record.note(f"What a step repeats was dumped only the first {MAX_REPEATS} times.")
         elif event.variables:  # they may be for the optimizer after the next
-            self._events = [*self._events[1 - 2 * MAX_WAITING :], (event, tensors)]
+            self._events = [*self._events[1 - MAX_WAITING :], (event, tensors)]
 
     def _end_step(self, update: Event, tensors: list[Parts]) -> None:
         tfdbg.switch_off()
@@ -53,13 +56,18 @@ class Steps:
             variables = item[0].variables
             is_for_another = variables and updated.isdisjoint(map(id, variables))
             (waiting if is_for_another else events).append(item)
-        self._events = waiting[-2 * MAX_WAITING :]
+        self._events = waiting[-MAX_WAITING:]
         self._repeats.clear()
-        initial = self._weights.end_step(update.variables)
-        if recording.current().wants_step():
+        record, keys = recording.current(), [models.key_of(update.owner)]
+        settings, (_, before, after) = self._settings
+        if scaling.was_skipped(_on_host(before), _on_host(after)):
+            record.course.skip_update()
+        self._weights.note_update(update.owner, settings.label.source, settings.variables)
+        initial = self._weights.end_step(update.owner, update.variables)
+        if record.wants_step(optimizers=keys):
             self._check_batch(events)
         events.append((update, tensors))
-        recording.current().end_step(self._tensors(initial, events))
+        record.end_step(self._tensors(initial, events), keys)
 
     def _check_batch(self, events: list[Received]) -> None:
         """Of the optimizers that share a forward pass, only the first has its batch."""
@@ -76,16 +84,15 @@ class Steps:
     ) -> Iterator[tuple[Label, Any]]:
         names = Names()
         given: dict[object, str] = {}
+        dumped = {id(event.owner) for event, _ in events if event.role == "output"}
         loss_names = [names.claim("loss")]
         for weight, value in initial:
             yield weight.label("initial", "initial_weight", names), value
         # The labels that stand in for a batch's are seen only at the loss.
-        ordered = sorted(_without_doubles(events), key=lambda item: item[0].role != "stand_in")
-        for event, tensors in ordered:
+        kept = _without_doubles(list(_unscaled(events)))
+        for event, tensors in sorted(kept, key=lambda item: item[0].role != "stand_in"):
             if event.role == "update":
-                for variable, parts in zip(event.variables, tensors):
-                    label = self._weights.of(variable).label("weight", "weight", names)
-                    yield label, _on_host(parts)["values"]
+                yield from self._updated(event, tensors, names)
             elif event.role in ("gradient", "applied"):
                 yield from self._gradients(event, tensors, names)
             else:
@@ -93,16 +100,25 @@ class Steps:
                 name = given[event.key] = (
                     loss_names.pop() if is_first_loss else names.claim(event.name)
                 )
-                label = Label(name, "batch" if event.role == "stand_in" else event.role)
-                label = label._replace(
-                    inputs=tuple(given[key] for key in event.inputs if key in given)
-                )
-                if event.layer is not None:
-                    label = label._replace(
-                        source=source_of(event.layer), op=type(event.layer).__name__
-                    )
+                role = "batch" if event.role == "stand_in" else event.role
+                label = _linked(event.label, given)._replace(name=name, role=role)
+                if role == "output":
+                    label = label._replace(weights=self._weights.names_read_by(event.owner, dumped))
                 for index, parts in enumerate(tensors):
                     yield label._replace(output=index), _on_host(parts)["values"]
+
+    def _updated(
+        self, event: Event, tensors: list[Parts], names: Names
+    ) -> Iterator[tuple[Label, Any]]:
+        settings, (values, _, _) = self._settings
+        attributes = optimizers.attributes_of(event.owner, _on_host(values))
+        trained = set(map(id, settings.variables))
+        for variable, parts in zip(event.variables, tensors):
+            label = self._weights.of(variable).label("weight", "weight", names)
+            if id(variable) in trained:
+                label = optimizers.located(label, event.owner, settings.label.source)
+                label = label._replace(attributes=attributes)
+            yield label, _on_host(parts)["values"]
 
     def _gradients(
         self, event: Event, tensors: list[Parts], names: Names
@@ -112,8 +128,35 @@ class Steps:
         for variable, parts in reversed(forward):
             weight = self._weights.of(variable)
             label = weight.label("grad", "gradient", names)
-            label = label._replace(weight=weight.label("weight", "weight", Names()).name)
+            label = label._replace(weight=weight.name())
             yield label, dense_gradient(variable.shape, **_on_host(parts))
+
+
+def _linked(label: Label, given: dict[object, str]) -> Label:
+    """The label with names for its inputs, unless one of them is not in this step."""
+    if all(key in given for key in label.inputs):
+        return label._replace(inputs=tuple(given[key] for key in label.inputs))
+    return label._replace(inputs=(), between=None)
+
+
+def _unscaled(events: list[Received]) -> Iterator[Received]:
+    """Take the factors that the script has undone out of their losses and gradients."""
+    undoings: dict[object, list[Received]] = {}
+    for item in events:
+        if item[0].role == "undoing":
+            undoings.setdefault(item[0].key, []).append(item)
+    for event, tensors in events:
+        # A traced step that runs twice before an update has the same keys twice.
+        pending = undoings.get(event.key) if event.role in ("loss", "gradient") else None
+        if pending:
+            undoing, parts = pending.pop(0) if event.role == "gradient" else pending[0]
+            factor, loss = map(_on_host, parts)
+            if scaling.is_undone(factor) and event.role == "loss":
+                yield event._replace(label=undoing.label), [{"values": loss["loss"]}]
+            else:
+                yield event, [scaling.unscaled({**_on_host(each), **factor}) for each in tensors]
+        elif event.role != "undoing":
+            yield event, tensors
 
 
 def _without_doubles(

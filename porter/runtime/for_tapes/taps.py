@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import functools
 import weakref
-from collections import deque
 from contextlib import nullcontext
 from typing import Any, Callable
 
 from .. import recording, tfdbg
+from ..for_keras import models, optimizers, scaling
+from ..for_keras.layers import data_given
+from ..for_keras.lineage import tensors_in
 from ..for_keras.versions import Keras, Keras2, Keras3, SessionKeras
+from ..labels import Label
 from ..names import leaves
 from ..patching import patch, when_imported
+from ..sources import Source, caller
 from . import callers
 from .channel import Channel
-from .events import Event, Parts, plain, tensors_in
+from .events import Event, Parts, plain
 from .functions import Functions, Place
-from .steps import MAX_WAITING, Steps
+from .steps import MAX_REPEATS, Steps
 from .weights import Weights, path_of
 
 
@@ -27,10 +31,13 @@ class Taps:
         self._weights = Weights(tf)
         self._channel = Channel(tf, Steps(self._weights))
         self._kerases: list[Keras] = []
-        self._optimizers: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._optimizers: weakref.WeakKeyDictionary[Any, Source | None]
+        self._optimizers = weakref.WeakKeyDictionary()
+        """Each with the line that hooked it."""
+        self._first_updaters: dict[int, object] = {}
         self._optimizer_classes: weakref.WeakSet[type] = weakref.WeakSet()
         self._tapes: weakref.WeakSet[Any] = weakref.WeakSet()
-        self._scaled: deque[tuple[Any, Any, Any]] = deque(maxlen=MAX_WAITING)
+        self._scaler = scaling.Scaler(tf)
         self._functions = Functions(tf, self._channel, self._place)
         _tap(tf.GradientTape, "_push_tape", self._on_tape_start)
         _tap(tf.GradientTape, "_pop_tape", self._on_tape_stop)
@@ -48,12 +55,15 @@ class Taps:
         if kind not in self._optimizer_classes:
             # Hooking the class leaves nothing on the optimizer for a checkpoint to carry.
             self._optimizer_classes.add(kind)
-            _tap(kind, "apply_gradients", self._on_apply_gradients)
-            _tap(kind, "apply", self._on_apply)
-            _tap(kind, "get_scaled_loss", self._on_scale)
-            _tap(kind, "scale_loss", self._on_scale)
+            for name, tap in optimizers.update_taps(self._update).items():
+                _tap(kind, name, tap)
+            for name in ("get_scaled_loss", "scale_loss"):
+                _tap(kind, name, self._scaler.on_scale)
         if optimizer not in self._optimizers:
-            self._optimizers.add(optimizer)
+            hook = self._optimizers[optimizer] = caller()
+            source = optimizers.line_of(optimizer) or hook
+            recording.current().course.expect_optimizer(models.key_of(optimizer), source)
+            self._weights.idle.add(optimizer)
             self._functions.retrace_incomplete()
         recording.on_finish(self._weights.last)
 
@@ -79,6 +89,8 @@ class Taps:
             self._place.tapes += 1
             if self.tf.executing_eagerly():
                 tfdbg.switch_on()
+                if self._place.tapes == 1:
+                    self._begin_eager_pass()
             if self._place.tapes == 1 and self._is_listening():
                 self._send_batch(callers.step_data())
 
@@ -87,6 +99,23 @@ class Taps:
         if tape in self._tapes:
             self._tapes.remove(tape)
             self._place.tapes -= 1
+            if not self._place.tapes and self.tf.executing_eagerly():
+                self._place.eager_ops.close()
+
+    def _begin_eager_pass(self) -> None:
+        self._channel.begin_eager_pass()
+        self._follow_eager_ops()
+
+    def _follow_eager_ops(self) -> None:
+        """Each optimizer may take a step from this pass, and a later one may be dumped."""
+        self._place.eager_ops.close()
+        if any(map(recording.current().wants_step, range(len(self._optimizers)))):
+            history = self._channel.scope().lineage.history
+            self._place.eager_ops.enter_context(history.listening(self._is_hidden))
+
+    def _is_hidden(self) -> bool:
+        layers = self._place.layers[-1:]
+        return any(keras.is_building_block(layer) for keras in self._kerases for layer in layers)
 
     def _send_batch(self, data: dict[str, Any]) -> None:
         found = [(name, value) for name, value in data.items() if self._data_in("", value)]
@@ -97,9 +126,9 @@ class Taps:
             self._send_data("batch", "xy"[index : index + 1] or name, value)
 
     def _send_data(self, role: str, part: str, structure: Any) -> None:
-        producers = self._channel.scope().producers
+        lineage = self._channel.scope().lineage
         for name, tensors in self._data_in(f"batch_{part}", structure):
-            if not all(id(tensor) in producers for tensor in tensors):
+            if not all(tensor in lineage for tensor in tensors):
                 event = Event(role, object(), name, taped=role == "batch" or self._place.is_taped)
                 self._send(event, tensors)
 
@@ -133,8 +162,8 @@ class Taps:
         starts = is_listening and is_outermost and self._place.tapes
         if is_listening and is_outermost:
             self._send_data("stand_in", "x", args[1] if args[1:] else kwargs.get("inputs"))
-        producers = self._channel.scope().producers
-        before = len(producers)
+        lineage = self._channel.scope().lineage
+        before = len(lineage)
         layers.append(layer)
         try:
             with self._weights.starting(keras, layer) if starts else nullcontext():
@@ -142,19 +171,13 @@ class Taps:
         finally:
             layers.pop()
         outputs = tensors_in(self.tf, result) if is_listening else []
-        has_children = len(producers) > before
-        if outputs and not (has_children and all(id(output) in producers for output in outputs)):
-            inputs = self._origins(outputs if has_children else [args[1:], kwargs])
+        has_children = len(lineage) > before
+        if outputs and not (has_children and all(output in lineage for output in outputs)):
+            label = lineage.of_layer(layer, data_given(args[1:], kwargs), outputs, has_children)
             name = path_of([*layers, layer]) or "model"
-            event = Event("output", object(), name, layer, (), inputs, self._place.is_taped)
+            event = Event("output", object(), name, layer, (), label, self._place.is_taped)
             self._send(event, outputs)
         return result
-
-    def _on_scale(self, scale: Callable[..., Any], optimizer: Any, loss: Any) -> Any:
-        scaled = scale(optimizer, loss)
-        if scaled is not loss and self.tf.is_tensor(loss):
-            self._scaled.append((scaled, loss, scale(optimizer, self.tf.ones((), loss.dtype))))
-        return scaled
 
     def _on_gradient(
         self,
@@ -167,15 +190,27 @@ class Taps:
     ) -> Any:
         result = gradient(tape, target, sources, *args, **kwargs)
         if callers.is_in_tape_loop():
-            scalings = (item[1:] for item in self._scaled if item[0] is target)
-            loss, scale = next(scalings, (target, None))
+            loss, scale = self._scaler.split(target)
             flatten = self.tf.nest.flatten
             variables, tensors = self._gradients(zip(flatten(result), flatten(sources)), scale)
             if variables:
-                event = Event("loss", object(), "loss", None, variables, self._origins(loss))
+                label = self._channel.scope().lineage.of_loss(loss)
+                event = Event("loss", object(), "loss", None, variables, label)
                 self._channel.send(event, plain(tensors_in(self.tf, loss)))
-                self._channel.send(Event("gradient", object(), variables=variables), tensors)
+                self._channel.send(Event("gradient", event.key, variables=variables), tensors)
+                if scale is None:
+                    seed = args[0] if args else kwargs.get("output_gradients")
+                    self._look_for_factor(event, loss, [item["values"] for item in tensors], seed)
         return result
+
+    def _look_for_factor(self, event: Event, target: Any, gradients: list[Any], seed: Any) -> None:
+        scope = self._channel.scope()
+        factor = scaling.factor_of(self.tf, scope.lineage.history, target, gradients, seed)
+        if factor:
+            undoing = event._replace(role="undoing", label=scope.lineage.of_loss(factor.loss))
+            scope.factors = [*scope.factors[1 - MAX_REPEATS :], (factor, undoing)]
+            if self.tf.executing_eagerly():
+                self._follow_eager_ops()
 
     def _gradients(self, pairs: Any, scale: Any = None) -> tuple[tuple[Any, ...], list[Parts]]:
         variables, tensors = [], []
@@ -194,25 +229,6 @@ class Taps:
         self._weights.around(variables)
         return tuple(variables), tensors
 
-    def _on_apply_gradients(
-        self,
-        apply: Callable[..., Any],
-        optimizer: Any,
-        grads_and_vars: Any,
-        *args: Any,
-        **kwargs: Any,
-    ) -> Any:
-        pairs = list(grads_and_vars)
-        return self._update(optimizer, pairs, apply, pairs, *args, **kwargs)
-
-    def _on_apply(
-        self, apply: Callable[..., Any], optimizer: Any, grads: Any, trainable_variables: Any = None
-    ) -> Any:
-        given = None if trainable_variables is None else list(trainable_variables)
-        built_for: Any = getattr(optimizer, "_trainable_variables", ())
-        pairs = list(zip(grads, given or built_for))
-        return self._update(optimizer, pairs, apply, grads, given)
-
     def _update(
         self, optimizer: Any, pairs: list[Any], apply: Callable[..., Any], *args: Any, **kwargs: Any
     ) -> Any:
@@ -229,43 +245,59 @@ class Taps:
                 "record on one device, or with one process for each"
             )
         variables, gradients = self._gradients(pairs)
+        self._channel.send_undoings(variables)
+        if is_eager and not place.tapes and not self._channel.scope().factors:
+            place.eager_ops.close()
         weights = self._weights.around(variables)
-        if not is_eager or record.wants_step():
-            self._weights.keep_initial(weights)
-        unborn = () if is_eager else self._weights.without_initial(variables)
-        if unborn:  # an initializer that depends on the batch runs only within the first step
-            values = [variable.read_value() for variable in unborn]
-            self._channel.send(Event("initial", object(), variables=unborn), plain(values))
+        self._keep_initial(optimizer, variables, weights)
         if variables:
             self._channel.send(Event("applied", object(), variables=variables), gradients)
-        place.is_updating = True
-        try:
-            result = apply(optimizer, *args, **kwargs)
-        finally:
-            place.is_updating = False
+        result = self._apply(optimizer, variables, lambda: apply(optimizer, *args, **kwargs))
         values = [weight if is_eager else weight.read_value() for weight in weights]
-        self._channel.send(Event("update", object(), variables=weights), plain(values))
+        self._channel.send(Event("update", object(), "", optimizer, weights), plain(values))
+        return result
+
+    def _keep_initial(self, optimizer: Any, variables: Any, weights: Any) -> None:
+        key = models.key_of(optimizer)
+        shared = [v for v in variables if self._first_updaters.setdefault(id(v), key) is not key]
+        if self._is_wanted(optimizer):
+            self._weights.keep_initial(weights, optimizer in self._weights.idle)
+        if not self.tf.executing_eagerly() and optimizer in self._weights.idle:
+            # Only the step itself can read what another optimizer may have moved just before, and
+            # what has an initializer that depends on the batch.
+            unknown = (*shared, *self._weights.without_initial(variables))
+            if unknown:
+                values = plain([variable.read_value() for variable in unknown])
+                self._channel.send(Event("initial", object(), "", optimizer, unknown), values)
+
+    def _is_wanted(self, optimizer: Any) -> bool:
+        keys = [models.key_of(optimizer)]
+        return not self.tf.executing_eagerly() or recording.current().wants_step(optimizers=keys)
+
+    def _apply(self, optimizer: Any, variables: tuple[Any, ...], update: Callable[[], Any]) -> Any:
+        def loss_scale() -> Parts:
+            state = scaling.state_of(optimizer)
+            return {key: optimizers.read(self.tf, part) for key, part in state.items()}
+
+        before = loss_scale()
+        self._place.is_updating = True
+        try:
+            if self._is_wanted(optimizer):
+                result, values = optimizers.run_update(self.tf, optimizer, update)
+            else:
+                result, values = update(), {}
+        finally:
+            self._place.is_updating = False
+        hook = Label("", "", source=self._optimizers[optimizer])
+        event = Event("settings", object(), "", optimizer, variables, hook)
+        self._channel.send(event, [values, before, loss_scale()])
         return result
 
     def _send(self, event: Event, tensors: list[Any]) -> None:
-        if event.role != "stand_in" or not self._channel.scope().producers:
-            self._channel.scope().producers.update((id(t), (event.key, t)) for t in tensors)
+        lineage = self._channel.scope().lineage
+        if event.role != "stand_in" or not lineage:
+            lineage.add(event.key, tensors)
         self._channel.send(event, plain(tensors))
-
-    def _origins(self, structure: Any) -> tuple[object, ...]:
-        """The nearest events that these tensors were computed from. Eager ones keep no history."""
-        producers, keys, seen = self._channel.scope().producers, [], set()
-        pending = tensors_in(self.tf, structure)[::-1]
-        while pending:
-            tensor = pending.pop()
-            if id(tensor) in seen:
-                continue
-            seen.add(id(tensor))
-            if id(tensor) in producers:
-                keys.append(producers[id(tensor)][0])
-            elif not hasattr(tensor, "_numpy") and tensor.op.type != "Shape":
-                pending += list(tensor.op.inputs)[::-1]
-        return tuple(dict.fromkeys(keys))
 
 
 def _tap(kind: type, name: str, around: Callable[..., Any]) -> None:

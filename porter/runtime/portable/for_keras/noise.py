@@ -8,6 +8,7 @@ from typing import Any, Callable
 
 from ...patching import bind, patch, patch_function
 from ...sources import FRAMEWORKS
+from . import dropouts
 
 _NOISE = ("Dropout", "BaseSpatialDropout", "AlphaDropout", "GaussianDropout", "GaussianNoise")
 _AUGMENTATION = ("Rand", "AugMix", "CutMix", "MixUp", "Mosaic", "Solarization")
@@ -29,11 +30,11 @@ def silence_layers(base: Any) -> None:
 
 def skip(dropout: Callable[..., Any]) -> None:
     """The back end's function, which recurrent and attention layers call too."""
-    patch_function(dropout, _pass_on)
+    patch_function(dropout, _skip)
 
 
 def silence_generator(kind: Any) -> None:
-    patch(kind, "dropout", _pass_on)
+    patch(kind, "dropout", _skip)
 
 
 def _silence(kind: type) -> None:
@@ -43,6 +44,14 @@ def _silence(kind: type) -> None:
         patch(kind, "call", _crop_centre)
     elif kind.__name__.startswith(_AUGMENTATION) and "preprocessing" in kind.__module__:
         patch(kind, "call", _as_in_inference)
+    if dropouts.holds_rates(kind):
+        patch(kind, "call", dropouts.on_layer)
+
+
+def _skip(dropout: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    result, given = _pass_on(dropout, *args, **kwargs), bind(dropout, *args, **kwargs)
+    dropouts.on_function(result, given.get("rate", given.get("level")))
+    return result
 
 
 def _pass_on(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

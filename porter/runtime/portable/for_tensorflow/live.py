@@ -55,7 +55,7 @@ def pin(op: Any, seed: int) -> None:
 def layer_source() -> Source | None:
     """The line that created the built-in layer that is running, if the script's own code is not."""
     frame: FrameType | None = sys._getframe()
-    while frame and not _is_the_scripts(frame):
+    while frame and not is_the_scripts(frame):
         owner = sources.layer_called_in(frame)
         if owner is not None and sources.source_of(owner):
             return sources.source_of(owner)
@@ -63,7 +63,7 @@ def layer_source() -> Source | None:
     return None
 
 
-def _is_the_scripts(frame: FrameType) -> bool:
+def is_the_scripts(frame: FrameType) -> bool:
     module = str(frame.f_globals.get("__name__"))
     is_runtime = module.startswith(__name__.partition(".portable.")[0] + ".")
     return not is_runtime and module.partition(".")[0] not in sources.FRAMEWORKS

@@ -1,0 +1,66 @@
+"""The settings of Keras's own layers and losses, spelled alike on every version."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import re
+from typing import Any
+
+from .versions import is_keras
+
+_NOISE = re.compile(
+    r"self|name|dtype|seed|trainable|dynamic|autocast|implementation|unroll|fused|use_cudnn"
+    r"|\w*(initializer|regularizer|constraint|shape)|renorm_\w+|lora_\w+"
+)
+_SPELLINGS = {("LeakyReLU", "alpha"): "negative_slope"}
+
+
+def attributes_of(layer: Any) -> dict[str, Any]:
+    """What it was made with. A port may give a layer of the script's own other arguments."""
+    found = {}
+    for holder in filter(_exists, (vars(layer).get("cell"), vars(layer).get("layer"), layer)):
+        own = vars(holder)
+        kind: type = type(holder)
+        for parameter, key in _parameters(kind):
+            value = _plain(own.get(parameter, own.get(f"_{parameter}")))
+            if value is not None:
+                found[key] = value
+    return found
+
+
+def compute_dtype(layer: Any) -> str | None:
+    """The type in which one of Keras's own layers computes."""
+    if not is_keras(type(layer).call):
+        return None
+    return getattr(layer, "compute_dtype", None) or getattr(layer, "_compute_dtype", None)
+
+
+def data_given(args: Any, kwargs: dict[str, Any]) -> list[Any]:
+    """A call's arguments, without those that Keras passes along in one version and not another."""
+    return [args, [value for key, value in kwargs.items() if key not in ("training", "mask")]]
+
+
+@functools.lru_cache(maxsize=None)
+def _parameters(kind: type) -> list[tuple[str, str]]:
+    bases = [base for base in kind.__mro__ if is_keras(base) and "__init__" in vars(base)]
+    return [
+        (name, _SPELLINGS.get((base.__name__, name), name))
+        for base in bases
+        for name in inspect.signature(vars(base)["__init__"]).parameters
+        if not _NOISE.fullmatch(name)
+    ]
+
+
+def _exists(item: object) -> bool:
+    return hasattr(item, "__dict__")
+
+
+def _plain(value: Any) -> Any:
+    if inspect.isfunction(value):
+        return value.__name__
+    if type(value).__module__ == "numpy":
+        return value.item() if value.size == 1 else None
+    if isinstance(value, (list, tuple)):
+        return tuple(value) if all(isinstance(item, int) for item in value) else None
+    return value if isinstance(value, (int, float, str)) else None
