@@ -174,7 +174,7 @@ def test_the_dropouts_that_a_step_would_run_are_recorded(recorded, runtime):
 
 @with_layers
 def test_so_are_those_of_layers_and_cells(recorded, runtime):
-    assert 0.2 in recorded(runtime, "layer_dropouts").rates
+    assert recorded(runtime, "layer_dropouts").rates == [0.1, 0.2, 0.3, 0.6]
 
 
 @on_runtimes("tf115")
