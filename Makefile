@@ -40,6 +40,8 @@ bench: $(VENV)/dev.installed
 	$(BIN)/python -m benchmarks.reports
 	$(BIN)/python -m benchmarks.dumping
 	$(BIN)/python -m benchmarks.sandbox
+	$(BIN)/python tests/environments/build.py tf215
+	$(BIN)/python -m benchmarks.verdicts
 
 constraints:
 	uv pip compile pyproject.toml --group dev --universal --python-version 3.10 \

@@ -10,7 +10,9 @@ from porter.errors import PorterError
 if TYPE_CHECKING:
     from porter.compare.api import (
         Comparison,
+        Extent,
         Metrics,
+        Op,
         RandomOp,
         Source,
         TensorFile,
@@ -34,10 +36,12 @@ __all__ = [
     "BaselineChange",
     "CheckResult",
     "Comparison",
+    "Extent",
     "FileChange",
     "Finding",
     "FixResult",
     "Metrics",
+    "Op",
     "PorterError",
     "RandomOp",
     "Recording",
@@ -68,7 +72,9 @@ _EXPORTS = {
     ),
     "compare": (
         "Comparison",
+        "Extent",
         "Metrics",
+        "Op",
         "RandomOp",
         "Source",
         "TensorFile",

@@ -68,7 +68,7 @@ def tolerances_in_settings() -> Mapping[str, float | str]:
 @click.command()
 @click.argument("reference", type=click.Path(readable=False))
 @click.argument("candidate", type=click.Path(readable=False))
-@comparison_options(default_tolerance="by the coarsest dtype")
+@comparison_options(default_tolerance="by the float types")
 @click.pass_context
 def compare(
     context: click.Context,

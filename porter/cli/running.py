@@ -53,7 +53,7 @@ def recording_options(*, inherited: bool) -> Callable[[Command], Command]:
             type=_steps,
             metavar="N,N-N,...",
             help="The training steps to dump, counted from 0 across epochs.  "
-            f"[default: 0,1,9{otherwise}]",
+            f"[default: 0,1,9 and each optimizer's first{otherwise}]",
         ),
         click.option(
             "--full/--no-full" if inherited else "--full",

@@ -20,7 +20,7 @@ from porter.cli.running import recording_options, running
     help="Run once, and compare with this recording.",
 )
 @recording_options(inherited=True)
-@comparison_options(default_tolerance="exact, or by the coarsest dtype with --against")
+@comparison_options(default_tolerance="exact, or by the float types with --against")
 @click.pass_context
 def verify(
     context: click.Context,

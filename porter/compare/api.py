@@ -9,14 +9,16 @@ from dataclasses import replace
 from porter.compare.criteria import Criteria
 from porter.compare.renames import NameMap
 from porter.compare.reports.files import write_report
-from porter.compare.results import Comparison, Metrics, TensorFile, TensorResult
+from porter.compare.results import Comparison, Extent, Metrics, TensorFile, TensorResult
 from porter.dumps.layouts import open_dump
-from porter.dumps.model import RandomOp, Source
+from porter.dumps.model import Op, RandomOp, Source
 from porter.dumps.paths import StrPath, named_path
 
 __all__ = [
     "Comparison",
+    "Extent",
     "Metrics",
+    "Op",
     "RandomOp",
     "Source",
     "TensorFile",
@@ -44,7 +46,7 @@ def compare(
         reference: The run that is trusted.
         candidate: The run under test.
         tolerance: A relative error, or "exact", "float32", "float16", "bfloat16" or "vendor".
-            By default it follows the coarsest float type in either run.
+            By default each tensor's follows the coarsest float type that it was computed from.
         min_coverage: The share of the reference's tensors that the candidate must have.
         tolerances: A tolerance for each name or pattern of names, such as `{"grad_*": 1e-3}`.
         name_map: The candidate's name for each of the reference's that was renamed, or None for

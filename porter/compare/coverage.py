@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from porter.compare.criteria import Criteria
-from porter.compare.ordering import role_of
+from porter.compare.judge import Ruling
+from porter.compare.ordering import parameter_of, role_of
 from porter.compare.pairing import Pair, Pairing
-from porter.compare.verdict import Ruling
 
 
 class Coverage:
@@ -16,6 +16,9 @@ class Coverage:
         self._criteria = criteria
         self._shared = {pair.key.place for pair in pairs if pair.complete}
         self._has_inputs = any(t.key.direction == "input" for t in pairing.candidate.tensors)
+        self._weights = {
+            parameter_of(it) for it in pairs if it.complete and role_of(it) == "weight"
+        }
         expected = [pair.complete for pair in pairs if self._is_expected(pair)]
         self.share = sum(expected) / len(expected) if expected else 1.0
 
@@ -31,11 +34,17 @@ class Coverage:
         reference, candidate = self._pairing.reference, self._pairing.candidate
         if pair.reference and pair.key in self._pairing.fused:
             return False
+        if not pair.complete and role_of(pair) == "initial_weight":
+            # A model that was loaded again has a second first step. Its weights are still compared.
+            return parameter_of(pair) not in self._weights
         if self._criteria.symmetric:
             return True
         if reference.recorded and candidate.recorded and pair.key.place in self._shared:
             # Two devices or versions may split the work into other ops, but train the same weights.
-            return role_of(pair) != "output"
+            role, tensor = role_of(pair), pair.sides[0]
+            is_op = role == "output" or (role == "gradient" and tensor.op and not tensor.weight)
+            is_setting = role == "batch" and tensor.shape == () and not pair.complete
+            return not (is_op or is_setting)
         if pair.key.direction == "input" and not self._has_inputs:
             return reference.scheme == candidate.scheme  # Most tools cannot dump inputs.
         return pair.reference is not None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -13,10 +13,25 @@ from porter.dumps.names import clean
 from porter.errors import PorterError
 
 PRESETS = {"exact": 0.0, "float32": 1e-4, "float16": 1e-2, "bfloat16": 5e-2, "vendor": 1e-2}
-EPSILONS = {"float64": 2.0**-52, "float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7}
+ROUNDING = {"float64": 2.0**-48, "float32": 2.0**-19, "float16": 2.0**-11, "bfloat16": 2.0**-8}
+"""The relative error that one op leaves. Half types sum in float32; the others lose bits there."""
 HALF_PRECISIONS = ("float16", "bfloat16")
 PRECISIONS = ("float32", *HALF_PRECISIONS)
 """The presets that are named after a type, finest first."""
+
+# All the numbers that the judge adds to the presets. docs/comparing.md explains each.
+GROWTH = 4
+"""The factor by which a healthy op may raise the error that it is given. More is a leap."""
+MARGIN = 10
+"""An order of magnitude: how far one element, or a sum that cancels, may exceed a tolerance."""
+CEILING = 0.5
+"""No gradient or update passes with a greater error."""
+CHANCE = 0.01
+"""A flipped gate that is less likely than this is not allowed for."""
+FEW = 8
+"""With fewer elements, rounding cannot be told from a factor."""
+MASK = 5000
+"""Values this large are a mask, if all the others are a `MARGIN` smaller."""
 
 
 class Tolerance(NamedTuple):
@@ -38,11 +53,10 @@ class Tolerance(NamedTuple):
             )
         return cls(number)
 
-    @classmethod
-    def of(cls, dtypes: Iterable[str | None]) -> Tolerance:
-        """The coarsest type anywhere in a run decides: its rounding reaches all that follows."""
-        present = {"float32", *dtypes}
-        return cls.parse(next(name for name in reversed(PRECISIONS) if name in present))
+
+def coarsest(*dtypes: str | None) -> str:
+    """The one of `PRECISIONS` that rounds the most among these types."""
+    return "bfloat16" if "bfloat16" in dtypes else "float16" if "float16" in dtypes else "float32"
 
 
 @dataclass(frozen=True, kw_only=True)

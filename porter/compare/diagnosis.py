@@ -1,19 +1,23 @@
-"""Tells what kind of fault a mismatch is."""
+"""Tells where a failure arose, what kind of fault it is, and what the difference looks like."""
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
-from porter.compare.criteria import EPSILONS
-from porter.compare.examine import Evidence
-from porter.compare.results import Kind, TensorResult
+from porter.compare.attributes import changes
+from porter.compare.criteria import FEW, GROWTH, MARGIN, PRESETS, ROUNDING
+from porter.compare.dataflow import FORWARD, GIVEN, WEIGHTS, Node, Step
+from porter.compare.judge import Ruling
+from porter.compare.metrics import Difference, unravel
+from porter.compare.noise import is_factor
+from porter.compare.results import Kind, Origin
+from porter.dumps.model import Op, Source
 from porter.dumps.npy import UnreadableError
-from porter.dumps.readings import open_array, reconcile
 
 KINDS: dict[str | None, Kind] = {
     "batch": "data_order",
@@ -25,59 +29,167 @@ KINDS: dict[str | None, Kind] = {
     "final_weight": "update",
 }
 DROPOUT = re.compile("dropout|drop_?path", re.IGNORECASE)
-
-SUM_ULPS = 64
-"""What adding in another order can do to a sum. Half types are summed in float32."""
-UPDATE_ULPS = 2
-"""What rounding can do to one update. A real fault in a small update is little more."""
+LARGEST_FLOAT16 = 65504
 
 
-def diagnose(
-    results: Sequence[TensorResult], evidence: Sequence[Evidence], noise: Container[int]
-) -> Iterator[TensorResult]:
-    """The results, with a kind for each failure whose tensor is on both sides."""
-    failed: set[tuple[int, int | None, str]] = set()
-    for at, (result, item) in enumerate(zip(results, evidence, strict=True)):
-        if result.status != "fail" or not item.pair.complete:
-            yield result
-            continue
-        tensor = item.pair.sides[-1]
-        kind = KINDS.get(result.role)
-        if kind not in ("data_order", "initial_weights"):
-            inherited = any((result.rank, result.step, name) in failed for name in tensor.inputs)
-            if _is_noise(item, kind, cancels=at in noise):
-                kind = "noise"
-            elif result.role == "output" and not inherited and item.difference:
-                is_dropout = DROPOUT.search(tensor.op or result.name)
-                if item.difference.differing and (is_dropout or (not failed and _is_masked(item))):
-                    kind = "dropout_mask"
-        failed.add((result.rank, result.step, result.name))
-        yield replace(result, kind=kind)
+def leaps(step: Step, rulings: Mapping[Node, Ruling]) -> Iterator[Node]:
+    """The outputs that pass, though their error is more than the errors before them explain."""
+    largest = 0.0
+    for node in step.having("output", None):
+        ruling = rulings.get(node)
+        if ruling and ruling.status == "pass" and ruling.expected and not ruling.is_noise:
+            is_many = node.difference and node.difference.size >= FEW
+            if is_many and node.error > max(ruling.expected, GROWTH * largest):
+                yield node
+            largest = max(largest, node.error)
 
 
-def _is_noise(item: Evidence, kind: Kind | None, *, cancels: bool) -> bool:
-    difference = item.difference
-    if not (difference and difference.differing) or difference.discrete or difference.is_unbounded:
+def origins(steps: Sequence[Step], rulings: Mapping[Node, Ruling]) -> Iterator[tuple[Node, Origin]]:
+    """Of each failure of one rank. Where the graph is not known, all before it counts as input."""
+    in_weights = 0.0
+    for step in steps:
+        in_step = 0.0
+        for node in step.nodes:
+            ruling = rulings.get(node)
+            if ruling is None or ruling.status == "negligible":
+                continue
+            if ruling.status == "fail" and node.difference:
+                inputs = [it for it in (*node.inputs, node.gradient) if it and it in rulings]
+                errors = [it.error for it in inputs if rulings[it].status != "negligible"]
+                given = 0.0 if node.role in GIVEN else max(in_weights, *(errors or [in_step]))
+                limit = max(MARGIN * given, ruling.expected if given else 0.0)
+                is_plain = node.judged and is_factor(node.judged) and node.error > GROWTH * given
+                yield node, "inherited" if 0 < node.error <= limit and not is_plain else "added"
+            if node.role not in (*WEIGHTS, "initial_weight"):
+                in_step = max(in_step, node.error)
+            elif ruling.status == "fail":
+                in_weights = max(in_weights, node.error)
+
+
+def kind_of(node: Node, ruling: Ruling, origin: Origin | None, *, is_first: bool) -> Kind | None:
+    kind, difference = KINDS.get(node.role), node.difference
+    if difference is None:
+        return kind
+    if difference.holds_equal_nans:
+        return "nan"
+    if str(ruling.reason).startswith("rate is") and node.is_a(DROPOUT):
+        return "dropout_rate"
+    if node.role in GIVEN or not node.error:
+        return kind
+    if ruling.is_noise or _is_last_bits(node):
+        return "noise"
+    if (
+        node.role == "output"
+        and origin == "added"
+        and (node.is_a(DROPOUT) or (is_first and _is_masked(node)))
+    ):
+        return "dropout_mask"
+    return kind
+
+
+def _is_last_bits(node: Node) -> bool:
+    if not (node.is_measured and node.evidence.arrays):
         return False
-    files = (item.reference, item.candidate)
-    epsilon = max(EPSILONS.get(file.dtype or "", 0.0) for file in files if file)
-    allowed = UPDATE_ULPS * epsilon
-    if kind != "update":
-        allowed = max(allowed, SUM_ULPS * min(epsilon, EPSILONS["float32"]))
-    return cancels or difference.error.rms <= allowed * difference.reference.rms
+    unit = max(ROUNDING.get(array.dtype, 0.0) for array in node.evidence.arrays)
+    is_weight = node.role in WEIGHTS and not node.update  # A real fault in it is little more.
+    return node.error <= (unit / GROWTH if is_weight else unit * GROWTH)
 
 
-def _is_masked(item: Evidence) -> bool:
+def _is_masked(node: Node) -> bool:
     """Whether the sides differ only where just one is zero: dropout inside some other layer."""
+    dropped = revived = False
+    if not (node.is_measured and node.evidence.arrays):
+        return False
     with suppress(UnreadableError):
-        reference, candidate = reconcile(item.pair.sides, list(map(open_array, item.pair.sides)))
-        if not (reference.holds_floats and candidate.holds_floats):
-            return False
-        dropped = revived = False
-        for left, right in zip(reference.blocks(), candidate.blocks(), strict=True):
+        for left, right in zip(*(array.blocks() for array in node.evidence.arrays), strict=True):
             if np.any((left != right) & (left != 0) & (right != 0)):
                 return False
             dropped |= bool(np.any((left != 0) & (right == 0)))
             revived |= bool(np.any((left == 0) & (right != 0)))
-        return dropped and revived
-    return False
+    return dropped and revived
+
+
+def cause_of(node: Node, reason: str | None) -> tuple[str | None, Source | None]:
+    """What the difference is, where that is plain, and the line of a setting that differs."""
+    changed = list(changes(node.evidence.pair, PRESETS["float32"]))
+    reference, candidate = node.evidence.pair
+    found = [text for text in map(str, changed) if text != reason]
+    if reference and candidate and reference.op and candidate.op and reference.op != candidate.op:
+        found.insert(0, f"the candidate has {candidate.op}, and the reference {reference.op}")
+    if shape := node.judged and _shape_of_error(node, node.judged):
+        found.append(shape)
+    return "; ".join(found) or None, changed[0].source if changed else None
+
+
+def _shape_of_error(node: Node, it: Difference) -> str | None:
+    sides = [
+        ("candidate", it.candidate, it.candidate_infs - it.reference_infs, it.reference),
+        ("reference", it.reference, it.reference_infs - it.candidate_infs, it.candidate),
+    ]
+    for side, own, more_infinities, other in sides:
+        if more_infinities > 0:
+            return (
+                f"an overflow in the {side}: {more_infinities:,} of {it.size:,} values are infinite"
+            )
+        if own.peak == LARGEST_FLOAT16 < other.peak:
+            return f"an overflow in the {side}: its values stop at the largest float16"
+    if not it.differing or it.is_unbounded:
+        return None
+    if node.update and not node.update.moved[1]:
+        return "the candidate's weight did not move"
+    if it.reference.peak and not it.candidate.peak:
+        return "the candidate is all zeros"
+    if not it.discrete and it.reference.peak and (it.size == 1 or is_factor(it)):
+        it = node.measure_update().difference if node.update else it
+        exact = it.size == 1 or abs(it.factor - 1) > (1 - 1 / MARGIN**2) * it.relative_l2
+        subject = "the candidate's update" if node.update else "the candidate"
+        digits = 3 + max(0, round(-math.log10(min(abs(it.factor - 1), 1) or 1)))
+        return (
+            f"{subject} is {'' if exact else 'about '}{it.factor:.{digits}g} times the reference's"
+        )
+    if it.size > 1 and it.error.peak > (1 - 1 / MARGIN**2) * it.error.rms * math.sqrt(it.size):
+        index = f", at {list(unravel(it.worst, node.shape))}" if it is node.difference else ""
+        return f"the error lies in one element{index}"
+    return None
+
+
+def way_to(node: Node, step: Step) -> tuple[tuple[str, ...], tuple[Op, ...]]:
+    """The last compared tensors before a node and the ops since, if there are or may be any."""
+    if node.role not in ("output", "gradient") or node.sides[-1].scheme != "porter":
+        return (), ()
+    inputs, ops = _through_unpaired(node)
+    if (
+        inputs
+        and node.sides[-1].between is not None
+        and (node.role == "output" or not node.parameter)
+    ):
+        return (tuple(it.name for it in inputs), tuple(ops)) if ops else ((), ())
+    if node.sides[-1].between == ():
+        return (), ()
+    earlier = step.nodes[: step.nodes.index(node)]
+    roles = (*FORWARD, "batch") if node.role == "output" else ("loss", "gradient")
+    known = [it for it in earlier if it.role in roles and it.evidence.pair.complete]
+    if node.role == "gradient":  # Those of its own layer were computed beside it.
+        known = [
+            it for it in known if it.role == "loss" or it.sides[-1].source != node.sides[-1].source
+        ]
+    return tuple(it.name for it in inputs or known[-1:]), tuple(ops)
+
+
+def _through_unpaired(node: Node) -> tuple[list[Node], list[Op]]:
+    inputs: dict[Node, None] = {}
+    ops: dict[Op, None] = {}
+    pending, seen = [node], {node}
+    while pending:
+        current = pending.pop()
+        side = current.sides[-1]
+        if current is not node:
+            ops[Op(op=side.op or current.name, source=side.source)] = None
+        ops.update((op, None) for op, _ in reversed(side.between or ()))
+        for it in current.inputs:
+            if it.evidence.pair.complete:
+                inputs[it] = None
+            elif it not in seen:
+                seen.add(it)
+                pending.append(it)
+    return list(inputs), list(reversed(ops))

@@ -3,55 +3,75 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from porter.compare import course
 from porter.compare.coverage import Coverage
-from porter.compare.criteria import EPSILONS, HALF_PRECISIONS, Criteria
-from porter.compare.diagnosis import diagnose
+from porter.compare.criteria import PRESETS, Criteria, Tolerance
+from porter.compare.dataflow import WEIGHTS, Node, Step, connect
+from porter.compare.diagnosis import cause_of, kind_of, way_to
 from porter.compare.examine import Evidence, examine_all
-from porter.compare.ordering import in_execution_order, role_of
-from porter.compare.origins import trace_back, with_origins
+from porter.compare.judge import Ruling
+from porter.compare.noise import is_skipped
+from porter.compare.ordering import in_execution_order
 from porter.compare.pairing import Pairing, pair_up
 from porter.compare.places import place_of
-from porter.compare.portability import check_same_mode, live_in
-from porter.compare.precision import preset_that_passes
+from porter.compare.portability import check_same_backend, check_same_mode, live_in
+from porter.compare.reports.wording import label
 from porter.compare.results import Comparison, TensorResult
-from porter.compare.verdict import Judge, Ruling
+from porter.compare.verdict import Verdict, decide
 from porter.dumps.model import Dump, Place
 
 
 def compare_dumps(reference: Dump, candidate: Dump, criteria: Criteria) -> Comparison:
     check_same_mode(reference, candidate)
-    pairing = pair_up(reference, candidate, criteria.renames)
+    check_same_backend(reference, candidate)
+    courses = course.pair_courses(reference, candidate)
+    dumps = [course.up_to_the_first_end(dump, courses) for dump in (reference, candidate)]
+    pairing = pair_up(dumps[0], dumps[1], criteria.renames)
     pairs = in_execution_order(pairing)
-    evidence = examine_all(pairs, kl=criteria.kl, jobs=criteria.jobs, scheduler=criteria.scheduler)
-    judge, coverage = Judge(evidence, criteria), Coverage(pairing, pairs, criteria)
+    nodes, ranks = connect(
+        examine_all(pairs, kl=criteria.kl, jobs=criteria.jobs, scheduler=criteria.scheduler)
+    )
+    steps = [step for rank in ranks for step in rank]
+    verdict, coverage = decide(nodes, ranks, criteria), Coverage(pairing, pairs, criteria)
     outer = place_of(reference)
-    results = [
-        _result(item, judge.rule(at) if item.pair.complete else coverage.rule(item.pair), outer)
-        for at, item in enumerate(evidence)
-    ]
-    suggestion = preset_that_passes(results, evidence, criteria, judge.natural)
-    if epsilon := EPSILONS.get(judge.tolerance.preset or ""):
-        trace_back(results, evidence, epsilon, judge.tolerance.value, judge.noise)
-    if any(result.status == "fail" for result in results):
-        results = list(with_origins(list(diagnose(results, evidence, judge.noise)), evidence))
-    dumps = pairing.reference, pairing.candidate
+    results = {
+        node: _result(node, verdict.rulings.get(node) or coverage.rule(node.evidence.pair), outer)
+        for node in nodes
+    }
+    _diagnose(results, verdict, steps)
+    compared = {it.step for it in nodes if it.evidence.pair.complete and it.role != "final_weight"}
+    tolerance = criteria.tolerance or Tolerance(PRESETS[verdict.precision], verdict.precision)
+    onset = None if criteria.tolerance else verdict.onset
+    tensors = course.with_failures(list(results.values()), courses)
+    fails_anyway = any(
+        it.status == "fail" and not (it.reference and it.candidate) for it in tensors
+    )
+    dumps = [pairing.reference, pairing.candidate]
     return Comparison(
-        tensors=tuple(results),
-        tolerance=judge.tolerance.value,
-        preset=judge.tolerance.preset,
-        suggested_tolerance=suggestion,
+        tensors=tuple(tensors),
+        tolerance=tolerance.value,
+        preset=tolerance.preset,
+        suggested_tolerance=None if fails_anyway else verdict.suggestion,
         coverage=coverage.share,
-        first_nan=next((r for r, e in zip(results, evidence, strict=True) if _has_nan(e)), None),
-        warnings=tuple(dict.fromkeys(_warnings(pairing, results, judge.tolerance.preset))),
+        first_nan=next((results[it] for it in nodes if _holds_nan(it, results[it])), None),
+        first_rounding=results[onset.node] if onset else None,
+        rounding=onset.precision if onset else None,
+        extent=course.extent(courses, compared, {it.number for it in steps if is_skipped(it)})
+        if courses
+        else None,
+        warnings=tuple(dict.fromkeys(_warnings(pairing, results, verdict, criteria))),
         portable=bool(reference.portable or candidate.portable),
         live_random_ops=live_in(reference, candidate),
         notes=tuple(dict.fromkeys(note for dump in dumps for note in dump.notes)),
     )
 
 
-def _result(evidence: Evidence, ruling: Ruling, outer: Place) -> TensorResult:
-    sides, key = evidence.pair.sides, evidence.pair.key
+def _result(node: Node, ruling: Ruling, outer: Place) -> TensorResult:
+    evidence, sides, key = node.evidence, node.sides, node.sides[0].key
+    # The candidate's script is the one to mend.
+    located = next((side for side in reversed(sides) if side.source), sides[0])
     return TensorResult(
         name=sides[0].name,
         output=key.output,
@@ -59,18 +79,39 @@ def _result(evidence: Evidence, ruling: Ruling, outer: Place) -> TensorResult:
         direction=key.direction,
         step=outer.step if key.place.step is None else key.place.step,
         rank=key.place.rank or outer.rank,
-        role=role_of(evidence.pair),
-        # The candidate's script is the one to mend.
-        source=next((side.source for side in reversed(sides) if side.source), None),
+        role=node.role,
+        source=located.source,
+        stack=located.stack,
         inputs=next((side.inputs for side in sides if side.inputs), ()),
         status=ruling.status,
         reason=ruling.reason,
         tolerance=ruling.tolerance,
         note="; ".join(_overlooked(evidence)) or None,
+        update_error=node.update.difference.relative_l2 if node.update and node.before else None,
         metrics=evidence.metrics,
         reference=evidence.reference,
         candidate=evidence.candidate,
     )
+
+
+def _diagnose(results: dict[Node, TensorResult], verdict: Verdict, steps: Sequence[Step]) -> None:
+    for node, ruling in verdict.rulings.items():
+        if ruling.status != "fail":
+            continue
+        origin, is_first, result = verdict.origins.get(node), node is verdict.first, results[node]
+        cause, line = cause_of(node, ruling.reason)
+        result = replace(
+            result,
+            origin=origin,
+            cause=cause,
+            kind=kind_of(node, ruling, origin, is_first=is_first),
+        )
+        if is_first and origin == "added" and (line is None or line != result.source):
+            after, between = way_to(node, next(step for step in steps if node in step.nodes))
+            result = replace(result, after=after, between=between)
+        if line and line != result.source:
+            result = replace(result, source=line, stack=())
+        results[node] = result
 
 
 def _overlooked(evidence: Evidence) -> Iterator[str]:
@@ -86,21 +127,31 @@ def _overlooked(evidence: Evidence) -> Iterator[str]:
         yield f"compared by value: type {candidate.dtype}, but {reference.dtype} in the reference"
 
 
-def _has_nan(evidence: Evidence) -> bool:
-    return evidence.difference is not None and evidence.difference.has_nans
+def _holds_nan(node: Node, result: TensorResult) -> bool:
+    return bool(node.difference and node.difference.has_nans and result.status == "fail")
 
 
 def _warnings(
-    pairing: Pairing, results: Sequence[TensorResult], preset: str | None
+    pairing: Pairing, results: dict[Node, TensorResult], verdict: Verdict, criteria: Criteria
 ) -> Iterator[str]:
-    is_half = preset in HALF_PRECISIONS
-    yield from (*pairing.reference.warnings, *pairing.candidate.warnings, *pairing.warnings)
-    first = next((result for result in results if result.status == "fail"), None)
-    if first and first.origin == "inherited" and first.step != results[0].step and is_half:
-        yield (
-            "the first step matches and the error then grows gradually: in half precision, "
-            "healthy runs of a sensitive model drift apart like this too"
-        )
-    is_ordered = pairing.reference.ordered or pairing.candidate.ordered
-    if not is_ordered and sum(result.status == "fail" for result in results) > 1:
+    dumps = pairing.reference, pairing.candidate
+    yield from (*dumps[0].warnings, *dumps[1].warnings, *pairing.warnings)
+    failures = sum(result.status == "fail" for result in results.values())
+    if not any(dump.ordered for dump in dumps) and failures > 1:
         yield "neither dump tells the order of execution, so the first failure goes by name"
+    for dump in dumps:
+        if dump.portable and any(it.dropouts is None for it in dump.courses):
+            yield f"{dump.path} holds no dropout rates, so they were not compared: record it again"
+    if failures or not (criteria.tolerance is None or criteria.tolerance.value):
+        return
+    if leap := next((it for it in verdict.leaps if it.error > PRESETS["float32"]), None):
+        yield (
+            f"the error leaps to {leap.error:.2g} at {label(results[leap])}. The tolerance allows "
+            "that, but only a run in float32 can show that it is rounding"
+        )
+    weights = [it for it in results if it.role in WEIGHTS and it.evidence.pair.complete]
+    if any(it.error for it in weights) and not any(it.before for it in weights):
+        yield (
+            "no weight was dumped twice, so weights were judged by their size and not by their "
+            "update: dump two steps in a row"
+        )

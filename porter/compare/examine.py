@@ -36,6 +36,7 @@ class Evidence:
     pair: Pair
     reference: TensorFile | None
     candidate: TensorFile | None
+    arrays: tuple[StoredArray, StoredArray] | None = None
     obstacle: str | None = None
     """Why the values could not be compared."""
     difference: Difference | None = None
@@ -98,6 +99,7 @@ def _open(pair: Pair) -> tuple[Evidence, list[Part]]:
     elif reference.holds_text != candidate.holds_text:
         evidence.obstacle = f"type {candidate.dtype}, but {reference.dtype} in the reference"
     else:
+        evidence.arrays = reference, candidate
         return evidence, split(reference, candidate)
     return evidence, []
 

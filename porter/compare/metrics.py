@@ -51,6 +51,7 @@ class Difference:
     reference_infs: int = 0
     candidate_infs: int = 0
     differing_infinities: int = 0
+    shared_nans: int = 0
     kl: float | None = None
 
     @property
@@ -65,6 +66,17 @@ class Difference:
     def is_unbounded(self) -> bool:
         """Whether there is a NaN, or an infinity that the other side lacks."""
         return self.has_nans or bool(self.differing_infinities)
+
+    @property
+    def holds_equal_nans(self) -> bool:
+        return 0 < self.shared_nans == self.reference_nans == self.candidate_nans
+
+    @property
+    def factor(self) -> float:
+        """The multiple of the reference that is nearest to the candidate."""
+        if not (self.reference.rms and self.candidate.rms):
+            return 0.0
+        return self._refined_cosine() * self.candidate.rms / self.reference.rms
 
     def add(self, part: Difference) -> None:
         """Take in another part of the same pair."""
@@ -90,6 +102,7 @@ class Difference:
         self.reference_infs += part.reference_infs
         self.candidate_infs += part.candidate_infs
         self.differing_infinities += part.differing_infinities
+        self.shared_nans += part.shared_nans
 
     def metrics(self, shape: tuple[int, ...]) -> Metrics | None:
         """None if no element is a finite number on both sides."""

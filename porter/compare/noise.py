@@ -1,151 +1,206 @@
-"""Finds the tensors that are only rounding noise, and those that such noise moves."""
+"""The differences that mean nothing, each found by a cause that the recording shows."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from statistics import median
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
 
-from porter.compare.criteria import PRESETS
-from porter.compare.ordering import layer_of
-from porter.compare.steps import Measured, Step
+from porter.compare.criteria import FEW, GROWTH, MARGIN, PRESETS, ROUNDING, coarsest
+from porter.compare.dataflow import FORWARD, WEIGHTS, Node, Step
+from porter.compare.metrics import Difference
 
-NOISE_FLOOR = 1e-5
-"""A tensor under this share of its step's typical size may be rounding noise."""
-UNRELATED = 0.9
-"""Two draws of noise have no greater cosine than this, unless they are very short."""
-COPY = 0.999
-"""With a greater cosine, one side is a multiple of the other, which noise never is."""
-SHORT = 8
-RESIDUE = 20
-"""How many tolerances a long sum may leave, once float32 has shown that it cancels."""
-DRIFT_RANGE = 3
-"""How far a noise weight may have been, within a step, from where it was dumped."""
+SOFTMAX = re.compile(r"softmax|attention|attn", re.IGNORECASE)
+NORMALIZATION = re.compile(rf"norm(?!al\b)|(?<![a-z])bn|sqrt|{SOFTMAX.pattern}", re.IGNORECASE)
+OFFSET = re.compile(r"(bias(es)?|beta)[\d_-]*$")
+STATISTIC = re.compile(r"(.*)(?:moving|running)_(mean|var)(?:iance)?")
 
 
-def find_noise(steps: Sequence[Step], floor: float, tolerance: float) -> dict[int, str]:
-    """Why each such tensor of one rank is excused.
-
-    `floor` is the tolerance of the reference's own precision, and `tolerance` that of both runs.
-    """
-    excused: dict[int, str] = {}
-    drifting: dict[str | None, str] = {}
-    drifts: dict[str | None, Measured] = {}
-    for step in steps:
-        for gradient in _cancelled(step.gradients, floor, tolerance):
-            excused[gradient.at] = "it is only rounding noise beside the gradients around it"
-            if gradient.parameter:
-                drifting[gradient.parameter] = gradient.name
-        for tensor in _specks(step, tolerance):
-            excused[tensor.at] = "it is only rounding noise beside the other tensors of its step"
-        for gradient in step.gradients:
-            if gradient.at not in excused and gradient.difference.reference.rms:
-                drifting.pop(gradient.parameter, None)
-        for variance in _corrected(step):
-            excused[variance.at] = "it differs only as a variance over n does from one over n - 1"
-        reach = update_reach(step)
-        for weight in step.weights:
-            if weight.parameter in drifting and weight.difference.error.peak <= 4 * reach:
-                excused[weight.at] = f"it is driven by {drifting[weight.parameter]}, which is noise"
-                drifts[weight.parameter] = weight
-        for weight in drifts.values():
-            for tensor in _followers(weight, step):
-                excused.setdefault(tensor.at, f"it follows {weight.name}, which noise drives")
-    return excused
-
-
-def update_reach(step: Step) -> float:
-    """About how far training has moved a weight: the size of those that began at zero."""
-    trained = step.trained
-    peaks = sorted(
-        weight.difference.reference.peak
-        for weight in step.weights
-        if weight.parameter in trained or not trained
+def is_factor(difference: Difference) -> bool:
+    """Whether most of the error is one factor on the whole tensor, which rounding never gives."""
+    stretch, error = abs(difference.factor - 1), difference.relative_l2
+    return (
+        difference.size >= FEW
+        and 0 < error < math.inf
+        and stretch > error * math.sqrt(1 - 1 / GROWTH)
     )
-    largest = peaks[-1] if peaks else 0.0
-    peaks = [peak for peak in peaks if peak > NOISE_FLOOR * largest]
-    return peaks[len(peaks) // 3] if peaks else 0.0
 
 
-def _cancelled(gradients: Sequence[Measured], floor: float, tolerance: float) -> Iterator[Measured]:
-    """Sums that cancel, like the gradient of a bias before a normalization.
-
-    Their neighbours are the yardstick: where gradients vanish, these are small too.
-    """
-    for at, gradient in enumerate(gradients):
-        around = gradients[max(at - 2, 0) : at + 3]
-        yardstick = max(other.difference.reference.rms for other in around)
-        difference = gradient.difference
-        if not (gradient.parameter and yardstick) or _is_multiple(gradient):
-            continue
-        if gradient.error < 0.1 or difference.beyond[1] <= difference.size / 4:
-            continue
-        ours, theirs = difference.reference.rms / yardstick, difference.candidate.rms / yardstick
-        if not theirs:
-            cancels = ours < NOISE_FLOOR  # Anything greater was dropped.
-        elif min(ours, theirs) < PRESETS["float32"]:
-            cancels = max(ours, theirs) < RESIDUE * tolerance
-        else:
-            cancels = ours < floor and theirs < 2 * tolerance
-        if cancels:
-            yield gradient
+def is_skipped(step: Step) -> bool:
+    """Whether gradients overflowed in both runs and reached no weight, as under a loss scaler."""
+    gradients, weights = (
+        [it.difference for it in step.having(role) if it.difference]
+        for role in ("gradient", "weight")
+    )
+    return (
+        any(it.reference_nans or it.reference_infs for it in gradients)
+        and any(it.candidate_nans or it.candidate_infs for it in gradients)
+        and bool(weights)
+        and all(it.finite == it.size for it in weights)
+    )
 
 
-def _corrected(step: Step) -> Iterator[Measured]:
-    """Moving variances. Keras 2's fused kernel has Bessel's correction, and Keras 3 has none."""
-    layers = {tensor.name: tensor for tensor in step.forward}
-    for weight in step.weights:
-        if (name := weight.parameter or "").endswith("moving_variance"):
-            layer = layers.get(layer_of(name, layers) or "")
-            samples = layer.difference.size / weight.difference.size if layer else 0
-            if samples > SHORT and weight.difference.max_relative <= 1 / (samples - 1):
-                yield weight
+class Noise:
+    """Finds the nodes of one rank that are noise."""
 
+    def __init__(self, steps: Sequence[Step], precisions: Mapping[Node, str]) -> None:
+        self.reasons: dict[Node, str] = {}
+        self._steps, self._precisions = steps, precisions
+        files = (it.evidence.reference for step in steps for it in step.having(*FORWARD))
+        unit = ROUNDING[coarsest(*(file.dtype for file in files if file))]
+        self._floor = max(PRESETS["float32"], GROWTH * unit)
+        self._cancelled: dict[str | None, Node] = {}
+        self._drift: dict[str, float] = {}
+        """For each weight that noise drives, how far it goes in a step."""
+        for find in (self._find_gradients, self._find_weights, self._find_followers):
+            for step in steps:
+                find(step)
 
-def _is_multiple(tensor: Measured) -> bool:
-    return tensor.difference.size > 3 and abs(tensor.difference.cosine) > COPY
+    def _find_gradients(self, step: Step) -> None:
+        if is_skipped(step):
+            reason = "a gradient overflowed, and both loss scalers skipped the step"
+            self.reasons |= dict.fromkeys(step.having("gradient"), reason)
+            return
+        for gradient, yardstick in _offsets_before_a_normalization(step):
+            if self._cancels(gradient, yardstick):
+                self._cancelled[gradient.parameter] = gradient
+                self._add_sum(gradient)
 
-
-def _specks(step: Step, tolerance: float) -> Iterator[Measured]:
-    """Tiny tensors whose sides are unrelated. Small values that agree in part are real."""
-    tensors = (*step.given, *step.forward, *step.gradients, *step.weights)
-    typical = median(tensor.difference.reference.rms for tensor in tensors)
-    trained = step.trained
-    lone = [it for it in step.gradients if not it.parameter or len(step.gradients) == 1]
-    for tensor in (*step.forward, *lone, *(w for w in step.weights if w.parameter not in trained)):
-        difference = tensor.difference
-        if (
-            difference.reference.rms < NOISE_FLOOR * typical
-            and 0 < difference.candidate.rms < tolerance * typical
-            and not _is_multiple(tensor)
-            and (abs(difference.cosine) < UNRELATED or difference.size <= SHORT)
-            and difference.beyond[1] > difference.size / 2
-        ):
-            yield tensor
-
-
-def _followers(weight: Measured, step: Step) -> Iterator[Measured]:
-    """What a bias shifts until a normalization takes it out: outputs, and a moving mean."""
-    size, drift = weight.difference.size, weight.difference.error
-
-    def is_shifted(tensor: Measured) -> bool:
-        error = tensor.difference.error
+    def _cancels(self, node: Node, yardstick: float) -> bool:
+        """Whether a sum is zero in exact arithmetic, so that each side holds only rounding."""
+        it, tolerance = node.difference, PRESETS[self._precisions[node]]
+        if it is None or (is_factor(it) and abs(it.cosine) > 1 - 1 / MARGIN**2):
+            return False
         return (
-            size in tensor.shape
-            and error.rms <= DRIFT_RANGE * drift.rms
-            and error.peak <= DRIFT_RANGE * drift.peak
+            it.reference.rms < self._floor * yardstick
+            and it.candidate.rms < MARGIN * tolerance * yardstick
         )
 
-    layers = {tensor.name: at for at, tensor in enumerate(step.forward)}
-    if layer := layer_of(weight.parameter or "", layers):
-        own, *later = step.forward[layers[layer] :]
-        if is_shifted(own):
-            yield own
-            shift = own.difference.error.rms
-            for tensor in later:
-                if not (
-                    is_shifted(tensor) and 0.8 * shift < tensor.difference.error.rms < 1.25 * shift
+    def _add_sum(self, gradient: Node) -> None:
+        self.reasons[gradient] = "a normalization cancels it, so it is only rounding noise"
+        for node in gradient.inputs:  # The backward ops that handed the sum on.
+            if node.role == "gradient" and math.prod(node.shape) == math.prod(gradient.shape):
+                self._add_sum(node)
+
+    def _find_weights(self, step: Step) -> None:
+        """An optimizer such as Adam turns that noise into steps as large as any other weight's."""
+        weights = [node for node in step.having(*WEIGHTS) if node.is_measured]
+        reach = max(
+            (_movement(it) for it in weights if it.parameter not in self._cancelled), default=0.0
+        )
+        for node in weights:
+            name, judged, whole = node.parameter or "", node.judged, node.difference
+            if name in self._cancelled and judged and whole and judged.error.rms <= MARGIN * reach:
+                self.reasons[node] = f"it is driven by {self._cancelled[name].name}, which is noise"
+                self._drift[name] = max(
+                    self._drift.get(name, 0.0), whole.error.peak / (step.number + 1)
+                )
+
+    def _find_followers(self, step: Step) -> None:
+        shifted = self._find_shifted(step) if step.number and self._drift else set()
+        found = {
+            (match[1], match[2]): node
+            for node in step.having(*WEIGHTS)
+            if node.is_measured and (match := STATISTIC.fullmatch(node.parameter or ""))
+        }
+        for (stem, kind), node in found.items():
+            variance = found[stem, "var"].difference if (stem, "var") in found else None
+            if not node.error:
+                continue
+            if kind == "var":
+                calls = [_calls(it, stem) for it in self._steps]
+                if _is_bessel(node, calls, PRESETS[self._precisions[node]]):
+                    self.reasons[node] = (
+                        "it differs only as a variance over n does from one over n - 1"
+                    )
+            elif shifted.intersection(_calls(step, stem)) and not _is_multiple(node):
+                self.reasons[node] = "it follows an offset that noise has moved"
+            elif variance and self._cancels(node, math.sqrt(variance.reference.rms) / MARGIN):
+                self.reasons[node] = "its input has a mean of zero, so it is only rounding noise"
+
+    def _find_shifted(self, step: Step) -> set[Node]:
+        """Excuse what a drifted offset shifts, and give the normalizations that take it out."""
+        moved = self._drift.keys() - {node.parameter for node in step.having("initial_weight")}
+        causes: dict[Node, str] = {}
+        ends: set[Node] = set()
+        previous: list[Node] = []
+        for node in step.having("output", None):
+            inputs, it = node.inputs if node.knows_inputs else previous, node.difference
+            cause = next((causes[each] for each in inputs if each in causes), None)
+            if cause and _normalizes(node):
+                ends.add(node)
+                cause = None
+            for name in () if node.is_a(SOFTMAX) else node.reads & moved:
+                reach = GROWTH * self._drift[name] * step.number
+                if (
+                    it
+                    and it.error.rms <= reach + PRESETS[self._precisions[node]] * it.reference.rms
                 ):
-                    break
-                yield tensor
-    trained = step.trained
-    yield from (w for w in step.weights if w.parameter not in trained and is_shifted(w))
+                    cause = name
+            if cause:
+                causes[node] = cause
+                if node.is_measured and not _is_multiple(node):
+                    self.reasons[node] = (
+                        f"noise has moved {cause}, and a normalization takes that out"
+                    )
+            previous = [node]
+        return ends
+
+
+def _is_multiple(node: Node) -> bool:
+    return bool(node.judged and is_factor(node.judged))
+
+
+def _offsets_before_a_normalization(step: Step) -> Iterator[tuple[Node, float]]:
+    """Their gradients, each with the size of the largest gradient in the layers next to it."""
+    gradients = [it for it in step.having("gradient") if it.parameter and it.is_measured]
+    forward = step.having(*FORWARD) if gradients else []
+    last = next((at for at in reversed(range(len(forward))) if _normalizes(forward[at])), None)
+    if last is None:
+        return
+    last += forward[last].is_a(SOFTMAX)  # An attention layer normalizes after its own biases.
+    before, after = (
+        {name for it in part for name in it.reads} for part in (forward[:last], forward[last:])
+    )
+    sizes = [it.difference.reference.rms for it in gradients if it.difference]
+    for at, node in enumerate(gradients):
+        is_offset = not node.is_matrix or OFFSET.search(node.parameter or "")
+        if is_offset and (node.parameter in before or node.parameter not in after):
+            yield node, max(sizes[max(at - 2, 0) : at + 3])
+
+
+def _normalizes(node: Node) -> bool:
+    undumped = (op.op for side in node.sides for op, _ in side.between or ())
+    is_named = node.is_a(NORMALIZATION) or any(map(NORMALIZATION.search, undumped))
+    by_weights = any(STATISTIC.fullmatch(name) or name.endswith("key_bias") for name in node.reads)
+    return node.role != "loss" and (is_named or by_weights)
+
+
+def _movement(weight: Node) -> float:
+    """With no earlier value, a weight is taken to have moved by a hundredth of its size."""
+    is_known = weight.before and weight.update
+    return weight.judged.reference.rms / (1 if is_known else MARGIN**2) if weight.judged else 0.0
+
+
+def _calls(step: Step, stem: str) -> list[Node]:
+    """The outputs of the batch normalization whose weights' names start with `stem`."""
+    names = {stem + it for it in ("gamma", "beta", "moving_mean", "moving_variance")}
+    return [node for node in step.nodes if node.reads & names]
+
+
+def _is_bessel(variance: Node, calls: Sequence[Sequence[Node]], tolerance: float) -> bool:
+    """Keras 2's fused kernel has Bessel's correction, and Keras 3 has none."""
+    outputs, judged, whole = (
+        [it for each in calls for it in each],
+        variance.judged,
+        variance.difference,
+    )
+    if not (outputs and judged and whole) or (variance.update and not all(variance.update.moved)):
+        return False
+    samples = min(math.prod(it.shape) for it in outputs) / whole.size
+    momentum = (outputs[0].sides[-1].attributes or {}).get("momentum")
+    added = whole.reference.rms  # What the batches have added, which is all that can be off.
+    if variance.update and isinstance(momentum, float):
+        kept = momentum ** (variance.span * max(map(len, calls)))
+        added = judged.reference.rms + (1 - kept) * (whole.reference.rms + judged.reference.rms)
+    return samples > 1 and judged.error.rms <= added * (1 / (samples - 1) + tolerance)

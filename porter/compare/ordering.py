@@ -19,7 +19,9 @@ ROLES = re.compile(
     r"|(?P<final_weight>final_weights?_)"
 )
 """What a name says when no manifest does."""
-OF_A_WEIGHT = re.compile(r"(?:grads?|gradient(?!_tape)|weights?)_(.+)|(.+)_grad|final_(.+)")
+OF_A_WEIGHT = re.compile(
+    r"(?:grads?|gradient(?!_tape)|weights?)_(.+)|(.+)_grad|(?:final|initial)_(.+)"
+)
 PHASES = {
     "initial_weight": -2,
     "batch": -1,
@@ -56,7 +58,7 @@ def in_execution_order(pairing: Pairing) -> list[Pair]:
     trust = [(dump.recorded, dump.ordered) for dump in dumps]
     guide = int(trust[1] > trust[0])
     steps: dict[Place, list[Pair]] = defaultdict(list)
-    for pair in sorted(pairing.pairs, key=lambda pair: (pair[guide] or pair.sides[0]).order):
+    for pair in _merged(pairing.pairs, guide):
         steps[pair.key.place].append(pair if role_of(pair) else _with_role(pair))
     placed = []
     for (rank, step), pairs in steps.items():
@@ -66,6 +68,21 @@ def in_execution_order(pairing: Pairing) -> list[Pair]:
             ((-1 if step is None else step, at, rank), pair) for at, pair in enumerate(pairs)
         ]
     return [pair for _, pair in sorted(placed, key=lambda entry: entry[0])]
+
+
+def _merged(pairs: list[Pair], guide: int) -> list[Pair]:
+    """In the order of one side. What only the other has stays behind what it followed."""
+    positions: dict[int, tuple[int, int]] = {}
+    reached: dict[Place, int] = {}
+    for pair in sorted(pairs, key=lambda pair: (pair[1 - guide] or pair.sides[0]).order):
+        ours, theirs, place = pair[guide], pair[1 - guide], pair.key.place
+        if ours:
+            positions[id(pair)] = ours.order, -1
+            if theirs:
+                reached[place] = max(ours.order, reached.get(place, -1))
+        elif theirs:
+            positions[id(pair)] = reached.get(place, -1), theirs.order
+    return sorted(pairs, key=lambda pair: positions[id(pair)])
 
 
 def _with_role(pair: Pair) -> Pair:

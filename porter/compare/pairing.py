@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from porter.compare import alignment
 from porter.compare.places import line_up
 from porter.compare.renames import Rename
 from porter.dumps.model import Dump, Key, Tensor
@@ -54,7 +55,7 @@ class Pairing:
 
 
 def pair_up(reference: Dump, candidate: Dump, renames: Sequence[Rename] = ()) -> Pairing:
-    """Pair by the map, by name, then by other spellings. Two single files always make a pair."""
+    """Pair by the map, the graph, the name, then other spellings. Two files always make a pair."""
     if reference.path.is_dir() != candidate.path.is_dir():
         raise PorterError(
             f"cannot compare a file with a folder: {reference.path} and {candidate.path}"
@@ -66,7 +67,18 @@ def pair_up(reference: Dump, candidate: Dump, renames: Sequence[Rename] = ()) ->
     left = {tensor.key: tensor for tensor in pairing.reference.tensors}
     right = {tensor.key: tensor for tensor in pairing.candidate.tensors}
     _pair_by_map(pairing, left, right, renames)
-    pairing.pairs += [Pair(left.pop(key), right.pop(key)) for key in list(left) if key in right]
+    are_recorded = reference.recorded and candidate.recorded
+
+    def take(matches: Iterable[alignment.Match]) -> None:
+        pairing.pairs += [Pair(left.pop(a.key), right.pop(b.key)) for a, b in list(matches)]
+
+    if are_recorded and left.keys() != right.keys():
+        take(alignment.renumbered(left.values(), right.values()))
+    take((tensor, right[key]) for key, tensor in left.items() if key in right)
+    if are_recorded and left and right:
+        take(alignment.equal_batches(left.values(), right.values()))
+        paired = [(a, b) for a, b in pairing.pairs if a and b]
+        take(alignment.replaced(left.values(), right.values(), paired))
     if left and right:
         _pair_alike(pairing, left, right, _spelling)
         for cut in (pairing.reference, pairing.candidate):

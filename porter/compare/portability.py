@@ -1,4 +1,4 @@
-"""What `--portable` means for a comparison."""
+"""What `--portable` and `--backend` mean for a comparison."""
 
 from __future__ import annotations
 
@@ -16,6 +16,17 @@ def check_same_mode(reference: Dump, candidate: Dump) -> None:
         raise PorterError(
             f"{portable.path} was recorded with --portable and {plain.path} without it, so they "
             "cannot match: record both with --portable, or neither"
+        )
+
+
+def check_same_backend(reference: Dump, candidate: Dump) -> None:
+    """A verdict may not leave out what a vendor's dumper wrote."""
+    if reference.backend != candidate.backend:
+        having, other = (candidate, reference) if candidate.backend else (reference, candidate)
+        raise PorterError(
+            f"{having.path} holds files of the {having.backend} back end, and {other.path} has "
+            "none to compare them with: record both with one --backend, or give `porter compare` "
+            f"the folder rank_N/{having.backend} itself"
         )
 
 

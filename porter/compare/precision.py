@@ -1,52 +1,151 @@
-"""Recognizes a failure that is only reduced precision, as when an NPU multiplies in float16."""
+"""Follows half types through a run: those that it declares, and those that its errors suggest."""
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import suppress
+from typing import NamedTuple
 
-from porter.compare.allowances import GROWTH, is_scaled
-from porter.compare.criteria import EPSILONS, HALF_PRECISIONS, PRECISIONS, Criteria, Tolerance
-from porter.compare.diagnosis import SUM_ULPS
-from porter.compare.examine import Evidence
-from porter.compare.results import TensorResult
-from porter.compare.verdict import OUTLIER_ALLOWANCE, Judge
+import numpy as np
 
-LEADING_OPS = 2
-"""How many ops may round like float32 before the first one that a device runs in a half type."""
+from porter.compare.attributes import changes
+from porter.compare.criteria import (
+    FEW,
+    GROWTH,
+    HALF_PRECISIONS,
+    MARGIN,
+    PRESETS,
+    ROUNDING,
+    coarsest,
+)
+from porter.compare.dataflow import FORWARD, GIVEN, Node, Step
+from porter.compare.noise import is_factor
+from porter.dumps.npy import UnreadableError
+from porter.dumps.tiles import Block
+
+MATMUL = re.compile(
+    r"matmul|conv(?!ert)|dense|linear|(?<![a-z])fc|einsum|attention|lstm|gru|rnn", re.IGNORECASE
+)
 
 
-def preset_that_passes(
-    results: Sequence[TensorResult],
-    evidence: Sequence[Evidence],
-    criteria: Criteria,
-    natural: Tolerance,
-) -> str | None:
-    """The finest preset that passes, if the dtypes or the first error point to its type."""
-    failed = [at for at, result in enumerate(results) if result.status == "fail"]
-    if not failed or not all(evidence[at].difference for at in failed):
+class Onset(NamedTuple):
+    """Where a half type begins."""
+
+    node: Node
+    precision: str
+    is_hidden: bool = False
+    """Whether it is used only inside float32 tensors."""
+    is_visible: bool = True
+    """Whether the types or the values show it, and not only the size of the error."""
+
+    def is_strict_about(self, leap: Node) -> bool:
+        """The first tensor that rounds has exact inputs, and a hidden type is not trusted."""
+        is_in_doubt = self.is_hidden and leap.step == self.node.step
+        return leap.error > PRESETS["float32"] and (leap is self.node or is_in_doubt)
+
+
+def spread(ranks: Sequence[Sequence[Step]]) -> tuple[dict[Node, str], Onset | None]:
+    """The coarsest type that each tensor was computed from, and where that began."""
+    precisions: dict[Node, str] = {}
+    onsets: list[Node] = []
+    for steps in ranks:
+        of_weights = "float32"
+        for step in steps:
+            halves = _computed_in_half(step)
+            whole = coarsest(of_weights, *(node.half for node in halves))
+            if step is steps[0] and step.number:  # The steps before it rounded in the same way.
+                of_weights = whole
+            # What is equal on both sides hands no error on, though its backward pass may round.
+            sources = [it for it in halves if not it.difference or it.difference.differing]
+            onsets += (sources or halves)[:1]
+            so_far, rounded = of_weights, set(sources)
+            for node in step.nodes:
+                if node.role in GIVEN:
+                    precisions[node] = node.half if node in rounded else "float32"
+                    of_weights = so_far = coarsest(so_far, precisions[node])
+                elif node.role in FORWARD:
+                    given = (
+                        [precisions[it] for it in node.inputs] if node.knows_inputs else [so_far]
+                    )
+                    precisions[node] = coarsest(
+                        of_weights, node.half if node in rounded else None, *given
+                    )
+                    so_far = coarsest(so_far, precisions[node])
+                else:
+                    precisions[node] = whole
+            of_weights = whole
+    if not onsets or coarsest(*precisions.values()) == "float32":
+        return precisions, None
+    files = (onsets[0].evidence.reference, onsets[0].evidence.candidate)
+    is_hidden = coarsest(*(file.dtype for file in files if file)) == "float32"
+    return precisions, Onset(onsets[0], onsets[0].half, is_hidden)
+
+
+def _computed_in_half(step: Step) -> list[Node]:
+    """The tensors of a half type, without a batch that was fed so and its mere copies."""
+    fed = {node.half for node in step.having("batch")}
+    found, has_met_weights = [], False
+    for node in step.nodes:
+        has_met_weights |= bool(node.reads) or node.role == "gradient"
+        is_copy = (
+            node.role in FORWARD and node.half in fed and not has_met_weights and not node.error
+        )
+        if node.half != "float32" and node.role != "batch" and not is_copy:
+            found.append(node)
+    return found
+
+
+def undeclared_onset(node: Node, step: Step) -> Onset | None:
+    """The half type whose rounding this first error has the size and the place of, if any.
+
+    An NPU may multiply in float16 inside float32 tensors, but then it does so in every matmul.
+    """
+    it, arrays = node.judged, node.evidence.arrays
+    if not (it and arrays and node.is_measured and node.role in (*FORWARD, "batch")):
         return None
-    for preset in PRECISIONS:
-        is_in_use = preset in HALF_PRECISIONS and preset == natural.preset
-        if is_in_use or _looks_rounded(evidence[: failed[0] + 1], preset):
-            judge = Judge(evidence, replace(criteria, tolerance=Tolerance.parse(preset)))
-            paired = (at for at, item in enumerate(evidence) if item.pair.complete)
-            if all(judge.rule(at).status != "fail" for at in paired):
-                return preset
+    if (
+        is_factor(it)
+        or it.differing * MARGIN < it.size
+        or any(changes(node.evidence.pair, PRESETS["float32"]))
+    ):
+        return None
+    with suppress(UnreadableError), np.errstate(all="ignore"):
+        y, x = (next(array.blocks()).real.astype(np.float32) for array in arrays)
+        for precision in HALF_PRECISIONS:
+            unit = ROUNDING[precision]
+            if not unit / GROWTH < it.relative_l2 < GROWTH * unit:
+                continue
+            if it.error.peak > MARGIN * unit * it.reference.peak:
+                continue
+            if _fits(x, precision) != _fits(y, precision):
+                return Onset(node, precision, is_hidden=True)
+            if _is_first_matmul(node, step) and not _has_a_pattern(y, x, node.shape[-1]):
+                return Onset(node, precision, is_hidden=True, is_visible=False)
     return None
 
 
-def _looks_rounded(evidence: Sequence[Evidence], preset: str) -> bool:
-    """Whether the last of these is off as rounding leaves it: early, slightly and all over."""
-    *earlier, last = (item.difference for item in evidence if item.difference)
-    epsilon = EPSILONS[preset]
-    if preset == "float32":
-        return last.relative_l2 <= SUM_ULPS * epsilon
-    finer = sum(0 < difference.relative_l2 < epsilon / 100 for difference in earlier)
-    return (
-        finer <= LEADING_OPS
-        and epsilon / 20 < last.relative_l2 < GROWTH * epsilon
-        and last.error.peak < OUTLIER_ALLOWANCE * epsilon * last.reference.peak
-        and last.differing > last.size / 10
-        and not is_scaled(last, 0.0)
-    )
+def _fits(values: Block, precision: str) -> bool:
+    """Whether float32 values leave the bits unused that a half type lacks."""
+    spare = 0x1FFF if precision == "float16" else 0xFFFF
+    return not (values.view(np.uint32) & spare).any()
+
+
+def _is_first_matmul(node: Node, step: Step) -> bool:
+    earlier = step.nodes[: step.nodes.index(node)]
+    if node.role == "batch" or any(
+        it.role in FORWARD and it.difference and it.is_a(MATMUL) for it in earlier
+    ):
+        return False
+    matrices = {it.parameter for it in step.nodes if it.is_matrix}
+    return math.prod(node.shape) >= FEW and (node.is_a(MATMUL) or bool(node.reads & matrices))
+
+
+def _has_a_pattern(y: Block, x: Block, channels: int) -> bool:
+    """Whether the error follows the value, as under another activation, or only the channel."""
+    errors = (x - y).astype(np.float64)
+    by_value = errors[np.argsort(y)]
+    rows = errors[: errors.size - errors.size % channels].reshape(-1, channels)
+    is_offset = len(rows) > 1 and MARGIN * rows.std(axis=0).mean() < np.abs(rows).mean()
+    return bool(is_offset or 2 * np.dot(by_value[1:], by_value[:-1]) > np.dot(errors, errors))

@@ -5,11 +5,21 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from porter.dumps.model import Direction, RandomOp, Source
+from porter.dumps.model import Direction, Op, RandomOp, Source
 
 Status = Literal["pass", "fail", "negligible", "unpaired"]
 Kind = Literal[
-    "data_order", "initial_weights", "dropout_mask", "forward", "gradient", "update", "noise"
+    "data_order",
+    "initial_weights",
+    "dropout_mask",
+    "forward",
+    "gradient",
+    "update",
+    "noise",
+    "nan",
+    "dropout_rate",
+    "loss_scale",
+    "length",
 ]
 Origin = Literal["added", "inherited"]
 
@@ -56,7 +66,7 @@ class Metrics:
 
 @dataclass(frozen=True, kw_only=True)
 class TensorResult:
-    """The verdict on one tensor."""
+    """The verdict on one tensor or, with neither file, on a fact in which the runs differ."""
 
     name: str
     output: int
@@ -81,9 +91,35 @@ class TensorResult:
     """What was overlooked to compare it, such as another name, dtype or axes of size 1."""
     inputs: tuple[str, ...] = ()
     """The names of the nearest dumped tensors that it was computed from, where known."""
+    cause: str | None = None
+    """What the difference is, where that is plain: a factor, an overflow, an attribute."""
+    stack: tuple[Source, ...] = ()
+    """The user's lines that led to `source`, innermost first."""
+    after: tuple[str, ...] = ()
+    """For the first divergence, the last matching tensors, if it may have arisen on the way."""
+    between: tuple[Op, ...] = ()
+    """The ops on that way, where known. None of their results was compared."""
+    update_error: float | None = None
+    """For a weight that was judged by its update, the relative L2 error of that update."""
     metrics: Metrics | None
     reference: TensorFile | None
     candidate: TensorFile | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Extent:
+    """How much of the training a comparison covers."""
+
+    steps_compared: int
+    steps_run: int
+    total_steps: int | None
+    """Of the whole training, if it ran to its end or the script has said how long it is."""
+    epochs: int | None
+    """How many epochs the steps that ran belong to, if the training loop shows that."""
+    skipped_steps: tuple[int, ...] = ()
+    """The compared steps whose update the loss scalers of both runs skipped."""
+    idle_optimizers: tuple[Source | None, ...] = ()
+    """Where the optimizers were made that took no step."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +129,7 @@ class Comparison:
     tensors: tuple[TensorResult, ...]
     """Every tensor of either side, in execution order."""
     tolerance: float
-    """The relative tolerance that was applied. 0 is exact."""
+    """The relative tolerance that was asked for, or that of the coarsest type. 0 is exact."""
     coverage: float
     """The share of the expected tensors that were paired."""
     warnings: tuple[str, ...] = ()
@@ -105,6 +141,12 @@ class Comparison:
     """The preset that would pass, if the failure looks like reduced precision."""
     first_nan: TensorResult | None = None
     """The first tensor in execution order that holds a NaN, on either side."""
+    first_rounding: TensorResult | None = None
+    """The tensor at which a half type began to loosen the tolerance."""
+    rounding: str | None = None
+    """That half type."""
+    extent: Extent | None = None
+    """None unless both sides are recordings."""
     portable: bool = False
     """Whether a side was recorded with `--portable`."""
     live_random_ops: tuple[RandomOp, ...] = ()
@@ -114,6 +156,12 @@ class Comparison:
     def first_divergence(self) -> TensorResult | None:
         """The first tensor in execution order that fails."""
         return next((tensor for tensor in self.tensors if tensor.status == "fail"), None)
+
+    @property
+    def widest_tolerance(self) -> float:
+        """The widest tolerance under which a tensor passed."""
+        allowed = (it.tolerance or 0.0 for it in self.tensors if it.status == "pass")
+        return max(self.tolerance, *allowed, 0.0)
 
     @property
     def passed(self) -> bool:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from porter.dumps import names
 from porter.dumps.listing import list_file, list_folder
 from porter.dumps.manifest import FILE_NAME, Manifest, read_manifest
-from porter.dumps.model import Dump
+from porter.dumps.model import Dump, Key, Place, Tensor
 from porter.errors import PorterError
 
 
@@ -51,14 +52,33 @@ def read_recording(folder: Path) -> list[Manifest]:
 
 
 def from_manifests(folder: Path, manifests: Sequence[Manifest]) -> Dump:
+    vendors = [(it.backend, tensor) for it in manifests for tensor in vendor_tensors(it)]
     return Dump(
         path=folder,
         scheme="porter",
-        tensors=tuple(tensor for manifest in manifests for tensor in manifest.tensors),
+        tensors=(*(it for each in manifests for it in each.tensors), *(it for _, it in vendors)),
+        backend=vendors[0][0] if vendors else None,
         notes=tuple(note for manifest in manifests for note in manifest.notes),
         portable=is_portable(folder, manifests),
         live_random_ops=tuple(op for manifest in manifests for op in manifest.live_random_ops),
+        courses=tuple(manifest.course for manifest in manifests),
     )
+
+
+def vendor_tensors(manifest: Manifest) -> Iterator[Tensor]:
+    """What a vendor's back end wrote for one rank, named after it and behind porter's own."""
+    folder = manifest.folder / manifest.backend
+    if manifest.backend == "porter" or not folder.is_dir():
+        return
+    seen: set[Key] = set()
+    for tensor in list_folder(folder).tensors:
+        key, step = tensor.key, tensor.key.place.step
+        place = Place(manifest.rank, min(manifest.steps, default=0) if step is None else step)
+        key = key._replace(place=place, name=f"{manifest.backend}_{key.name}")
+        while key in seen:  # One process may drive several devices.
+            key = key._replace(occurrence=key.occurrence + 1)
+        seen.add(key)
+        yield replace(tensor, key=key, spelling=None, order=len(manifest.tensors) + tensor.order)
 
 
 def is_portable(folder: Path, manifests: Sequence[Manifest]) -> bool:

@@ -9,7 +9,18 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, TypeVar
 
-from porter.dumps.model import Key, Place, RandomOp, Source, Tensor, numbered
+from porter.dumps.model import (
+    Attributes,
+    Course,
+    Dropout,
+    Key,
+    Op,
+    Place,
+    RandomOp,
+    Source,
+    Tensor,
+    numbered,
+)
 from porter.dumps.names import parse_folders
 from porter.errors import PorterError
 
@@ -32,7 +43,10 @@ class Manifest:
 
     rank: int
     steps: frozenset[int]
-    steps_run: int
+    requested_steps: frozenset[int]
+    course: Course
+    backend: str
+    folder: Path
     notes: tuple[str, ...]
     tensors: tuple[Tensor, ...]
     full: bool
@@ -42,6 +56,10 @@ class Manifest:
     frameworks: Mapping[str, object]
     threads: Mapping[str, object]
     resumed: Resumption | None
+
+    @property
+    def steps_run(self) -> int:
+        return self.course.steps_run
 
 
 def read_manifest(path: Path, rank: int) -> Manifest:
@@ -54,7 +72,10 @@ def read_manifest(path: Path, rank: int) -> Manifest:
         return Manifest(
             rank=rank,
             steps=frozenset(map(int, _field(fields, "steps", list))),
-            steps_run=_field(fields, "steps_run", int),
+            requested_steps=frozenset(_numbers(fields, "requested_steps") or ()),
+            folder=path.parent,
+            course=_course(fields, rank),
+            backend=PurePosixPath(_optional(fields, "backend", str) or "porter").name,
             notes=_texts(fields, "notes"),
             tensors=numbered(_tensor(entry, path.parent, rank) for entry in entries),
             full=bool(_optional(fields, "full", bool)),
@@ -99,11 +120,35 @@ def _check_usable(fields: Any, path: Path) -> None:
         raise PorterError(f"the recording in {path.parent} is incomplete: {cause}")
 
 
+def _course(fields: Any, rank: int) -> Course:
+    steps_run, stopped = _field(fields, "steps_run", int), _optional(fields, "stopped", bool)
+    if stopped is None:
+        last = max(_numbers(fields, "requested_steps") or (), default=None)
+        stopped = steps_run - 1 == last and not _optional(fields, "full", bool)
+    skipped, dropouts = _numbers(fields, "skipped_steps"), _optional(fields, "dropouts", list)
+    return Course(
+        rank=rank,
+        steps_run=steps_run,
+        stopped=stopped,
+        planned_steps=_optional(fields, "planned_steps", int),
+        epoch_starts=_numbers(fields, "epoch_starts"),
+        skipped_steps=None if skipped is None else frozenset(skipped),
+        idle_optimizers=tuple(map(_source, _optional(fields, "idle_optimizers", list) or ())),
+        dropouts=None if dropouts is None else tuple(map(_dropout, dropouts)),
+    )
+
+
+def _dropout(entry: Any) -> Dropout:
+    rate, step = _field(entry, "rate", float), _field(entry, "step", int)
+    return Dropout(rate, step, _source(entry), _stack(entry))
+
+
 def _tensor(entry: Any, folder: Path, rank: int) -> Tensor:
     file = PurePosixPath(_field(entry, "file", str))
     if file.is_absolute() or ".." in file.parts:
         raise ValueError(f"{file} lies outside the recording")
     place = Place(rank, _field(entry, "step", int))
+    between = _optional(entry, "between", list)
     return Tensor(
         key=Key(place, _field(entry, "name", str), _field(entry, "output", int)),
         path=folder / file,
@@ -113,13 +158,32 @@ def _tensor(entry: Any, folder: Path, rank: int) -> Tensor:
         op=_optional(entry, "op", str),
         inputs=_texts(entry, "inputs"),
         weight=_optional(entry, "weight", str),
+        shape=_numbers(entry, "shape"),
+        stack=_stack(entry),
+        line_crc=_optional(entry, "line_crc", int),
+        attributes=_optional(entry, "attributes", dict),
+        weights=_texts(entry, "weights"),
+        between=None if between is None else tuple(map(_undumped, between)),
+        half=_optional(entry, "half", str),
     )
 
 
+def _undumped(entry: Any) -> tuple[Op, Attributes]:
+    op = Op(op=_field(entry, "op", str), source=_source(entry))
+    return op, _optional(entry, "attributes", dict) or {}
+
+
 def _source(entry: Any) -> Source | None:
-    if source := _optional(entry, "source", dict):
-        return Source(file=_field(source, "file", str), line=_field(source, "line", int))
-    return None
+    source = _optional(entry, "source", dict)
+    return _line(source) if source else None
+
+
+def _stack(entry: Any) -> tuple[Source, ...]:
+    return tuple(map(_line, _optional(entry, "stack", list) or ()))
+
+
+def _line(entry: Any) -> Source:
+    return Source(file=_field(entry, "file", str), line=_field(entry, "line", int))
 
 
 def _op(entry: Any) -> RandomOp:
@@ -129,6 +193,11 @@ def _op(entry: Any) -> RandomOp:
 
 def _resumption(entry: Any) -> Resumption:
     return Resumption(_optional(entry, "step", int), _field(entry, "path", str))
+
+
+def _numbers(fields: Any, name: str) -> tuple[int, ...] | None:
+    numbers = _optional(fields, name, list)
+    return None if numbers is None else tuple(map(int, numbers))
 
 
 def _texts(fields: Any, name: str) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -30,6 +30,44 @@ class RandomOp:
     """Its type, such as "RandomUniform"."""
     name: str
     source: Source | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Op:
+    """An op that ran between two compared tensors."""
+
+    op: str
+    """Its type, such as "LeakyRelu"."""
+    source: Source | None
+
+
+Attributes = Mapping[str, object]
+
+
+class Dropout(NamedTuple):
+    """A dropout that a portable run switched off."""
+
+    rate: float
+    step: int
+    """The first step in which it was seen."""
+    source: Source | None
+    stack: tuple[Source, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Course:
+    """How one rank's training went. None stands for what its recording does not say."""
+
+    rank: int
+    steps_run: int
+    stopped: bool
+    """Whether porter ended the run, and not the script."""
+    planned_steps: int | None
+    epoch_starts: tuple[int, ...] | None
+    skipped_steps: frozenset[int] | None
+    """Those whose update a loss scaler skipped."""
+    idle_optimizers: tuple[Source | None, ...]
+    dropouts: tuple[Dropout, ...] | None
 
 
 class Place(NamedTuple):
@@ -85,6 +123,19 @@ class Tensor:
     """The names of the nearest dumped tensors that it was computed from, where known."""
     weight: str | None = None
     """For a gradient, the name of its weight's tensor."""
+    shape: tuple[int, ...] | None = None
+    stack: tuple[Source, ...] = ()
+    """The user's lines that led to `source`, innermost first."""
+    line_crc: int | None = None
+    """A checksum of the text at `source`."""
+    attributes: Attributes | None = None
+    """The settings of its op, layer or optimizer."""
+    weights: tuple[str, ...] = ()
+    """The names of the weights that its op or layer reads."""
+    between: tuple[tuple[Op, Attributes], ...] | None = None
+    """The ops that ran after `inputs` and were not dumped. With None, `inputs` may lack some."""
+    half: str | None = None
+    """The half type in which it was computed, whatever its own type is."""
     stored: Stored | None = None
     """None for a `.npy` file."""
     layout: str | None = None
@@ -114,6 +165,10 @@ class Dump:
     portable: bool | None = None
     """Whether it was recorded with `--portable`. None if another tool wrote it."""
     live_random_ops: tuple[RandomOp, ...] = ()
+    courses: tuple[Course, ...] = ()
+    """Of a recording, one for each rank."""
+    backend: str | None = None
+    """The vendor's dumper whose files are among a recording's tensors."""
 
     @property
     def recorded(self) -> bool:

@@ -11,7 +11,7 @@ from porter.dumps.manifest import FILE_NAME, read_manifest
 from porter.dumps.names import RANK_FOLDER, parse_folders
 from porter.dumps.paths import StrPath, named_path
 from porter.errors import PorterError
-from porter.verify.checks import check_whole
+from porter.verify.checks import check_whole, has_vendor_dumps
 from porter.verify.job import Job, as_ranges
 from porter.verify.side import Side
 
@@ -32,14 +32,22 @@ def open_reference(path: StrPath) -> Side:
         )
     if RANK_FOLDER.fullmatch(name := folder.resolve().name):
         manifests = [read_manifest(folder / FILE_NAME, parse_folders([name]).rank)]
-    if not all(manifest.steps and manifest.tensors for manifest in manifests):
+    if not all(it.steps and (it.tensors or has_vendor_dumps(it)) for it in manifests):
         raise PorterError(f"the recording {folder} is incomplete: a rank has no tensors")
     check_whole(manifests)
     return Side("the recording", folder, manifests)
 
 
-def fitted(job: Job, reference: Side) -> tuple[Job, list[str]]:
-    """The part of a job that the recording can answer, and a warning if that is not all."""
+def default_steps(reference: Side) -> set[int]:
+    """Those that it holds, and those that it never reached: a new run must not reach them."""
+    unreached = (
+        step for it in reference.manifests for step in it.requested_steps if step >= it.steps_run
+    )
+    return {*reference.steps, *unreached}
+
+
+def check_answerable(job: Job, reference: Side) -> None:
+    """The recording holds all that the job asks for."""
     if job.portable != is_portable(reference.folder, reference.manifests):
         raise PorterError(
             f"{reference.folder} was recorded without --portable, so a portable run cannot match "
@@ -50,14 +58,13 @@ def fitted(job: Job, reference: Side) -> tuple[Job, list[str]]:
         )
     if job.full and not reference.manifests[0].full:
         raise PorterError(f"{reference.folder} has no final weights: record it with --full")
-    recorded = reference.steps
-    steps = tuple(step for step in job.steps if step in recorded)
-    if steps == job.steps:
-        return job, []
-    lacks = f"{reference.folder} lacks {name_steps(set(job.steps) - recorded)}"
-    if not steps:
-        raise PorterError(f"nothing to compare: {lacks}. It has {as_ranges(recorded)}.")
-    return replace(job, steps=steps), [f"{lacks}; the rest was compared"]
+    lacking = set(job.steps) - default_steps(reference)
+    if lacking or reference.steps.isdisjoint(job.steps):
+        raise PorterError(
+            f"{reference.folder} lacks {name_steps(lacking or job.steps)}. It has "
+            f"{as_ranges(reference.steps)}: record it again with --steps {as_ranges(job.steps)}, "
+            "or verify only those"
+        )
 
 
 def advised(comparison: Comparison) -> Comparison:

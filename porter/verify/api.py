@@ -13,11 +13,18 @@ from porter.compare.portability import distinct
 from porter.compare.renames import NameMap
 from porter.compare.reports.wording import name_steps
 from porter.compare.results import Comparison
+from porter.dumps.layouts import vendor_tensors
 from porter.dumps.model import RandomOp
 from porter.dumps.paths import StrPath
 from porter.errors import PorterError
-from porter.verify.against import advised, fitted, open_reference
-from porter.verify.checks import check_dumped, check_ranks, check_same_start, omissions
+from porter.verify.against import advised, check_answerable, default_steps, open_reference
+from porter.verify.checks import (
+    check_dumped,
+    check_ranks,
+    check_same_start,
+    has_vendor_dumps,
+    omissions,
+)
 from porter.verify.job import Job
 from porter.verify.judging import judge
 from porter.verify.lending import copy_runtime
@@ -167,8 +174,8 @@ def verify(
     The arguments that are not listed here are those of `record`, and hold for each run.
 
     Args:
-        against: A recording to take as the first run. It gives the defaults of `steps`, `full`
-            and `tensors`, and is only read.
+        against: A recording to take as the first run. It gives the defaults of `steps`, `full`,
+            `tensors` and `backend`, and is only read.
         tolerance: As for `compare`, but "exact" by default unless there is a recording.
         min_coverage: The share of all dumped tensors that both runs must have, or the share of
             the recording's that the run must have.
@@ -182,9 +189,10 @@ def verify(
     reference = None if against is None else open_reference(against)
     if reference:
         recorded = reference.manifests[0]
-        steps = reference.steps if steps is None else steps
+        steps = default_steps(reference) if steps is None else steps
         full = recorded.full if full is None else full
         tensors = recorded.filter if tensors is None else tensors
+        backend = backend or (recorded.backend if has_vendor_dumps(recorded) else None)
     elif tolerance is None:
         tolerance = "exact"
     job = Job.parse(
@@ -200,7 +208,8 @@ def verify(
         cwd=cwd,
         env=env,
     )
-    job, warnings = fitted(job, reference) if reference else (job, [])
+    if reference:
+        check_answerable(job, reference)
     criteria = Criteria.parse(
         tolerance,
         min_coverage,
@@ -217,7 +226,6 @@ def verify(
             comparison = advised(_once(prepare, reference, criteria))
         else:
             comparison = _twice(prepare, criteria)
-        comparison = replace(comparison, warnings=(*warnings, *comparison.warnings))
         return Verification(**vars(comparison), kept=None if comparison else workspace.keep())
 
 
@@ -229,6 +237,9 @@ def _twice(prepare: Callable[[str, str], Run], criteria: Criteria) -> Comparison
     candidate = run.record("the second run")
     check_same_start(reference, candidate)
     comparison = _compare(run, reference, candidate, criteria)
+    if missed := reference.missed(run.job.steps) & candidate.missed(run.job.steps):
+        warning = f"both runs ended without reaching {name_steps(missed)}; the rest was compared"
+        comparison = replace(comparison, warnings=(warning, *comparison.warnings))
     if run.job.in_place:
         note = "with --in-place, the second run could read the files that the first one wrote"
         return replace(comparison, notes=(*comparison.notes, note))
@@ -267,8 +278,9 @@ def _compare(run: Run, reference: Side, candidate: Side, criteria: Criteria) -> 
 def _check_comparable(run: Run, side: Side) -> None:
     with run.explaining():
         check_dumped(side, run.job)
-    if not all(manifest.tensors for manifest in side.manifests):
+    backend = run.job.backend
+    if backend != "porter" and not all(any(vendor_tensors(it)) for it in side.manifests):
         raise PorterError(
-            f"the {run.job.backend} back end wrote no tensors that `verify` can read: "
-            "use `porter record`, and judge its files with `porter compare`"
+            f"the {backend} back end wrote no tensors that `verify` can read, so there is no "
+            "verdict: it dumps only what runs on an NPU. Verify without --backend"
         )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from porter.compare.reports.wording import name_steps
 from porter.dumps.manifest import Manifest
@@ -22,13 +21,13 @@ NO_HOOK = (
 
 def check_dumped(side: Side, job: Job) -> None:
     """Every rank has dumped a step, and all that the job asks for."""
-    _, folder, manifests = side
+    manifests = side.manifests
     if not manifests:
         raise PorterError(f"nothing was dumped: no dump hook ran. {NO_HOOK}")
     for manifest in manifests:
         where = f" on rank {manifest.rank}" if len(manifests) > 1 else ""
         notes = "".join(f"\nNote: {note}" for note in manifest.notes)
-        if not (manifest.steps and (manifest.tensors or _has_vendor_dumps(manifest, job, folder))):
+        if not (manifest.steps and (manifest.tensors or has_vendor_dumps(manifest))):
             raise PorterError(f"nothing was dumped{where}: {_why_nothing(manifest, job)}{notes}")
         if manifest.portable != job.portable:
             raise PorterError(
@@ -48,7 +47,7 @@ def omissions(side: Side, job: Job) -> Iterator[str]:
     for manifest in side.manifests:
         if job.full and not _has_final_weights(manifest):
             yield "the filter leaves out every final weight: add final_* to it"
-        if job.backend != "porter" and not _has_vendor_dumps(manifest, job, side.folder):
+        if job.backend != "porter" and not has_vendor_dumps(manifest):
             yield f"the {job.backend} back end wrote no files, so there are only porter's own"
 
 
@@ -56,8 +55,8 @@ def _has_final_weights(manifest: Manifest) -> bool:
     return any(tensor.role == "final_weight" for tensor in manifest.tensors)
 
 
-def _has_vendor_dumps(manifest: Manifest, job: Job, folder: Path) -> bool:
-    return any(path.is_file() for path in folder.glob(f"rank_{manifest.rank}/{job.backend}/**/*"))
+def has_vendor_dumps(manifest: Manifest) -> bool:
+    return any(path.is_file() for path in manifest.folder.glob(f"{manifest.backend}/**/*"))
 
 
 def _why_nothing(manifest: Manifest, job: Job) -> str:

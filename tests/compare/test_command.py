@@ -23,10 +23,16 @@ def runs(tmp_path):
     )
 
 
-def test_a_match_is_one_line(runs, tmp_path):
+def test_a_match_says_what_it_covers(runs, tmp_path):
     copy = shutil.copytree(runs[0], tmp_path / "copy")
     result = run(runs[0], copy, "--tolerance", "exact")
-    assert (result.exit_code, result.output) == (0, "PASS: 6 tensors match (steps 0, 9; exact)\n")
+    assert result.exit_code == 0
+    assert result.output.splitlines() == [
+        "PASS: 6 tensors match (steps 0, 9; exact)",
+        "",
+        "Compared: 2 of the first 10 steps, in a training of unknown length. "
+        "The loop does not show whether an epoch ended",
+    ]
 
 
 def test_a_mismatch_names_the_first_tensor_and_its_line(runs):
@@ -37,9 +43,12 @@ def test_a_mismatch_names_the_first_tensor_and_its_line(runs):
         "",
         "First divergence: dense (step 9, output)",
         "  relative L2 error 0.5, over the tolerance of 0.0001",
+        "  the candidate is 1.5 times the reference's",
+        "  it arises between x and dense: in an op that was not dumped, or in this one",
         "  created at train.py:11",
         "  kind: forward pass. Look at this op's precision, and at any random numbers it draws",
-        "  it may have begun earlier, in what was not dumped: try --steps 1-8",
+        "  it may have begun earlier, in what was not dumped: try --steps 1-8, "
+        "for which a stored reference must be recorded again",
         "",
         "Also differing: loss",
     ]

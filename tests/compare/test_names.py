@@ -114,9 +114,9 @@ def test_a_flat_folder_against_several_steps(tmp_path):
     [("output", "unpaired"), *((role, "fail") for role in ("batch", "loss", "gradient", "weight"))],
 )
 def test_between_recordings_only_intermediates_may_be_unpaired(tmp_path, role, status):
-    reference = write_recording(tmp_path / "a", {0: {"x": 1, "p": 1}}, entry={"role": role})
-    candidate = write_recording(tmp_path / "b", {0: {"x": 1, "q": 1}}, entry={"role": role})
-    assert statuses(compare(reference, candidate)) == [("x", "pass"), ("p", status), ("q", status)]
+    reference = write_recording(tmp_path / "a", {0: {"x": 1, "p": [1, 2, 3]}}, entry={"role": role})
+    candidate = write_recording(tmp_path / "b", {0: {"x": 1, "q": [1, 2]}}, entry={"role": role})
+    assert statuses(compare(reference, candidate)) == [("x", "pass"), ("q", status), ("p", status)]
 
 
 def test_a_recording_that_lacks_a_step_fails(tmp_path):

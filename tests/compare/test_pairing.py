@@ -47,7 +47,7 @@ def test_a_missing_tensor_fails_below_the_minimum_coverage(tmp_path, min_coverag
     reference = write_plain(tmp_path / "a", {"kept": 1, "lost": 1})
     candidate = write_plain(tmp_path / "b", {"kept": 1, "extra": 1})
     comparison = compare(reference, candidate, min_coverage=min_coverage)
-    assert statuses(comparison) == [("kept", "pass"), ("lost", status), ("extra", "unpaired")]
+    assert statuses(comparison) == [("kept", "pass"), ("extra", "unpaired"), ("lost", status)]
     assert comparison.coverage == 0.5
 
 

@@ -4,20 +4,9 @@ import numpy as np
 import pytest
 
 from porter.compare.api import compare
+from tests.compare.runs import A, B, C, blurred, named
 from tests.compare.test_verdicts import CNN, changed
 from tests.dumps.writers import bfloat16, write_plain, write_recording
-
-
-def normal(seed, *shape):
-    return np.random.default_rng(seed).normal(size=shape).astype("f4")
-
-
-def blurred(values, error):
-    return values + error * values.std() * normal(99, *values.shape)
-
-
-A, B, C = (normal(seed, 64, 16) for seed in range(3))
-SIGNS = np.sign(normal(3, 16))
 
 
 @pytest.fixture
@@ -27,10 +16,6 @@ def judge(tmp_path):
         return compare(write_plain(tmp_path / "a", reference), candidate, **options)
 
     return judge
-
-
-def named(comparison, status):
-    return [tensor.name for tensor in comparison.tensors if tensor.status == status]
 
 
 @pytest.mark.parametrize(
@@ -57,64 +42,6 @@ def test_float32_flips_no_gates_in_a_small_model(judge):
 def test_a_factor_does_not_hide_under_the_bfloat16_tolerance(judge):
     changes = {"conv": bfloat16(A), "norm": bfloat16(0.98 * B)}
     assert named(judge({"conv": A, "norm": B}, changes), "fail") == ["norm"]
-
-
-ADAM = {
-    "conv": A,
-    "norm": B,
-    "grad_conv_kernel": C,
-    "grad_conv_bias": 1e-7 * normal(4, 16),
-    "grad_norm_beta": normal(5, 16),
-    "weight_conv_kernel": A,
-    "weight_conv_bias": 1e-4 * normal(4, 16),
-    "weight_norm_beta": 1e-3 * SIGNS,
-    "weight_norm_moving_mean": 1e-2 * normal(6, 16),
-}
-DRIFT = 5e-4 * normal(7, 16)
-DRIFTED = {
-    "conv": A + DRIFT,
-    "grad_conv_bias": 1e-7 * normal(7, 16),
-    "weight_conv_bias": ADAM["weight_conv_bias"] + DRIFT,
-    "weight_norm_moving_mean": ADAM["weight_norm_moving_mean"] + DRIFT / 10,
-}
-
-
-def test_what_a_noise_gradient_drives_is_not_blamed(judge):
-    comparison = judge(ADAM, DRIFTED)
-    assert comparison.passed
-    assert named(comparison, "negligible") == list(DRIFTED)
-
-
-@pytest.mark.parametrize(
-    ("name", "values"),
-    [
-        ("conv", 1.01 * A),
-        ("weight_conv_bias", SIGNS),
-        ("weight_norm_moving_mean", 2 * ADAM["weight_norm_moving_mean"]),
-        ("weight_norm_beta", 1.1e-3 * SIGNS),
-        ("grad_conv_bias", -ADAM["grad_conv_bias"]),
-    ],
-)
-def test_noise_hides_no_fault(judge, name, values):
-    assert name in named(judge(ADAM, DRIFTED | {name: values}), "fail")
-
-
-@pytest.mark.parametrize(("fc", "passes"), [(bfloat16(A), True), (A, False)])
-def test_a_sum_that_cancels_leaves_more_in_a_half_type(judge, fc, passes):
-    reference = {"fc": A, "grad_fc_kernel": B, "grad_fc_bias": 1e-7 * normal(4, 16)}
-    assert judge(reference, {"fc": fc, "grad_fc_bias": 0.3 * normal(5, 16)}).passed == passes
-
-
-@pytest.mark.parametrize("tiny", [-C, 0 * C, 2 * C, changed(C, 5, 9)])
-def test_small_values_are_not_noise(judge, tiny):
-    comparison = judge({"a": A, "b": B, "tiny": 1e-9 * C}, {"tiny": 1e-9 * tiny})
-    assert named(comparison, "fail") == ["tiny"]
-
-
-@pytest.mark.parametrize(("factor", "status"), [(64 / 63.5, "negligible"), (1.1, "fail")])
-def test_bessels_correction_is_not_a_fault(judge, factor, status):
-    name, variance = "weight_norm_moving_variance", np.ones(16, "f4")
-    assert named(judge({"norm": A, name: variance}, {name: factor * variance}), status) == [name]
 
 
 def test_gradients_go_backwards_and_the_data_comes_first(judge):

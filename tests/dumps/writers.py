@@ -20,8 +20,11 @@ def write_plain(folder, tensors, start=1000):
     return folder
 
 
-def write_recording(folder, steps, rank=0, entry=None, **overrides):
-    """One rank of a recording. `steps` maps each step to its tensors by name."""
+def write_recording(folder, steps, rank=0, entry=None, facts=None, **overrides):
+    """One rank of a recording.
+
+    `steps` maps each step to its tensors by name, and `facts` a name to keys of its entry.
+    """
     rank_folder = Path(folder) / f"rank_{rank}"
     rank_folder.mkdir(parents=True)
     entries = []
@@ -42,6 +45,7 @@ def write_recording(folder, steps, rank=0, entry=None, **overrides):
                     "source": {"file": "train.py", "line": 10 + order},
                     "inputs": [],
                     **(entry or {}),
+                    **(facts or {}).get(name, {}),
                 }
             )
     manifest = {

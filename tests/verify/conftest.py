@@ -7,9 +7,10 @@ import pytest
 
 PREAMBLE = f"""\
 import os, sys
+from pathlib import Path
 sys.path.append({str(Path(__file__).parents[2])!r})
 from porter_runtime.settings import parse_steps
-from tests.dumps.writers import write_recording
+from tests.dumps.writers import save, write_recording
 
 DIR = os.environ["PORTER_DUMP_DIR"]
 STEPS = sorted(parse_steps(os.environ["PORTER_STEPS"]))

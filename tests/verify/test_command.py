@@ -37,7 +37,8 @@ def test_later_flags_belong_to_the_command(script, separator):
     flags = ["--steps", "7", "--help", "--", "a b"]
     command = script(f"assert sys.argv[1:] == {flags}; dump(x=1)")
     result = run("--steps", "2, 3", *separator, *command, *flags)
-    assert (result.exit_code, result.stdout) == (0, "PASS: 2 tensors match (steps 2, 3; exact)\n")
+    assert result.exit_code == 0
+    assert result.stdout.startswith("PASS: 2 tensors match (steps 2, 3; exact)\n")
     assert "Run 2 of 2" in result.stderr
 
 
@@ -123,7 +124,8 @@ def test_options_reach_the_runtime_as_variables(script):
     expected = {"STEPS": "0,1,7", "TENSORS": "x,a*,b", "MAX_BYTES": "1536", "BACKEND": "ascend"}
     command = script(f"""
         assert {{name: os.environ["PORTER_" + name] for name in {list(expected)}}} == {expected}
-        dump([0], x=1)
+        write_recording(DIR, {{0: {{"x": 1}}}}, backend="ascend")
+        save(Path(DIR, "rank_0/ascend/step_0/y.npy"), 1)
     """)
     flags = "--steps 7,0-1 --tensors x,a* --tensors b --max-size 1.5KiB --backend ascend"
     assert run(*flags.split(), "--timeout", "10m", "--", *command).exit_code == 0
@@ -163,7 +165,7 @@ def test_a_terminal_shows_the_steps_and_the_last_line_of_output(script, tmp_path
                 shown += chunk
                 if expected in shown:
                     (tmp_path / "seen").touch()
-        assert porter.stdout.read() == b"PASS: the tensor matches (step 0; exact)\n"
+        assert porter.stdout.read().startswith(b"PASS: the tensor matches (step 0; exact)\n")
 
 
 @pytest.mark.parametrize("dumped", [True, False])

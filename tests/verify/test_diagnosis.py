@@ -69,7 +69,7 @@ def test_a_fault_between_the_dumped_steps_is_pointed_at(train, options, hint):
         ("output", [10**9], [10**9 + 1], "forward"),
         ("weight", np.float32([1, 2]), np.float32([1.000005, 2]), "update"),
         ("batch", np.float32([1, 2]), np.float32([1.0000001, 2]), "data_order"),
-        ("gradient", np.float32([1e-9]), np.float32([-2e-9]), "noise"),
+        ("gradient", np.float32([1e-9]), np.float32([-2e-9]), "gradient"),
         (None, np.float32([1]), np.float32([2]), None),
     ],
 )

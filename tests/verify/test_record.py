@@ -37,7 +37,8 @@ def test_a_recording_is_made_and_verified_on_its_own_steps(train, scratch):
     assert Path("runs/gpu/training.log").read_text().startswith("step 0\nstep 1\n")
     before = contents("runs")
     checked = run("verify", "--against", "runs/gpu", "--", *train)
-    assert checked.stdout == "PASS: 25 tensors match (steps 0, 1, 2, 5; tolerance 0.0001)\n"
+    assert checked.stdout.startswith("PASS: 25 tensors match (steps 0, 1, 2, 5; tolerance 0.0001)")
+    assert "Compared: 4 of the 12 steps of the whole training" in checked.stdout
     assert "warning" not in checked.stderr
     assert (contents("runs"), list(scratch.iterdir())) == (before, [])
 
@@ -53,25 +54,39 @@ def test_against_goes_by_the_dtypes_and_keeps_only_a_failure(train):
 
 def test_against_can_take_a_part_of_the_recording(train):
     porter.record("gpu", train, full=True)
-    result = porter.verify(train, against="gpu", steps=[1, 4], tensors="loss,grad_*", full=False)
+    result = porter.verify(train, against="gpu", steps=[1], tensors="loss,grad_*", full=False)
     assert [(t.step, t.name, t.status) for t in result.tensors] == [
         (1, "loss", "pass"),
         (1, "grad_kernel", "pass"),
     ]
-    assert result.warnings == ("gpu lacks step 4; the rest was compared",)
-    with pytest.raises(PorterError, match=r"lacks step 4\. It has 0,1,9"):
-        porter.verify(train, against="gpu", steps=[4])
+    with pytest.raises(PorterError, match=r"lacks step 4\. It has 0,1,9: record it again"):
+        porter.verify(train, against="gpu", steps=[1, 4])
 
 
 def test_against_inherits_the_filter_and_the_final_weights(train):
     porter.record("gpu", train, steps=[0], full=True, tensors=["*_kernel"])
     assert Path("gpu/training.log").read_text().endswith("step 11\n")
     result = run("verify", "--against", "gpu", "--", *train)
-    assert result.stdout == "PASS: 4 tensors match (step 0; final weights; tolerance 0.0001)\n"
+    assert result.stdout.startswith("PASS: 4 tensors match (step 0; final weights; tolerance")
     result = porter.verify([*train, "--steps", "11"], against="gpu")
-    assert result.first_divergence.name == "final_kernel"
-    assert result.first_divergence.metrics.differing
-    assert result.warnings == ("the recording trained for 12 steps, and this run for 11",)
+    assert [it.name for it in result.tensors if it.status == "fail"] == ["steps", "final_kernel"]
+
+
+@pytest.mark.parametrize(
+    ("recorded", "run_for", "reason"),
+    [
+        (12, 5, "the candidate ended after 5 steps"),
+        (5, 12, "the reference ended after 5 steps"),
+        (5, 7, "the reference ended after 5 steps"),
+        (5, 3, "the candidate ended after 3 steps"),
+        (5, 5, None),
+    ],
+)
+def test_runs_that_end_at_different_steps_fail(train, recorded, run_for, reason):
+    porter.record("gpu", [*train, "--steps", str(recorded)])
+    result = porter.verify([*train, "--steps", str(run_for)], against="gpu", min_coverage=0)
+    failures = [(it.kind, it.reason.split(",")[0]) for it in result.tensors if it.status == "fail"]
+    assert failures == ([("length", reason)] if reason else [])
 
 
 def test_the_final_weights_are_those_after_the_last_step(train):

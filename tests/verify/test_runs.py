@@ -48,19 +48,16 @@ def test_the_runtime_is_lent_alone_ahead_of_the_users_path(script, own, sandbox)
     assert verify(command, steps=[5, 2, 5], env={"PYTHONPATH": os.pathsep.join(own)})
 
 
-@pytest.mark.parametrize(
-    ("reached", "warning"),
-    [
-        ("[0, 1]", "both runs ended without reaching step 9"),
-        ("[0, 1] if SECOND else STEPS", "the second run ended without reaching step 9"),
-        ("STEPS if SECOND else [0, 1]", "the first run ended without reaching step 9"),
-    ],
-)
-def test_a_short_run_is_compared_on_the_steps_it_reached(script, reached, warning):
-    result = verify(script(f"dump({reached}, x=1)"))
+def test_two_short_runs_are_compared_on_the_steps_they_reached(script):
+    result = verify(script("dump([0, 1], x=1)"))
     assert result.passed
     assert [tensor.step for tensor in result.tensors] == [0, 1]
-    assert result.warnings == (f"{warning}; the rest was compared",)
+    assert result.warnings == ("both runs ended without reaching step 9; the rest was compared",)
+
+
+@pytest.mark.parametrize("reached", ["[0, 1] if SECOND else STEPS", "STEPS if SECOND else [0, 1]"])
+def test_a_step_that_one_run_lacks_fails(script, reached):
+    assert verify(script(f"dump({reached}, x=1)")).first_divergence.step == 9
 
 
 @pytest.mark.parametrize(

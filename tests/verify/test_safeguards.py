@@ -156,7 +156,7 @@ recording.current().end_step()
     return [sys.executable, "-c", CORE + code]
 
 
-def test_a_vendors_dumps_are_recorded_but_not_verified(train):
+def test_a_vendors_dumps_that_cannot_be_read_give_no_verdict(train):
     recording = porter.record("npu", vendor(5000), steps=[0], backend="ascend")
     assert (recording.tensor_count, recording.warnings) == (0, ())
     assert recording.size > 5000
@@ -164,11 +164,28 @@ def test_a_vendors_dumps_are_recorded_but_not_verified(train):
         porter.verify(vendor(5000), steps=[0], backend="ascend")
 
 
+@pytest.mark.parametrize("factor", [1, 2])
+def test_a_vendors_dumps_are_compared_too(script, factor):
+    command = script(f"""
+        write_recording(DIR, {{0: {{"x": 1.0}}}}, backend="tfdbg_ascend")
+        save(Path(DIR, "rank_0/tfdbg_ascend/step_0/Mul.0.1.npy"), {factor}.0 if SECOND else 1.0)
+    """)
+    porter.record("npu", command, steps=[0], backend="tfdbg_ascend")
+    for options in ({"against": "npu"}, {"backend": "tfdbg_ascend", "steps": [0], "tensors": "x"}):
+        statuses = {it.name: it.status for it in porter.verify(command, **options).tensors}
+        assert statuses == {"x": "pass", "tfdbg_ascend_Mul": "pass" if factor == 1 else "fail"}
+    porter.record("gpu", script("dump(x=1.0)"), steps=[0])
+    with pytest.raises(PorterError, match="npu holds files of the tfdbg_ascend back end"):
+        porter.compare("gpu", "npu")
+
+
 def test_a_back_end_that_wrote_nothing_is_not_passed_over(train):
     with pytest.raises(PorterError, match="nothing was dumped: the ascend back end wrote no files"):
         porter.record("npu", vendor(0), steps=[0], backend="ascend")
     (warning,) = porter.record("cpu", train, backend="ascend").warnings
     assert warning.startswith("the ascend back end wrote no files")
+    with pytest.raises(PorterError, match="so there is no verdict"):
+        porter.verify(train, backend="ascend")
 
 
 def test_the_size_limit_holds_for_a_vendors_dumps(train):

@@ -36,7 +36,7 @@ def measure(part: Part) -> Difference:
     total = None
     with np.errstate(all="ignore"):
         for y, x, origin in walk(part):
-            block = _measure_block(y, x, size)
+            block = measure_fastest(y, x, size)
             if total is None or block.error.peak > total.error.peak:
                 block.worst = origin.position(block.worst, part.reference.shape)
             if total is None:
@@ -100,7 +100,7 @@ def _read_together(arrays: list[StoredArray], segments: list[Segment], buffer: B
     return arrays[0].decoded(block)
 
 
-def _measure_block(y: Block, x: Block, size: int) -> Difference:
+def measure_fastest(y: Block, x: Block, size: int) -> Difference:
     for workspace in _workspaces_for(y, x):
         if measured := workspace.measure(y, x, [Segment(0, y.size, size)])[0]:
             return measured

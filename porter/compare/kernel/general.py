@@ -24,6 +24,7 @@ def measure_block(y: Block, x: Block, size: int) -> Difference:
         part.worst = int(np.flatnonzero(finite)[part.worst])
     y_nan, x_nan = np.isnan(y), np.isnan(x)
     part.reference_nans, part.candidate_nans = count(y_nan), count(x_nan)
+    part.shared_nans = count(y_nan & x_nan)
     part.reference_infs, part.candidate_infs = count(np.isinf(y)), count(np.isinf(x))
     part.differing_infinities = count(~(finite | y_nan | x_nan) & (y != x))
     return part

@@ -18,6 +18,7 @@ _BOM = codecs.BOM_UTF8.decode()
 
 _IDENTITY = ("name", "output", "occurrence", "direction", "step", "rank")
 _VERDICT = ("role", "status", "reason", "kind", "origin", "note", "tolerance")
+_DETAILS = ("cause", "update_error")
 _METRICS = field_names(Metrics)
 _SIDES = ("reference", "candidate")
 _FILE = ("dtype", "shape", "path")
@@ -28,6 +29,7 @@ COLUMNS = (
     *(f"{side}_{name}" for side in _SIDES for name in _FILE),
     "source_file",
     "source_line",
+    *_DETAILS,
 )
 
 _STARTS_AS_TEXT = re.compile(r"[^\W\d]|\.{0,2}/|\[|$")
@@ -55,6 +57,7 @@ def _values(tensor: TensorResult) -> Iterator[object]:
         (tensor.reference, _FILE),
         (tensor.candidate, _FILE),
         (tensor.source, ("file", "line")),
+        (tensor, _DETAILS),
     ):
         for name in names:
             yield None if record is None else getattr(record, name)

@@ -20,7 +20,7 @@ from porter.compare.results import Comparison, Metrics, TensorFile, TensorResult
 from porter.dumps.model import Source
 
 _SCRIPTS = ("data.js", "plot.js", "table.js", "page.js")
-_STATUSES = {"fail": "Differ", "pass": "Match", "negligible": "Noise", "unpaired": "Unpaired"}
+_STATUSES = {"fail": "Fail", "pass": "Match", "negligible": "Noise", "unpaired": "Unpaired"}
 
 
 def render(comparison: Comparison) -> str:
@@ -39,6 +39,7 @@ def render(comparison: Comparison) -> str:
         folders=[nearby(folder).rstrip(os.sep) or "." for folder in folders],
         first=first
         and {
+            "heading": summary.heading(first),
             "name": label(first),
             "context": summary.context(first, comparison),
             "lines": list(summary.explanation(first, comparison)),
@@ -72,11 +73,12 @@ def _data(
     """JSON for a script element, with each key said once."""
     numbers = {source: number for number, source in enumerate(excerpts)}
     rows = [_row(tensor, numbers, folders) for tensor in comparison.tensors]
-    first = comparison.first_divergence
+    positions = {id(tensor): at for at, tensor in enumerate(comparison.tensors)}
     data = {
         "keys": list(rows[0]) if rows else [],
         "rows": [list(row.values()) for row in rows],
-        "first": next((n for n, tensor in enumerate(comparison.tensors) if tensor is first), None),
+        "first": positions.get(id(comparison.first_divergence)),
+        "rounding": positions.get(id(comparison.first_rounding)),
         "sources": [
             {"place": printable(location(source)), "line": source.line, "excerpt": excerpt}
             for source, excerpt in excerpts.items()
@@ -96,7 +98,9 @@ def _row(
         "role": tensor.role,
         "status": tensor.status,
         "reason": tensor.reason,
+        "cause": tensor.cause,
         "origin": tensor.origin,
+        "update_error": tensor.update_error,
         "note": tensor.note,
         "tolerance": tensor.tolerance,
         "inputs": ", ".join(tensor.inputs),

@@ -22,6 +22,7 @@ def render(comparison: Comparison) -> str:
         "version": VERSION,
         "verdict": comparison.verdict,
         "first_divergence": comparison.first_divergence,
+        "widest_tolerance": comparison.widest_tolerance,
         **{name: getattr(comparison, name) for name in field_names(type(comparison))},
     }
     del head["tensors"]

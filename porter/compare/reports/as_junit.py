@@ -62,7 +62,7 @@ def _case(tensor: TensorResult, suite: str, *, is_first: bool) -> Element:
 def _details(tensor: TensorResult) -> Iterator[str]:
     if tensor.source:
         yield f"source: {location(tensor.source)}"
-    for name in ("origin", "note"):
+    for name in ("cause", "origin", "note", "update_error"):
         if value := getattr(tensor, name):
             yield f"{name}: {value}"
     for side, file in (("reference", tensor.reference), ("candidate", tensor.candidate)):

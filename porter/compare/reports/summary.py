@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from porter.compare.reports.wording import label, live_ops, location, name_steps, printable
-from porter.compare.results import Comparison, Kind, Origin, TensorResult
+from porter.compare.results import Comparison, Extent, Kind, Origin, TensorResult
 
 LISTED = 3
 KINDS: dict[Kind, str] = {
@@ -17,34 +17,46 @@ KINDS: dict[Kind, str] = {
     "gradient": "gradient. Look at this op's backward kernel, and at loss scaling",
     "update": "update. Look at the optimizer, its learning rate and clipping",
     "noise": "last-bit noise, as from a kernel that adds in no fixed order. --tolerance allows it",
+    "nan": "NaN in both runs. The training itself is at fault, and not the port",
+    "dropout_rate": "dropout rate. The Ascend adapter's dropout takes the share to keep",
+    "loss_scale": "loss scale. The runs part here: start from a scale that does not overflow",
+    "length": "length of the run. Look for data that ends early, or another number of steps",
 }
 ORIGINS: dict[Origin, str] = {
     "added": "the error arises here, not in its inputs",
     "inherited": "the error comes with its inputs",
 }
-VERBS: dict[str | None, str] = {"batch": "fed", "loss": "computed"}
+OUTCOMES = {
+    "pass": ("matches", "match"),
+    "fail": ("differs", "differ"),
+    "nan": ("holds NaN", "hold NaN"),
+}
+VERBS: dict[str | None, str] = {"batch": "fed", "loss": "computed", "weight": "updated"}
 
 
 def render(comparison: Comparison) -> list[str]:
     """The verdict's line, then its details."""
     lines = [headline(comparison)]
     if first := comparison.first_divergence:
-        lines += ["", f"First divergence: {_placed(first, comparison)}"]
+        lines += ["", f"{heading(first)}: {_placed(first, comparison)}"]
         lines += [f"  {line}" for line in explanation(first, comparison)]
     if rest := [*_lists(comparison), *remarks(comparison)]:
         lines += ["", *rest]
     return [printable(line) for line in lines]
 
 
+def heading(first: TensorResult) -> str:
+    return "First NaN" if first.kind == "nan" else "First divergence"
+
+
 def headline(comparison: Comparison) -> str:
-    judged = [tensor for tensor in comparison.tensors if tensor.status != "unpaired"]
-    counts = Counter(tensor.status for tensor in judged)
-    outcome, count = ("match", counts["pass"]) if comparison.passed else ("differ", counts["fail"])
-    share = f"{count:,}" if count == len(judged) else f"{count:,} of {len(judged):,}"
-    if len(judged) == 1:
-        claim = f"the tensor {'matches' if comparison.passed else 'differs'}"
-    else:
-        claim = f"{share} tensors {outcome}"
+    judged = [it for it in comparison.tensors if it.status != "unpaired" and _is_tensor(it)]
+    counts = Counter("nan" if tensor.kind == "nan" else tensor.status for tensor in judged)
+    outcomes = [key for key in ("fail", "nan") if counts[key]]
+    claims = [_claim(key, counts[key], len(judged)) for key in outcomes or ["pass"]]
+    if not (comparison.passed or outcomes):
+        claims = [f"the runs differ, though {claims[0]}"]
+    claim = ", and ".join(claims)
     scope = [*(["portable"] if comparison.portable else []), _criterion(comparison)]
     if any(tensor.role == "final_weight" for tensor in judged):
         scope.insert(0, "final weights")
@@ -53,10 +65,22 @@ def headline(comparison: Comparison) -> str:
     return f"{comparison.verdict.upper()}: {claim} ({'; '.join(scope)})"
 
 
+def _is_tensor(result: TensorResult) -> bool:
+    return bool(result.reference or result.candidate)
+
+
+def _claim(outcome: str, count: int, total: int) -> str:
+    one, many = OUTCOMES[outcome]
+    share = f"{count:,}" if count == total else f"{count:,} of {total:,}"
+    return f"the tensor {one}" if total == 1 else f"{share} tensors {many}"
+
+
 def _criterion(comparison: Comparison) -> str:
     if comparison.preset == "vendor":
         return "the vendor's rule"
-    return f"tolerance {comparison.tolerance:g}" if comparison.tolerance else "exact"
+    plain, widest = comparison.tolerance, comparison.widest_tolerance
+    criterion = f"tolerance {plain:g}" if plain else "exact"
+    return f"{criterion}, at its widest {widest:.2g}" if widest > plain else criterion
 
 
 def context(tensor: TensorResult, comparison: Comparison) -> str:
@@ -77,21 +101,47 @@ def _placed(tensor: TensorResult, comparison: Comparison) -> str:
 def explanation(first: TensorResult, comparison: Comparison) -> Iterator[str]:
     """What is known of the first divergence, the reason first."""
     yield str(first.reason)
-    if first.note:
-        yield first.note
-    if first.origin and first.inputs:
+    yield from filter(None, (first.cause, first.note))
+    if first.after:
+        yield _between(first)
+    elif first.origin and first.inputs and first.kind != "nan":
         yield f"{ORIGINS[first.origin]}: {_some(first.inputs)}"
     if first.source:
         yield f"{VERBS.get(first.role, 'created')} at {location(first.source)}"
+        yield from (f"  called from {location(frame)}" for frame in first.stack)
     if first.kind:
         yield f"kind: {KINDS[first.kind]}"
-    if first.step and first.kind not in (None, "data_order", "initial_weights"):
+    if first.origin == "inherited" and first.kind not in ("nan", "noise"):
+        yield (
+            "the error grew gradually, so porter cannot tell a fault from rounding here: "
+            "compare the first steps, in float32 on both sides"
+        )
+    if first.step and first.kind in (
+        "dropout_mask",
+        "forward",
+        "gradient",
+        "update",
+        "noise",
+        "nan",
+    ):
         last = first.step if first.role == "final_weight" else first.step - 1
         earlier = {step for step in _steps(comparison.tensors) if step <= last}
         if last not in earlier:
             gap = max(earlier, default=-1) + 1
             span = str(last) if gap == last else f"{gap}-{last}"
-            yield f"it may have begun earlier, in what was not dumped: try --steps {span}"
+            yield (
+                f"it may have begun earlier, in what was not dumped: try --steps {span}, "
+                "for which a stored reference must be recorded again"
+            )
+
+
+def _between(first: TensorResult) -> str:
+    span = f"it arises between {_some(first.after)} and {label(first)}"
+    ops = [f"{it.op} at {location(it.source)}" if it.source else it.op for it in first.between]
+    unseen = f"{_some(ops)}, which was not compared," if ops else "an op that was not dumped,"
+    return (
+        f"{span}: in {unseen} or in this {'backward pass' if first.role == 'gradient' else 'one'}"
+    )
 
 
 def _steps(tensors: Iterable[TensorResult]) -> set[int]:
@@ -101,30 +151,65 @@ def _steps(tensors: Iterable[TensorResult]) -> set[int]:
 def _lists(comparison: Comparison) -> Iterator[str]:
     first = comparison.first_divergence
     paired = [tensor for tensor in comparison.tensors if tensor.reference and tensor.candidate]
-    failed = [tensor for tensor in paired if tensor.status == "fail"]
+    failed = [it for it in paired if it.status == "fail" and first and label(it) != label(first)]
     groups = {
-        "Also differing": [t for t in failed if first and label(t) != label(first)],
-        "Only in the reference": [t for t in comparison.tensors if not t.candidate],
-        "Only in the candidate": [t for t in comparison.tensors if not t.reference],
+        "Also differing": [t for t in failed if t.kind != "nan"],
+        "Also holding NaN": [t for t in failed if t.kind == "nan"],
+        "Only in the reference": [t for t in comparison.tensors if t.reference and not t.candidate],
+        "Only in the candidate": [t for t in comparison.tensors if t.candidate and not t.reference],
         "Matching, with a note": [t for t in paired if t.note and t.status == "pass"],
         "Rounding noise, not judged": [t for t in paired if t.status == "negligible"],
     }
-    for heading, tensors in groups.items():
+    for title, tensors in groups.items():
         if tensors:
-            yield f"{heading}: {_some(map(label, tensors))}"
+            yield f"{title}: {_some(map(label, tensors))}"
+    for fact in comparison.tensors:
+        if not _is_tensor(fact) and fact is not first:
+            place = f", at {location(fact.source)}" if fact.source else ""
+            yield f"Also: {fact.reason}{place}"
 
 
 def remarks(comparison: Comparison) -> Iterator[str]:
     """What holds for the comparison as a whole."""
-    if comparison.first_nan:
-        yield f"First NaN: {_placed(comparison.first_nan, comparison)}"
+    first, nan = comparison.first_divergence, comparison.first_nan
+    if onset := comparison.first_rounding:
+        place = f", at {location(onset.source)}" if onset.source else ""
+        yield (
+            f"Rounding to {comparison.rounding} begins at {_placed(onset, comparison)}{place}. "
+            "It loosens the tolerance of what is computed from it"
+        )
+    if nan and not (nan is first and nan.kind == "nan"):
+        yield f"First NaN: {_placed(nan, comparison)}"
     if preset := comparison.suggested_tolerance:
         yield f"This looks like reduced precision: it would pass with --tolerance {preset}"
     if comparison.coverage < 1:
         yield f"Coverage: {int(comparison.coverage * 1000) / 1000:g}"  # Never rounds up to 1.
+    if comparison.extent and comparison.passed:
+        yield from _covered(comparison.extent)
     yield from live_ops(comparison.live_random_ops)
     for note in comparison.notes:
         yield f"Note: {note}"
+
+
+def _covered(extent: Extent) -> Iterator[str]:
+    run, total = extent.steps_run, extent.total_steps
+    if total == run:
+        steps = f"{extent.steps_compared:,} of the {total:,} steps of the whole training"
+    else:
+        whole = f"{total:,}" if total else "unknown length"
+        steps = f"{extent.steps_compared:,} of the first {run:,} steps, in a training of {whole}"
+    if extent.epochs is None:
+        epochs = "The loop does not show whether an epoch ended"
+    elif extent.epochs == 1:
+        epochs = "No epoch boundary was crossed"
+    else:
+        epochs = f"The run crossed into epoch {extent.epochs:,}"
+    yield f"Compared: {steps}. {epochs}"
+    if extent.skipped_steps:
+        yield f"Both loss scalers skipped the update in {name_steps(extent.skipped_steps)}"
+    for source in extent.idle_optimizers:
+        optimizer = f"the optimizer at {location(source)}" if source else "an optimizer"
+        yield f"Not compared: {optimizer}, which took no step in the first {run:,}"
 
 
 def _some(names: Iterable[str]) -> str:

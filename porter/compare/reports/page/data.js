@@ -19,13 +19,15 @@ const tensors = data.rows.map((row, index) => {
   return tensor;
 });
 const first = tensors[data.first];
+const rounding = tensors[data.rounding];
 
 /** A failure that the finite elements do not show, such as a NaN, is the largest error of all. */
 function errorOf(tensor) {
-  if (tensor.status !== "fail") return tensor.relative_l2;
+  const error = tensor.update_error ?? tensor.relative_l2;
+  if (tensor.status !== "fail") return error;
   const hasNan = tensor.reference_nans || tensor.candidate_nans;
   const infinitiesDiffer = tensor.reference_infs !== tensor.candidate_infs;
-  return hasNan || infinitiesDiffer ? Infinity : tensor.relative_l2 || Infinity;
+  return hasNan || infinitiesDiffer ? Infinity : error || Infinity;
 }
 
 function element(tag, className, ...children) {

@@ -36,15 +36,16 @@ class Plot {
     this.right = this.svg.clientWidth - MARGIN.right;
     this.fitScale();
     this.points = shown
-      .map((tensor, n) => ({ tensor, x: this.x(n + 0.5), y: this.y(tensor.error) }))
-      .filter(({ tensor }) => tensor.error !== null);
+      .map((tensor, n) => ({ tensor, x: this.x(n + 0.5), y: this.y(tensor.error ?? 0) }))
+      .filter(({ tensor }) => tensor.error !== null || tensor === rounding);
     this.svg.setAttribute("height", HEIGHT);
     this.svg.replaceChildren();
     this.drawSteps();
     this.drawAxes();
     this.drawPoints();
     this.drawTolerance();
-    this.drawFirst();
+    if (rounding !== first) this.drawMark(rounding, "rounding", "rounding begins", 18);
+    this.drawMark(first, "first", "first divergence", 0);
     this.cursor = this.add("circle", { class: "cursor" });
     this.brush = this.add("rect", { class: "brush", y: MARGIN.top, height: this.depth });
   }
@@ -138,18 +139,19 @@ class Plot {
     }
   }
 
-  drawFirst() {
-    const point = this.points.find(({ tensor }) => tensor === first);
+  /** A ring and a line, with a label that `drop` keeps clear of the other mark's. */
+  drawMark(marked, kind, title, drop) {
+    const point = this.points.find(({ tensor }) => tensor === marked);
     if (!point) return;
     const { x, y } = point;
     const floor = HEIGHT - MARGIN.bottom;
-    const name = first.name.length > 40 ? `…${first.name.slice(-39)}` : first.name;
+    const name = marked.name.length > 40 ? `…${marked.name.slice(-39)}` : marked.name;
     const [side, offset] = x > this.right / 2 ? ["end", -7] : ["", 7];
-    this.add("path", { class: "first", d: `M${x} ${MARGIN.top}V${y - 9}m0 18V${floor}` });
-    this.add("circle", { class: "first", cx: x, cy: y, r: 9 });
+    this.add("path", { class: kind, d: `M${x} ${MARGIN.top}V${y - 9}m0 18V${floor}` });
+    this.add("circle", { class: kind, cx: x, cy: y, r: 9 });
     const height = y < MARGIN.top + 34 ? y + 26 : MARGIN.top + 15;
-    const place = { class: `first halo ${side}`, x: x + offset, y: height };
-    this.add("text", place, `first divergence: ${name}`);
+    const place = { class: `${kind} halo ${side}`, x: x + offset, y: drop ? floor - LANE - drop : height };
+    this.add("text", place, `${title}: ${name}`);
   }
 
   nearest({ offsetX, offsetY }) {

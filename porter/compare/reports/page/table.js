@@ -32,6 +32,7 @@ const percent = (share) => `${Math.floor(share * 1e4) / 100}%`; // Never rounds 
 const ifAny = (value) => value > 0 && count(value);
 const DETAILS = [
   ["Tolerance", "tolerance", scientific],
+  ["Error of the update", "update_error", scientific],
   ["Unequal elements", "differing", count],
   ["Worst element", "worst_index", (index) => `[${index.join(", ")}]`],
   ["RMSE", "rmse", scientific],
@@ -48,6 +49,7 @@ const DETAILS = [
 ];
 const FACTS = [
   ["Reason", "reason", String],
+  ["Cause", "cause", String],
   ["Note", "note", String],
   ["Inputs", "inputs", String],
   ["Reference", "reference", (file) => file.join(" in ")],
@@ -158,7 +160,7 @@ function statusOf(tensor) {
 
 function errorCell(tensor) {
   if (tensor.reference_nans || tensor.candidate_nans) return "NaN";
-  if (!tensor.reference || !tensor.candidate) return "missing";
+  if (!tensor.reference !== !tensor.candidate) return "missing";
   return tensor.relative_l2 === null ? "" : scientific(tensor.error);
 }
 
