@@ -13,13 +13,14 @@ _NOISE = re.compile(
     r"self|name|dtype|seed|trainable|dynamic|autocast|implementation|unroll|fused|use_cudnn"
     r"|\w*(initializer|regularizer|constraint|shape)|renorm_\w+|lora_\w+"
 )
+_PARTS = ("cell", "layer", "activation")
 _SPELLINGS = {("LeakyReLU", "alpha"): "negative_slope"}
 
 
 def attributes_of(layer: Any) -> dict[str, Any]:
     """What it was made with. A port may give a layer of the script's own other arguments."""
     found = {}
-    for holder in filter(_exists, (vars(layer).get("cell"), vars(layer).get("layer"), layer)):
+    for holder in filter(_exists, (*map(vars(layer).get, _PARTS), layer)):
         own = vars(holder)
         kind: type = type(holder)
         for parameter, key in _parameters(kind):
@@ -59,8 +60,9 @@ def _exists(item: object) -> bool:
 def _plain(value: Any) -> Any:
     if inspect.isfunction(value):
         return value.__name__
-    if type(value).__module__ == "numpy":
-        return value.item() if value.size == 1 else None
+    if type(value).__module__ == "numpy" and hasattr(value, "size"):
+        is_exact = value.size == 1 and value.dtype.name != "float16"  # as with `set_floatx`
+        return value.item() if is_exact else None
     if isinstance(value, (list, tuple)):
         return tuple(value) if all(isinstance(item, int) for item in value) else None
     return value if isinstance(value, (int, float, str)) else None
