@@ -59,7 +59,10 @@ def origins(steps: Sequence[Step], rulings: Mapping[Node, Ruling]) -> Iterator[t
                 given = 0.0 if node.role in GIVEN else max(in_weights, *(errors or [in_step]))
                 limit = max(MARGIN * given, ruling.expected if given else 0.0)
                 is_plain = node.judged and is_factor(node.judged) and node.error > GROWTH * given
-                yield node, "inherited" if 0 < node.error <= limit and not is_plain else "added"
+                yield (
+                    node,
+                    "inherited" if given and node.error <= limit and not is_plain else "added",
+                )
             if node.role not in (*WEIGHTS, "initial_weight"):
                 in_step = max(in_step, node.error)
             elif ruling.status == "fail":
@@ -135,8 +138,8 @@ def _shape_of_error(node: Node, it: Difference) -> str | None:
             return f"an overflow in the {side}: its values stop at the largest float16"
     if not it.differing or it.is_unbounded:
         return None
-    if node.update and not node.update.moved[1]:
-        return "the candidate's weight did not move"
+    if node.update and not all(node.update.moved):
+        return f"the {'candidate' if node.update.moved[0] else 'reference'}'s weight did not move"
     if it.reference.peak and not it.candidate.peak:
         return "the candidate is all zeros"
     if not it.discrete and it.reference.peak and (it.size == 1 or is_factor(it)):

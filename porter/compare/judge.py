@@ -60,7 +60,8 @@ class _Errors:
         self._weights: dict[str | None, Node] = {}
         self._explained: dict[str | None, float] = {}
         """For each trained weight, the most that its gradients' errors have done to an update."""
-        self._next_step, self._has_gap, self._has_failed = 0, False, False
+        self._next_step, self._has_gap = 0, False
+        self.failed: set[Node] = set()
         self.largest = self._gradual = self._flips = 0.0
 
     def begin(self, step: Step) -> None:
@@ -72,11 +73,12 @@ class _Errors:
             self._weights[node.parameter] = node
         matrices = (it for it in self._weights.values() if it.is_matrix and it.is_measured)
         drift = max((it.difference.relative_l2 for it in matrices if it.difference), default=0.0)
-        self.largest = self._gradual = drift if drift < math.inf and not self._has_failed else 0.0
+        self.largest = self._gradual = drift if drift < math.inf and not self.failed else 0.0
         self._flips = 0.0
 
     def take(self, node: Node, ruling: Ruling, precision: str) -> None:
-        self._has_failed |= ruling.status == "fail"
+        if ruling.status == "fail":
+            self.failed.add(node)
         if node.role in WEIGHTS:
             self._weights[node.parameter] = node
             if node.gradient:
@@ -93,7 +95,7 @@ class _Errors:
         if error <= GROWTH * max(self._gradual, ROUNDING[precision]):
             self._gradual = max(self._gradual, error)
         # A gate flips for about a share `error` of its elements, and each flip changes a term.
-        if not self._has_failed and size > FEW and error * size * self._next_step >= CHANCE:
+        if not self.failed and size > FEW and error * size * self._next_step >= CHANCE:
             self._flips = max(self._flips, math.sqrt(error + 1 / size))
 
     def expected(self, node: Node, precision: str) -> float:
@@ -114,7 +116,7 @@ class _Errors:
 
     def _explained_for(self, weight: Node) -> float:
         known = self._explained.get(weight.parameter, 0.0)
-        if self._has_failed or not (weight.update and weight.gradient):
+        if self.failed or not (weight.update and weight.gradient):
             return known
         return max(known, weight.update.explained, weight.gradient.error)
 
@@ -122,90 +124,74 @@ class _Errors:
 def _rule(
     node: Node, precision: str, noise: str | None, errors: _Errors, criteria: Criteria
 ) -> Ruling:
-    whole, judged = node.difference, node.judged
-    if whole is None or judged is None:
-        return Ruling("fail", node.evidence.obstacle)
-    override = criteria.override_for(node.name)
+    whole, override = node.difference, criteria.override_for(node.name)
     asked = override[1] if override else criteria.tolerance
-    tolerance = asked or Tolerance(PRESETS[precision], precision)
-    if fault := _non_finite_fault(
-        whole
-    ):  # Of these, only the gradients of a skipped step are noise.
+    if whole is None:
+        return Ruling("fail", node.evidence.obstacle)
+    if fault := _non_finite_fault(whole):
+        # Of these, only the gradients of a skipped step are noise.
         return Ruling("negligible", noise) if noise else Ruling("fail", fault)
-    is_text = whole.discrete and not whole.finite
-    if not tolerance.value or is_text or (whole.discrete and not override):
-        return (
-            Ruling("fail", _inequality(whole), 0.0)
-            if whole.differing
-            else Ruling("pass", None, 0.0)
-        )
-    if tolerance.preset == "vendor":
-        ruling = _by_cosine(whole, tolerance.value)
+    if (asked and not asked.value) or (whole.discrete and not (override and whole.finite)):
+        reason = _inequality(whole) if whole.differing else None
+        return Ruling("fail" if reason else "pass", reason, 0.0)
+    if asked and asked.preset == "vendor":
+        ruling = _by_cosine(whole, asked.value)
     else:
-        ruling = _by_error(node, judged, tolerance, precision, errors, is_asked=asked is not None)
-    hides_difference = node.update and whole.relative_l2 > tolerance.value
-    if noise and not override and (ruling.status == "fail" or hides_difference):
-        return Ruling("negligible", noise)
-    return ruling
+        ruling = _by_error(node, asked, precision, errors)
+    is_off = ruling.status == "fail" or (node.update and whole.relative_l2 > PRESETS[precision])
+    return Ruling("negligible", noise) if noise and is_off and not override else ruling
 
 
-def _by_error(
-    node: Node,
-    judged: Difference,
-    tolerance: Tolerance,
-    precision: str,
-    errors: _Errors,
-    *,
-    is_asked: bool,
-) -> Ruling:
-    plain, error = tolerance.value, judged.relative_l2
-    changed = list(
-        changes(
-            node.evidence.pair, plain if is_asked and not tolerance.preset else PRESETS["float32"]
-        )
-    )
-    expected = (
-        errors.expected(node, precision) if tolerance.preset == precision or node.update else 0.0
-    )
-    widened = plain
-    if not any(it.is_binding for it in changed):
-        ceiling = min(CEILING, MARGIN * math.sqrt(PRESETS[precision]))
-        is_backward = node.role == "gradient" or node.update
-        widened = max(plain, min(expected, ceiling if is_backward else ceiling / 2))
-    peak = MARGIN * judged.reference.peak
-    allowed = plain if error <= plain and judged.error.peak <= plain * peak else widened
+def _by_error(node: Node, asked: Tolerance | None, precision: str, errors: _Errors) -> Ruling:
+    it = node.judged
+    assert it
+    plain, preset = asked or (PRESETS[precision], precision)
+    changed = changes(node.evidence.pair, PRESETS["float32"] if preset else plain)
+    binding = [change for change in changed if change.is_binding]
+    expected = errors.expected(node, precision) if preset == precision or node.update else 0.0
+    is_backward = node.role == "gradient" or node.update is not None
+    ceiling = min(CEILING, MARGIN * math.sqrt(PRESETS[precision])) / (1 if is_backward else 2)
+    widest = plain if binding else max(plain, min(expected, ceiling))
     # One flip can change an element of a gradient or an update wholly.
-    is_blurred = node.update or (node.role == "gradient" and widened > plain)
-    least_factor = max(
-        plain if is_asked else PRESETS["float32"], GROWTH * max(errors.largest, ROUNDING[precision])
-    )
-    subject = "its update has a relative L2 error of" if node.update else "relative L2 error"
+    has_flips = node.update is not None or (is_backward and widest > plain)
 
-    reason = None
-    if judged.differing and not judged.reference.peak:
-        reason = f"values up to {judged.error.peak:.3g}, but all zeros in the reference"
+    reason, allowed = _excess(it, plain, has_flips=node.update is not None), plain
+    if reason and widest > plain:
+        reason, allowed = _excess(it, widest, has_flips=has_flips), widest
+    least = max(
+        plain if asked else PRESETS["float32"],
+        GROWTH * errors.largest,
+        GROWTH * ROUNDING[precision],
+    )
+    if not reason and is_factor(it) and abs(it.factor - 1) > least:
         reason = (
-            f"it moved by up to {judged.error.peak:.3g}, and the reference's did not"
-            if node.update
-            else reason
+            f"relative L2 error {it.relative_l2:.3g}, by one factor, which rounding does not give"
         )
-    elif error > allowed:
-        limit = (
-            f"over the tolerance of {plain:g}"
-            if allowed == plain
-            else f"where rounding explains {allowed:.2g}"
-        )
-        reason = f"{subject} {error:.3g}, {limit}"
-    elif judged.error.peak > allowed * peak and not is_blurred:
-        reason = (
-            f"an element is off by {judged.error.peak:.3g}, where {allowed * peak:.3g} is allowed"
-        )
-    elif is_factor(judged) and abs(judged.factor - 1) > least_factor:
-        reason = f"{subject} {error:.3g}, by one factor, which rounding does not give"
+    if (
+        not reason
+        and node.update
+        and node.gradient in errors.failed
+        and node.update.explained > plain
+    ):
+        reason = "its gradient differs, and the update follows it"
+    elif reason and node.update:
+        reason = f"in its update: {reason}"
     # Ports raise epsilon on purpose, so that float16 can hold it. Only its effect is judged.
-    elif change := next((it for it in changed if it.is_binding and it.key != "epsilon"), None):
-        reason = str(change)
+    reason = reason or next((str(change) for change in binding if change.key != "epsilon"), None)
     return Ruling("fail" if reason else "pass", reason, allowed, expected)
+
+
+def _excess(difference: Difference, tolerance: float, *, has_flips: bool) -> str | None:
+    error, limit = difference.error.peak, MARGIN * tolerance * difference.reference.peak
+    if difference.differing and not difference.reference.peak:
+        return f"values up to {error:.3g}, but all zeros in the reference"
+    if difference.relative_l2 > tolerance:
+        return (
+            f"relative L2 error {difference.relative_l2:.3g}, over the tolerance of {tolerance:.2g}"
+        )
+    if error > limit and not has_flips:
+        return f"an element is off by {error:.3g}, where {limit:.3g} is allowed"
+    return None
 
 
 def _by_cosine(difference: Difference, margin: float) -> Ruling:

@@ -30,14 +30,17 @@ def seen(tmp_path_factory):
         pytest.skip("needs Chromium")
     folder = tmp_path_factory.mktemp("page")
     (folder / "train.py").write_text("import x\ny = dense('</script>')\n")
+    earlier = [result(name, 1e-6) for name in AWKWARD_NAMES]
     comparison = comparison_of(
-        *(result(name, 1e-6) for name in AWKWARD_NAMES),
+        *earlier,
         result("dense", 0.002, source=Source(file=str(folder / "train.py"), line=2)),
         *(result(f"layer_{n}", n * 1e-9, step=1) for n in reversed(range(LAYERS))),
         result("ten", 10.0, step=9),
         result("infinite", math.inf, step=9),
         result("nine", 9.0, step=9),
         result("extra", None, step=9, status="unpaired", reference=None),
+        first_rounding=earlier[-1],
+        rounding="float16",
     )
     driver = Path(__file__).with_name("page_driver.js").read_text()
     digest = base64.b64encode(hashlib.sha256(driver.encode()).digest()).decode()
@@ -69,7 +72,7 @@ def test_the_first_divergence_is_shown_with_its_line(seen):
 def test_the_plot_has_every_measured_tensor_and_its_marks(seen):
     assert seen["points"] == [len(AWKWARD_NAMES) + LAYERS, 0, 4]
     marks = {"step 0", "equal", "no value", "tolerance 1e-4", "first divergence: dense"}
-    assert marks <= set(seen["labels"])
+    assert marks | {"rounding begins: 007"} <= set(seen["labels"])
 
 
 def test_sorting_is_by_value_and_across_pages(seen):

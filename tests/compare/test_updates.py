@@ -27,7 +27,7 @@ def test_a_weight_that_should_be_frozen_may_not_move(tmp_path):
     first = judge(
         tmp_path, {0: {"initial_w": A, "weight_w": A}}, {0: {"weight_w": A - STEP}}
     ).first_divergence
-    assert "the reference's did not" in first.reason
+    assert first.cause == "the reference's weight did not move"
 
 
 def test_the_last_bit_of_a_weight_is_no_error_of_its_update(tmp_path):
@@ -47,6 +47,14 @@ def test_a_full_step_the_other_way_is_explained_only_by_its_own_gradient(tmp_pat
             direction[1:] *= -1
         changes = {"grad_w": flipped, "weight_w": A - 1e-3 * direction}
         assert judge(tmp_path / str(row), run, {0: changes}).passed == passes
+
+
+def test_a_gradient_that_fails_excuses_no_update(tmp_path):
+    changes = {"grad_w": -B, "weight_w": A + STEP}
+    failures = [
+        (it.name, it.origin) for it in judge(tmp_path, RUN, {0: changes}).tensors if it.origin
+    ]
+    assert failures == [("grad_w", "added"), ("weight_w", "inherited")]
 
 
 def test_an_update_covers_the_steps_since_the_last_dump(tmp_path):

@@ -23,7 +23,7 @@ const rounding = tensors[data.rounding];
 
 /** A failure that the finite elements do not show, such as a NaN, is the largest error of all. */
 function errorOf(tensor) {
-  const error = tensor.update_error ?? tensor.relative_l2;
+  const error = tensor.update_error || tensor.relative_l2;
   if (tensor.status !== "fail") return error;
   const hasNan = tensor.reference_nans || tensor.candidate_nans;
   const infinitiesDiffer = tensor.reference_infs !== tensor.candidate_infs;

@@ -122,9 +122,9 @@ class Plot {
     const d = levels.map((run) => `M${this.x(run.start)} ${y(run.value)}H${this.x(run.end)}`);
     this.add("path", { class: "tolerance", d: d.join("") });
     const length = (run) => run.end - run.start;
-    const usual = levels.reduce((a, b) => (length(b) > length(a) ? b : a)).value;
+    const { value: usual, start } = levels.reduce((a, b) => (length(b) > length(a) ? b : a));
     const text = usual ? `tolerance ${Number(usual.toPrecision(3)).toExponential()}` : "exact";
-    this.add("text", { class: "halo", x: MARGIN.left + 4, y: y(usual) - 6 }, text);
+    this.add("text", { class: "halo", x: this.x(start) + 4, y: y(usual) - 6 }, text);
   }
 
   drawPoints() {
@@ -146,11 +146,12 @@ class Plot {
     const { x, y } = point;
     const floor = HEIGHT - MARGIN.bottom;
     const name = marked.name.length > 40 ? `…${marked.name.slice(-39)}` : marked.name;
-    const [side, offset] = x > this.right / 2 ? ["end", -7] : ["", 7];
+    const room = drop ? MARGIN.left + 7 * (title.length + name.length + 2) : this.right / 2;
+    const [side, offset] = x > room ? ["end", -7] : ["", 7];
     this.add("path", { class: kind, d: `M${x} ${MARGIN.top}V${y - 9}m0 18V${floor}` });
     this.add("circle", { class: kind, cx: x, cy: y, r: 9 });
     const height = y < MARGIN.top + 34 ? y + 26 : MARGIN.top + 15;
-    const place = { class: `${kind} halo ${side}`, x: x + offset, y: drop ? floor - LANE - drop : height };
+    const place = { class: `${kind} halo ${side}`, x: x + offset, y: height + drop };
     this.add("text", place, `${title}: ${name}`);
   }
 

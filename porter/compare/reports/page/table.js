@@ -2,7 +2,7 @@
 
 const PAGE = 100;
 const LEAD = 3; // The rows that are shown before one that the table turns to.
-const STATUSES = { fail: "Differs", unpaired: "Unpaired", negligible: "Noise", pass: "Matches" };
+const STATUSES = { fail: "Fails", unpaired: "Unpaired", negligible: "Noise", pass: "Matches" };
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 // `value` is what a column sorts by. `direction` is that of the first click: the worst comes first.
