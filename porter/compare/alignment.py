@@ -15,6 +15,7 @@ from porter.dumps.npy import UnreadableError
 from porter.dumps.readings import open_array
 
 Match = tuple[Tensor, Tensor]
+SHIFT = 16
 _NUMBER = re.compile(r"(^|[_-])\d+(?=[_-]|$)")
 
 
@@ -45,19 +46,21 @@ def _aligned(ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> Iterator[Match
         is_alike = a.shape == b.shape and (a.op == b.op or a.role != "output")
         return signs * is_alike + (a.key == b.key) / (len(ours) + 1)
 
-    best = [[0.0] * (len(theirs) + 1) for _ in range(len(ours) + 1)]
+    # Only a band is searched: no name moves by much more than the number of ops that were added.
+    extra = len(theirs) - len(ours)
+    best: dict[tuple[int, int], float] = defaultdict(float)
     for i in reversed(range(len(ours))):
-        for j in reversed(range(len(theirs))):
-            best[i][j] = max(
-                best[i + 1][j], best[i][j + 1], best[i + 1][j + 1] + likeness(ours[i], theirs[j])
-            )
+        band = range(max(0, i + min(extra, 0) - SHIFT), min(len(theirs), i + max(extra, 0) + SHIFT))
+        for j in reversed(band):
+            matched = best[i + 1, j + 1] + likeness(ours[i], theirs[j])
+            best[i, j] = max(best[i + 1, j], best[i, j + 1], matched)
     i = j = 0
     while i < len(ours) and j < len(theirs):
         gain = likeness(ours[i], theirs[j])
-        if gain and best[i][j] == best[i + 1][j + 1] + gain:
+        if gain and best[i, j] == best[i + 1, j + 1] + gain:
             yield ours[i], theirs[j]
             i, j = i + 1, j + 1
-        elif best[i][j] == best[i + 1][j]:
+        elif best[i, j] == best[i + 1, j]:
             i += 1
         else:
             j += 1

@@ -149,7 +149,9 @@ def extent(courses: Sequence[tuple[Course, Course]], steps: set[int], skipped: s
     totals = [it.steps_run for it in pair if not it.stopped] or [
         it.planned_steps for it in pair if it.planned_steps
     ]
-    starts = candidate.epoch_starts or reference.epoch_starts
+    starts = max(
+        (it.epoch_starts or () for it in pair), key=lambda each: sum(it < steps_run for it in each)
+    )
     skipped |= (reference.skipped_steps or frozenset()) & (candidate.skipped_steps or frozenset())
     return Extent(
         steps_compared=len(steps),
@@ -157,5 +159,5 @@ def extent(courses: Sequence[tuple[Course, Course]], steps: set[int], skipped: s
         total_steps=max(*totals, steps_run) if totals else None,
         epochs=sum(start < steps_run for start in starts) if starts else None,
         skipped_steps=tuple(sorted(skipped & steps)),
-        idle_optimizers=candidate.idle_optimizers,
+        idle_optimizers=candidate.idle_optimizers or reference.idle_optimizers,
     )

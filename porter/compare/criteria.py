@@ -19,19 +19,19 @@ HALF_PRECISIONS = ("float16", "bfloat16")
 PRECISIONS = ("float32", *HALF_PRECISIONS)
 """The presets that are named after a type, finest first."""
 
-# All the numbers that the judge adds to the presets. docs/comparing.md explains each.
+# All the numbers that the judge adds to the presets. docs/verdicts.md explains each.
 GROWTH = 4
 """The factor by which a healthy op may raise the error that it is given. More is a leap."""
 MARGIN = 10
 """An order of magnitude: how far one element, or a sum that cancels, may exceed a tolerance."""
 CEILING = 0.5
-"""No gradient or update passes with a greater error."""
+"""No gradient or update passes with a greater error, and no output with more than half of it."""
 CHANCE = 0.01
 """A flipped gate that is less likely than this is not allowed for."""
 FEW = 8
 """With fewer elements, rounding cannot be told from a factor."""
-MASK = 5000
-"""Values this large are a mask, if all the others are a `MARGIN` smaller."""
+MASK = 1000
+"""Values this large are a mask, if all the others are two orders of magnitude smaller."""
 
 
 class Tolerance(NamedTuple):

@@ -14,7 +14,7 @@ from porter.compare.examine import Evidence
 from porter.compare.kernel import Update, measure_unmasked, measure_update
 from porter.compare.metrics import Difference
 from porter.compare.ordering import layer_of, parameter_of, role_of
-from porter.dumps.model import Place, Tensor
+from porter.dumps.model import Course, Place, Tensor
 
 FORWARD = (None, "output", "loss")
 GIVEN = ("batch", "initial_weight")
@@ -87,7 +87,7 @@ class Node:
             it.evidence.arrays if it else None for it in (self, self.before, gradient)
         )
         assert after
-        return measure_update(after, before, derived, last_bits)
+        return measure_update(after, before, derived, last_bits, self.span)
 
     @cached_property
     def judged(self) -> Difference | None:
@@ -98,8 +98,9 @@ class Node:
         if not (whole and arrays and self.is_measured and whole.differing):
             return whole
         if whole.reference.peak >= MASK:
-            rest = measure_unmasked(arrays, MASK)
-            if rest.reference.peak * MARGIN < MASK and rest.relative_l2 > whole.relative_l2:
+            limit = whole.reference.peak / MARGIN
+            rest = measure_unmasked(arrays, limit)
+            if rest.reference.peak * MARGIN < limit and rest.relative_l2 > whole.relative_l2:
                 return rest
         return whole
 
@@ -124,6 +125,8 @@ class Node:
 class Step:
     place: Place
     nodes: list[Node] = field(default_factory=list)
+    may_be_skipped: bool = True
+    """False if a recording says that its loss scaler did not skip this step."""
 
     @property
     def number(self) -> int:
@@ -133,7 +136,9 @@ class Step:
         return [node for node in self.nodes if node.role in roles]
 
 
-def connect(evidence: Sequence[Evidence]) -> tuple[list[Node], list[list[Step]]]:
+def connect(
+    evidence: Sequence[Evidence], courses: Sequence[tuple[Course, Course]]
+) -> tuple[list[Node], list[list[Step]]]:
     """A node for each pair, and the steps of each rank."""
     nodes = list(map(Node, evidence))
     steps: dict[Place, Step] = {}
@@ -145,6 +150,10 @@ def connect(evidence: Sequence[Evidence]) -> tuple[list[Node], list[list[Step]]]
     parameters = {node.parameter for node in nodes if node.parameter}
     for step in steps.values():
         ranks[step.place.rank].append(step)
+        skips = (
+            it.skipped_steps for pair in courses if pair[0].rank == step.place.rank for it in pair
+        )
+        step.may_be_skipped = all(it is None or step.number in it for it in skips)
         _link_inputs(step, parameters)
         _link_weights(step, histories[step.place.rank])
     return nodes, list(ranks.values())

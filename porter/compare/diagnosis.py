@@ -58,7 +58,8 @@ def origins(steps: Sequence[Step], rulings: Mapping[Node, Ruling]) -> Iterator[t
                 errors = [it.error for it in inputs if rulings[it].status != "negligible"]
                 given = 0.0 if node.role in GIVEN else max(in_weights, *(errors or [in_step]))
                 limit = max(MARGIN * given, ruling.expected if given else 0.0)
-                is_plain = node.judged and is_factor(node.judged) and node.error > GROWTH * given
+                is_scaled = node.judged and is_factor(node.judged) and node.error > GROWTH * given
+                is_plain = is_scaled or ruling.by_attribute
                 yield (
                     node,
                     "inherited" if given and node.error <= limit and not is_plain else "added",
@@ -73,12 +74,8 @@ def kind_of(node: Node, ruling: Ruling, origin: Origin | None, *, is_first: bool
     kind, difference = KINDS.get(node.role), node.difference
     if difference is None:
         return kind
-    if difference.holds_equal_nans:
-        return "nan"
-    if str(ruling.reason).startswith("rate is") and node.is_a(DROPOUT):
-        return "dropout_rate"
-    if node.role in GIVEN or not node.error:
-        return kind
+    if ruling.kind or ruling.by_attribute or node.role in GIVEN or not node.error:
+        return ruling.kind or kind
     if ruling.is_noise or _is_last_bits(node):
         return "noise"
     if (

@@ -31,7 +31,8 @@ def compare_dumps(reference: Dump, candidate: Dump, criteria: Criteria) -> Compa
     pairing = pair_up(dumps[0], dumps[1], criteria.renames)
     pairs = in_execution_order(pairing)
     nodes, ranks = connect(
-        examine_all(pairs, kl=criteria.kl, jobs=criteria.jobs, scheduler=criteria.scheduler)
+        examine_all(pairs, kl=criteria.kl, jobs=criteria.jobs, scheduler=criteria.scheduler),
+        courses,
     )
     steps = [step for rank in ranks for step in rank]
     verdict, coverage = decide(nodes, ranks, criteria), Coverage(pairing, pairs, criteria)
@@ -142,6 +143,16 @@ def _warnings(
     for dump in dumps:
         if dump.portable and any(it.dropouts is None for it in dump.courses):
             yield f"{dump.path} holds no dropout rates, so they were not compared: record it again"
+    for ours, theirs in course.pair_courses(*dumps):
+        if (
+            ours.planned_steps
+            and theirs.planned_steps
+            and ours.planned_steps != theirs.planned_steps
+        ):
+            yield (
+                f"the reference was to train for {ours.planned_steps:,} steps, "
+                f"and the candidate for {theirs.planned_steps:,}"
+            )
     if failures or not (criteria.tolerance is None or criteria.tolerance.value):
         return
     if leap := next((it for it in verdict.leaps if it.error > PRESETS["float32"]), None):

@@ -10,10 +10,12 @@ from porter.compare.criteria import FEW, GROWTH, MARGIN, PRESETS, ROUNDING, coar
 from porter.compare.dataflow import FORWARD, WEIGHTS, Node, Step
 from porter.compare.metrics import Difference
 
-SOFTMAX = re.compile(r"softmax|attention|attn", re.IGNORECASE)
+SOFTMAX = re.compile(r"softmax|(attention|attn)(?!.*mask)", re.IGNORECASE)
 NORMALIZATION = re.compile(rf"norm(?!al\b)|(?<![a-z])bn|sqrt|{SOFTMAX.pattern}", re.IGNORECASE)
 OFFSET = re.compile(r"(bias(es)?|beta)[\d_-]*$")
 STATISTIC = re.compile(r"(.*)(?:moving|running)_(mean|var)(?:iance)?")
+LEAST_MOMENTUM = 0.9
+"""Among the frameworks' defaults, for a dump that does not give its own."""
 
 
 def is_factor(difference: Difference) -> bool:
@@ -27,16 +29,19 @@ def is_factor(difference: Difference) -> bool:
 
 
 def is_skipped(step: Step) -> bool:
-    """Whether gradients overflowed in both runs and reached no weight, as under a loss scaler."""
-    gradients, weights = (
-        [it.difference for it in step.having(role) if it.difference]
-        for role in ("gradient", "weight")
-    )
-    return (
-        any(it.reference_nans or it.reference_infs for it in gradients)
+    """Whether gradients overflowed in both runs and moved no weight, as under a loss scaler."""
+    gradients = [it.difference for it in step.having("gradient") if it.difference]
+    if not (
+        step.may_be_skipped
+        and any(it.reference_nans or it.reference_infs for it in gradients)
         and any(it.candidate_nans or it.candidate_infs for it in gradients)
-        and bool(weights)
-        and all(it.finite == it.size for it in weights)
+    ):
+        return False
+    trained = {it.parameter for it in step.having("gradient")}
+    weights = [it for it in step.having("weight") if it.parameter in trained]
+    return bool(weights) and all(
+        it.is_measured and not (it.before and it.span == 1 and any(it.measure_update().moved))
+        for it in weights
     )
 
 
@@ -50,6 +55,7 @@ class Noise:
         unit = ROUNDING[coarsest(*(file.dtype for file in files if file))]
         self._floor = max(PRESETS["float32"], GROWTH * unit)
         self._cancelled: dict[str | None, Node] = {}
+        self._calls: dict[str, list[list[Node]]] = {}
         self._drift: dict[str, float] = {}
         """For each weight that noise drives, how far it goes in a step."""
         for find in (self._find_gradients, self._find_weights, self._find_followers):
@@ -59,28 +65,37 @@ class Noise:
     def _find_gradients(self, step: Step) -> None:
         if is_skipped(step):
             reason = "a gradient overflowed, and both loss scalers skipped the step"
-            self.reasons |= dict.fromkeys(step.having("gradient"), reason)
+            spoilt = (
+                it for it in step.having("gradient") if it.difference and it.difference.is_unbounded
+            )
+            self.reasons |= dict.fromkeys(spoilt, reason)
             return
         for gradient, yardstick in _offsets_before_a_normalization(step):
             if self._cancels(gradient, yardstick):
                 self._cancelled[gradient.parameter] = gradient
-                self._add_sum(gradient)
+            pending = [gradient]
+            while pending:  # With the backward ops that handed the sum on.
+                node = pending.pop()
+                is_same = node.role == "gradient" and math.prod(node.shape) == math.prod(
+                    gradient.shape
+                )
+                if is_same and node not in self.reasons and self._cancels(node, yardstick):
+                    self.reasons[node] = "a normalization cancels it, so it is only rounding noise"
+                    pending += node.inputs
 
     def _cancels(self, node: Node, yardstick: float) -> bool:
         """Whether a sum is zero in exact arithmetic, so that each side holds only rounding."""
         it, tolerance = node.difference, PRESETS[self._precisions[node]]
-        if it is None or (is_factor(it) and abs(it.cosine) > 1 - 1 / MARGIN**2):
+        if (
+            it is None
+            or not node.is_measured
+            or (is_factor(it) and abs(it.cosine) > 1 - 1 / MARGIN**2)
+        ):
             return False
         return (
             it.reference.rms < self._floor * yardstick
             and it.candidate.rms < MARGIN * tolerance * yardstick
         )
-
-    def _add_sum(self, gradient: Node) -> None:
-        self.reasons[gradient] = "a normalization cancels it, so it is only rounding noise"
-        for node in gradient.inputs:  # The backward ops that handed the sum on.
-            if node.role == "gradient" and math.prod(node.shape) == math.prod(gradient.shape):
-                self._add_sum(node)
 
     def _find_weights(self, step: Step) -> None:
         """An optimizer such as Adam turns that noise into steps as large as any other weight's."""
@@ -108,8 +123,9 @@ class Noise:
             if not node.error:
                 continue
             if kind == "var":
-                calls = [_calls(it, stem) for it in self._steps]
-                if _is_bessel(node, calls, PRESETS[self._precisions[node]]):
+                if stem not in self._calls:
+                    self._calls[stem] = [_calls(it, stem) for it in self._steps]
+                if _is_bessel(node, self._calls[stem], PRESETS[self._precisions[node]]):
                     self.reasons[node] = (
                         "it differs only as a variance over n does from one over n - 1"
                     )
@@ -129,6 +145,9 @@ class Noise:
             cause = next((causes[each] for each in inputs if each in causes), None)
             if cause and _normalizes(node):
                 ends.add(node)
+            if node in ends or node.error > MARGIN * max(
+                (each.error for each in inputs), default=0
+            ):
                 cause = None
             for name in () if node.is_a(SOFTMAX) else node.reads & moved:
                 reach = GROWTH * self._drift[name] * step.number
@@ -154,19 +173,33 @@ def _is_multiple(node: Node) -> bool:
 def _offsets_before_a_normalization(step: Step) -> Iterator[tuple[Node, float]]:
     """Their gradients, each with the size of the largest gradient in the layers next to it."""
     gradients = [it for it in step.having("gradient") if it.parameter and it.is_measured]
-    forward = step.having(*FORWARD) if gradients else []
-    last = next((at for at in reversed(range(len(forward))) if _normalizes(forward[at])), None)
-    if last is None:
-        return
-    last += forward[last].is_a(SOFTMAX)  # An attention layer normalizes after its own biases.
-    before, after = (
-        {name for it in part for name in it.reads} for part in (forward[:last], forward[last:])
-    )
+    distances = _distances(step) if gradients else {}
+    # Where no output is known to read a weight, any normalization in the step must do.
+    unknown = 1 if any(_normalizes(it) or "gamma" in it.name for it in step.nodes) else math.inf
     sizes = [it.difference.reference.rms for it in gradients if it.difference]
     for at, node in enumerate(gradients):
-        is_offset = not node.is_matrix or OFFSET.search(node.parameter or "")
-        if is_offset and (node.parameter in before or node.parameter not in after):
+        it, name = node.difference, node.parameter or ""
+        distance = distances.get(name, unknown)
+        # A few values or mere zeros do not show that they are noise, so the cause must be next.
+        looks_random = it and it.size >= FEW and it.candidate.rms
+        is_offset = not node.is_matrix or OFFSET.search(name)
+        if is_offset and distance < (math.inf if looks_random else 1):
             yield node, max(sizes[max(at - 2, 0) : at + 3])
+
+
+def _distances(step: Step) -> dict[str, float]:
+    """For each parameter, the number of layers with weights between it and a normalization."""
+    distances: dict[str, float] = {}
+    distance, has_layers_after = math.inf, False
+    for node in reversed(step.having(*FORWARD)):
+        has_layers_after |= bool(node.reads)
+        is_softmax = node.is_a(SOFTMAX) or any(it.endswith("key_bias") for it in node.reads)
+        # An attention layer normalizes after its own biases. A classifier's softmax cancels none.
+        own = 0 if is_softmax and has_layers_after else distance
+        distances |= {name: min(own, distances.get(name, own)) for name in node.reads}
+        is_norm = _normalizes(node) and (has_layers_after or not is_softmax)
+        distance = 0 if is_norm else distance + bool(node.reads)
+    return distances
 
 
 def _normalizes(node: Node) -> bool:
@@ -198,9 +231,10 @@ def _is_bessel(variance: Node, calls: Sequence[Sequence[Node]], tolerance: float
     if not (outputs and judged and whole) or (variance.update and not all(variance.update.moved)):
         return False
     samples = min(math.prod(it.shape) for it in outputs) / whole.size
-    momentum = (outputs[0].sides[-1].attributes or {}).get("momentum")
+    given = ((side.attributes or {}).get("momentum") for side in outputs[0].sides)
+    momentum = next((it for it in given if isinstance(it, float) and 0 <= it <= 1), LEAST_MOMENTUM)
     added = whole.reference.rms  # What the batches have added, which is all that can be off.
-    if variance.update and isinstance(momentum, float):
+    if variance.update:
         kept = momentum ** (variance.span * max(map(len, calls)))
         added = judged.reference.rms + (1 - kept) * (whole.reference.rms + judged.reference.rms)
     return samples > 1 and judged.error.rms <= added * (1 / (samples - 1) + tolerance)

@@ -41,7 +41,10 @@ def parameter_of(pair: Pair) -> str | None:
     """The name that a weight and its gradient share, such as `dense_kernel`."""
     name = next((side.weight for side in pair.sides if side.weight), pair.key.name)
     if match := OF_A_WEIGHT.fullmatch(name):
-        return match[1] or match[2] or match[3]
+        is_doubled = match[3] and pair.sides[0].scheme != "porter"  # As in `final_weight_kernel`.
+        return (
+            re.sub("^weights?_", "", match[3]) if is_doubled else match[1] or match[2] or match[3]
+        )
     return name if role_of(pair) != "gradient" or name != pair.key.name else None
 
 

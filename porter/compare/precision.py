@@ -84,15 +84,19 @@ def spread(ranks: Sequence[Sequence[Step]]) -> tuple[dict[Node, str], Onset | No
 
 
 def _computed_in_half(step: Step) -> list[Node]:
-    """The tensors of a half type, without a batch that was fed so and its mere copies."""
+    """The tensors of a half type, without data that was fed so and its mere copies."""
     fed = {node.half for node in step.having("batch")}
-    found, has_met_weights = [], False
+    trained: set[Node] = set()
+    found = []
     for node in step.nodes:
-        has_met_weights |= bool(node.reads) or node.role == "gradient"
-        is_copy = (
-            node.role in FORWARD and node.half in fed and not has_met_weights and not node.error
+        follows_weights = (
+            not trained.isdisjoint(node.inputs) if node.knows_inputs else bool(trained)
         )
-        if node.half != "float32" and node.role != "batch" and not is_copy:
+        if node.reads or follows_weights or node.role not in (*FORWARD, *GIVEN):
+            trained.add(node)
+        is_copy = not node.error if node.difference else node.half in fed
+        is_data = node.role == "batch" or (node.role in FORWARD and is_copy and node not in trained)
+        if node.half != "float32" and not is_data:
             found.append(node)
     return found
 
@@ -119,11 +123,26 @@ def undeclared_onset(node: Node, step: Step) -> Onset | None:
                 continue
             if it.error.peak > MARGIN * unit * it.reference.peak:
                 continue
-            if _fits(x, precision) != _fits(y, precision):
-                return Onset(node, precision, is_hidden=True)
-            if _is_first_matmul(node, step) and not _has_a_pattern(y, x, node.shape[-1]):
-                return Onset(node, precision, is_hidden=True, is_visible=False)
+            is_visible = _fits(x, precision) != _fits(y, precision)
+            # Labels and pixels fit any type, so data must be the other side's, rounded.
+            is_close = node.role != "batch" or np.allclose(x, y, 2 * unit, 2.0**-24)
+            is_rounded = is_visible and is_close
+            if is_rounded or (
+                _is_first_matmul(node, step) and not _has_a_pattern(y, x, node.shape[-1])
+            ):
+                return Onset(node, precision, is_hidden=True, is_visible=is_visible)
     return None
+
+
+def shows_a_flip(step: Step) -> bool:
+    """Whether an output is zero in one run only, as where rounding has flipped a ReLU."""
+    pairs = (node.evidence.arrays for node in step.having(*FORWARD) if node.is_measured)
+    with suppress(UnreadableError):
+        for reference, candidate in filter(None, pairs):
+            blocks = zip(reference.blocks(), candidate.blocks(), strict=True)
+            if any(np.any((y == 0) != (x == 0)) for y, x in blocks):
+                return True
+    return False
 
 
 def _fits(values: Block, precision: str) -> bool:

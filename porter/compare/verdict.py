@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from porter.compare.criteria import MARGIN, Criteria, coarsest
+from porter.compare.criteria import MARGIN, PRESETS, Criteria, coarsest
 from porter.compare.dataflow import GIVEN, Node, Step
 from porter.compare.diagnosis import leaps, origins
 from porter.compare.judge import Ruling, judge
-from porter.compare.precision import Onset, spread, undeclared_onset
+from porter.compare.precision import Onset, shows_a_flip, spread, undeclared_onset
 from porter.compare.results import Origin
 
 Ranks = Sequence[Sequence[Step]]
@@ -76,7 +76,14 @@ def decide(nodes: Sequence[Node], ranks: Ranks, criteria: Criteria) -> Verdict:
         rounded = Verdict(nodes, ranks, precisions, assumed, by_types)
         if rounded.first is None:
             # Only float16 is used unasked, so no other type is guessed from a size alone.
-            if assumed.is_visible or assumed.precision == "float16":
+            is_likely = assumed.is_visible or assumed.precision == "float16"
+            plain = PRESETS[rounded.precision]
+            is_blurred = any(
+                (rounded.rulings[it].tolerance or 0) > plain
+                for it in step.having("gradient")
+                if it in rounded.rulings
+            )
+            if is_likely and (not is_blurred or shows_a_flip(step)):
                 verdict.suggestion = rounded.precision
         elif not asked and rounded.origins.get(rounded.first) == "added":
             return rounded

@@ -50,6 +50,13 @@ def test_equal_nans_are_held_and_do_not_differ(tmp_path):
     assert "differ" not in text(comparison)
 
 
+def test_a_shared_nan_hides_no_difference(tmp_path):
+    comparison = judge(
+        tmp_path, {0: {"b": changed(B, 0, np.nan)}}, {0: {"b": changed(C, 0, np.nan)}}
+    )
+    assert comparison.first_divergence.kind == "forward"
+
+
 def test_an_op_that_was_not_dumped_shares_the_blame(tmp_path):
     facts = {"b": after("a") | {"between": [line(7, op="LeakyRelu")]}}
     comparison = judge(tmp_path, RUN, {0: {"b": C}}, facts)

@@ -85,6 +85,17 @@ def test_small_values_are_not_noise(tmp_path, tiny):
     assert named(comparison, "fail") == ["tiny"]
 
 
+@pytest.mark.parametrize("later", ["softmax", "attn_mask", "norm"])
+@pytest.mark.parametrize("factor", [-1, 9.5, 0])
+def test_a_small_scalar_far_from_a_normalization_is_not_noise(tmp_path, later, factor):
+    run = {
+        0: {"gate": A, "fc": B, later: C, "grad_fc_kernel": A, "grad_gate_bias": np.float32(5e-6)}
+    }
+    assert named(
+        judge(tmp_path, run, {0: {"grad_gate_bias": np.float32(5e-6 * factor)}}), "fail"
+    ) == ["grad_gate_bias"]
+
+
 def test_the_pairs_that_look_like_noise_all_fail(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(CASES / "verdicts" / "make-excused-pairs.py"))
@@ -119,7 +130,9 @@ def test_bessels_correction_is_all_that_a_moving_variance_may_differ_by(tmp_path
     assert named(judge(tmp_path, run, {0: {name: variance}}, facts), status) == [name]
 
 
-OVERFLOWED = {0: {"initial_w": A, "loss": 2.0, "grad_w": changed(B, 0, np.nan), "weight_w": A}}
+OVERFLOWED = {
+    0: {"initial_w": A, "loss": 2.0, "grad_v": C, "grad_w": changed(B, 0, np.nan), "weight_w": A}
+}
 
 
 def test_a_step_that_both_scalers_skip_is_no_fault(tmp_path):
@@ -128,6 +141,12 @@ def test_a_step_that_both_scalers_skip_is_no_fault(tmp_path):
     assert "Both loss scalers skipped the update in step 0" in text(comparison)
 
 
-@pytest.mark.parametrize("changes", [{"grad_w": B}, {"weight_w": A * np.nan}, {"loss": 3.0}])
+@pytest.mark.parametrize(
+    "changes", [{"grad_w": B}, {"weight_w": A * np.nan}, {"loss": 3.0}, {"grad_v": -C}]
+)
 def test_an_overflow_is_excused_only_if_both_runs_absorb_it(tmp_path, changes):
     assert not judge(tmp_path, OVERFLOWED, {0: changes})
+
+
+def test_weights_that_moved_were_not_skipped(tmp_path):
+    assert not judge(tmp_path, {0: OVERFLOWED[0] | {"weight_w": A - B}}, {})

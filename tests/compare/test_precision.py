@@ -39,6 +39,12 @@ def test_an_input_that_is_fed_as_float16_loosens_nothing(tmp_path, name):
     assert comparison.first_rounding is None
 
 
+def test_smoothed_labels_are_not_rounded_ones(tmp_path):
+    labels = (A > 1).astype("f4")
+    comparison = judge(tmp_path, {0: {"batch_y": 0.995 * labels + 0.001}}, {0: {"batch_y": labels}})
+    assert (comparison.verdict, comparison.suggested_tolerance) == ("fail", None)
+
+
 def test_an_equal_forward_pass_in_float16_still_rounds_its_gradients(tmp_path):
     run = {0: {"fc": A.astype("f2"), "grad_fc_kernel": C}}
     assert judge(tmp_path, run, {0: {"grad_fc_kernel": blurred(C, 1e-3)}})
@@ -59,11 +65,19 @@ def test_matmuls_that_round_unasked_get_a_suggestion_that_holds(tmp_path):
     [
         {name: ROUNDED[name] for name in ("dense_1", "dense_2")},
         {name: blurred(values, 4e-3) for name, values in NET[0].items()},
+        ROUNDED | {"grad_dense_kernel": blurred(A, 0.03)},
         ROUNDED | {"dense": A * np.float32(1.0004)},
         ROUNDED | {"dense": A + 4e-4 * normal(5, 16)},
         ROUNDED | {"dense": np.where(A < 0, A * np.float32(1.001), A)},
     ],
-    ids=["one matmul is exact", "only of the size of bfloat16", "factor", "offset", "slope"],
+    ids=[
+        "one matmul is exact",
+        "only of the size of bfloat16",
+        "no flip",
+        "factor",
+        "offset",
+        "slope",
+    ],
 )
 def test_a_float32_fault_gets_no_suggestion(tmp_path, changes):
     comparison = judge(tmp_path, NET, {0: changes})

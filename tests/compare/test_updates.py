@@ -66,6 +66,19 @@ def test_an_update_covers_the_steps_since_the_last_dump(tmp_path):
     )
 
 
+@pytest.mark.parametrize("tolerance", [None, 1e-3])
+def test_a_fault_between_the_dumped_steps_does_not_excuse_itself(tmp_path, tolerance):
+    run = RUN | {9: {"fc": C, "grad_w": B, "weight_w": A - 0.1 * B}}
+    changes = {"fc": blurred(C, 5e-4), "weight_w": A - 0.1 * blurred(B, 0.02)}
+    assert named(judge(tmp_path, run, {9: changes}, tolerance=tolerance), "fail") == ["weight_w"]
+
+
+def test_an_infinity_in_a_weight_hides_no_update(tmp_path):
+    start = np.where(B > 2, np.inf, A).astype("f4")
+    run = {0: {"initial_w": start, "grad_w": B, "weight_w": start - STEP}}
+    assert named(judge(tmp_path, run, {0: {"weight_w": start}}), "fail") == ["weight_w"]
+
+
 def test_a_pass_says_when_no_update_could_be_seen(tmp_path):
     comparison = judge(tmp_path, {5: {"weight_w": A}}, {5: {"weight_w": A + STEP}})
     assert comparison.passed

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from porter.compare.criteria import PRESETS
 from porter.compare.kernel.arrays import measure_fastest
 from porter.compare.metrics import Difference, ratio
 from porter.dumps.npy import StoredArray, UnreadableError
@@ -26,21 +27,25 @@ class Update(NamedTuple):
 
 
 def measure_update(
-    after: Arrays, before: Arrays | None, gradient: Arrays | None, last_bits: float
+    after: Arrays, before: Arrays | None, gradient: Arrays | None, last_bits: float, steps: int
 ) -> Update:
     """Compare how two weights moved. Without `before`, they are taken to have begun at zero.
 
     Whatever the optimizer is, an element of an update is only as exact as that of its gradient:
-    where rounding flips the sign of a tiny gradient, Adam takes a full step the other way.
+    where rounding flips the sign of a tiny gradient, Adam takes a full step the other way. The
+    gradient is that of the last of the `steps`, and answers for its own share of the update.
     """
     size = after[0].size
     total, explained, moved = Difference(size), 0.0, (False, False)
     with np.errstate(all="ignore"):
         for y, x, y0, x0, gy, gx in _blocks(after, before, gradient):
-            dy, dx = y - y0, x - x0
+            dy, dx = (np.nan_to_num(it, posinf=0, neginf=0) for it in (y - y0, x - x0))
             moved = moved[0] or bool(dy.any()), moved[1] or bool(dx.any())
             doubt = np.nan_to_num(np.abs(gx - gy) / np.maximum(np.abs(gx), np.abs(gy)), posinf=0)
-            doubt = doubt * np.minimum(np.maximum(np.abs(dx), np.abs(dy)), np.abs(dy).max())
+            is_noise = (gx != gy) & (np.abs(gy) < PRESETS["float32"] * np.abs(gy).mean())
+            doubt = np.where(is_noise, 1, doubt / steps) * np.minimum(
+                np.maximum(np.abs(dx), np.abs(dy)), np.abs(dy).max()
+            )
             slack, error = 2 * doubt + last_bits * np.abs(y), dx - dy
             total.add(measure_fastest(dy, dy + (error - np.clip(error, -slack, slack)), size))
             explained += float(np.square(doubt, dtype=np.float64).sum())
