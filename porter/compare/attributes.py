@@ -9,6 +9,9 @@ from typing import NamedTuple
 from porter.compare.pairing import Pair
 from porter.dumps.model import Attributes, Op, Source
 
+DEFAULTS = {"gradient_scale": 1.0}
+"""The loss scale that a script left in the gradients that it gave its optimizer."""
+
 
 class Change(NamedTuple):
     key: str
@@ -40,15 +43,20 @@ def changes(pair: Pair, tolerance: float) -> Iterator[Change]:
 def _changes(
     our_op: Op, ours: Attributes, their_op: Op, theirs: Attributes, tolerance: float
 ) -> Iterator[Change]:
-    for key, old in ours.items():
-        new = theirs.get(key, old)
+    ours, theirs = {**DEFAULTS, **ours}, {**DEFAULTS, **theirs}
+    for key in {**ours, **theirs}:
+        old, new = ours.get(key), theirs.get(key)
+        if None in (old, new) and (
+            key == "learning_rate" or our_op.op != their_op.op or float not in map(type, (old, new))
+        ):
+            continue
         if (
             isinstance(old, int | float)
             and isinstance(new, int | float)
             and float in map(type, (old, new))
         ):
             if not math.isclose(old, new, rel_tol=tolerance):
-                is_binding = our_op.op == their_op.op or key == "learning_rate"
+                is_binding = our_op.op == their_op.op or key in ("learning_rate", *DEFAULTS)
                 yield Change(key, old, new, their_op.source, is_binding)
         elif old != new:
             yield Change(key, old, new, their_op.source, is_binding=False)

@@ -43,11 +43,11 @@ def _early_end(reference: Course, candidate: Course) -> int | None:
 def with_failures(
     tensors: list[TensorResult], courses: Sequence[tuple[Course, Course]]
 ) -> list[TensorResult]:
-    """Each fact that differs goes after its step's tensors, but before those that it left out."""
+    """A fact that differs goes after its step's tensors, but before the failures it may cause."""
 
     def position(it: TensorResult) -> tuple[bool, int, bool]:
-        is_missing = it.status == "fail" and bool(it.reference) != bool(it.candidate)
-        return it.role == "final_weight", it.step or 0, is_missing
+        may_follow = it.role == "gradient" or bool(it.reference) != bool(it.candidate)
+        return it.role == "final_weight", it.step or 0, it.status == "fail" and may_follow
 
     last_step = max(it.step or 0 for it in tensors)
     for failure in (it for pair in courses for it in _failures(*pair, last_step)):

@@ -27,6 +27,8 @@ class Coverage:
         if pair.reference and pair.key in self._pairing.fused:
             return Ruling("unpaired", "the map says that it was fused away")
         reason = f"missing from the {'candidate' if pair.reference else 'reference'}"
+        if pair.key.place not in self._shared and pair.key.place.step is not None:
+            reason += f", which has nothing of step {pair.key.place.step}"
         fails = self._is_expected(pair) and self.share < self._criteria.min_coverage
         return Ruling("fail" if fails else "unpaired", self._pairing.doubts.get(pair.key, reason))
 
@@ -34,9 +36,10 @@ class Coverage:
         reference, candidate = self._pairing.reference, self._pairing.candidate
         if pair.reference and pair.key in self._pairing.fused:
             return False
-        if not pair.complete and role_of(pair) == "initial_weight":
+        is_initial = not pair.complete and role_of(pair) == "initial_weight"
+        if is_initial and parameter_of(pair) in self._weights:
             # A model that was loaded again has a second first step. Its weights are still compared.
-            return parameter_of(pair) not in self._weights
+            return False
         if self._criteria.symmetric:
             return True
         if reference.recorded and candidate.recorded and pair.key.place in self._shared:

@@ -75,7 +75,7 @@ class Node:
             return None
         if not (before or (gradient and not self.is_matrix)):
             return None
-        if not any(it and it.difference and it.difference.differing for it in (self, before)):
+        if not (_differ(self) or (before and _differ(before))):
             return None
         epsilon = min(EPSILONS.get(array.dtype, 0.0) for array in arrays)
         last_bits = epsilon * min(self.span, GROWTH * math.sqrt(self.span))
@@ -186,6 +186,10 @@ def _link_inputs(step: Step, parameters: set[str]) -> None:
             node.reads.add(parameter)
 
 
+def _differ(*nodes: Node) -> bool:
+    return all(node.difference and node.difference.differing for node in nodes)
+
+
 def _link_weights(step: Step, history: dict[object, list[Node]]) -> None:
     gradients = {(it.parameter, it.shape): it for it in step.having("gradient") if it.is_measured}
     for node in step.having("initial_weight", *WEIGHTS):
@@ -193,10 +197,12 @@ def _link_weights(step: Step, history: dict[object, list[Node]]) -> None:
             continue
         key = node.parameter, node.shape
         earlier = history[key]
+        if node.role == "initial_weight" and earlier and _differ(earlier[-1], node):
+            node.role = "weight"  # Another model has trained it, as in a GAN.
         if node.role == "initial_weight":
             earlier.clear()
         else:  # Two models may use one name, and then their optimizers tell them apart.
             alike = [it for it in earlier if it.sides[-1].source == node.sides[-1].source]
             node.before = next(reversed(alike or earlier), None)
-            node.gradient = gradients.get(key)
+            node.gradient = gradients.get(key) if node.sides[0].role != "initial_weight" else None
         earlier.append(node)

@@ -14,7 +14,7 @@ from porter.compare.criteria import FEW, GROWTH, MARGIN, PRESETS, ROUNDING
 from porter.compare.dataflow import FORWARD, GIVEN, WEIGHTS, Node, Step
 from porter.compare.judge import Ruling
 from porter.compare.metrics import Difference, unravel
-from porter.compare.noise import is_factor
+from porter.compare.noise import is_factor, is_multiple
 from porter.compare.results import Kind, Origin
 from porter.dumps.model import Op, Source
 from porter.dumps.npy import UnreadableError
@@ -46,28 +46,27 @@ def leaps(step: Step, rulings: Mapping[Node, Ruling]) -> Iterator[Node]:
 
 def origins(steps: Sequence[Step], rulings: Mapping[Node, Ruling]) -> Iterator[tuple[Node, Origin]]:
     """Of each failure of one rank. Where the graph is not known, all before it counts as input."""
+    judged = {node for node, ruling in rulings.items() if ruling.status != "negligible"}
     in_weights = 0.0
     for step in steps:
         in_step = 0.0
-        for node in step.nodes:
-            ruling = rulings.get(node)
-            if ruling is None or ruling.status == "negligible":
-                continue
-            if ruling.status == "fail" and node.difference:
-                inputs = [it for it in (*node.inputs, node.gradient) if it and it in rulings]
-                errors = [it.error for it in inputs if rulings[it].status != "negligible"]
+        for node in (it for it in step.nodes if it in judged):
+            has_failed = rulings[node].status == "fail"
+            if has_failed and node.difference:
+                errors = [it.error for it in (*node.inputs, node.gradient) if it and it in judged]
                 given = 0.0 if node.role in GIVEN else max(in_weights, *(errors or [in_step]))
-                limit = max(MARGIN * given, ruling.expected if given else 0.0)
-                is_scaled = node.judged and is_factor(node.judged) and node.error > GROWTH * given
-                is_plain = is_scaled or ruling.by_attribute
-                yield (
-                    node,
-                    "inherited" if given and node.error <= limit and not is_plain else "added",
-                )
+                yield node, "inherited" if _inherits(node, rulings[node], given) else "added"
             if node.role not in (*WEIGHTS, "initial_weight"):
                 in_step = max(in_step, node.error)
-            elif ruling.status == "fail":
+            elif has_failed:
                 in_weights = max(in_weights, node.error)
+
+
+def _inherits(node: Node, ruling: Ruling, given: float) -> bool:
+    if ruling.by_attribute or (is_multiple(node) and node.error > GROWTH * given):
+        return False
+    limit = max(MARGIN * given, ruling.expected)
+    return limit > 0 and node.error <= limit
 
 
 def kind_of(node: Node, ruling: Ruling, origin: Origin | None, *, is_first: bool) -> Kind | None:
@@ -81,7 +80,7 @@ def kind_of(node: Node, ruling: Ruling, origin: Origin | None, *, is_first: bool
     if (
         node.role == "output"
         and origin == "added"
-        and (node.is_a(DROPOUT) or (is_first and _is_masked(node)))
+        and ((node.is_a(DROPOUT) and not node.sides[-1].between) or (is_first and _is_masked(node)))
     ):
         return "dropout_mask"
     return kind
@@ -139,7 +138,11 @@ def _shape_of_error(node: Node, it: Difference) -> str | None:
         return f"the {'candidate' if node.update.moved[0] else 'reference'}'s weight did not move"
     if it.reference.peak and not it.candidate.peak:
         return "the candidate is all zeros"
-    if not it.discrete and it.reference.peak and (it.size == 1 or is_factor(it)):
+    if (
+        not it.discrete
+        and it.reference.peak
+        and (it.size == 1 or (is_factor(it) and abs(it.cosine) > 1 - 1 / MARGIN))
+    ):
         it = node.measure_update().difference if node.update else it
         exact = it.size == 1 or abs(it.factor - 1) > (1 - 1 / MARGIN**2) * it.relative_l2
         subject = "the candidate's update" if node.update else "the candidate"

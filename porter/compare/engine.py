@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from porter.compare import course
+from porter.compare.attributes import changes
 from porter.compare.coverage import Coverage
 from porter.compare.criteria import PRESETS, Criteria, Tolerance
 from porter.compare.dataflow import WEIGHTS, Node, Step, connect
@@ -17,7 +18,7 @@ from porter.compare.ordering import in_execution_order
 from porter.compare.pairing import Pairing, pair_up
 from porter.compare.places import place_of
 from porter.compare.portability import check_same_backend, check_same_mode, live_in
-from porter.compare.reports.wording import label
+from porter.compare.reports.wording import label, name_steps
 from porter.compare.results import Comparison, TensorResult
 from porter.compare.verdict import Verdict, decide
 from porter.dumps.model import Dump, Place
@@ -45,7 +46,7 @@ def compare_dumps(reference: Dump, candidate: Dump, criteria: Criteria) -> Compa
     compared = {it.step for it in nodes if it.evidence.pair.complete and it.role != "final_weight"}
     tolerance = criteria.tolerance or Tolerance(PRESETS[verdict.precision], verdict.precision)
     onset = None if criteria.tolerance else verdict.onset
-    tensors = course.with_failures(list(results.values()), courses)
+    tensors = course.with_failures([results[it] for it in _headline_first(nodes, verdict)], courses)
     fails_anyway = any(
         it.status == "fail" and not (it.reference and it.candidate) for it in tensors
     )
@@ -69,6 +70,15 @@ def compare_dumps(reference: Dump, candidate: Dump, criteria: Criteria) -> Compa
     )
 
 
+def _headline_first(nodes: Sequence[Node], verdict: Verdict) -> list[Node]:
+    """An update that spans several steps began before the outputs of its last one."""
+    ordered, first = list(nodes), verdict.first
+    earliest = next((it for it in nodes if it in verdict.origins), None)
+    if first and earliest and nodes.index(earliest) < nodes.index(first):
+        ordered.insert(nodes.index(earliest), ordered.pop(nodes.index(first)))
+    return ordered
+
+
 def _result(node: Node, ruling: Ruling, outer: Place) -> TensorResult:
     evidence, sides, key = node.evidence, node.sides, node.sides[0].key
     # The candidate's script is the one to mend.
@@ -87,7 +97,7 @@ def _result(node: Node, ruling: Ruling, outer: Place) -> TensorResult:
         status=ruling.status,
         reason=ruling.reason,
         tolerance=ruling.tolerance,
-        note="; ".join(_overlooked(evidence)) or None,
+        note="; ".join(_overlooked(evidence, passes=ruling.status == "pass")) or None,
         update_error=node.update.difference.relative_l2 if node.update and node.before else None,
         metrics=evidence.metrics,
         reference=evidence.reference,
@@ -101,6 +111,11 @@ def _diagnose(results: dict[Node, TensorResult], verdict: Verdict, steps: Sequen
             continue
         origin, is_first, result = verdict.origins.get(node), node is verdict.first, results[node]
         cause, line = cause_of(node, ruling.reason)
+        if verdict.resembles and node is verdict.resembles.node:
+            half = verdict.resembles.precision
+            cause = (
+                f"rounding to {half} would look like this, and porter cannot tell it from a fault"
+            )
         result = replace(
             result,
             origin=origin,
@@ -115,13 +130,16 @@ def _diagnose(results: dict[Node, TensorResult], verdict: Verdict, steps: Sequen
         results[node] = result
 
 
-def _overlooked(evidence: Evidence) -> Iterator[str]:
+def _overlooked(evidence: Evidence, *, passes: bool) -> Iterator[str]:
     reference, candidate = evidence.reference, evidence.candidate
     if not (reference and candidate):
         return
     ours, theirs = (side.key for side in evidence.pair.sides)
     if (ours.name, ours.output) != (theirs.name, theirs.output):
         yield f"paired with {evidence.pair.sides[1].name}:{theirs.output}"
+    yield from (
+        str(it) for it in changes(evidence.pair, PRESETS["float32"]) if passes and it.is_binding
+    )
     if evidence.difference and reference.shape != candidate.shape:
         yield f"compared by value: shape {candidate.shape}, but {reference.shape} in the reference"
     if evidence.difference and reference.dtype != candidate.dtype:
@@ -143,16 +161,13 @@ def _warnings(
     for dump in dumps:
         if dump.portable and any(it.dropouts is None for it in dump.courses):
             yield f"{dump.path} holds no dropout rates, so they were not compared: record it again"
-    for ours, theirs in course.pair_courses(*dumps):
-        if (
-            ours.planned_steps
-            and theirs.planned_steps
-            and ours.planned_steps != theirs.planned_steps
-        ):
-            yield (
-                f"the reference was to train for {ours.planned_steps:,} steps, "
-                f"and the candidate for {theirs.planned_steps:,}"
-            )
+    for pair in course.pair_courses(*dumps):
+        old, new = (it.planned_steps for it in pair)
+        if old and new and old != new:
+            yield f"the reference was to train for {old:,} steps, and the candidate for {new:,}"
+    ours, theirs = ({it.key.place.step for it in dump.tensors} for dump in dumps)
+    if not failures and (extra := {step for step in theirs - ours if step is not None}):
+        yield f"only the candidate has {name_steps(extra)}: record the reference again"
     if failures or not (criteria.tolerance is None or criteria.tolerance.value):
         return
     if leap := next((it for it in verdict.leaps if it.error > PRESETS["float32"]), None):

@@ -86,11 +86,7 @@ class Noise:
     def _cancels(self, node: Node, yardstick: float) -> bool:
         """Whether a sum is zero in exact arithmetic, so that each side holds only rounding."""
         it, tolerance = node.difference, PRESETS[self._precisions[node]]
-        if (
-            it is None
-            or not node.is_measured
-            or (is_factor(it) and abs(it.cosine) > 1 - 1 / MARGIN**2)
-        ):
+        if it is None or not node.is_measured or is_multiple(node):
             return False
         return (
             it.reference.rms < self._floor * yardstick
@@ -129,7 +125,7 @@ class Noise:
                     self.reasons[node] = (
                         "it differs only as a variance over n does from one over n - 1"
                     )
-            elif shifted.intersection(_calls(step, stem)) and not _is_multiple(node):
+            elif shifted.intersection(_calls(step, stem)) and not is_multiple(node):
                 self.reasons[node] = "it follows an offset that noise has moved"
             elif variance and self._cancels(node, math.sqrt(variance.reference.rms) / MARGIN):
                 self.reasons[node] = "its input has a mean of zero, so it is only rounding noise"
@@ -145,20 +141,19 @@ class Noise:
             cause = next((causes[each] for each in inputs if each in causes), None)
             if cause and _normalizes(node):
                 ends.add(node)
-            if node in ends or node.error > MARGIN * max(
-                (each.error for each in inputs), default=0
-            ):
+            # Weightless ends, such as a root of the variance, are a part of the normalization.
+            is_over = node in ends or any(each in ends and not each.reads for each in inputs)
+            given = max((each.error for each in inputs), default=0.0)
+            if is_over or node.error > MARGIN * given:
                 cause = None
             for name in () if node.is_a(SOFTMAX) else node.reads & moved:
-                reach = GROWTH * self._drift[name] * step.number
-                if (
-                    it
-                    and it.error.rms <= reach + PRESETS[self._precisions[node]] * it.reference.rms
-                ):
+                shift = GROWTH * self._drift[name] * step.number
+                usual = max(PRESETS[self._precisions[node]], GROWTH * given)
+                if it and it.error.rms <= shift + usual * it.reference.rms:
                     cause = name
             if cause:
                 causes[node] = cause
-                if node.is_measured and not _is_multiple(node):
+                if node.is_measured and not is_multiple(node):
                     self.reasons[node] = (
                         f"noise has moved {cause}, and a normalization takes that out"
                     )
@@ -166,8 +161,10 @@ class Noise:
         return ends
 
 
-def _is_multiple(node: Node) -> bool:
-    return bool(node.judged and is_factor(node.judged))
+def is_multiple(node: Node) -> bool:
+    """Whether the sides point the same way or the opposite one, as two draws of noise do not."""
+    it = node.judged
+    return bool(it and is_factor(it) and abs(it.cosine) > 1 - 1 / MARGIN**2)
 
 
 def _offsets_before_a_normalization(step: Step) -> Iterator[tuple[Node, float]]:

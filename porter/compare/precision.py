@@ -62,9 +62,11 @@ def spread(ranks: Sequence[Sequence[Step]]) -> tuple[dict[Node, str], Onset | No
             onsets += (sources or halves)[:1]
             so_far, rounded = of_weights, set(sources)
             for node in step.nodes:
-                if node.role in GIVEN:
-                    precisions[node] = node.half if node in rounded else "float32"
-                    of_weights = so_far = coarsest(so_far, precisions[node])
+                if node.role == "batch":  # The model may have made it, as a GAN's generator does.
+                    precisions[node] = whole if node.error else "float32"
+                elif node.role in GIVEN:
+                    precisions[node] = coarsest(of_weights, node.half if node in rounded else None)
+                    of_weights = so_far = precisions[node]
                 elif node.role in FORWARD:
                     given = (
                         [precisions[it] for it in node.inputs] if node.knows_inputs else [so_far]

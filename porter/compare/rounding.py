@@ -60,7 +60,7 @@ class Rounding:
         unit = ROUNDING[precision]
         blind = unit if self._outputs or precision == "float32" else math.sqrt(unit)
         if node.role in GIVEN:
-            return 0.0
+            return GROWTH * self._gradual if node.role == "batch" else 0.0
         if node.role in FORWARD:
             return GROWTH * max(self._gradual, unit)
         if node.role == "gradient":

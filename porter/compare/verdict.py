@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from porter.compare.attributes import changes
 from porter.compare.criteria import MARGIN, PRESETS, Criteria, coarsest
 from porter.compare.dataflow import GIVEN, Node, Step
 from porter.compare.diagnosis import leaps, origins
@@ -39,7 +40,13 @@ class Verdict:
         self.origins: dict[Node, Origin] = {}
         for steps in ranks if self.first else ():
             self.origins.update(origins(steps, self.rulings))
+        if self.first and self.origins.get(self.first) == "inherited":
+            # A setting that differs in the same step has differed before, and explains the drift.
+            settings = (it for it in self.origins if self.rulings[it].by_attribute)
+            self.first = next((it for it in settings if it.step == self.first.step), self.first)
         self.suggestion: str | None = None
+        self.resembles: Onset | None = None
+        """The rounding that a failure has the size and the place of."""
 
     def _fail_a_leap(self, nodes: Sequence[Node], onset: Onset | None) -> None:
         """An error that leaps under the tolerance fails, where it is likely to be a fault."""
@@ -64,27 +71,31 @@ def decide(nodes: Sequence[Node], ranks: Ranks, criteria: Criteria) -> Verdict:
     verdict = Verdict(nodes, ranks, precisions, onset, criteria)
     if verdict.first is None:
         return verdict
+    is_same_program = not any(any(changes(it.evidence.pair, PRESETS["float32"])) for it in nodes)
     natural = Verdict(nodes, ranks, precisions, onset, by_types) if asked else verdict
     if natural.first is None:
-        verdict.suggestion = None if natural.leaps else natural.precision
+        verdict.suggestion = natural.precision if is_same_program and not natural.leaps else None
         return verdict
     step = next(step for steps in ranks for step in steps if natural.first in step.nodes)
-    if assumed := undeclared_onset(natural.first, step):
-        for node in nodes[nodes.index(assumed.node) :]:
-            if node.role not in GIVEN or node.name == assumed.node.name:
-                precisions[node] = coarsest(precisions[node], assumed.precision)
-        rounded = Verdict(nodes, ranks, precisions, assumed, by_types)
-        if rounded.first is None:
-            # Only float16 is used unasked, so no other type is guessed from a size alone.
-            is_likely = assumed.is_visible or assumed.precision == "float16"
-            plain = PRESETS[rounded.precision]
-            is_blurred = any(
-                (rounded.rulings[it].tolerance or 0) > plain
-                for it in step.having("gradient")
-                if it in rounded.rulings
-            )
-            if is_likely and (not is_blurred or shows_a_flip(step)):
-                verdict.suggestion = rounded.precision
-        elif not asked and rounded.origins.get(rounded.first) == "added":
-            return rounded
+    assumed = undeclared_onset(natural.first, step)
+    if assumed is None:
+        return verdict
+    for node in nodes[nodes.index(assumed.node) :]:
+        if node.role not in GIVEN or node.name == assumed.node.name:
+            precisions[node] = coarsest(precisions[node], assumed.precision)
+    rounded = Verdict(nodes, ranks, precisions, assumed, by_types)
+    if rounded.first and not asked and rounded.origins.get(rounded.first) == "added":
+        return rounded
+    # Only float16 is used unasked, so no other type is guessed from a size alone.
+    if assumed.is_visible or assumed.precision == "float16":
+        verdict.resembles = assumed
+        if not rounded.first and is_same_program and _flips_are_shown(step, rounded):
+            verdict.suggestion = rounded.precision
     return verdict
+
+
+def _flips_are_shown(step: Step, verdict: Verdict) -> bool:
+    """Whether the step's gradients needed no more than the tolerance, or show why they did."""
+    rulings = (verdict.rulings[it] for it in step.having("gradient") if it in verdict.rulings)
+    is_widened = any((it.tolerance or 0) > PRESETS[verdict.precision] for it in rulings)
+    return not is_widened or shows_a_flip(step)

@@ -50,6 +50,13 @@ def test_a_recording_without_rates_says_so(tmp_path):
     assert "holds no dropout rates, so they were not compared" in comparison.warnings[0]
 
 
+def test_an_optimizer_that_the_reference_never_reached_is_no_fault(tmp_path):
+    longer = record(tmp_path / "b", RUN | {12: {"initial_w": A, "weight_w": A}})
+    comparison = compare(record(tmp_path / "a", RUN), longer)
+    assert comparison.passed
+    assert comparison.warnings == ("only the candidate has step 12: record the reference again",)
+
+
 def test_an_update_that_one_scaler_skips_parts_the_runs(tmp_path):
     first = pair(tmp_path, {"skipped_steps": [0]}, {"skipped_steps": [0, 1]}).first_divergence
     assert (first.kind, first.step) == ("loss_scale", 1)

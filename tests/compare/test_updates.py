@@ -99,6 +99,25 @@ def test_a_setting_of_the_optimizer_fails_before_it_shows(tmp_path, key, value, 
     assert (f"{key} is {value} in the candidate" in text(comparison)) == fails
 
 
+def test_a_learning_rate_that_differs_takes_the_blame_for_the_drift(tmp_path):
+    run = RUN | {9: {"fc": C, "grad_w": B, "weight_w": A - 0.5 * B}}
+    ours, theirs = ({"weight_w": {"attributes": {"learning_rate": it}}} for it in (0.5, 0.1))
+    del run[0]
+    comparison = judge(tmp_path, run, {9: {"fc": blurred(C, 0.4), "weight_w": A}}, ours, theirs)
+    assert named(comparison, "fail") == ["weight_w", "fc"]
+
+
+def test_a_weight_that_another_model_has_trained_is_not_initial(tmp_path):
+    tiny = np.where(B > 2, 1e-9, B).astype("f4")
+    trained, ported = (A - 1e-2 * np.sign(it) for it in (tiny, np.where(B > 2, -1e-9, B)))
+    run = {0: {"initial_w": A, "grad_w": tiny, "weight_w": trained}, 1: {"initial_w": trained}}
+    changes = {
+        0: {"grad_w": np.where(B > 2, -tiny, tiny), "weight_w": ported},
+        1: {"initial_w": ported},
+    }
+    assert judge(tmp_path, run, changes)
+
+
 def test_a_second_first_step_is_no_missing_weight(tmp_path):
     run = {7: {"fc": C, "weight_w": A}, 8: {"fc": C, "weight_w": A}}
     assert named(judge(tmp_path, run, {8: {"initial_w": A}}), "unpaired") == ["initial_w"]

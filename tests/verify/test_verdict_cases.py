@@ -8,7 +8,7 @@ import pytest
 import porter
 from tests.compare.runs import text
 from tests.support.forks import Job, outcome_of, run_jobs
-from tests.support.runtimes import LOCAL, Runtime
+from tests.support.runtimes import LOCAL, Runtime, on_runtimes
 from tests.support.training import CASES
 
 VERDICTS = CASES / "verdicts"
@@ -114,3 +114,36 @@ def test_a_resumed_run_is_blamed_on_its_dropout(tmp_path):
     porter.record(tmp_path / "whole", command, steps=[7, 8, 9])
     first = porter.verify(command, against=tmp_path / "whole", env={"PORTED": "1"}).first_divergence
     assert (first.name, first.step, first.kind) == ("drop", 8, "dropout_mask")
+
+
+UNSCALING = """\
+import os
+import porter_runtime
+import tensorflow as tf
+
+porter_runtime.start()
+weight = tf.Variable([1.0, 2.0])
+optimizer = tf.keras.mixed_precision.LossScaleOptimizer(tf.keras.optimizers.Adam(epsilon=0.0))
+porter_runtime.add_dump_hook(optimizer)
+
+def step():
+    with tf.GradientTape() as tape:
+        loss = optimizer.get_scaled_loss(tf.reduce_sum(weight**2))
+    gradients = tape.gradient(loss, [weight])
+    if not os.environ.get("PORTED"):
+        gradients = optimizer.get_unscaled_gradients(gradients)
+    optimizer.apply_gradients(zip(gradients, [weight]))
+
+step()
+tf.function(step)()
+"""
+
+
+@on_runtimes("tf215")
+def test_a_loss_scale_that_is_left_in_the_gradients_fails_under_adam(runtime, tmp_path):
+    (tmp_path / "train.py").write_text(UNSCALING)
+    command = [runtime.python, tmp_path / "train.py"]
+    porter.record(tmp_path / "unscaled", command)
+    result = porter.verify(command, against=tmp_path / "unscaled", env={"PORTED": "1"})
+    reasons = [it.reason for it in result.tensors if it.status == "fail"]
+    assert reasons == ["gradient_scale is 32768.0 in the candidate, but 1.0 in the reference"] * 2

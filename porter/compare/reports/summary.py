@@ -10,7 +10,7 @@ from porter.compare.results import Comparison, Extent, Kind, Origin, TensorResul
 
 LISTED = 3
 KINDS: dict[Kind, str] = {
-    "data_order": "data order. Look for an unseeded shuffle or augmentation, or unsorted files",
+    "data_order": "data order. Look for an unseeded shuffle, unsorted files or other preprocessing",
     "initial_weights": "initial weights. Seed the framework before the model is built",
     "dropout_mask": "dropout mask. Seed it; two kinds of device draw other masks from one seed",
     "forward": "forward pass. Look at this op's precision, and at any random numbers it draws",
@@ -114,7 +114,7 @@ def explanation(first: TensorResult, comparison: Comparison) -> Iterator[str]:
     if first.origin == "inherited" and first.kind not in ("nan", "noise"):
         yield (
             "the error grew gradually, so porter cannot tell a fault from rounding here: "
-            "compare the first steps, in float32 on both sides"
+            f"compare earlier steps{', in float32 on both sides' if comparison.rounding else ''}"
         )
     if first.step and first.kind in (
         "dropout_mask",
@@ -184,6 +184,12 @@ def remarks(comparison: Comparison) -> Iterator[str]:
         yield f"This looks like reduced precision: it would pass with --tolerance {preset}"
     if comparison.coverage < 1:
         yield f"Coverage: {int(comparison.coverage * 1000) / 1000:g}"  # Never rounds up to 1.
+    if comparison.passed and (widest := comparison.widest_tolerance) > comparison.tolerance:
+        needy = next(
+            it for it in comparison.tensors if it.tolerance == widest and it.status == "pass"
+        )
+        error = needy.update_error or (needy.metrics.relative_l2 if needy.metrics else 0.0)
+        yield f"Widest tolerance: {_placed(needy, comparison)}, whose error is {error:.2g}"
     if comparison.extent and comparison.passed:
         yield from _covered(comparison.extent)
     yield from live_ops(comparison.live_random_ops)

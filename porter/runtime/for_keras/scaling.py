@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import weakref
 from collections import deque
 from typing import Any, Callable, Mapping, NamedTuple
 
@@ -21,6 +22,7 @@ class Scaler:
     def __init__(self, tf: Any) -> None:
         self._tf = tf
         self._scaled: deque[tuple[Any, Any, Any]] = deque(maxlen=_REMEMBERED)
+        self._gradients: deque[tuple[weakref.ref[Any], Any]] = deque(maxlen=_REMEMBERED)
 
     def on_scale(self, scale: Callable[..., Any], optimizer: Any, loss: Any) -> Any:
         if callable(loss):
@@ -33,6 +35,15 @@ class Scaler:
     def split(self, target: Any) -> tuple[Any, Any]:
         """The loss in what is differentiated, and its scale or None."""
         return next((item[1:] for item in self._scaled if item[0] is target), (target, None))
+
+    def note_scaled(self, gradient: Any, scale: Any) -> None:
+        self._gradients.append((weakref.ref(gradient), scale))
+
+    def left_in(self, optimizer: Any, gradients: list[Any]) -> dict[str, Any]:
+        """Keras 2 leaves the unscaling to the script, which may hand on the tape's own result."""
+        given = set(map(id, gradients)) if hasattr(optimizer, "get_unscaled_gradients") else ()
+        scales = [scale for gradient, scale in self._gradients if id(gradient()) in given]
+        return {"gradient_scale": scales[-1]} if scales else {}
 
 
 class Factor(NamedTuple):

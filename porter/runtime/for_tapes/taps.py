@@ -201,6 +201,8 @@ class Taps:
                 if scale is None:
                     seed = args[0] if args else kwargs.get("output_gradients")
                     self._look_for_factor(event, loss, [item["values"] for item in tensors], seed)
+                else:
+                    self._scaler.note_scaled(tensors[-1]["values"], scale)
         return result
 
     def _look_for_factor(self, event: Event, target: Any, gradients: list[Any], seed: Any) -> None:
@@ -252,7 +254,8 @@ class Taps:
         self._keep_initial(optimizer, variables, weights)
         if variables:
             self._channel.send(Event("applied", object(), variables=variables), gradients)
-        result = self._apply(optimizer, variables, lambda: apply(optimizer, *args, **kwargs))
+        left = self._scaler.left_in(optimizer, [item["values"] for item in gradients])
+        result = self._apply(optimizer, variables, lambda: apply(optimizer, *args, **kwargs), left)
         values = [weight if is_eager else weight.read_value() for weight in weights]
         self._channel.send(Event("update", object(), "", optimizer, weights), plain(values))
         return result
@@ -274,7 +277,9 @@ class Taps:
         keys = [models.key_of(optimizer)]
         return not self.tf.executing_eagerly() or recording.current().wants_step(optimizers=keys)
 
-    def _apply(self, optimizer: Any, variables: tuple[Any, ...], update: Callable[[], Any]) -> Any:
+    def _apply(
+        self, optimizer: Any, variables: tuple[Any, ...], update: Callable[[], Any], left: Parts
+    ) -> Any:
         def loss_scale() -> Parts:
             state = scaling.state_of(optimizer)
             return {key: optimizers.read(self.tf, part) for key, part in state.items()}
@@ -290,7 +295,7 @@ class Taps:
             self._place.is_updating = False
         hook = Label("", "", source=self._optimizers[optimizer])
         event = Event("settings", object(), "", optimizer, variables, hook)
-        self._channel.send(event, [values, before, loss_scale()])
+        self._channel.send(event, [{**values, **left}, before, loss_scale()])
         return result
 
     def _send(self, event: Event, tensors: list[Any]) -> None:
