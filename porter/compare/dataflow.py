@@ -104,7 +104,7 @@ class Node:
                 return rest
         return whole
 
-    @property
+    @cached_property
     def error(self) -> float:
         """A relative error, where only what is not a number counts as infinite."""
         difference = self.judged

@@ -87,6 +87,8 @@ def spread(ranks: Sequence[Sequence[Step]]) -> tuple[dict[Node, str], Onset | No
 
 def _computed_in_half(step: Step) -> list[Node]:
     """The tensors of a half type, without data that was fed so and its mere copies."""
+    if all(node.half == "float32" for node in step.nodes):
+        return []
     fed = {node.half for node in step.having("batch")}
     trained: set[Node] = set()
     found = []

@@ -55,7 +55,8 @@ class Recording:
         self._notes: list[str] = []
         self._live_random_ops: list[dict[str, Any]] = []
         self._dropouts: dict[tuple[float, Source | None], int] = {}
-        self._tensors: list[dict[str, Any]] = []
+        self._tensors: list[tuple[int, str]] = []
+        """The step of each, and its line in the manifest."""
         self._timestamp = 0
         self._bytes = 0
         self._resumed: dict[str, Any] | None = None
@@ -179,7 +180,7 @@ class Recording:
         folder.mkdir()
         entries = []
         wanted = (tensor for tensor in tensors if self.wants_tensor(tensor[0].name))
-        earlier = sum(entry["step"] == step for entry in self._tensors)
+        earlier = sum(own == step for own, _ in self._tensors)
         try:
             for order, (label, value) in enumerate(wanted, earlier):
                 self._timestamp = max(self._timestamp + 1, time.time_ns() // 1000)
@@ -192,7 +193,7 @@ class Recording:
                 entry = describe(label._replace(source=source))
                 entry.update(step=step, order=order, dtype=dtype, shape=list(array.shape))
                 entry.update(file=f"{folder.name}/{file}")
-                entries.append(entry)
+                entries.append((step, json.dumps(entry)))
         except OSError:
             # Half a step is of no use, and a full disk needs the room to say what happened.
             for path in folder.iterdir():
@@ -246,9 +247,10 @@ class Recording:
             "deterministic": kernels.deterministic(),
             "resumed": self._resumed,
             "notes": self._notes,
-            "tensors": self._tensors,
         }
-        text = json.dumps(manifest, indent=1)
+        head = json.dumps(manifest, indent=1).rstrip("\n}")
+        tensors = ",\n  ".join(line for _, line in self._tensors)
+        text = f'{head},\n "tensors": [\n  {tensors}\n ]\n}}'
         if self.settings.mirror:  # Sources, notes and errors name the user's own files.
             text = text.replace(json.dumps(f"{self.settings.mirror}/root/")[1:-1], "/")
         data = text.encode() + b"\n"
