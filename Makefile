@@ -5,6 +5,9 @@ VENV := .venv
 BIN := $(VENV)/bin
 LAYOUT := build/layout
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+BENCHMARKS := verdicts check compare reports dumping sandbox
+check_ARGS = $(if $(TREE),"$(TREE)") $(if $(PEERS),--peers "$(PEERS)")
+compare_ARGS = $(if $(MSPROBE),--msprobe "$(MSPROBE)")
 
 .PHONY: demo test lint format docs test-runtimes bench constraints clean
 
@@ -34,14 +37,13 @@ format: $(VENV)/dev.installed
 docs: $(VENV)/dev.installed
 	$(BIN)/porter explain --markdown > docs/rules.md
 
-bench: $(VENV)/dev.installed
-	$(BIN)/python -m benchmarks.check $(if $(TREE),"$(TREE)") $(if $(PEERS),--peers "$(PEERS)")
-	$(BIN)/python -m benchmarks.compare $(if $(MSPROBE),--msprobe "$(MSPROBE)")
-	$(BIN)/python -m benchmarks.reports
-	$(BIN)/python -m benchmarks.dumping
-	$(BIN)/python -m benchmarks.sandbox
-	$(BIN)/python tests/environments/build.py tf215
-	$(BIN)/python -m benchmarks.verdicts
+# A benchmark that misses its target fails, but does not keep the others from running.
+bench:
+	@$(MAKE) --keep-going --jobs 1 --no-print-directory $(BENCHMARKS:%=bench-%)
+
+bench-%: $(VENV)/dev.installed
+	$(if $(filter verdicts,$*),$(BIN)/python tests/environments/build.py tf215)
+	$(BIN)/python -m benchmarks.$* $($*_ARGS)
 
 constraints:
 	uv pip compile pyproject.toml --group dev --universal --python-version 3.10 \

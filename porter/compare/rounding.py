@@ -33,7 +33,8 @@ class Rounding:
             self._unseen = max(self._unseen or 0.0, _flips(self._outputs, gap))
             self._before_gap = self._largest * (gap + 1)
         for node in step.having("initial_weight", *(WEIGHTS if gap > 0 else ())):
-            self._weights[node.parameter] = node
+            if node.span > 1 or not node.before:
+                self._weights[node.parameter] = node
         matrices = (
             it.difference for it in self._weights.values() if it.is_matrix and not self.failed
         )
