@@ -14,7 +14,7 @@ from ...for_keras.versions import is_keras, model_base
 from ...for_sessions.dropouts import Dropout
 from ...for_sessions.safety import Condition
 from ...patching import bind
-from ..for_tensorflow import live, rates
+from ..for_tensorflow import rates
 
 
 def holds_rates(kind: type) -> bool:
@@ -23,9 +23,10 @@ def holds_rates(kind: type) -> bool:
     return is_dropping and "call" in vars(kind)
 
 
+@rates.speaks_for_its_parts
 def on_layer(call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
     result = call(layer, *args, **kwargs)
-    found = [] if _is_nested(1) else list(_rates_of(layer))
+    found = [] if rates.is_nested(own_frames=1) else list(_rates_of(layer))
     training = _training(call, layer, bind(call, layer, *args, **kwargs)) if found else False
     is_symbolic = hasattr(training, "graph") and not hasattr(training, "_numpy")
     if is_symbolic or training:
@@ -37,7 +38,7 @@ def on_layer(call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) ->
 
 
 def on_function(result: Any, rate: Any) -> None:
-    if not _is_nested(0):
+    if not rates.is_nested():
         source = sources.caller()
         layer = next(filter(None, map(sources.layer_called_in, sources.frames())), None)
         made = sources.source_of(layer) if layer else None
@@ -70,13 +71,3 @@ def _training(call: Callable[..., Any], layer: Any, given: dict[str, Any]) -> An
         package = model_base(layer, "Layer").__module__.partition(".engine.")[0]
         return getattr(sys.modules.get(f"{package}.backend"), "learning_phase", bool)()
     return training
-
-
-def _is_nested(own_frames: int) -> bool:
-    """Whether a layer that notes its rates has led here, with none of the script's code since."""
-    count = 0
-    for frame in sources.frames():
-        if live.is_the_scripts(frame):
-            break
-        count += frame.f_code is on_layer.__code__
-    return count > own_frames

@@ -108,7 +108,8 @@ def _skip_dropout(dropout: Callable[..., Any], *args: Any, **kwargs: Any) -> Any
     first = tf.nest.flatten(result, expand_composites=True)[0]
     # Only an op's traceback leads back from the code that AutoGraph has generated.
     source = sources.caller() if tf.executing_eagerly() else ops.source_of(first.op)
-    rates.note(first, Dropout(share, source, keeps="keep_prob" in given))
+    if not rates.is_nested():
+        rates.note(first, Dropout(share, source, keeps="keep_prob" in given))
     return result
 
 

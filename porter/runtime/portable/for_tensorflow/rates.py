@@ -5,22 +5,37 @@ Outside a session, training is what runs under a tape.
 
 from __future__ import annotations
 
+import itertools
 import sys
 from typing import Any, Callable
 
+from ... import sources
 from ...for_sessions import dropouts, marks
 from ...for_sessions.dropouts import Dropout
 from ...for_sessions.run import Run
 from ...for_sessions.safety import Safety
 from ...patching import patch
-from . import internals
+from . import internals, live
 
 _ATTRIBUTE = "_porter_traced_dropouts"
+_speakers: set[object] = set()
 
 
 def install(tf: Any) -> None:
     patch(internals.session_class(), "_make_callable_from_options", _make_callable)
     patch(internals.function_class(), "_call_flat", _call_function)
+
+
+def speaks_for_its_parts(around: Callable[..., Any]) -> Callable[..., Any]:
+    """Mark a layer's wrapper that notes all of its rates, whatever runs inside the layer."""
+    _speakers.add(around.__code__)
+    return around
+
+
+def is_nested(own_frames: int = 0) -> bool:
+    """Whether such a wrapper has led here, with none of the script's code since."""
+    frames = itertools.takewhile(lambda frame: not live.is_the_scripts(frame), sources.frames())
+    return sum(frame.f_code in _speakers for frame in frames) > own_frames
 
 
 def note(result: Any, dropout: Dropout) -> None:
