@@ -65,7 +65,7 @@ def test_an_update_that_one_scaler_skips_parts_the_runs(tmp_path):
 @pytest.mark.parametrize(
     ("facts", "expected"),
     [
-        ({"planned_steps": 5000, "epoch_starts": [0]}, "in a training of 5,000. No epoch boundary"),
+        ({"planned_steps": 5000, "epoch_starts": [0]}, "of at least 5,000. No epoch boundary"),
         ({"epoch_starts": [0, 1, 2]}, "unknown length. The run crossed into epoch 2"),
         ({"stopped": False}, "2 of the 2 steps of the whole training. The loop does not show"),
         (

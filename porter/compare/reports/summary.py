@@ -202,7 +202,8 @@ def _covered(extent: Extent) -> Iterator[str]:
     if total == run:
         steps = f"{extent.steps_compared:,} of the {total:,} steps of the whole training"
     else:
-        whole = f"{total:,}" if total else "unknown length"
+        # A script may call `fit` in a loop, and so plan only a part at a time.
+        whole = f"at least {total:,}" if total else "unknown length"
         steps = f"{extent.steps_compared:,} of the first {run:,} steps, in a training of {whole}"
     if extent.epochs is None:
         epochs = "The loop does not show whether an epoch ended"
