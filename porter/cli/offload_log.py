@@ -10,7 +10,7 @@ from porter.cli.options import format_option
 from porter.cli.terminal import complain, counted, printable, say
 
 if TYPE_CHECKING:
-    from porter.hostlogs.offload import Verdict
+    from porter.ascend.hostlogs.offload import Verdict
 
 _STATUS_AND_COLOUR = {"on": (0, "green"), "off": (1, "red"), "unknown": (2, "yellow")}
 
@@ -28,7 +28,7 @@ def offload_log(context: click.Context, path: str | None, latest: bool, output_f
 
     Exits with 0 if offload is on, 1 if it is off, and 2 if the logs cannot tell.
     """
-    from porter.hostlogs.offload import judge
+    from porter.ascend.hostlogs.offload import judge
 
     verdict = judge(path, latest)
     status, colour = _STATUS_AND_COLOUR[verdict.offload]

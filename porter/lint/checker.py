@@ -14,7 +14,7 @@ from porter.lint.configuration import Configuration
 from porter.lint.faults import Fault
 from porter.lint.garbage import Collector
 from porter.lint.registry import all_rules, choose, selected_by
-from porter.lint.rule import DocumentRule, ModuleRule, ProgramRule, Report, Rule
+from porter.lint.rule import Diagnostic, DocumentRule, ModuleRule, ProgramRule, Rule
 from porter.lint.suppression import UNUSED, Selector, Suppressions
 from porter.rewrite.edits import Fix
 from porter.source.decoding import encoding_fault, glimpse
@@ -253,7 +253,7 @@ class _Examination:
                         rules.setdefault(rule.code, rule(settings.options))
         return [rule for rule in rules.values() if isinstance(rule, kind)]
 
-    def _accept(self, rule: Rule, reports: Iterable[Report]) -> None:
+    def _accept(self, rule: Rule, reports: Iterable[Diagnostic]) -> None:
         is_selected = rule.code in self._checker.configuration.of(self._path).rules
         for report in reports:
             path = report.at.path

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from porter.lint.registry import family, rules_matching
 from porter.lint.results import Finding
-from porter.lint.rule import Report, Rule, Severity
+from porter.lint.rule import Diagnostic, Rule, Severity
 from porter.rewrite.edits import Fix
 from porter.source.document import Document
 
@@ -35,7 +35,7 @@ class Fault(NamedTuple):
     line_above: str = ""
 
     @classmethod
-    def reported(cls, rule: Rule, report: Report, document: Document) -> Fault:
+    def reported(cls, rule: Rule, report: Diagnostic, document: Document) -> Fault:
         line, column, end_line, end_column = report.at.span
         return cls(
             document.path,

@@ -33,7 +33,7 @@ class Options(NamedTuple):
     dump_hooks: str = "any"
 
 
-class Report(NamedTuple):
+class Diagnostic(NamedTuple):
     """One fault, as a rule sees it.
 
     The `summed` reports of one family in one file become a single finding, with all their fixes,
@@ -70,7 +70,7 @@ class Rule:
 class ProgramRule(Rule):
     """Reads a script that trains, with the local modules that it imports."""
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         raise NotImplementedError
 
 
@@ -83,7 +83,7 @@ class ModuleRule(Rule):
     def concerns(self, text: str) -> bool:
         return any(word in text for word in self.triggers)
 
-    def check(self, trace: Trace) -> Iterator[Report]:
+    def check(self, trace: Trace) -> Iterator[Diagnostic]:
         raise NotImplementedError
 
 
@@ -96,7 +96,7 @@ class DocumentRule(Rule):
         """Whether the file is of the rule's kind. One that concerns no rule is passed over."""
         return True
 
-    def check(self, document: Document, neighbours: Neighbours) -> Iterator[Report]:
+    def check(self, document: Document, neighbours: Neighbours) -> Iterator[Diagnostic]:
         raise NotImplementedError
 
 

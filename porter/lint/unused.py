@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from porter.lint.checker import is_python
 from porter.lint.faults import Fault
 from porter.lint.registry import rules_matching
-from porter.lint.rule import Options, Report
+from porter.lint.rule import Diagnostic, Options
 from porter.lint.suppression import UNUSED, Directive, Selector, Suppressions
 from porter.rewrite.edits import Fix, Location, Overwrite
 from porter.source.document import Document, Span
@@ -35,7 +35,7 @@ def unused_faults(document: Document, idle: Collection[Selector]) -> Iterator[Fa
             title, edit = f"Take out {named}", Overwrite(brackets, f"[{', '.join(kept)}]")
         else:
             title, edit = "Remove the comment", Overwrite(_with_reason(document, directive), "")
-        report = Report(at, message, Fix(title, (edit,), safe=False))
+        report = Diagnostic(at, message, Fix(title, (edit,), safe=False))
         yield Fault.reported(rule(Options()), report, document)
 
 

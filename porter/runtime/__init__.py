@@ -11,17 +11,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .for_keras import DumpCallback
+    from .adapters.keras import DumpCallback
 
 __all__ = ["DumpCallback", "add_dump_callback", "add_dump_hook", "start"]
 
 # The guard loads this package into every Python process, so its modules are imported on first use.
-_STYLES = ("for_keras", "for_sessions", "for_estimators", "for_mindspore", "for_tapes")
+_STYLES = ("keras", "tf_session", "tf_session.estimators", "mindspore", "tf_tape")
 
 
 def start() -> None:
     """Begin the recording. Call it before any model is built; further calls change nothing."""
-    from . import kernels, recording, settings, tfdbg
+    from . import recording, settings
+    from .adapters.tensorflow import kernels, tfdbg
 
     if settings.enabled():
         recording.begin()
@@ -58,9 +59,9 @@ def add_dump_hook(target: object) -> None:
 
 def __getattr__(name: str) -> Any:
     if name == "DumpCallback":
-        return _module("for_keras").DumpCallback
+        return _module("keras").DumpCallback
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def _module(name: str) -> Any:
-    return import_module(f"{__name__}.{name}")
+    return import_module(f"{__name__}.adapters.{name}")

@@ -18,7 +18,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Callable, Collection, Hashable, Iterable, Iterator, NoReturn, Tuple
 
-from . import arrays, environment, kernels, process, settings
+from . import arrays, environment, process, settings
+from .adapters.tensorflow import kernels
 from .course import Course
 from .labels import Label, describe, located
 from .names import Names

@@ -8,7 +8,7 @@ from porter.analysis.paths import arms
 from porter.analysis.trace import Site, Store, Trace
 from porter.analysis.values import NOTHING, Const, Value
 from porter.lint.editing import at, text
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix, Replace
 from porter.rules.adapter import _writes
 from porter.rules.adapter._known import parameters, table
@@ -55,14 +55,16 @@ class BadDumpSetting(FileRule):
         """,
     )
 
-    def find(self, trace: Trace) -> Iterator[Report]:
+    def find(self, trace: Trace) -> Iterator[Diagnostic]:
         for settings, is_complete in _groups(trace):
             yield from _switches(settings, is_complete)
             may_dump = any(s.name in _SWITCHES and not _is(s.value, False) for s in settings)
             for setting in settings:
                 if problem := _problem(setting.name, unwrapped(setting.value).default):
                     place = at(setting.site, setting.node)
-                    yield Report(place, problem, _respelt(setting), None if may_dump else "warning")
+                    yield Diagnostic(
+                        place, problem, _respelt(setting), None if may_dump else "warning"
+                    )
 
 
 def _groups(trace: Trace) -> Iterator[tuple[list[_Setting], bool]]:
@@ -92,18 +94,18 @@ def _is(value: Value, truth: bool) -> bool:
     return type(value) is Const and bool(value.default) is truth
 
 
-def _switches(settings: list[_Setting], is_complete: bool) -> Iterator[Report]:
+def _switches(settings: list[_Setting], is_complete: bool) -> Iterator[Diagnostic]:
     last = {setting.name: setting for setting in settings}
     on = [last[name] for name in _SWITCHES if name in last and _is(last[name].value, True)]
     if len(on) == len(_SWITCHES):
         first, second = (arms(setting.site).items() for setting in on)
         if first <= second or second <= first:
             message = "`enable_dump` and `enable_dump_debug` cannot both be on"
-            yield Report(at(on[1].site, on[1].node), message)
+            yield Diagnostic(at(on[1].site, on[1].node), message)
     paths = (setting.value for setting in settings if setting.name == "dump_path")
     if on and is_complete and all(_is(unwrapped(path), False) for path in paths):
         message = f"`{on[0].name}` needs a `dump_path`, which names a folder that exists"
-        yield Report(at(on[0].site, on[0].node), message)
+        yield Diagnostic(at(on[0].site, on[0].node), message)
 
 
 def _problem(name: str, value: object) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from porter.analysis.trace import Call, Trace
 from porter.analysis.values import Instance, Sequence, Value
 from porter.lint.editing import at, text
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix, Replace
 from porter.rules.adapter._rule import FileAndProgramRule
 
@@ -41,7 +41,7 @@ class DiscardedHooks(FileAndProgramRule):
         """,
     )
 
-    def find(self, trace: Trace) -> Iterator[Report]:
+    def find(self, trace: Trace) -> Iterator[Diagnostic]:
         for call in trace.calls(_HELPERS):
             noun = call.name.split("_")[1]
             given = call.argument(f"{noun}_list", 0)
@@ -52,7 +52,7 @@ class DiscardedHooks(FileAndProgramRule):
             code = node and _as_list(call, node, kinds)
             fix = Fix("Pass a list", (Replace(at(call, node), code),)) if code else None
             message = f"`{call.name}` discards these {noun}, because they are not in a list"
-            yield Report(at(call, node), message, fix)
+            yield Diagnostic(at(call, node), message, fix)
 
 
 def _kind(value: Value) -> str:

@@ -6,7 +6,7 @@ from porter.analysis.trace import Call, Trace
 from porter.analysis.values import Value
 from porter.lint.adapter_edits import adapter_name
 from porter.lint.editing import at
-from porter.lint.rule import Options, Report
+from porter.lint.rule import Diagnostic, Options
 from porter.rewrite.edits import Code, Fix, Replace
 from porter.rules.adapter._estimators import NPU_RUN_CONFIG, origins
 from porter.rules.adapter._known import parameters, table
@@ -49,7 +49,7 @@ class IgnoredRunConfig(FileAndProgramRule):
         """,
     )
 
-    def find(self, trace: Trace) -> Iterator[Report]:
+    def find(self, trace: Trace) -> Iterator[Diagnostic]:
         applied = {o for call in trace.calls("npu_bridge.NPUEstimator") for o in _configs(call)}
         for call in trace.calls(_PLAIN):
             configs = _configs(call)
@@ -63,7 +63,7 @@ class IgnoredRunConfig(FileAndProgramRule):
             message = f"{call.label} ignores {listed} in its `NPURunConfig`; use `NPUEstimator`"
             is_ruled_out = LOOP_SIZE in lost and has_one_shot_iterator(trace)
             fix = None if is_ruled_out else _fix(trace, self.options, call)
-            yield Report(at(call), message, fix, None if lost else "warning")
+            yield Diagnostic(at(call), message, fix, None if lost else "warning")
 
 
 def _configs(call: Call) -> list[Value]:

@@ -6,7 +6,7 @@ from porter.analysis.places import after_on_every_path
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Store, Trace
 from porter.lint.editing import at, insert, line_of, text
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix, Remove
 from porter.rules.adapter._rule import FileAndProgramRule
 from porter.rules.adapter._writes import global_writes
@@ -44,7 +44,7 @@ class LateOption(FileAndProgramRule):
         """,
     )
 
-    def find(self, trace: Trace) -> Iterator[Report]:
+    def find(self, trace: Trace) -> Iterator[Diagnostic]:
         opens = trace.calls("npu_device.{,npu_device.}open")
         first_visits: dict[ast.AST, Store] = {}
         for store, _ in global_writes(trace):
@@ -58,7 +58,7 @@ class LateOption(FileAndProgramRule):
             for store in stores:
                 where = line_of(call, store)
                 message = f"`{store.target.name}` is set after the device was opened {where}"
-                yield Report(at(store), message, fix, summed=True)
+                yield Diagnostic(at(store), message, fix, summed=True)
 
 
 def _precedes(trace: Trace, call: Call, store: Store) -> bool:

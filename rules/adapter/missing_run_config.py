@@ -4,7 +4,7 @@ from porter.analysis.trace import Call, Trace
 from porter.analysis.values import Const, Value
 from porter.lint.adapter_edits import adapter_name
 from porter.lint.editing import at
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix, SetArgument
 from porter.rules.adapter._estimators import origins
 from porter.rules.adapter._known import parameters
@@ -46,18 +46,18 @@ class MissingRunConfig(FileAndProgramRule):
         """,
     )
 
-    def find(self, trace: Trace) -> Iterator[Report]:
+    def find(self, trace: Trace) -> Iterator[Diagnostic]:
         for call in trace.calls(_TAKERS):
             position = parameters(call.api).index("config")
             config = call.argument("config", position)
             if config and all(map(_is_another_kind, origins(config))):
-                yield Report(at(call), f"The config of `{call.name}` is not an `NPURunConfig`")
+                yield Diagnostic(at(call), f"The config of `{call.name}` is not an `NPURunConfig`")
             elif not config and not call.is_open:
                 kind = adapter_name(trace, self.options, call, _NPU_RUN_CONFIG)
                 edit = SetArgument(at(call), "config", Code(f"{kind.template}()"))
                 fix = Fix("Pass one", (*kind.edits, edit))
                 message = f"`{call.name}` needs an `NPURunConfig` as its `config`"
-                yield Report(at(call), message, fix if call.is_plain else None)
+                yield Diagnostic(at(call), message, fix if call.is_plain else None)
 
 
 def _is_another_kind(config: Value) -> bool:

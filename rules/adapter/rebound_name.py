@@ -6,7 +6,7 @@ from porter.analysis import names
 from porter.analysis.trace import Import, Trace
 from porter.analysis.values import UNKNOWN, Class, Function, Module, Symbol, Value
 from porter.lint.editing import after, at, insert
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix
 from porter.rules.adapter._rule import FileRule
 
@@ -58,7 +58,7 @@ class ReboundName(FileRule):
         stars = list(_STAR_IMPORT.finditer(text)) if "npu_init" in text else []
         return bool(stars and _AT_RISK.search(text, 0, stars[-1].start()))
 
-    def find(self, trace: Trace) -> Iterator[Report]:
+    def find(self, trace: Trace) -> Iterator[Diagnostic]:
         for star in trace.of(Import):
             if not star.is_star or star.module.api != _STAR or star.script is not trace.script:
                 continue
@@ -86,7 +86,7 @@ def _is_used(star: Import, name: str) -> bool:
     return len(bindings) == 1 and any(n.id == name and n.lineno > star.node.lineno for n in uses)
 
 
-def _report(star: Import, name: str, old: Value) -> Report:
+def _report(star: Import, name: str, old: Value) -> Diagnostic:
     was = f"`{old.written}`" if isinstance(old, Symbol) else "the script's own"
     is_v1 = isinstance(old, Symbol) and old.written == "tensorflow.compat.v1"
     fix = None
@@ -94,7 +94,7 @@ def _report(star: Import, name: str, old: Value) -> Report:
         is_safe = is_v1 and not any(f"{name}.{x}" in star.script.text for x in _NOT_IN_COMPAT)
         fix = Fix(f"Import `{name}` again", (insert(after(star), Code(source)),), is_safe)
     message = f"This import rebinds `{name}`, which was {was}"
-    return Report(at(star), message, fix, "warning" if is_v1 else None)
+    return Diagnostic(at(star), message, fix, "warning" if is_v1 else None)
 
 
 def _import_of(star: Import, name: str) -> str | None:

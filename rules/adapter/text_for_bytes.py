@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from porter.analysis.trace import Call, Store, Trace
 from porter.analysis.values import Const, Converted, Member, Value
 from porter.lint.editing import at, text
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix, Replace
 from porter.rules.adapter._rule import FileRule
 from porter.rules.adapter._writes import map_writes
@@ -43,14 +43,16 @@ class TextForBytes(FileRule):
         """,
     )
 
-    def find(self, trace: Trace) -> Iterator[Report]:
+    def find(self, trace: Trace) -> Iterator[Diagnostic]:
         for write in map_writes(trace):
             store, node = write.store, write.store.value_node
             is_text = any(map(_is_text, store.value.options)) or _builds_text(node)
             if write.field == "s" and is_text:
                 edits = (Replace(at(store, node), _encoded(store, node)),) if node else ()
                 fix = Fix("Encode it", edits) if edits else None
-                yield Report(at(store, node), "The field `.s` takes bytes, and this is text", fix)
+                yield Diagnostic(
+                    at(store, node), "The field `.s` takes bytes, and this is text", fix
+                )
 
 
 def _is_text(value: Value) -> bool:

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 from porter.analysis.trace import Call, Trace
 from porter.lint.editing import at
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Fix, Location, RemoveArgument, RenameArgument
 from porter.rules.adapter import _known
 from porter.rules.adapter._rule import FileRule
@@ -45,7 +45,7 @@ class UnknownKeyword(FileRule):
         """,
     )
 
-    def find(self, trace: Trace) -> Iterator[Report]:
+    def find(self, trace: Trace) -> Iterator[Diagnostic]:
         for call in trace.calls(" ".join(_known.table()["signatures"])):
             known = _known.parameters(call.api)
             free = [name for name in known[len(call.args) :] if name not in call.kwargs]
@@ -57,10 +57,10 @@ class UnknownKeyword(FileRule):
                 keywords = call.node.keywords if isinstance(call.node, ast.Call) else []
                 keyword = next((each for each in keywords if each.arg == name), None)
                 if not keyword:
-                    yield Report(at(call), message)
+                    yield Diagnostic(at(call), message)
                     continue
                 fix = _fix(call, name, meant) if is_clear or not meant else None
-                yield Report(Location(call.script.path, Span.of(keyword)), message, fix)
+                yield Diagnostic(Location(call.script.path, Span.of(keyword)), message, fix)
 
 
 def _fix(call: Call, keyword: str, meant: str | None) -> Fix:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from porter.analysis.adapter import LOOP_SIZE, has_one_shot_iterator
 from porter.analysis.trace import Trace
 from porter.lint.editing import at, text
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix, Replace
 from porter.rules.adapter import _known
 from porter.rules.adapter._rule import FileRule
@@ -48,11 +48,11 @@ class UnknownOption(FileRule):
         """,
     )
 
-    def find(self, trace: Trace) -> Iterator[Report]:
+    def find(self, trace: Trace) -> Iterator[Diagnostic]:
         yield from self._keys(trace)
         yield from self._attributes(trace)
 
-    def _keys(self, trace: Trace) -> Iterator[Report]:
+    def _keys(self, trace: Trace) -> Iterator[Diagnostic]:
         known = _known.fields(self.options.npu_options)
         for write in map_writes(trace):
             if write.key in known:
@@ -66,9 +66,9 @@ class UnknownOption(FileRule):
                 fix = Fix(f"Write `{meant}`", (edit,), safe=False)
             hint = f"; did you mean `{meant}`?" if meant else f". {_known.EXTEND}"
             message = f"The adapter reads no option `{write.key}`{hint}"
-            yield Report(at(store, key), message, fix, None if meant else "warning")
+            yield Diagnostic(at(store, key), message, fix, None if meant else "warning")
 
-    def _attributes(self, trace: Trace) -> Iterator[Report]:
+    def _attributes(self, trace: Trace) -> Iterator[Diagnostic]:
         groups = _known.table()["global-options"]
         for store, group in global_writes(trace):
             name, node = store.target.name, store.node
@@ -82,4 +82,4 @@ class UnknownOption(FileRule):
             if is_clear and not homes and isinstance(node, ast.Attribute):
                 code = Code(f"${{0}}.{meant}", (text(store, node.value),))
                 fix = Fix(f"Write `{meant}`", (Replace(at(store), code),))
-            yield Report(at(store), f"`{group}` has no option `{name}`{hint}", fix)
+            yield Diagnostic(at(store), f"`{group}` has no option `{name}`{hint}", fix)

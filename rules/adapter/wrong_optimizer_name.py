@@ -5,7 +5,7 @@ from porter.analysis.adapter import LOOP_SIZE, OPTIMIZER, has_one_shot_iterator,
 from porter.analysis.trace import Store, Trace
 from porter.analysis.values import Const
 from porter.lint.editing import after, at, insert, text
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix, Replace
 from porter.rules.adapter._rule import FileRule
 from porter.rules.adapter._writes import Optimizer, optimizers, quoted
@@ -46,12 +46,12 @@ class WrongOptimizerName(FileRule):
         """,
     )
 
-    def find(self, trace: Trace) -> Iterator[Report]:
+    def find(self, trace: Trace) -> Iterator[Diagnostic]:
         offloads = any(o.key == LOOP_SIZE and o.value.default != 1 for o in options_of(trace))
         is_ruled_out = offloads and has_one_shot_iterator(trace)
         return (r._replace(fix=None) if is_ruled_out else r for r in self._names(trace))
 
-    def _names(self, trace: Trace) -> Iterator[Report]:
+    def _names(self, trace: Trace) -> Iterator[Diagnostic]:
         for entry in optimizers(trace):
             site, name = entry.named_at, entry.name
             if not site:
@@ -63,10 +63,10 @@ class WrongOptimizerName(FileRule):
                     edit = Replace(at(site, node), Code(quoted(OPTIMIZER, text(site, node))))
                     fix = Fix(f"Name it `{OPTIMIZER}`", (edit,), safe=False)
                 message = f"The entry is named `{name.default}`, not `{OPTIMIZER}`"
-                yield Report(at(site, node), message, fix)
+                yield Diagnostic(at(site, node), message, fix)
 
 
-def _unnamed(entry: Optimizer) -> Iterator[Report]:
+def _unnamed(entry: Optimizer) -> Iterator[Diagnostic]:
     call = entry.added
     if not call or call.is_open or OPTIMIZER in _strings(call.script.tree):
         return
@@ -75,7 +75,7 @@ def _unnamed(entry: Optimizer) -> Iterator[Report]:
     if isinstance(statement, ast.Assign) and statement.value is call.node:
         code = Code(f'${{0}}.name = "{OPTIMIZER}"', (text(call, statement.targets[0]),))
         fix = Fix(f"Name it `{OPTIMIZER}`", (insert(after(call), code),), safe=False)
-    yield Report(at(call), f"The entry is given options, but not the name `{OPTIMIZER}`", fix)
+    yield Diagnostic(at(call), f"The entry is given options, but not the name `{OPTIMIZER}`", fix)
 
 
 def _strings(tree: ast.AST) -> set[object]:

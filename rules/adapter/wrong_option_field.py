@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from porter.analysis.adapter import LOOP_SIZE, Option, has_one_shot_iterator
 from porter.analysis.trace import Trace
 from porter.lint.editing import at, text
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix, Replace
 from porter.rules.adapter._known import fields
 from porter.rules.adapter._rule import FileRule
@@ -44,7 +44,7 @@ class WrongOptionField(FileRule):
         """,
     )
 
-    def find(self, trace: Trace) -> Iterator[Report]:
+    def find(self, trace: Trace) -> Iterator[Diagnostic]:
         known = fields(self.options.npu_options)
         for write in map_writes(trace):
             right = known.get(write.key)
@@ -52,7 +52,7 @@ class WrongOptionField(FileRule):
                 wrong = f"not `.{write.field}`" if write.field else "and cannot be assigned whole"
                 message = f"`{write.key}` is read from the field `.{right}`, {wrong}"
                 is_ruled_out = write.key == LOOP_SIZE and has_one_shot_iterator(trace)
-                yield Report(
+                yield Diagnostic(
                     at(write.store), message, None if is_ruled_out else _move(write, right)
                 )
 

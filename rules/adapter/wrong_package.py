@@ -8,7 +8,7 @@ from porter.analysis.adapter import BRIDGE, COMPAT, import_that_excludes, import
 from porter.analysis.program import Program, parse_version
 from porter.analysis.trace import Import
 from porter.lint.editing import at, line_of
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Fix, ReplaceImport
 from porter.source.document import Span
 
@@ -43,7 +43,7 @@ class WrongPackage(ProgramRule):
     bad = (_EXAMPLE % BRIDGE,)
     good = (_EXAMPLE % COMPAT,)
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         is_set_to_2 = parse_version(self.options.framework_version) >= (2,)
         is_alone = not imports_of(program, "npu_device")
         for bridge in {each.statement: each for each in imports_of(program, BRIDGE)}.values():
@@ -54,7 +54,7 @@ class WrongPackage(ProgramRule):
                 f"imports `npu_device` {line_of(device, bridge)}" if device else "is set for it"
             )
             message = f"TensorFlow 2 has no `npu_bridge`, and the program {reason}; use `{COMPAT}`"
-            yield Report(at(bridge), message, _fix(bridge, bool(device) and not tries(bridge)))
+            yield Diagnostic(at(bridge), message, _fix(bridge, bool(device) and not tries(bridge)))
 
 
 def _has_fallback(bridge: Import) -> bool:

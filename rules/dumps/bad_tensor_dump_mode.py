@@ -7,7 +7,7 @@ from porter.analysis.program import parse_version
 from porter.analysis.trace import Call, Trace
 from porter.analysis.values import Const
 from porter.lint.editing import at
-from porter.lint.rule import ModuleRule, Report
+from porter.lint.rule import Diagnostic, ModuleRule
 from porter.rewrite.edits import Code, Fix, Replace
 
 _KEYWORDS = {"TensorDump": ("input_output", 0, "mode"), "tensordump": ("mode", 2, "input_output")}
@@ -35,24 +35,26 @@ class BadTensorDumpMode(ModuleRule):
     )
     good = ('from mindspore import ops\n\ndump = ops.TensorDump("in")\n',)
 
-    def check(self, trace: Trace) -> Iterator[Report]:
+    def check(self, trace: Trace) -> Iterator[Diagnostic]:
         for call in trace.calls("mindspore.ops.{TensorDump,tensordump}"):
             keyword, position, wrong = _KEYWORDS[call.name]
             mode, node = call.argument(keyword, position), call.argument_node(keyword, position)
             if wrong in call.kwargs:
-                yield Report(at(call), f"{call.label} has no `{wrong}`; its keyword is `{keyword}`")
+                yield Diagnostic(
+                    at(call), f"{call.label} has no `{wrong}`; its keyword is `{keyword}`"
+                )
             elif mode and type(mode) is Const and mode.default not in ("in", "out"):
                 yield from self._report(call, node, mode.default)
 
-    def _report(self, call: Call, node: ast.expr | None, mode: object) -> Iterator[Report]:
+    def _report(self, call: Call, node: ast.expr | None, mode: object) -> Iterator[Diagnostic]:
         if mode == "all":
             version = parse_version(self.options.framework_version)
             if not version or version >= _ALL_REMOVED_IN:
                 message = "MindSpore 2.5 and later refuse the mode 'all'; use 'in' or 'out'"
-                yield Report(at(call, node), message, None, "error" if version else "warning")
+                yield Diagnostic(at(call, node), message, None, "error" if version else "warning")
             return
         meant = str(mode).lower().strip().removesuffix("put")
         fix = None
         if meant in ("in", "out") and isinstance(node, ast.Constant):
             fix = Fix("Correct the mode", (Replace(at(call, node), Code(f'"{meant}"')),))
-        yield Report(at(call, node), f"The mode must be 'in' or 'out', not {mode!r}", fix)
+        yield Diagnostic(at(call, node), f"The mode must be 'in' or 'out', not {mode!r}", fix)

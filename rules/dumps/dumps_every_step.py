@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Handover, Import, Loop
 from porter.lint.editing import at
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rules.dumps._own_hooks import adapter_dumps, tfdbg_calls
 
 _EXAMPLE = """
@@ -45,10 +45,10 @@ class DumpsEveryStep(ProgramRule):
     )
     good = (_EXAMPLE % "\n    else:\n        dbg.disable()",)
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         for site, is_limited in adapter_dumps(program):
             if not is_limited:
-                yield Report(
+                yield Diagnostic(
                     at(site), "The adapter's dump has no `dump_step`, so it covers every step"
                 )
         if "tfdbg_ascend" not in program.packages:
@@ -56,12 +56,12 @@ class DumpsEveryStep(ProgramRule):
         disables = tfdbg_calls(program, "disable")
         if not disables and not any(".disable(" in script.text for script in program.scripts):
             imported = next(i for i in program.of(Import) if i.package == "tfdbg_ascend")
-            yield Report(
+            yield Diagnostic(
                 at(imported), "tfdbg_ascend dumps from its import on, and is never disabled"
             )
         for enable in tfdbg_calls(program, "enable") if disables else ():
             if not any(_can_end(disable, enable) for disable in disables):
-                yield Report(
+                yield Diagnostic(
                     at(enable), f"Nothing undoes {enable.label}, so every later step is dumped"
                 )
 

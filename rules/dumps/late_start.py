@@ -7,7 +7,7 @@ from porter.analysis.adapter import STARTS
 from porter.analysis.program import Program
 from porter.lint.adapter_edits import runtime_start, start_runtime_by
 from porter.lint.editing import at, line_of
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Fix
 
 _OPEN = "npu_device.open().as_default()"
@@ -45,11 +45,11 @@ class LateStart(ProgramRule):
     bad = (_EXAMPLE % (_OPEN, _START),)
     good = (_EXAMPLE % (_START, _OPEN),)
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         if not (start := runtime_start(program)):
             return
         earlier = (call for call in program.calls(STARTS) if call.index < start.index)
         if adapter := next((call for call in earlier if paths.together(call, start)), None):
             edits = start_runtime_by(program, places.preamble(program, adapter, False))
             message = f"{start.label} comes after {adapter.label} {line_of(adapter, start)}"
-            yield Report(at(start), message, Fix("Start it first", edits) if edits else None)
+            yield Diagnostic(at(start), message, Fix("Start it first", edits) if edits else None)

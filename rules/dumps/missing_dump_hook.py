@@ -10,7 +10,7 @@ from porter.analysis.training import Training
 from porter.analysis.values import UNKNOWN, ancestors
 from porter.lint.adapter_edits import DORMANT
 from porter.lint.editing import at, before, insert, text
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Edit, Fix, Replace
 from porter.rules.dumps._own_hooks import has_own_hook, table
 from porter.rules.dumps._placement import Target, can_be_named, place_for, target_of
@@ -68,7 +68,7 @@ class MissingDumpHook(ProgramRule):
         """,
     )
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         if self.options.dump_hooks == "any" and has_own_hook(program):
             return
         reported: set[object] = set()
@@ -80,7 +80,7 @@ class MissingDumpHook(ProgramRule):
             call = target.site if target else training.call
             if (key := fix or call.node) not in reported:
                 reported.add(key)
-                yield Report(at(call), f"{call.label} trains with no dump hook", fix)
+                yield Diagnostic(at(call), f"{call.label} trains with no dump hook", fix)
 
 
 def _is_hooked(program: Program, call: Call, target: Target) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from porter.analysis.trace import Call, Trace
 from porter.analysis.values import Computed, Value
 from porter.lint.editing import at
-from porter.lint.rule import ModuleRule, Report
+from porter.lint.rule import Diagnostic, ModuleRule
 from porter.rewrite.edits import Code, Fix, Replace
 from porter.rules.dumps._own_hooks import tfdbg_calls
 
@@ -25,7 +25,7 @@ class RelativeDumpPath(ModuleRule):
         'import os\nimport tfdbg_ascend as dbg\n\ndbg.set_dump_path(os.path.abspath("dump"))\n',
     )
 
-    def check(self, trace: Trace) -> Iterator[Report]:
+    def check(self, trace: Trace) -> Iterator[Diagnostic]:
         for call in tfdbg_calls(trace, "set_dump_path"):
             path, node = call.argument("path", 0), call.argument_node("path", 0)
             start = _start(path) if path and node else None
@@ -34,7 +34,7 @@ class RelativeDumpPath(ModuleRule):
                 edit = Replace(at(call, node), Code("${os.path.abspath}(${it})"))
                 needs_expanding = start.startswith(("~", "$"))
                 fix = None if needs_expanding else Fix("Make the path absolute", (edit,))
-                yield Report(at(call, node), message, fix)
+                yield Diagnostic(at(call, node), message, fix)
 
 
 def _start(path: Value) -> str | None:

@@ -7,7 +7,7 @@ from porter.analysis import places
 from porter.analysis.program import Program
 from porter.analysis.values import Const
 from porter.lint.editing import at, insert
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Fix
 from porter.rules.dumps._own_hooks import sets_variable, table
 
@@ -47,7 +47,7 @@ class UnawaitedTensorDump(ProgramRule):
     bad = (_EXAMPLE,)
     good = (_EXAMPLE + "time.sleep(1)\n",)
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         dumps = program.calls(table()["tensor-dumps"])
         if not dumps or self.options.device != "ascend" or _is_on_cpu(program):
             return
@@ -62,7 +62,7 @@ class UnawaitedTensorDump(ProgramRule):
             return
         edit = insert(places.preamble(program, dumps[0]), Code(_WAIT), 90, paragraph=True)
         message = f"Nothing waits for the writes of {dumps[0].label} before the process ends"
-        yield Report(at(dumps[0]), message, Fix("Wait before exiting", (edit,)))
+        yield Diagnostic(at(dumps[0]), message, Fix("Wait before exiting", (edit,)))
 
 
 def _is_on_cpu(program: Program) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from porter.analysis.trace import Trace
 from porter.lint.editing import at
-from porter.lint.rule import ModuleRule, Report
+from porter.lint.rule import Diagnostic, ModuleRule
 from porter.rewrite.edits import Code, Fix, Replace
 from porter.rules.dumps._own_hooks import table, tfdbg_calls, unbound_receiver
 
@@ -24,7 +24,7 @@ class UndefinedDumper(ModuleRule):
     bad = ("import tfdbg_ascend as dbg\n\ntfdbg.disable()\n",)
     good = ("import tfdbg_ascend as tfdbg\n\ntfdbg.disable()\n",)
 
-    def check(self, trace: Trace) -> Iterator[Report]:
+    def check(self, trace: Trace) -> Iterator[Diagnostic]:
         for function in table()["tfdbg-functions"].split():
             for call in tfdbg_calls(trace, function):
                 if name := unbound_receiver(call):
@@ -32,4 +32,4 @@ class UndefinedDumper(ModuleRule):
                     message = (
                         f"`{name.id}` is not defined: tfdbg_ascend is imported under another name"
                     )
-                    yield Report(at(call, name), message, Fix("Use the imported name", (edit,)))
+                    yield Diagnostic(at(call, name), message, Fix("Use the imported name", (edit,)))

@@ -7,7 +7,7 @@ from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call, Handover, Iteration, Site
 from porter.analysis.values import UNKNOWN, Const, Member, Value
 from porter.lint.editing import at
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rules.dumps._own_hooks import is_about_dumping, tfdbg_calls
 
 _EXAMPLE = """
@@ -53,7 +53,7 @@ class UnreachableDumpStep(ProgramRule):
     )
     good = (_EXAMPLE % 3,)
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         if not any("dump" in s.text.lower() or "dbg" in s.text for s in program.scripts):
             return
         guards = {
@@ -65,7 +65,9 @@ class UnreachableDumpStep(ProgramRule):
                     counter, step = (right, left) if type(left.default) is int else (left, right)
                     is_known = type(step.default) is int
                     if is_known and (reason := _never(program, branch, counter, step.default)):
-                        yield Report(at(branch, test), f"Step {step.default} never comes: {reason}")
+                        yield Diagnostic(
+                            at(branch, test), f"Step {step.default} never comes: {reason}"
+                        )
 
 
 def _dumping(program: Program) -> Iterator[Site]:

@@ -8,7 +8,7 @@ from porter.analysis.program import Program
 from porter.analysis.trace import Call, Store
 from porter.analysis.values import Instance, ancestors
 from porter.lint.editing import at
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Fix, Location, SetArgument
 from porter.rules.dumps._own_hooks import is_about_dumping, table
 from porter.source.document import Script
@@ -48,7 +48,7 @@ class UnregisteredDumpHook(ProgramRule):
     )
     good = (_EXAMPLE % "logger, DumpStep()",)
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         made = program.calls(table()["objects"])
         classes = [
             (script, node)
@@ -63,13 +63,17 @@ class UnregisteredDumpHook(ProgramRule):
         given = set(ancestors(value for call in program.of(Call) for value in call.inputs))
         given.update(store.value for store in program.of(Store))
         for call in (call for call in made if call not in given):
-            yield Report(at(call), f"The result of {call.label} is never used, so it dumps nothing")
+            yield Diagnostic(
+                at(call), f"The result of {call.label} is never used, so it dumps nothing"
+            )
         used = {
             cls.node for value in given if isinstance(value, Instance) for cls in value.cls.lineage
         }
         for script, node in (pair for pair in classes if pair[1] not in used):
             message = f"`{node.name}` is never passed to a training call, so it dumps nothing"
-            yield Report(Location.of(script, node.bases[0]), message, _fix(program, script, node))
+            yield Diagnostic(
+                Location.of(script, node.bases[0]), message, _fix(program, script, node)
+            )
 
 
 def _is_hook(cls: ast.ClassDef) -> bool:

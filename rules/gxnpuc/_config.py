@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from porter.gxnpuc.config import Entry, InvalidYaml, Item, Oversized, parse
 from porter.gxnpuc.graph import Graph, GraphError, read_graph
-from porter.lint.rule import Report, Severity
+from porter.lint.rule import Diagnostic, Severity
 from porter.rewrite.edits import Fix, Location, Overwrite
 from porter.rewrite.text import TextEdit, splice
 from porter.rules.gxnpuc._model import Model
@@ -162,8 +162,8 @@ class Config:
 
     def report(
         self, item: Item, message: str, fix: Fix | None = None, severity: Severity | None = None
-    ) -> Report:
-        return Report(self.place(item.start, item.end), message, fix, severity)
+    ) -> Diagnostic:
+        return Diagnostic(self.place(item.start, item.end), message, fix, severity)
 
     def rewritten(self, item: Item, text: str, safe: bool = True) -> Fix | None:
         """The fix that writes `text` for an item, unless that would lose an anchor or a comment."""
@@ -179,11 +179,11 @@ class Config:
         text = self.source(item).replace(item.value, name)
         return self.rewritten(item, text) if value_of(text) == name else None
 
-    def repaired(self, repair: TextEdit, message: str) -> Report:
+    def repaired(self, repair: TextEdit, message: str) -> Diagnostic:
         """The report of a repair, which is its fix if the repaired text parses."""
         at = Location(self.document.path, self.document.span(repair.start, repair.end))
         fix = Fix("Write a plain colon or spaces", (Overwrite(at, repair.replacement),))
-        return Report(at, message, None if self.error else fix)
+        return Diagnostic(at, message, None if self.error else fix)
 
     def walk(self) -> Iterator[Item]:
         """Every item that is written, once."""

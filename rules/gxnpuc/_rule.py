@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import DocumentRule, Neighbours, Report
+from porter.lint.rule import Diagnostic, DocumentRule, Neighbours
 from porter.rules.gxnpuc._recognition import looks_like_config
 from porter.source.document import Document
 
@@ -28,21 +28,21 @@ class ConfigRule(DocumentRule):
     def concerns(self, document: Document) -> bool:
         return looks_like_config(document.text)
 
-    def check(self, document: Document, neighbours: Neighbours) -> Iterator[Report]:
+    def check(self, document: Document, neighbours: Neighbours) -> Iterator[Diagnostic]:
         return self.examine(read(document))
 
-    def examine(self, config: Config) -> Iterator[Report]:
+    def examine(self, config: Config) -> Iterator[Diagnostic]:
         raise NotImplementedError
 
 
 class GraphRule(ConfigRule):
     """Reads a config with its graph, if that is there."""
 
-    def examine(self, config: Config) -> Iterator[Report]:
+    def examine(self, config: Config) -> Iterator[Diagnostic]:
         if config.model:
             yield from self.compare(config, config.model)
 
-    def compare(self, config: Config, model: Model) -> Iterator[Report]:
+    def compare(self, config: Config, model: Model) -> Iterator[Diagnostic]:
         raise NotImplementedError
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
 from porter.rules.gxnpuc._words import known_key, whole_number
@@ -37,7 +37,7 @@ class BadDimension(ConfigRule):
     )
     good = (_examples.config(),)
 
-    def examine(self, config: Config) -> Iterator[Report]:
+    def examine(self, config: Config) -> Iterator[Diagnostic]:
         inputs = config.settings.get("INPUT_OPS")
         for entry in inputs.item.by_key.values() if inputs else ():
             name, item = config.quote(entry.key), entry.item
@@ -64,7 +64,7 @@ def _several(value: object) -> str:
     return ", ".join(str(int(n)) for n in re.findall(r"\d+", str(value))) if is_several else ""
 
 
-def _bad_size(config: Config, name: str, size: Item, meant: str, is_batch: bool) -> Report:
+def _bad_size(config: Config, name: str, size: Item, meant: str, is_batch: bool) -> Diagnostic:
     start = f"{name} cannot have a dimension of {config.quote(size)}; write"
     if meant and not meant.startswith(("0", "-")):
         return config.report(size, f"{start} `{meant}`", config.rewritten(size, meant))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
 
@@ -26,7 +26,7 @@ class BadOutputFile(ConfigRule):
     bad = (_examples.config("model.h", "no/such/model.h"), _examples.config("model.h", "model.pb"))
     good = (_examples.config(), {**_examples.config("model.h", "out/model.h"), "out/notes": ""})
 
-    def examine(self, config: Config) -> Iterator[Report]:
+    def examine(self, config: Config) -> Iterator[Diagnostic]:
         setting = config.settings.get("OUTPUT_FILE")
         if setting is None or (beside := config.file(setting)) is None:
             return

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
 from porter.rules.gxnpuc._schema import cores, keys
@@ -27,7 +27,7 @@ class BadValue(ConfigRule):
     )
     good = (_examples.config("GRUS", "V150"), _examples.config(new="OUTPUT_TYPE: c_code\n"))
 
-    def examine(self, config: Config) -> Iterator[Report]:
+    def examine(self, config: Config) -> Iterator[Diagnostic]:
         for setting in config.settings.values():
             name, key, item, row = setting
             if row.choices and isinstance(item.value, str):
@@ -43,7 +43,7 @@ class BadValue(ConfigRule):
                         yield config.report(entry.item, message)
 
 
-def _choice(config: Config, setting: Setting) -> Iterator[Report]:
+def _choice(config: Config, setting: Setting) -> Iterator[Diagnostic]:
     name, _, item, row = setting
     choices = row.choices.split()
     if item.value in choices or (not item.value and (row.empty or row.required)):
@@ -55,7 +55,7 @@ def _choice(config: Config, setting: Setting) -> Iterator[Report]:
     yield config.report(item, message, config.renamed(item, meant) if meant else None)
 
 
-def _range(config: Config, setting: Setting) -> Iterator[Report]:
+def _range(config: Config, setting: Setting) -> Iterator[Diagnostic]:
     name, _, item, row = setting
     least, *most = map(int, row.between.split())
     if not least <= item.value <= min([item.value, *most]) and str(item.value) != row.also:

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Location
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
@@ -28,7 +28,7 @@ class ConfigEncoding(ConfigRule):
     bad = ({"config.yaml": _CHINESE["config.yaml"].encode("gbk")},)
     good = (_CHINESE,)
 
-    def examine(self, config: Config) -> Iterator[Report]:
+    def examine(self, config: Config) -> Iterator[Diagnostic]:
         document = config.document
         data = encode(document)
         try:
@@ -37,4 +37,4 @@ class ConfigEncoding(ConfigRule):
             start = len(data[: error.start].decode(document.encoding, "ignore"))
             name = document.encoding.upper().removesuffix("-LE").removesuffix("-BE")
             message = f"The config is {name}, so gxnpuc will refuse it; save it as UTF-8"
-            yield Report(Location(document.path, document.span(start, start)), message)
+            yield Diagnostic(Location(document.path, document.span(start, start)), message)

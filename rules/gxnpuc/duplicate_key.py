@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
 
@@ -27,7 +27,7 @@ class DuplicateKey(ConfigRule):
     )
     good = (_examples.config(new="<<: {COMPRESS: true}\nCOMPRESS: false\n"),)
 
-    def examine(self, config: Config) -> Iterator[Report]:
+    def examine(self, config: Config) -> Iterator[Diagnostic]:
         for mapping in config.walk():
             earlier: dict[object, Entry] = {}
             for entry in mapping.entries:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from porter.analysis.trace import Call, Trace
 from porter.lint.editing import at
-from porter.lint.rule import ModuleRule, Report
+from porter.lint.rule import Diagnostic, ModuleRule
 from porter.rewrite.edits import Code, Fix, SetArgument
 from porter.rules.gxnpuc import _examples
 
@@ -29,7 +29,7 @@ class IdentityWithoutInput(ModuleRule):
             re.search(r"identity\s*\(\s*(#.*\n\s*)?name\b", text)
         )
 
-    def check(self, trace: Trace) -> Iterator[Report]:
+    def check(self, trace: Trace) -> Iterator[Diagnostic]:
         from porter.rules.gxnpuc._scripts import identities_without_input
 
         for call in identities_without_input(trace):
@@ -37,7 +37,9 @@ class IdentityWithoutInput(ModuleRule):
             if earlier := _rebound(call):
                 edit = SetArgument(at(call), "input", Code("${0}", (earlier,)))
                 fix = Fix(f"Pass `{earlier}`", (edit,), safe=False)
-            yield Report(at(call), f"{call.label} has no input; pass it the tensor to name", fix)
+            yield Diagnostic(
+                at(call), f"{call.label} has no input; pass it the tensor to name", fix
+            )
 
 
 def _rebound(call: Call) -> str | None:

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import Report, Severity
+from porter.lint.rule import Diagnostic, Severity
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import GraphRule
 
@@ -24,7 +24,7 @@ class IdleEndpoint(GraphRule):
     bad = ({**_examples.config("[result]", "[input_x]"), **_examples.graph()},)
     good = ({**_examples.config(), **_examples.graph()},)
 
-    def compare(self, config: Config, model: Model) -> Iterator[Report]:
+    def compare(self, config: Config, model: Model) -> Iterator[Diagnostic]:
         if not (model.knows_inputs and model.knows_outputs):
             return
         severity: Severity = "warning" if model.is_compiled_whole else "error"

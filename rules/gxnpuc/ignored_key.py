@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
 from porter.rules.gxnpuc._schema import cores, keys
@@ -26,7 +26,7 @@ class IgnoredKey(ConfigRule):
     )
     good = (_examples.config(new="FUSE_BN: true\n"),)
 
-    def examine(self, config: Config) -> Iterator[Report]:
+    def examine(self, config: Config) -> Iterator[Diagnostic]:
         model = config.model_setting
         for name, entry in config.entries.items():
             if name in ("MODEL_FILE", "PB_FILE"):

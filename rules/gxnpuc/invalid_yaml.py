@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
 
@@ -31,7 +31,7 @@ class InvalidYaml(ConfigRule):
     )
     good = (_examples.config(), _examples.config("CORENAME", "---\nCORENAME"))
 
-    def examine(self, config: Config) -> Iterator[Report]:
+    def examine(self, config: Config) -> Iterator[Diagnostic]:
         from porter.gxnpuc.config import Oversized
 
         for repair in config.repairs:
@@ -47,7 +47,7 @@ class InvalidYaml(ConfigRule):
                 message = f"The config was not read: {error.reason}; write its settings out plainly"
             else:
                 message = f"Invalid YAML: {error.reason}; {_remedy(error.reason)}"
-            yield Report(config.place(error.offset, error.offset), message)
+            yield Diagnostic(config.place(error.offset, error.offset), message)
 
 
 def _remedy(reason: str) -> str:

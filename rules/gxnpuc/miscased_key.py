@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
 from porter.rules.gxnpuc._words import known_key
@@ -30,7 +30,7 @@ class MiscasedKey(ConfigRule):
     )
     good = (_examples.config(new="COMPRESS: true\n"),)
 
-    def examine(self, config: Config) -> Iterator[Report]:
+    def examine(self, config: Config) -> Iterator[Diagnostic]:
         entries = dict.fromkeys((*config.root.entries, *config.root.by_key.values()))
         meant = Counter(known_key(entry.key.value) for entry in entries)
         for key in (entry.key for entry in entries):

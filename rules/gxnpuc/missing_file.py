@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from porter.lint.registry import suggestion
-from porter.lint.rule import Report, Severity
+from porter.lint.rule import Diagnostic, Severity
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
 from porter.source.finding import names_in
@@ -29,7 +29,7 @@ class MissingFile(ConfigRule):
     bad = (_examples.config(),)
     good = ({**_examples.config(), **_examples.graph()},)
 
-    def examine(self, config: Config) -> Iterator[Report]:
+    def examine(self, config: Config) -> Iterator[Diagnostic]:
         model = config.model_setting
         quantization, samples = map(config.settings.get, ("QUANT_FILE", "IN_FEATS_FILE"))
         if model and (absence := _absence(config, model)):

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
 from porter.rules.gxnpuc._schema import keys
@@ -25,7 +25,7 @@ class MissingKey(ConfigRule):
     )
     good = (_examples.config(), _examples.config("MODEL_FILE", "PB_FILE"))
 
-    def examine(self, config: Config) -> Iterator[Report]:
+    def examine(self, config: Config) -> Iterator[Diagnostic]:
         if not config.root.by_key:
             return
         first = config.entries.get("CORENAME") or next(iter(config.root.by_key.values()))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import Neighbours, Report
+from porter.lint.rule import Diagnostic, Neighbours
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import EXPORT_WORDS, ConfigRule, read
 from porter.rules.gxnpuc._words import hint, listed, without_index
@@ -38,7 +38,7 @@ class NameNotInScript(ConfigRule):
     )
     good = ({**_examples.config(), "train.py": _examples.SCRIPT},)
 
-    def check(self, document: Document, neighbours: Neighbours) -> Iterator[Report]:
+    def check(self, document: Document, neighbours: Neighbours) -> Iterator[Diagnostic]:
         from porter.rules.gxnpuc._scripts import builds_a_graph, given_names
 
         config = read(document)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from math import inf
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import GraphRule
 from porter.rules.gxnpuc._schema import limits, ops, table
@@ -39,7 +39,7 @@ class OpLimit(GraphRule):
     bad = ({**_examples.config("784", "6, 6, 1"), "model.pb": _POOL % (2, 2)},)
     good = ({**_examples.config("784", "6, 6, 1"), "model.pb": _POOL % (3, 3)},)
 
-    def compare(self, config: Config, model: Model) -> Iterator[Report]:
+    def compare(self, config: Config, model: Model) -> Iterator[Diagnostic]:
         if config.core is None:
             return
         for node in model.graph.between(model.inputs, model.outputs):

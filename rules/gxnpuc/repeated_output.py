@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
 
@@ -20,7 +20,7 @@ class RepeatedOutput(ConfigRule):
     bad = (_examples.config("[result]", "[result, result]"),)
     good = (_examples.config("[result]", "[result, state]"),)
 
-    def examine(self, config: Config) -> Iterator[Report]:
+    def examine(self, config: Config) -> Iterator[Diagnostic]:
         seen = set()
         for item in config.names("OUTPUT_OPS"):
             if (name := item.value.removesuffix(":0")) in seen:

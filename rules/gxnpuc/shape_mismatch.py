@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import GraphRule
 
@@ -28,7 +28,7 @@ class ShapeMismatch(GraphRule):
     )
     good = ({**_examples.config("[1, 784]", "[4, 784]"), **_examples.graph()},)
 
-    def compare(self, config: Config, model: Model) -> Iterator[Report]:
+    def compare(self, config: Config, model: Model) -> Iterator[Diagnostic]:
         for name, given in model.fed.items():
             if not model.fits(name):
                 own = model.graph.nodes[name].shape or ()

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
 
@@ -24,7 +24,7 @@ class TabInConfig(ConfigRule):
     bad = (_examples.config("    input_x", "\tinput_x"), _examples.config("  # The", "\t# The"))
     good = (_examples.config("The chip", "The\tchip"), _examples.config(new='MODEL_INFO: "a\tb"\n'))
 
-    def examine(self, config: Config) -> Iterator[Report]:
+    def examine(self, config: Config) -> Iterator[Diagnostic]:
         for repair in config.repairs:
             if "\t" in config.document.text[repair.start : repair.end]:
                 yield config.repaired(repair, "YAML does not allow a tab here; write spaces")

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
 from porter.rules.gxnpuc._words import without_index
@@ -26,7 +26,7 @@ class TensorName(ConfigRule):
     )
     good = (_examples.config(),)
 
-    def examine(self, config: Config) -> Iterator[Report]:
+    def examine(self, config: Config) -> Iterator[Diagnostic]:
         for key, setting in config.settings.items():
             items = config.names(key)
             taken = {item.value for item in items if setting.row.type == "mapping"}

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import GraphRule
 
@@ -24,7 +24,7 @@ class UnfedPlaceholder(GraphRule):
     bad = ({**_examples.config(), **_examples.graph("Mul", "Placeholder")},)
     good = ({**_examples.config(), **_examples.graph("Mul", "PlaceholderWithDefault")},)
 
-    def compare(self, config: Config, model: Model) -> Iterator[Report]:
+    def compare(self, config: Config, model: Model) -> Iterator[Diagnostic]:
         if not model.knows_inputs:
             return
         for node in model.compiled:

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import GraphRule
 from porter.rules.gxnpuc._words import listed
@@ -22,7 +22,7 @@ class UnfrozenGraph(GraphRule):
     bad = ({**_examples.config(), **_examples.graph("Mul", "VariableV2")},)
     good = ({**_examples.config(), **_examples.graph("Mul", "Const")},)
 
-    def compare(self, config: Config, model: Model) -> Iterator[Report]:
+    def compare(self, config: Config, model: Model) -> Iterator[Diagnostic]:
         variables = [f"`{node.name}`" for node in model.compiled if node.is_variable]
         if variables and config.model_setting and model.graph.kind in ("binary", "text"):
             yield config.report(

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
 from porter.rules.gxnpuc._schema import keys
@@ -28,7 +28,7 @@ class UnknownKey(ConfigRule):
         _examples.config("INPUT_OPS:", "image: &image [1, 784]\nINPUT_OPS:"),
     )
 
-    def examine(self, config: Config) -> Iterator[Report]:
+    def examine(self, config: Config) -> Iterator[Diagnostic]:
         for key, entry in config.root.by_key.items():
             holds_anchor = config.source(entry.item).startswith("&")
             if not (known_key(key) or holds_anchor or entry in config.unindented):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import Report, Severity
+from porter.lint.rule import Diagnostic, Severity
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
 from porter.rules.gxnpuc._words import hint, is_node_name, listed, without_index
@@ -42,7 +42,7 @@ class UnknownNode(ConfigRule):
     )
     good = ({**_examples.config(), **_examples.graph()},)
 
-    def examine(self, config: Config) -> Iterator[Report]:
+    def examine(self, config: Config) -> Iterator[Diagnostic]:
         model = config.model
         for key, setting in config.settings.items():
             if model is None and key in _ENDS and not config.is_pytorch:
@@ -61,7 +61,7 @@ def _is_node(model: Model, key: str, item: Item) -> bool:
     return (name if key in _ENDS else re.sub(_MADE_BY_FOLDING, "", name)) in model.graph.nodes
 
 
-def _report(config: Config, model: Model, key: str, item: Item) -> Report:
+def _report(config: Config, model: Model, key: str, item: Item) -> Diagnostic:
     graph, name, meant = model.graph, without_index(item.value), model.meant(item)
     ends = {"INPUT_OPS": graph.placeholders, "OUTPUT_OPS": graph.outputs}.get(key, ())
     choices = listed([f"`{node.name}`" for node in ends], "or")

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
 from porter.rules.gxnpuc._words import hint, in_another_case, listed, without_index
@@ -26,7 +26,7 @@ class UnlistedName(ConfigRule):
     )
     good = (_examples.config(new="FP16_OUT_OPS: [result]\nINPUT_NCX_TO_NXC: [0]\n"),)
 
-    def examine(self, config: Config) -> Iterator[Report]:
+    def examine(self, config: Config) -> Iterator[Diagnostic]:
         outputs = [without_index(item.value) for item in config.names("OUTPUT_OPS")]
         inputs = config.value("INPUT_OPS")
         for key, setting in config.settings.items():
@@ -41,7 +41,7 @@ class UnlistedName(ConfigRule):
                         )
 
 
-def _outputs(config: Config, key: str, outputs: list[str]) -> Iterator[Report]:
+def _outputs(config: Config, key: str, outputs: list[str]) -> Iterator[Diagnostic]:
     for item in config.names(key):
         if (name := without_index(item.value)) not in outputs:
             remedy = hint(name, outputs, f"choose from {listed(outputs)}")

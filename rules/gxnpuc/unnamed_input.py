@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from porter.analysis.trace import Trace
 from porter.lint.editing import at
-from porter.lint.rule import ModuleRule, Report
+from porter.lint.rule import Diagnostic, ModuleRule
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import EXPORT_WORDS
 
@@ -31,11 +31,11 @@ class UnnamedInput(ModuleRule):
         + "tf.layers.dense(batches.get_next(), 2)\n",
     )
 
-    def check(self, trace: Trace) -> Iterator[Report]:
+    def check(self, trace: Trace) -> Iterator[Diagnostic]:
         from porter.rules.gxnpuc._scripts import export_in, is_named
 
         export = export_in(trace)
         for call in export.inputs if export else ():
             if not is_named(call):
                 message = f'{call.label} is an input of the exported graph; add `name="..."`'
-                yield Report(at(call), message)
+                yield Diagnostic(at(call), message)

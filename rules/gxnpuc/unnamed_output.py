@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from porter.analysis.trace import Trace
 from porter.lint.editing import at
-from porter.lint.rule import ModuleRule, Report
+from porter.lint.rule import Diagnostic, ModuleRule
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import EXPORT_WORDS
 
@@ -24,7 +24,7 @@ class UnnamedOutput(ModuleRule):
     bad = (_examples.SCRIPT.replace('y = tf.identity(y, name="result")\n', ""),)
     good = (_examples.SCRIPT,)
 
-    def check(self, trace: Trace) -> Iterator[Report]:
+    def check(self, trace: Trace) -> Iterator[Diagnostic]:
         from porter.rules.gxnpuc import _scripts
 
         export = _scripts.export_in(trace)
@@ -32,4 +32,4 @@ class UnnamedOutput(ModuleRule):
             return
         if (call := export.unnamed_end()) and not _scripts.freezes_a_named_node(trace):
             remedy = 'pass the result through `tf.identity(..., name="result")`'
-            yield Report(at(call), f"The exported model's output has no name; {remedy}")
+            yield Diagnostic(at(call), f"The exported model's output has no name; {remedy}")

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import GraphRule
 from porter.rules.gxnpuc._schema import cores, ops, table
@@ -32,7 +32,7 @@ class UnsupportedOp(GraphRule):
     )
     good = ({**_examples.config(), **_examples.graph("Add", "Range")},)
 
-    def compare(self, config: Config, model: Model) -> Iterator[Report]:
+    def compare(self, config: Config, model: Model) -> Iterator[Diagnostic]:
         if config.core is None or config.model_setting is None:
             return
         lacking: dict[str, list[Node]] = {}

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
 
@@ -32,7 +32,7 @@ class WrongGraphFormat(ConfigRule):
     bad = ({**_examples.config(), **_examples.graph()}, {**_examples.config(), "model.pb": "?"})
     good = (_examples.config(),)
 
-    def examine(self, config: Config) -> Iterator[Report]:
+    def examine(self, config: Config) -> Iterator[Diagnostic]:
         graph, setting = config.graph, config.model_setting
         if graph is None or setting is None:
             return

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Fix, Overwrite
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
@@ -55,7 +55,7 @@ class WrongType(ConfigRule):
     )
     good = (_examples.config(new="COMPRESS: yes\nFP16_OUT_OPS: []\n"),)
 
-    def examine(self, config: Config) -> Iterator[Report]:
+    def examine(self, config: Config) -> Iterator[Diagnostic]:
         for setting in config.settings.values():
             name, _, item, row = setting
             if name == "INPUT_OPS" and config.unindented:
@@ -72,7 +72,7 @@ def _is_needed(config: Config, setting: Setting) -> bool:
     return bool(setting.row.required) or setting is config.model_setting
 
 
-def _unindented(config: Config, setting: Setting) -> Report:
+def _unindented(config: Config, setting: Setting) -> Diagnostic:
     starts = (entry.key.start for entry in config.unindented)
     edits = tuple(Overwrite(config.place(start, start), "    ") for start in starts)
     is_simple = all(config.source(entry.item).startswith("[") for entry in config.unindented)
@@ -80,7 +80,7 @@ def _unindented(config: Config, setting: Setting) -> Report:
     return config.report(setting.key, "INPUT_OPS is empty; indent the inputs under it", fix)
 
 
-def _empty(config: Config, setting: Setting) -> Iterator[Report]:
+def _empty(config: Config, setting: Setting) -> Iterator[Diagnostic]:
     name, key, item, row = setting
     if _is_needed(config, setting):
         remedy = f"give it one, as in `{name}: {row.required or 'model.pb'}`"
@@ -92,7 +92,7 @@ def _empty(config: Config, setting: Setting) -> Iterator[Report]:
         yield config.report(key, f"{name} has no value; {remedy}, or remove it", fix)
 
 
-def _contents(config: Config, setting: Setting) -> Iterator[Report]:
+def _contents(config: Config, setting: Setting) -> Iterator[Diagnostic]:
     name, _, item, row = setting
     entries = item.by_key.values()
     parts = [(part, row.of) for part in (*item.items, *(entry.item for entry in entries))]
@@ -103,7 +103,7 @@ def _contents(config: Config, setting: Setting) -> Iterator[Report]:
             yield _mistyped(config, f"An entry of {name}", part, kind)
 
 
-def _mistyped(config: Config, subject: str, item: Item, kind: str, of: str = "") -> Report:
+def _mistyped(config: Config, subject: str, item: Item, kind: str, of: str = "") -> Diagnostic:
     meant = _meant(config, item, kind, of)
     given = config.quote(item) if config.source(item) else "empty"
     remedy = f"`{meant}`" if meant else _FORMS.get(kind, "one")

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import GraphRule
 from porter.rules.gxnpuc._schema import table
@@ -32,7 +32,7 @@ class ZeroWeights(GraphRule):
     bad = ({**_examples.config(new="COMPRESS: true\n"), "model.pb": _PRODUCT % 0},)
     good = ({**_examples.config(new="COMPRESS: true\n"), "model.pb": _PRODUCT % 1},)
 
-    def compare(self, config: Config, model: Model) -> Iterator[Report]:
+    def compare(self, config: Config, model: Model) -> Iterator[Diagnostic]:
         compressed = table("ops")["compressed"].get(config.core, {})
         for node in model.graph.between(model.inputs, model.outputs):
             row = compressed.get(node.op)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from porter.analysis.program import Program
 from porter.lint.editing import at
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rules.logs._attach import Attacher
 from porter.rules.logs._examples import MINIMIZE, SESSION
 from porter.rules.logs._idle import idle_ops
@@ -34,9 +34,9 @@ class AssertNeverRuns(ProgramRule):
         SESSION % f"tf.assert_equal(x.shape[1], 4)\n{MINIMIZE}",
     )
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         version = self.options.framework_version
         for idle in program.derive(idle_ops, version):
             if idle.is_assert:
                 message = f"{idle.op.label} never runs: {idle.reason}"
-                yield Report(at(idle.op), message, program.derive(Attacher, version).fix(idle))
+                yield Diagnostic(at(idle.op), message, program.derive(Attacher, version).fix(idle))

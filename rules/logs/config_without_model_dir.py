@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from porter.analysis.program import Program
 from porter.lint.editing import at
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Fix, Replace
 from porter.rules.logs import _model_dir
 from porter.rules.logs._specs import Spec, specs
@@ -45,7 +45,7 @@ class ConfigWithoutModelDir(ProgramRule):
     bad = (_EXAMPLE % '"out", NPURunConfig()', _EXAMPLE % "config=NPURunConfig()")
     good = (_EXAMPLE % 'config=NPURunConfig(model_dir="out")',)
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         for spec in specs(program):
             function = _model_dir.model_function(spec) if spec.has_npu_estimator else None
             if (
@@ -55,7 +55,7 @@ class ConfigWithoutModelDir(ProgramRule):
             ):
                 message = "`config.model_dir` is None, as the `NPURunConfig` has no `model_dir`"
                 for use in _unguarded_uses(function):
-                    yield Report(at(spec.call, use), message, _fix(spec, use))
+                    yield Diagnostic(at(spec.call, use), message, _fix(spec, use))
 
 
 def _unguarded_uses(function: ast.FunctionDef) -> list[ast.Attribute]:

@@ -8,7 +8,7 @@ from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback
 from porter.analysis.values import Const, Function, Mapping, Partial, Sequence, Value
 from porter.lint.editing import at
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rules.logs import _examples
 from porter.rules.logs._specs import NPU_SPEC, PLAIN_SPEC, Spec, specs
 from porter.rules.logs._tables import apis, section
@@ -37,13 +37,13 @@ class MalformedHostCall(ProgramRule):
     )
     good = (_example("(write, [step, loss])"), _example('(write, {"step": step, "loss": loss})'))
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         for spec in specs(program):
             given = spec.call.argument("host_call", 11)
             is_checked = spec.call.api in (NPU_SPEC, PLAIN_SPEC)
             if given and is_checked and (fault := next(_faults(program, spec, given), None)):
                 node = spec.call.argument_node("host_call", 11)
-                yield Report(at(spec.call, node), f"`host_call` {fault}")
+                yield Diagnostic(at(spec.call, node), f"`host_call` {fault}")
 
 
 def _faults(program: Program, spec: Spec, given: Value) -> Iterator[str]:

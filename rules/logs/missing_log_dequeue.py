@@ -7,7 +7,7 @@ from porter.analysis.trace import Call, Callback, Loop
 from porter.analysis.values import NOTHING, ancestors
 from porter.lint.adapter_edits import adapter_name
 from porter.lint.editing import at, before, insert
-from porter.lint.rule import Options, ProgramRule, Report
+from porter.lint.rule import Diagnostic, Options, ProgramRule
 from porter.rewrite.edits import Code, Fix
 from porter.rules.logs._demand import Demand, is_run
 from porter.rules.logs._examples import MINIMIZE, PORTED_SESSION, SESSION
@@ -59,7 +59,7 @@ class MissingLogDequeue(ProgramRule):
     bad = (PORTED_SESSION % _PRINTING, PORTED_SESSION % (_PRINTING + _DEQUEUE))
     good = (PORTED_SESSION % f"{_PRINTING}{_DEQUEUE}thread.start()", SESSION % _PRINTING)
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         if not program.is_ported or program.calls("*.NPULogOutfeedSessionHook"):
             return
         printing = _first_printing_run(program)
@@ -70,9 +70,9 @@ class MissingLogDequeue(ProgramRule):
         op, run = printing
         if not dequeues:
             message = f"{op.label} runs on the device, and no thread dequeues `_npu_log`"
-            yield Report(at(op), message, _fix(program, self.options, run))
+            yield Diagnostic(at(op), message, _fix(program, self.options, run))
         elif all(threads) and (thread := threads[0]):
-            yield Report(at(thread), "The thread that dequeues `_npu_log` is never started")
+            yield Diagnostic(at(thread), "The thread that dequeues `_npu_log` is never started")
 
 
 def _first_printing_run(program: Program) -> tuple[Call, Call] | None:

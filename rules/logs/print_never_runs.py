@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from porter.analysis.program import Program
 from porter.lint.editing import at
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rules.logs._attach import Attacher
 from porter.rules.logs._examples import MINIMIZE, SESSION
 from porter.rules.logs._idle import idle_ops
@@ -36,10 +36,10 @@ class PrintNeverRuns(ProgramRule):
     )
     good = (SESSION % f"with tf.control_dependencies([tf.print(loss)]):\n    {MINIMIZE}",)
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         version = self.options.framework_version
         for idle in program.derive(idle_ops, version):
             if not idle.is_assert:
                 message = f"{idle.op.label} never runs: {idle.reason}"
                 fix = program.derive(Attacher, version).fix(idle)
-                yield Report(at(idle.op), message, fix, "warning" if idle.is_aside else None)
+                yield Diagnostic(at(idle.op), message, fix, "warning" if idle.is_aside else None)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from porter.analysis.program import Program
 from porter.lint.editing import at
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Fix
 from porter.rules.logs import _examples
 from porter.rules.logs._demand import Demand
@@ -32,7 +32,7 @@ class PrintWithoutNpuSpec(ProgramRule):
     bad = (_examples.NPU_ESTIMATOR % (_PRINT, _examples.PLAIN_SPEC),)
     good = (_examples.NPU_ESTIMATOR % (_PRINT, _examples.NPU_SPEC % None),)
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         if program.calls("*.NPULogOutfeedSessionHook *.outfeed_dequeue_op"):
             return
         found = list(specs(program))
@@ -46,4 +46,4 @@ class PrintWithoutNpuSpec(ProgramRule):
             message = f"The output of {op.label} reaches the host only with an NPUEstimatorSpec"
             edits = spec.as_npu_spec(program, self.options)
             fix = Fix("Return an NPUEstimatorSpec", tuple(edits), safe=False) if edits else None
-            yield Report(at(spec.call), message + needs, fix)
+            yield Diagnostic(at(spec.call), message + needs, fix)

@@ -6,7 +6,7 @@ from porter.analysis.program import Program
 from porter.analysis.training import fetches
 from porter.analysis.values import Value
 from porter.lint.editing import at
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rules.logs._demand import needed
 from porter.rules.logs._examples import MINIMIZE, PORTED_SESSION, SESSION
 from porter.rules.logs._modes import same_graph
@@ -32,7 +32,7 @@ class SessionSummary(ProgramRule):
     bad = (PORTED_SESSION % _MERGED,)
     good = (SESSION % _MERGED, PORTED_SESSION % f'tf.summary.scalar("unused", loss)\n{MINIMIZE}')
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         summaries = program.calls(section("summaries")) if program.is_ported else []
         if not summaries or all(style != "session" for _, style in program.training):
             return
@@ -50,4 +50,4 @@ class SessionSummary(ProgramRule):
             message = (
                 f"{found[0].label} is fetched by `sess.run`, which gets no summaries from the NPU"
             )
-            yield Report(at(found[0]), message)
+            yield Diagnostic(at(found[0]), message)

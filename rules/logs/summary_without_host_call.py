@@ -8,7 +8,7 @@ from porter.analysis.adapter import BRIDGE, graph_packages
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
 from porter.lint.editing import at, text
-from porter.lint.rule import Options, ProgramRule, Report
+from porter.lint.rule import Diagnostic, Options, ProgramRule
 from porter.rewrite.edits import Assign, Code, Edit, Fix, Insert, SetArgument
 from porter.rules.logs import _examples, _modes, _written
 from porter.rules.logs._model_dir import folder_expression
@@ -57,7 +57,7 @@ class SummaryWithoutHostCall(ProgramRule):
     bad = (_examples.NPU_ESTIMATOR % (_SCALAR, _examples.PLAIN_SPEC),)
     good = (_examples.NPU_ESTIMATOR % ("", _examples.NPU_SPEC % "(write, [step, loss])"),)
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         for spec in specs(program):
             made = program.calls(f"{section('summaries')} {section('writing-summaries')}")
             lost = [s for s in made if spec.holds(s) and _modes.kinds(s) <= {"directly", "layers"}]
@@ -66,7 +66,7 @@ class SummaryWithoutHostCall(ProgramRule):
                 first, others = (movable or lost)[0], len({s.node for s in lost}) - 1
                 more = f", nor do {others} more" if others > 1 else ", nor does one more" * others
                 message = f"{first.label} does not reach the host outside a `host_call`{more}"
-                yield Report(at(first), message, _fix(program, self.options, spec, movable))
+                yield Diagnostic(at(first), message, _fix(program, self.options, spec, movable))
 
 
 def _can_move(summary: Call, spec: Spec) -> bool:

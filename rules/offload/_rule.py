@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from porter.analysis.program import Program
 from porter.lint.editing import line_of
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Edit, Fix
 from porter.rules.offload._conflicts import conflicts
 from porter.rules.offload._examples import ESTIMATOR, NPU_ESTIMATOR, SESSION, TENSORFLOW_2
@@ -25,7 +25,7 @@ class OffloadRule(ProgramRule):
     why = "The adapter raises no error: the NPU just waits for the host after every step."
     good: ClassVar = (ESTIMATOR, NPU_ESTIMATOR, SESSION, TENSORFLOW_2)
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         if self.options.device != "ascend" or program.framework != "tensorflow":
             return
         for recipe in program.derive(find_recipes):
@@ -37,10 +37,10 @@ class OffloadRule(ProgramRule):
     def applies(self, recipe: Recipe) -> bool:
         return recipe.is_wanted
 
-    def check_recipe(self, recipe: Recipe) -> Iterator[Report]:
+    def check_recipe(self, recipe: Recipe) -> Iterator[Diagnostic]:
         raise NotImplementedError
 
-    def check_tensorflow_2(self, program: Program) -> Iterator[Report]:
+    def check_tensorflow_2(self, program: Program) -> Iterator[Diagnostic]:
         return iter(())
 
     def completion(self, recipe: Recipe, title: str, edits: list[Edit] | None) -> Fix | None:
@@ -49,7 +49,7 @@ class OffloadRule(ProgramRule):
         return Fix(title, tuple(edits), is_safe) if edits else None
 
 
-def _unless_ruled_out(recipe: Recipe, report: Report) -> Report:
+def _unless_ruled_out(recipe: Recipe, report: Diagnostic) -> Diagnostic:
     """Any part of a recipe may be the last, with which offload and its conflict take effect."""
     conflict = next(conflicts(recipe), None) if report.fix else None
     if conflict is None:

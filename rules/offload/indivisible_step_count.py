@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from porter.analysis.trace import Call, Loop, Site
 from porter.analysis.values import Const, Value, ancestors
 from porter.lint.editing import at
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.offload._examples import ESTIMATOR, NPU_ESTIMATOR, SESSION
 from porter.rules.offload._recipes import Recipe
 from porter.rules.offload._rule import OffloadRule
@@ -32,7 +32,7 @@ class IndivisibleStepCount(OffloadRule):
         SESSION.but("0, 100, 10", "0, 105, 10"),
     )
 
-    def check_recipe(self, recipe: Recipe) -> Iterator[Report]:
+    def check_recipe(self, recipe: Recipe) -> Iterator[Diagnostic]:
         size = recipe.size
         if not size or size.number is None or size.number < 2:
             return
@@ -41,7 +41,9 @@ class IndivisibleStepCount(OffloadRule):
                 is_certain = type(count) is Const and type(size.value) is Const
                 message = f"{what} is {count.default}, which is not a multiple of N = {size.number}"
                 message += "" if is_certain else ", with the flags at their defaults"
-                yield Report(at(site, node), message, None, "error" if is_certain else "warning")
+                yield Diagnostic(
+                    at(site, node), message, None, "error" if is_certain else "warning"
+                )
 
 
 def _counts(recipe: Recipe, size: int) -> Iterator[tuple[Site, ast.expr | None, str, Value]]:

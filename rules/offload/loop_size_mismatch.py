@@ -7,7 +7,7 @@ from porter.analysis.program import Program
 from porter.analysis.trace import Store
 from porter.analysis.values import Const
 from porter.lint.editing import at, line_of
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix, Replace
 from porter.rules.offload import _parts, _tensorflow_2
 from porter.rules.offload._examples import ESTIMATOR, NPU_ESTIMATOR, SESSION, TENSORFLOW_2
@@ -29,11 +29,11 @@ class LoopSizeMismatch(OffloadRule):
         TENSORFLOW_2.but("tf.constant(10)", "tf.constant(50)"),
     )
 
-    def check_recipe(self, recipe: Recipe) -> Iterator[Report]:
+    def check_recipe(self, recipe: Recipe) -> Iterator[Diagnostic]:
         for size in recipe.sizes:
             if type(size.value) is Const and (size.number or 0) < 1:
                 message = f"N must be a positive integer, not {size.value.default!r}"
-                yield Report(at(size.site, size.node), message)
+                yield Diagnostic(at(size.site, size.node), message)
         in_configs = [size for size in recipe.sizes if size.site in recipe.npu_configs]
         in_options = [size for size in recipe.sizes if isinstance(size.site, Store)]
         first = next(iter(in_configs + in_options[-1:]), None)
@@ -44,16 +44,16 @@ class LoopSizeMismatch(OffloadRule):
             if is_rival and size.number and size.number != first.number:
                 other = f"{first.part} {line_of(first.site, size.site)}"
                 message = f"{size.part} has N = {size.number}, but {other} has {first.number}"
-                yield Report(at(size.site, size.node), message, self._fix(size, first))
+                yield Diagnostic(at(size.site, size.node), message, self._fix(size, first))
 
-    def check_tensorflow_2(self, program: Program) -> Iterator[Report]:
+    def check_tensorflow_2(self, program: Program) -> Iterator[Diagnostic]:
         for loop in _tensorflow_2.device_loops(program):
             size = _tensorflow_2.size_for(program, loop.call)
             trips = loop.trips and loop.trips.default
             if size and size.number and type(trips) is int and trips != size.number:
                 setting = f"{size.part} {line_of(size.site, loop.call)}"
                 message = f"The loop runs {trips} steps, but {setting} says {size.number}"
-                yield Report(at(loop.call), message)
+                yield Diagnostic(at(loop.call), message)
 
     def _fix(self, size: Size, first: Size) -> Fix | None:
         text = _parts.size_at(size.site, first, self.options)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from porter.analysis.trace import Site
 from porter.analysis.values import Const, Value
 from porter.lint.editing import at
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix, Replace
 from porter.rules.offload import _parts
 from porter.rules.offload._examples import ESTIMATOR, NPU_ESTIMATOR, SESSION
@@ -30,7 +30,7 @@ class MissingDataOffload(OffloadRule):
         NPU_ESTIMATOR.but("=10)", "=10, enable_data_pre_proc=False)"),
     )
 
-    def check_recipe(self, recipe: Recipe) -> Iterator[Report]:
+    def check_recipe(self, recipe: Recipe) -> Iterator[Diagnostic]:
         settings: list[tuple[Site, Value, ast.expr | None]] = []
         if recipe.kind == "npu-estimator":
             configs = (config for config in recipe.npu_configs if DATA_OFFLOAD in config.kwargs)
@@ -41,7 +41,7 @@ class MissingDataOffload(OffloadRule):
             settings.append((option.store, option.value, option.store.value_node))
         elif recipe.kind != "keras" and all(o.key != DATA_OFFLOAD for o in recipe.stray_options):
             edits = _parts.add_options(recipe, [DATA_OFFLOAD], self.options)
-            yield Report(
+            yield Diagnostic(
                 at(recipe.size.site if recipe.size else recipe.call),
                 f"Iteration offload needs `{DATA_OFFLOAD}`, which is off unless it is set",
                 self.completion(recipe, f"Set `{DATA_OFFLOAD}`", edits),
@@ -50,4 +50,6 @@ class MissingDataOffload(OffloadRule):
             if type(value) is Const and not value.default:
                 edit = Replace(at(site, node), Code("True"))
                 fix = Fix(f"Turn `{DATA_OFFLOAD}` on", (edit,), safe=False) if node else None
-                yield Report(at(site), f"Iteration offload needs `{DATA_OFFLOAD}` to be on", fix)
+                yield Diagnostic(
+                    at(site), f"Iteration offload needs `{DATA_OFFLOAD}` to be on", fix
+                )

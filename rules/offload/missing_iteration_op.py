@@ -6,7 +6,7 @@ from porter.analysis import paths
 from porter.analysis.estimators import train_op
 from porter.analysis.values import ancestors
 from porter.lint.editing import at
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.offload import _parts
 from porter.rules.offload._examples import ESTIMATOR
 from porter.rules.offload._recipes import OP_NAME, Recipe
@@ -27,7 +27,7 @@ class MissingIterationOp(OffloadRule):
         ESTIMATOR.but("train_op = tf.group", "unused = tf.group"),
     )
 
-    def check_recipe(self, recipe: Recipe) -> Iterator[Report]:
+    def check_recipe(self, recipe: Recipe) -> Iterator[Diagnostic]:
         for spec in recipe.run.specs if recipe.kind == "estimator" else ():
             named = [call for call in recipe.named_ops if paths.together(call, spec)]
             needed = set(ancestors(filter(None, [train_op(spec)])))
@@ -36,8 +36,8 @@ class MissingIterationOp(OffloadRule):
                     recipe, f"Name the train op `{OP_NAME}`", _parts.name_train_op(spec)
                 )
                 node = spec.argument_node("train_op", 3)
-                yield Report(at(spec, node), f"The train op is not named `{OP_NAME}`", fix)
+                yield Diagnostic(at(spec, node), f"The train op is not named `{OP_NAME}`", fix)
             elif needed.isdisjoint(named):
-                yield Report(
+                yield Diagnostic(
                     at(named[0]), f"This `{OP_NAME}` is not the train op, so it never runs"
                 )

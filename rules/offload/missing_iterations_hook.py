@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from porter.analysis.adapter import LOOP_SIZE
 from porter.lint.editing import at, line_of
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Edit, SetArgument
 from porter.rules.offload import _parts
 from porter.rules.offload._examples import ESTIMATOR
@@ -26,7 +26,7 @@ class MissingIterationsHook(OffloadRule):
         ESTIMATOR.but("SetIterationsVarHook(10)", "SetIterationsVarHook()"),
     )
 
-    def check_recipe(self, recipe: Recipe) -> Iterator[Report]:
+    def check_recipe(self, recipe: Recipe) -> Iterator[Diagnostic]:
         if recipe.kind == "estimator" and not recipe.hooks and (plan := recipe.run.plan):
             unused = (
                 f", as the one {line_of(recipe.all_hooks[0], plan)} is not passed"
@@ -34,7 +34,7 @@ class MissingIterationsHook(OffloadRule):
                 else ""
             )
             fix = self.completion(recipe, "Add the hook", _parts.add_hook(recipe, self.options))
-            yield Report(at(plan), f"{plan.label} has no `SetIterationsVarHook`{unused}", fix)
+            yield Diagnostic(at(plan), f"{plan.label} has no `SetIterationsVarHook`{unused}", fix)
         for hook in recipe.hooks:
             if not (hook.args or hook.kwargs or hook.is_open):
                 size = _parts.size_at(hook, recipe.size, self.options)
@@ -42,4 +42,6 @@ class MissingIterationsHook(OffloadRule):
                     [SetArgument(at(hook), LOOP_SIZE, Code("${0}", (size,)))] if size else []
                 )
                 fix = self.completion(recipe, "Give the hook N", edits)
-                yield Report(at(hook), f"{hook.label} fails without the number of iterations", fix)
+                yield Diagnostic(
+                    at(hook), f"{hook.label} fails without the number of iterations", fix
+                )

@@ -6,7 +6,7 @@ from porter.analysis import syntax
 from porter.analysis.adapter import LOOP_SIZE
 from porter.analysis.program import Program
 from porter.lint.editing import at, before, insert
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix
 from porter.rules.offload import _parts, _tensorflow_2
 from porter.rules.offload._examples import SESSION, TENSORFLOW_2
@@ -33,16 +33,16 @@ class MissingLoopCall(OffloadRule):
         TENSORFLOW_2.without("@tf.function"),
     )
 
-    def check_recipe(self, recipe: Recipe) -> Iterator[Report]:
+    def check_recipe(self, recipe: Recipe) -> Iterator[Diagnostic]:
         if recipe.kind == "session" and not recipe.loop_calls and not recipe.hooks:
             edits = _parts.add_loop_call(recipe, self.options)
-            yield Report(
+            yield Diagnostic(
                 at(recipe.call),
                 f"`{LOOP_SIZE}` is set, but `set_iteration_per_loop` is never called",
                 self.completion(recipe, "Run N steps for each call", edits),
             )
 
-    def check_tensorflow_2(self, program: Program) -> Iterator[Report]:
+    def check_tensorflow_2(self, program: Program) -> Iterator[Diagnostic]:
         loops = _tensorflow_2.device_loops(program)
         for loop in (loop for loop in loops if loop.trips and loop.trips.default != 1):
             if not _tensorflow_2.size_for(program, loop.call):
@@ -50,16 +50,16 @@ class MissingLoopCall(OffloadRule):
                     "The function loops over steps, but `set_npu_loop_size` is not called first"
                 )
                 fix = None if _tensorflow_2.host_calls(program, loop) else _set_size(loop)
-                yield Report(at(loop.call), message, fix, "warning")
+                yield Diagnostic(at(loop.call), message, fix, "warning")
         for size in _tensorflow_2.environment_sizes(program):
             if _tensorflow_2.is_too_late(program, size):
-                yield Report(
+                yield Diagnostic(
                     at(size.site), f"{size.part} is read when npu_device is imported, before this"
                 )
         if not loops and all(training.style == "tape" for training in program.training):
             for size in (size for size in _tensorflow_2.loop_sizes(program) if size.number != 1):
                 message = f"{size.part} is set, but no `tf.function` loops over the training steps"
-                yield Report(at(size.site), message)
+                yield Diagnostic(at(size.site), message)
 
 
 def _set_size(loop: _tensorflow_2.DeviceLoop) -> Fix | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from porter.analysis.adapter import LOOP_SIZE
 from porter.lint.editing import at
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.offload import _parts
 from porter.rules.offload._examples import ESTIMATOR, SESSION
 from porter.rules.offload._recipes import Recipe
@@ -27,7 +27,7 @@ class MissingLoopOption(OffloadRule):
         SESSION.without('"iterations_per_loop"'),
     )
 
-    def check_recipe(self, recipe: Recipe) -> Iterator[Report]:
+    def check_recipe(self, recipe: Recipe) -> Iterator[Diagnostic]:
         stray = next((option for option in recipe.stray_options if option.key == LOOP_SIZE), None)
         site = recipe.size.site if recipe.size else recipe.call
         if recipe.kind == "npu-estimator":
@@ -35,7 +35,7 @@ class MissingLoopOption(OffloadRule):
             if configs and not any(c.is_open or c.argument(LOOP_SIZE, 0) for c in configs):
                 edits = _parts.add_to_npu_configs(recipe, self.options)
                 message = f"NPUEstimator takes `{LOOP_SIZE}` from this config, which has none"
-                yield Report(
+                yield Diagnostic(
                     at(configs[0]), message, self.completion(recipe, f"Set `{LOOP_SIZE}`", edits)
                 )
         elif recipe.kind == "keras" or recipe.option(LOOP_SIZE):
@@ -43,8 +43,10 @@ class MissingLoopOption(OffloadRule):
         elif stray:
             fix = self.completion(recipe, "Pass the config on", _parts.pass_config(recipe, stray))
             message = f"The config with `{LOOP_SIZE}` is never given to the session that trains"
-            yield Report(at(stray.store), message, fix)
+            yield Diagnostic(at(stray.store), message, fix)
         else:
             edits = _parts.add_options(recipe, [LOOP_SIZE], self.options)
             message = f"Offload is begun here, but the session's config has no `{LOOP_SIZE}`"
-            yield Report(at(site), message, self.completion(recipe, f"Set `{LOOP_SIZE}`", edits))
+            yield Diagnostic(
+                at(site), message, self.completion(recipe, f"Set `{LOOP_SIZE}`", edits)
+            )

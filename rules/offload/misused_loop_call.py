@@ -7,7 +7,7 @@ from porter.analysis.trace import Call, Loop
 from porter.analysis.training import fetches
 from porter.analysis.values import Value, ancestors
 from porter.lint.editing import at, line_of
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Assign, Code, Fix, Replace
 from porter.rules.offload import _parts
 from porter.rules.offload._examples import SESSION
@@ -33,7 +33,7 @@ class MisusedLoopCall(OffloadRule):
         ),
     )
 
-    def check_recipe(self, recipe: Recipe) -> Iterator[Report]:
+    def check_recipe(self, recipe: Recipe) -> Iterator[Diagnostic]:
         calls = [call for call in recipe.loop_calls if not call.receiver]
         runs = recipe.program.calls("*.run") if calls else []
         fetched = set(ancestors(filter(None, map(fetches, runs))))
@@ -42,17 +42,17 @@ class MisusedLoopCall(OffloadRule):
                 c for c in calls[:index] if c.node is not call.node and paths.together(c, call)
             )
             if _repeats_in_one_graph(call):
-                yield Report(
+                yield Diagnostic(
                     at(call), f"{call.label} is in a loop, and adds another op on each pass"
                 )
             elif first := next((c for c in earlier if _session(c) == _session(call)), None):
                 message = (
                     f"{call.label} was called {line_of(first, call)}; this op is `{OP_NAME}_1`"
                 )
-                yield Report(at(call), message)
+                yield Diagnostic(at(call), message)
             if call not in fetched:
                 message = f"The op that {call.label} returns is never run"
-                yield Report(at(call), message, self._fix(recipe, call))
+                yield Diagnostic(at(call), message, self._fix(recipe, call))
 
     def _fix(self, recipe: Recipe, call: Call) -> Fix | None:
         run, node = recipe.call, _parts.fetched_operation(recipe)

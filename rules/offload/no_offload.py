@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from porter.analysis.adapter import LOOP_SIZE
 from porter.lint.editing import at
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Edit
 from porter.rules.offload import _parts
 from porter.rules.offload._examples import ESTIMATOR, NPU_ESTIMATOR
@@ -38,8 +38,8 @@ class NoOffload(OffloadRule):
         is_untouched = not (recipe.is_begun or recipe.is_misplaced or is_hidden)
         return recipe.is_estimator and bool(is_seen) and is_untouched
 
-    def check_recipe(self, recipe: Recipe) -> Iterator[Report]:
-        yield Report(
+    def check_recipe(self, recipe: Recipe) -> Iterator[Diagnostic]:
+        yield Diagnostic(
             at(recipe.call),
             f"{recipe.call.label} runs one step for each call: iteration offload is not set up",
             self.completion(recipe, "Set up iteration offload", self._edits(recipe)),

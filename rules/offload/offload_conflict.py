@@ -6,7 +6,7 @@ from porter.analysis import paths
 from porter.analysis.program import Program
 from porter.analysis.trace import Site
 from porter.lint.editing import at, line_of
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.offload import _tensorflow_2
 from porter.rules.offload._conflicts import conflicts
 from porter.rules.offload._examples import NPU_ESTIMATOR, SESSION, TENSORFLOW_2
@@ -34,13 +34,13 @@ class OffloadConflict(OffloadRule):
         NPU_ESTIMATOR.but("=10)", "=10, mix_compile_mode=True)"),
     )
 
-    def check_recipe(self, recipe: Recipe) -> Iterator[Report]:
+    def check_recipe(self, recipe: Recipe) -> Iterator[Diagnostic]:
         if size := recipe.size:
             for site, conflict, is_certain in conflicts(recipe):
                 if paths.together(site, size.site):
                     yield _report(site, conflict, size, is_certain)
 
-    def check_tensorflow_2(self, program: Program) -> Iterator[Report]:
+    def check_tensorflow_2(self, program: Program) -> Iterator[Diagnostic]:
         for loop in _tensorflow_2.device_loops(program):
             size = _tensorflow_2.size_for(program, loop.call)
             if size and size.number != 1:
@@ -49,7 +49,7 @@ class OffloadConflict(OffloadRule):
                     yield _report(call, conflict, size, True)
 
 
-def _report(site: Site, conflict: str, size: Size, is_certain: bool) -> Report:
+def _report(site: Site, conflict: str, size: Size, is_certain: bool) -> Diagnostic:
     number = f"N = {size.number}" if size.number else "N > 1"
     message = f"{conflict} with {number} ({size.part} {line_of(size.site, site)})"
-    return Report(at(site), message, None, "error" if size.number and is_certain else "warning")
+    return Diagnostic(at(site), message, None, "error" if size.number and is_certain else "warning")

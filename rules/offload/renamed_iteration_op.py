@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from porter.analysis import paths
 from porter.analysis.trace import Call, Callback
 from porter.lint.editing import at, line_of
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix, SetArgument
 from porter.rules.offload import _parts
 from porter.rules.offload._examples import ESTIMATOR
@@ -34,7 +34,7 @@ class RenamedIterationOp(OffloadRule):
         ESTIMATOR.but("labels))", 'labels), name="IterationOp")'),
     )
 
-    def check_recipe(self, recipe: Recipe) -> Iterator[Report]:
+    def check_recipe(self, recipe: Recipe) -> Iterator[Diagnostic]:
         if recipe.kind not in ("estimator", "session"):
             return
         exact: list[Call] = []
@@ -43,12 +43,12 @@ class RenamedIterationOp(OffloadRule):
             first = next((other for other in exact if _collide(recipe, other, call)), None)
             if scope and not call.name.startswith("load"):
                 message = f"The scope {line_of(scope, call)} puts a prefix on the name `{OP_NAME}`"
-                yield Report(at(call), message, _rename(call, f"{OP_NAME}/", safe=True))
+                yield Diagnostic(at(call), message, _rename(call, f"{OP_NAME}/", safe=True))
             elif first and call in recipe.needed:
                 message = (
                     f"This op becomes `{OP_NAME}_1`, as the name is taken {line_of(first, call)}"
                 )
-                yield Report(at(call), message, _rename(first, "update", safe=False))
+                yield Diagnostic(at(call), message, _rename(first, "update", safe=False))
             else:
                 exact.append(call)
 

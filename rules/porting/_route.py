@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rules.porting import _obstacles, _tables
 from porter.rules.porting._paths import is_off_by_default
 
@@ -37,14 +37,14 @@ class PortingRule(ProgramRule):
     routes: tuple[Route, ...] | None = None
     """The routes on which the rule ports, unless there is an obstacle. None if it only reports."""
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         if self.options.device != "ascend" or program.framework != "tensorflow":
             return
         route = program.derive(_choose, self.options.framework_version)
         if self.routes is None or (route in self.routes and not program.derive(_is_blocked)):
             yield from self.examine(program, route)
 
-    def examine(self, program: Program, route: Route) -> Iterator[Report]:
+    def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
         raise NotImplementedError
 
 

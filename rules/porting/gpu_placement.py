@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from porter.analysis.program import Program
 from porter.lint.editing import at
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.porting import _obstacles
 from porter.rules.porting._paths import is_for_other_hardware
 from porter.rules.porting._route import PortingRule, Route
@@ -37,8 +37,8 @@ class GpuPlacement(PortingRule):
         """,
     )
 
-    def examine(self, program: Program, route: Route) -> Iterator[Report]:
+    def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
         towers = {obstacle.call.node for obstacle in program.derive(_obstacles.multi_device)}
         for call in _obstacles.gpu_placements(program):
             if call.node not in towers and not is_for_other_hardware(program, call):
-                yield Report(at(call), f"{call.label} names a GPU; remove the placement")
+                yield Diagnostic(at(call), f"{call.label} names a GPU; remove the placement")

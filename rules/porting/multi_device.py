@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from porter.analysis.program import Program
 from porter.lint.editing import at
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.porting import _obstacles
 from porter.rules.porting._route import PortingRule, Route
 
@@ -40,6 +40,6 @@ class MultiDevice(PortingRule):
         """,
     )
 
-    def examine(self, program: Program, route: Route) -> Iterator[Report]:
+    def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
         for obstacle in program.derive(_obstacles.multi_device):
-            yield Report(at(obstacle.call), obstacle.message)
+            yield Diagnostic(at(obstacle.call), obstacle.message)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from porter.analysis.program import Program
 from porter.lint.editing import at
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.porting._route import PortingRule, Route
 
 
@@ -40,9 +40,9 @@ class UnknownVersion(PortingRule):
         """,
     )
 
-    def examine(self, program: Program, route: Route) -> Iterator[Report]:
+    def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
         if not program.is_ported:
-            yield Report(
+            yield Diagnostic(
                 at(program.training[0].call),
                 "The code does not tell TensorFlow 1 from 2; "
                 'set `framework-version` to "1.15" or "2.6" to port it',

@@ -9,7 +9,7 @@ from porter.analysis.trace import Branch, Call
 from porter.analysis.values import Const
 from porter.lint.adapter_edits import start_runtime_by
 from porter.lint.editing import at, insert, text
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Edit, Fix, Replace
 from porter.rules.porting import _helpers, _start
 from porter.rules.porting._route import PortingRule, Route
@@ -55,23 +55,23 @@ class UnopenedDevice(PortingRule):
         """,
     )
 
-    def examine(self, program: Program, route: Route) -> Iterator[Report]:
+    def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
         call = program.training[0].call
         opened = program.calls("npu_device.open")
         if route is Route.COMPAT:
             if program.is_ported and not program.calls("npu_device.compat.enable_v1"):
                 fix = Fix("Call `enable_v1`", (_helpers.enable_v1(program),), safe=False)
-                yield Report(at(call), f"{call.label} runs without `compat.enable_v1()`", fix)
+                yield Diagnostic(at(call), f"{call.label} runs without `compat.enable_v1()`", fix)
         elif not opened:
             fix = Fix("Open the NPU", _open(program), safe=False)
-            yield Report(at(call), f"{call.label} runs without `npu_device.open()`", fix)
+            yield Diagnostic(at(call), f"{call.label} runs without `npu_device.open()`", fix)
         elif not any(
             use.receiver and not set(opened).isdisjoint(use.receiver.options)
             for use in program.calls("*.as_default *.scope *.name")
         ):
             edit = Replace(at(opened[0]), Code("${it}.as_default()"))
             fix = Fix("Make it the default device", (edit,), safe=False)
-            yield Report(at(opened[0]), "The NPU is opened but is not the default device", fix)
+            yield Diagnostic(at(opened[0]), "The NPU is opened but is not the default device", fix)
 
 
 def _open(program: Program) -> tuple[Edit, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from porter.analysis.program import Program
 from porter.lint.editing import at
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.porting import _configs
 from porter.rules.porting._route import GRAPH_ROUTES, PortingRule, Route
 
@@ -45,14 +45,14 @@ class UnportedEstimator(PortingRule):
         """,
     )
 
-    def examine(self, program: Program, route: Route) -> Iterator[Report]:
+    def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
         for slot in _configs.unported(program, "estimators"):
             fix = _configs.wrap(program, route, slot, "npu_run_config_init", "run_config")
-            yield Report(at(slot.call), f"{slot.call.label} has no config for the NPU", fix)
+            yield Diagnostic(at(slot.call), f"{slot.call.label} has no config for the NPU", fix)
         for call, style in program.training:
             if style == "estimator" and call.api == "?.train" and not _sees_one(program):
                 message = f"{call.label} uses an Estimator that is made out of porter's sight"
-                yield Report(at(call), f"{message}; give it `config=npu_run_config_init(...)`")
+                yield Diagnostic(at(call), f"{message}; give it `config=npu_run_config_init(...)`")
 
 
 def _sees_one(program: Program) -> bool:

@@ -10,7 +10,7 @@ from porter.analysis.trace import Call, Site, With
 from porter.analysis.values import ancestors
 from porter.lint.adapter_edits import start_runtime_by
 from porter.lint.editing import after, at, insert
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix
 from porter.rules.porting import _helpers, _start, _tables
 from porter.rules.porting._route import GRAPH_ROUTES, PortingRule, Route
@@ -55,7 +55,7 @@ class UnportedKeras(PortingRule):
         """,
     )
 
-    def examine(self, program: Program, route: Route) -> Iterator[Report]:
+    def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
         # The converter adds the session only under a main guard, and else relies on its import.
         if _helpers.has_star_import(program) and "__main__" not in program.script.text:
             return
@@ -68,7 +68,7 @@ class UnportedKeras(PortingRule):
                 first_uses.setdefault(place, use)
         for place, use in first_uses.items():
             message = f"{use.label} runs in a session with no config for the NPU"
-            yield Report(at(use), message, _fix(program, route, place))
+            yield Diagnostic(at(use), message, _fix(program, route, place))
 
 
 def _places_without_session(program: Program, use: Call) -> Iterator[Place]:

@@ -7,7 +7,7 @@ from porter.analysis.trace import Call, With
 from porter.analysis.training import fetches
 from porter.analysis.values import ancestors, leaves
 from porter.lint.editing import at
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.porting import _configs, _helpers, _tables
 from porter.rules.porting._route import GRAPH_ROUTES, PortingRule, Route
 
@@ -55,7 +55,7 @@ class UnportedSession(PortingRule):
         """,
     )
 
-    def examine(self, program: Program, route: Route) -> Iterator[Report]:
+    def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
         for slot in _configs.unported(program, "sessions"):
             call = slot.call
             if program.is_ported and _is_for_chores(program, call):
@@ -68,7 +68,7 @@ class UnportedSession(PortingRule):
                 fix = _configs.fill(program, route, slot, creator) if call.is_plain else None
             else:
                 continue
-            yield Report(at(call), f"{call.label} has no config for the NPU", fix)
+            yield Diagnostic(at(call), f"{call.label} has no config for the NPU", fix)
 
 
 def _is_for_chores(program: Program, opened: Call) -> bool:

@@ -6,7 +6,7 @@ from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback, Import
 from porter.analysis.values import Symbol, Value
 from porter.lint.editing import at
-from porter.lint.rule import Report
+from porter.lint.rule import Diagnostic
 from porter.rules.porting import _obstacles, _tables
 from porter.rules.porting._paths import is_for_other_hardware, is_off_by_default
 from porter.rules.porting._route import PortingRule, Route, eager_switches
@@ -44,42 +44,44 @@ class UnsupportedApi(PortingRule):
         """,
     )
 
-    def examine(self, program: Program, route: Route) -> Iterator[Report]:
+    def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
         for obstacle in _obstacles.on_tpu(program):
-            yield Report(at(obstacle.call), obstacle.message)
+            yield Diagnostic(at(obstacle.call), obstacle.message)
         if route is Route.EAGER_ON_1:
             switch = eager_switches(program)[0]
             advice = "which the adapter runs only on TensorFlow 2, so nothing is ported"
-            yield Report(at(switch), f"{switch.label} turns on eager mode, {advice}")
+            yield Diagnostic(at(switch), f"{switch.label} turns on eager mode, {advice}")
         for row in _tables.obstacles("unsupported"):
             for call in _first(program, program.calls(row["apis"])):
-                yield Report(at(call), f"{call.label} {row['advice']}", severity=row["severity"])
+                yield Diagnostic(
+                    at(call), f"{call.label} {row['advice']}", severity=row["severity"]
+                )
         for call in _first(program, _wide_types(program)):
             message = f"{call.label} asks for float64 or a complex type, which the NPU lacks"
-            yield Report(at(call), message, severity="warning")
+            yield Diagnostic(at(call), message, severity="warning")
         if route is Route.BRIDGE:
             yield from _limits_of_the_bridge(program)
         elif route is Route.DEVICE:
             yield from _limits_of_the_device(program)
 
 
-def _limits_of_the_bridge(program: Program) -> Iterator[Report]:
+def _limits_of_the_bridge(program: Program) -> Iterator[Diagnostic]:
     functions = program.calls(_tables.obstacles("host-functions"))
     is_mixed = any("mix_compile_mode" in script.text for script in program.scripts)
     for call in _first(program, [c for c in functions if not (is_mixed or _is_in_pipeline(c))]):
         message = f"{call.label} runs Python inside the graph, which needs `mix_compile_mode`"
-        yield Report(at(call), message, severity="warning")
+        yield Diagnostic(at(call), message, severity="warning")
     keras = [i for i in program.of(Import) if i.package == "keras"]
     if keras and any(style == "keras" for _, style in program.training):
         message = "The vendor supports only `tf.keras`, not the stand-alone `keras` package"
-        yield Report(at(keras[0]), message, severity="warning")
+        yield Diagnostic(at(keras[0]), message, severity="warning")
 
 
-def _limits_of_the_device(program: Program) -> Iterator[Report]:
+def _limits_of_the_device(program: Program) -> Iterator[Diagnostic]:
     functions = program.calls("tensorflow.{numpy_function,py_func}")
     for call in _first(program, [call for call in functions if not _is_in_pipeline(call)]):
         message = f"{call.label} is not supported by `npu_device` outside the input pipeline"
-        yield Report(at(call), message, severity="warning")
+        yield Diagnostic(at(call), message, severity="warning")
 
 
 def _first(program: Program, calls: list[Call]) -> list[Call]:

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from porter.analysis.program import Program
 from porter.lint.editing import at, line_of
-from porter.lint.rule import Options, ProgramRule, Report
+from porter.lint.rule import Diagnostic, Options, ProgramRule
 from porter.rules.randomness._placement import Planner
 from porter.rules.randomness._seeds import Gap, Seeds
 from porter.rules.randomness._sources import Source, find_sources
@@ -40,7 +40,7 @@ class UnseededRule(ProgramRule):
         "apart, or else the seed applies only while porter records."
     )
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         for kind, report in program.derive(_reports, self.options):
             if kind == self.kind:
                 yield report
@@ -54,7 +54,7 @@ def action(source: Source) -> str:
     return f"{source.call.label} {_ACTIONS[source.kind][source.is_implicit]}"
 
 
-def _reports(program: Program, options: Options) -> list[tuple[str, Report]]:
+def _reports(program: Program, options: Options) -> list[tuple[str, Diagnostic]]:
     seeds = program.derive(Seeds, program.version(options.framework_version))
     unseeded = [
         (source, gaps)
@@ -72,7 +72,7 @@ def _reports(program: Program, options: Options) -> list[tuple[str, Report]]:
         if key not in messages:  # A line that is reached in many ways is one finding.
             messages[key] = f"{action(source)}, but {_reasons(source, gaps, seeds)}"
         fix, is_imported = planner.fix(source, gaps), call.script is not program.script
-        reports.append((source.kind, Report(at(call), messages[key], fix, summed=is_imported)))
+        reports.append((source.kind, Diagnostic(at(call), messages[key], fix, summed=is_imported)))
     return reports
 
 

@@ -7,7 +7,7 @@ from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call
 from porter.analysis.values import NOTHING
 from porter.lint.editing import at, insert
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Edit, Fix, SetArgument
 from porter.rules.randomness._mindspore import calls_with
 from porter.rules.randomness._sources import find_sources
@@ -62,7 +62,7 @@ class CpuDropout(ProgramRule):
         """,
     )
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         racy = {call for call, _ in calls_with(program, "racy")}
         sources = program.derive(find_sources) if racy else []
         dropouts = [s.call for s in sources if s.call in racy and s.kind == "dropout"]
@@ -77,7 +77,7 @@ class CpuDropout(ProgramRule):
         first = next((call for call in dropouts if call.script is program.script), dropouts[0])
         others = len({call.node for call in dropouts}) - 1
         is_certain = devices == {"CPU"}
-        yield Report(
+        yield Diagnostic(
             at(first),
             f"{first.label}{f' (and {others} more)' if others else ''} draws other masks in each "
             f"run {'on' if is_certain else 'if the device is'} the CPU, even when seeded",

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from porter.analysis.program import Program
 from porter.lint.editing import at, line_of
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rules.randomness._sets import find_walks, hash_seeds
 
 
@@ -39,11 +39,11 @@ class LateHashSeed(ProgramRule):
         """,
     )
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         for site in hash_seeds(program):
             walks = (w for w in program.derive(find_walks) if w.holds & {"text", "unknown"})
             if walk := next(walks, None):
-                yield Report(
+                yield Diagnostic(
                     at(site),
                     "`PYTHONHASHSEED` is read when Python starts, so setting it here does not "
                     f"fix the order of the set {line_of(walk.site, site)}",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
 from porter.lint.editing import at
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Fix
 from porter.rules.randomness._choice import while_recording
 from porter.rules.randomness._drawn_seeds import drawn_seed
@@ -58,11 +58,11 @@ class OpIgnoresSeed(ProgramRule):
         """,
     )
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         for call in program.calls(f"{_CROP} {_POOLS}"):
             seeds = arguments(call, "seed@2 seed2@3" if call.api == _CROP else "seed seed2")
             if all(seed is None or is_off(seed) or seed.default is None for seed in seeds):
-                yield Report(
+                yield Diagnostic(
                     at(call),
                     f"{call.label} ignores the graph's seed, and has no `seed` of its own",
                     self._fix(program, call) if call.api == _CROP else None,

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from porter.analysis.program import Program
 from porter.lint.editing import at, line_of
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code
 from porter.rules.randomness._races import find_races
 from porter.rules.randomness._threads import set_arguments
@@ -64,7 +64,7 @@ class ParallelRandomMap(ProgramRule):
         """,
     )
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         for step, draw, serial, rival, is_certain in find_races(program):
             what = f"{draw.call.label} {line_of(draw.call, step)}"
             if rival:
@@ -76,4 +76,4 @@ class ParallelRandomMap(ProgramRule):
             values = {spec: Code(value) for spec, value in serial.items()}
             fix = set_arguments("Use one worker", step, values)
             message = f"{step.label} runs {what} {how}"
-            yield Report(at(step), message, fix, severity=None if is_certain else "warning")
+            yield Diagnostic(at(step), message, fix, severity=None if is_certain else "warning")

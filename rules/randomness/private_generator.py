@@ -9,7 +9,7 @@ from porter.analysis.program import Program
 from porter.analysis.trace import Call
 from porter.analysis.values import NONE
 from porter.lint.editing import at, insert
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Edit, Fix, Replace
 from porter.rules.randomness import _choice
 from porter.rules.randomness._drawn_seeds import drawn_seed
@@ -71,7 +71,7 @@ class PrivateGenerator(ProgramRule):
         """,
     )
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         unseeded = [
             (call, row)
             for call, row in program.match(rows("private"))
@@ -79,7 +79,7 @@ class PrivateGenerator(ProgramRule):
         ]
         for call, row in unseeded:
             edit = self._edit(program, call, row, is_alone=len(unseeded) == 1)
-            yield Report(
+            yield Diagnostic(
                 at(call),
                 f"{call.label} takes its state from the operating system, not from any seed",
                 edit and Fix("Give each private generator a seed", (edit,)),

@@ -7,7 +7,7 @@ from porter.analysis.trace import Call
 from porter.analysis.training import fetches, updates
 from porter.analysis.values import Value, ancestors
 from porter.lint.editing import at, line_of
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Enclose, Fix
 from porter.rules.randomness._tables import table
 
@@ -41,7 +41,7 @@ class RacingAverage(ProgramRule):
     bad = (_EXAMPLE % _APPLY,)
     good = (_EXAMPLE % f"with tf.control_dependencies([update]):\n    {_APPLY}",)
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         applied = program.calls("tensorflow.train.ExponentialMovingAverage.apply")
         averages = [call for call in applied if _reads_weights(program, call)]
         steps = [set(ancestors([op])) for op in _train_ops(program)] if averages else []
@@ -54,7 +54,7 @@ class RacingAverage(ProgramRule):
             if beside and not any(_are_ordered(average, update) for update in beside):
                 what = f"{beside[0].label} {line_of(beside[0], average)}"
                 message = f"{average.label} reads the weights while {what} may be changing them"
-                yield Report(at(average), message, _fix(average, beside))
+                yield Diagnostic(at(average), message, _fix(average, beside))
 
 
 def _reads_weights(program: Program, average: Call) -> bool:

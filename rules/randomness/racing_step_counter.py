@@ -8,7 +8,7 @@ from porter.analysis.trace import Call
 from porter.analysis.training import is_global_step
 from porter.analysis.values import Computed, Sequence, Value, ancestors, leaves
 from porter.lint.editing import at
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Enclose, Fix
 
 _EXAMPLE = """
@@ -39,7 +39,7 @@ class RacingStepCounter(ProgramRule):
         _EXAMPLE % "with tf.control_dependencies([update]):\n    train_op = step.assign_add(1)",
     )
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         for group in program.calls("tensorflow.group"):
             grouped = _grouped(group)
             members = leaves(*grouped)
@@ -53,7 +53,7 @@ class RacingStepCounter(ProgramRule):
                 ]
                 if readers:
                     message = f"{increment.label} advances the step while the update may read it"
-                    yield Report(at(increment), message, _fix(increment, readers[0]))
+                    yield Diagnostic(at(increment), message, _fix(increment, readers[0]))
 
 
 def _grouped(group: Call) -> list[Value]:

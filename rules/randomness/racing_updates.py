@@ -9,7 +9,7 @@ from porter.analysis.trace import Call
 from porter.analysis.training import fetches, is_global_step, updates
 from porter.analysis.values import Sequence, Symbol, Value, ancestors
 from porter.lint.editing import at
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rules.randomness._sources import find_sources
 from porter.rules.randomness._switches import is_off
 from porter.rules.randomness._tables import table
@@ -56,11 +56,11 @@ class RacingUpdates(ProgramRule):
     )
     good = (_EXAMPLE % "session.run(forge)\nsession.run(judge)",)
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         for call in _joint_updates(program):
-            yield Report(at(call), f"{call.label} {_JOINT}")
+            yield Diagnostic(at(call), f"{call.label} {_JOINT}")
         for call in _old_keras_optimizers(program, self.options.framework_version):
-            yield Report(at(call), _OLD_KERAS)
+            yield Diagnostic(at(call), _OLD_KERAS)
 
 
 def _joint_updates(program: Program) -> Iterator[Call]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from porter.analysis.program import Program
 from porter.lint.editing import at
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rules.randomness._seeds import rows
 from porter.rules.randomness._sources import find_sources
 from porter.rules.randomness._unseeded import action
@@ -39,9 +39,9 @@ class RandomSource(ProgramRule):
         """,
     )
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         for source in program.derive(find_sources):
             if not source.is_unseen:
-                yield Report(at(source.call), action(source))
+                yield Diagnostic(at(source.call), action(source))
         for call, _ in program.match(rows("private")):
-            yield Report(at(call), f"{call.label} makes a random generator")
+            yield Diagnostic(at(call), f"{call.label} makes a random generator")

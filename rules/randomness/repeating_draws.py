@@ -8,7 +8,7 @@ from porter.analysis.program import Program
 from porter.analysis.trace import Call
 from porter.analysis.values import NONE, ancestors
 from porter.lint.editing import at, line_of
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Edit, Enclose, Fix, Replace
 from porter.rules.randomness import _choice, _mindspore
 from porter.rules.randomness._agreements import is_paired
@@ -79,7 +79,7 @@ class RepeatingDraws(ProgramRule):
     )
     good = (_IN_A_MAP % ".repeat(), steps_per_epoch=100", _IN_A_LOOP % "model.train(10, data)")
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         variety = program.derive(Variety, self.options)
         reported: set[tuple[ast.AST, object]] = set()
         for hazard in (*variety.hazards, *variety.faulty_seeds):
@@ -99,7 +99,7 @@ class RepeatingDraws(ProgramRule):
                 reported.add(key)
                 where = line_of(seedings[0].site, source.call)
                 message = f"With the seed {where}, {source.call.label} {hazard.effect}"
-                yield Report(at(source.call), message, fix)
+                yield Diagnostic(at(source.call), message, fix)
 
     def _node(self, hazard: Hazard, seeding: Seeding) -> ast.expr | None:
         source = hazard.source

@@ -5,7 +5,7 @@ from porter.analysis.program import Program
 from porter.analysis.trace import Call
 from porter.analysis.values import Symbol
 from porter.lint.editing import at, text
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Edit, Fix, Replace, SetArgument
 from porter.rules.randomness._flow import Flow
 from porter.rules.randomness._sets import may_hold_text, restarts_with_a_hash_seed
@@ -56,12 +56,12 @@ class SaltedHash(ProgramRule):
         """,
     )
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         for call in filter(_is_salted, program.calls(f"{_HASH} {_ONE_HOT} {_TRICK}")):
             is_used = call in program.derive(Flow).training.at_all
             if is_used and not restarts_with_a_hash_seed(program):
                 edits = _edits(call)
-                yield Report(
+                yield Diagnostic(
                     at(call),
                     f"{call.label} gives a string another number in each run, and training uses it",
                     Fix("Use a hash that never changes", edits, safe=False) if edits else None,

@@ -7,7 +7,7 @@ from porter.analysis import recording
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
 from porter.lint.editing import at
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rules.randomness._drawn_seeds import is_in_force, is_real
 from porter.rules.randomness._flow import rows as order_rows
 from porter.rules.randomness._launches import is_unseeded_copy
@@ -49,7 +49,7 @@ class SeededWhileRecording(ProgramRule):
     bad = (_EXAMPLE % '"runs/%d" % random.randrange(10**6)',)
     good = (_EXAMPLE % 'os.environ["RUN_FOLDER"]',)
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         if not any("PORTER_DUMP_DIR" in script.text for script in program.scripts):
             return
         variety = program.derive(Variety, self.options)
@@ -65,7 +65,7 @@ class SeededWhileRecording(ProgramRule):
         for call in _with_recorded_arguments(program, has_cause=bool(messages)):
             messages.setdefault(call.node, (call, f"{call.label} {_ONLY}"))
         for call, message in messages.values():
-            yield Report(at(call), message, summed=call.script is not program.script)
+            yield Diagnostic(at(call), message, summed=call.script is not program.script)
 
 
 def _with_recorded_arguments(program: Program, has_cause: bool) -> Iterator[Call]:

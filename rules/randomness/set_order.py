@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from porter.analysis.program import Program
 from porter.lint.editing import at
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Fix
 from porter.rules.randomness._sets import Walk, find_walks, is_set, twins
 from porter.rules.randomness._sorting import sort
@@ -56,11 +56,11 @@ class SetOrder(ProgramRule):
         """,
     )
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         for walk in program.derive(find_walks):
             unless = "" if walk.holds <= {"text", "object"} else " unless it holds only numbers"
             message = f"The order of this set reaches training, and differs in each run{unless}"
-            yield Report(at(walk.site, walk.node), message, _fix(program, walk))
+            yield Diagnostic(at(walk.site, walk.node), message, _fix(program, walk))
 
 
 def _fix(program: Program, walk: Walk) -> Fix | None:

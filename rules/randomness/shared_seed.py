@@ -10,7 +10,7 @@ from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call, Loop
 from porter.analysis.values import Const, Flag, Value
 from porter.lint.editing import at, line_of
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Fix, Replace
 from porter.rules.randomness._sources import Source, find_sources
 
@@ -65,7 +65,7 @@ class SharedSeed(ProgramRule):
         """,
     )
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         groups: dict[tuple[object, object], list[Source]] = {}
         for source, seed in _seeded_weights(program):
             graph = graph_of(source.moment)
@@ -93,7 +93,7 @@ def _per_layer(program: Program, source: Source) -> list[Source]:
     return [source._replace(moment=layer) for layer in users] or [source]
 
 
-def _reports(program: Program, sources: list[Source], taken: set[int]) -> Iterator[Report]:
+def _reports(program: Program, sources: list[Source], taken: set[int]) -> Iterator[Diagnostic]:
     reported: set[ast.AST] = set()
     for index, source in enumerate(sources):
         call, path = source.call, path_to(source.moment)
@@ -111,7 +111,7 @@ def _reports(program: Program, sources: list[Source], taken: set[int]) -> Iterat
             fix = _fix(source, len(reported), taken)
         else:
             message, fix = f"{call.label} gives several layers one seed", None
-        yield Report(at(call), message, fix, summed=call.script is not program.script)
+        yield Diagnostic(at(call), message, fix, summed=call.script is not program.script)
 
 
 def _is_clone(first: Source, second: Source) -> bool:

@@ -5,7 +5,7 @@ from porter.analysis.program import Program
 from porter.analysis.trace import Call
 from porter.analysis.values import Value, ancestors
 from porter.lint.editing import at, line_of
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code
 from porter.rules.randomness._flow import rows
 from porter.rules.randomness._switches import is_off
@@ -40,13 +40,13 @@ class TimedSummaries(ProgramRule):
     bad = (_EXAMPLE % "",)
     good = (_EXAMPLE % ", save_summaries_secs=0",)
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         for call, row in program.match(rows("summary-threads")):
             if _has_thread(call, row) and (summary := _summary_of_a_batch(program, call)):
                 what = f"{summary.label} {line_of(summary, call)}"
                 message = f"{call.label} runs {what} by the clock, on a batch taken from training"
                 fix = set_arguments("Switch the summaries off", call, {row["interval"]: Code("0")})
-                yield Report(at(call), message, fix)
+                yield Diagnostic(at(call), message, fix)
 
 
 def _has_thread(call: Call, row: dict[str, str]) -> bool:

@@ -9,7 +9,7 @@ from porter.analysis.trace import Call, With
 from porter.analysis.training import is_global_step, updates
 from porter.analysis.values import Value, ancestors, leaves
 from porter.lint.editing import at
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Fix, SetArgument
 from porter.rules.randomness._switches import is_off
 from porter.rules.randomness._tables import table
@@ -47,7 +47,7 @@ class UngatedGradients(ProgramRule):
         _EXAMPLE % "tf.clip_by_global_norm(tf.gradients(loss, weights), 1.0)[0]",
     )
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         calls = program.calls("tensorflow.gradients")
         if len({call.node for call in calls}) != 1 or program.calls("*.clip_by_global_norm"):
             return
@@ -61,7 +61,7 @@ class UngatedGradients(ProgramRule):
                 edit = SetArgument(at(call), _GATE[0], Code("True"), position=_GATE[1])
                 message = f"{call.label} lets a weight change while other gradients still read it"
                 fix = Fix("Gate the gradients", (edit,)) if call.is_plain else None
-                yield Report(at(call), message, fix)
+                yield Diagnostic(at(call), message, fix)
 
 
 def _is_ungated(call: Call) -> bool:

@@ -5,7 +5,7 @@ from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call, Store
 from porter.analysis.values import NOTHING, Value
 from porter.lint.editing import at, text
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Fix, Replace
 from porter.rules.randomness._choice import while_recording
 from porter.rules.randomness._flow import Flow, rows
@@ -59,15 +59,15 @@ class UnorderedPipeline(ProgramRule):
         """,
     )
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         yield from _arguments(program)
         yield from _options(program)
         for call in program.calls(table("order")["as-completed"]):
             if call in program.derive(Flow).training.in_order:
-                yield Report(at(call), f"{call.label} {_EFFECT}", _wait_in_turn(call))
+                yield Diagnostic(at(call), f"{call.label} {_EFFECT}", _wait_in_turn(call))
 
 
-def _arguments(program: Program) -> Iterator[Report]:
+def _arguments(program: Program) -> Iterator[Diagnostic]:
     for call, row in program.match(rows("unordered")):
         if "switch" in row and not _may_differ(argument(call, row["switch"]), row["ordered"]):
             continue
@@ -81,10 +81,12 @@ def _arguments(program: Program) -> Iterator[Report]:
             if "shuffles" in row and (node := call.argument_node(*parameter(row["switch"]))):
                 recorded = while_recording(Code(row["ordered"]), "${0}")
                 values[row["switch"]] = recorded._replace(quoted=(text(call, node),))
-            yield Report(at(call), f"{call.label} {_EFFECT}", set_arguments(_TITLE, call, values))
+            yield Diagnostic(
+                at(call), f"{call.label} {_EFFECT}", set_arguments(_TITLE, call, values)
+            )
 
 
-def _options(program: Program) -> Iterator[Report]:
+def _options(program: Program) -> Iterator[Diagnostic]:
     stores = [store for store in program.of(Store) if store.target.api in _OPTIONS]
     for store in stores:
         owner = store.target.owner
@@ -97,7 +99,9 @@ def _options(program: Program) -> Iterator[Report]:
             if isinstance(store.statement, ast.Assign) and store.statement.targets == [store.node]:
                 edit = Replace(at(store, store.statement.value), Code("True"))
                 fix = Fix(_TITLE, (edit,), safe=False)
-            yield Report(at(store), f"With `{store.target.name}` off, the dataset {_EFFECT}", fix)
+            yield Diagnostic(
+                at(store), f"With `{store.target.name}` off, the dataset {_EFFECT}", fix
+            )
 
 
 def _may_differ(switch: Value | None, ordered: str) -> bool:

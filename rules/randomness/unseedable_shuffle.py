@@ -6,7 +6,7 @@ from porter.analysis.program import Program
 from porter.analysis.trace import Call
 from porter.analysis.values import Const, Sequence, Value
 from porter.lint.editing import at, text
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Fix, Replace
 from porter.rules.randomness._choice import while_recording
 from porter.rules.randomness._flow import Flow, rows
@@ -69,7 +69,7 @@ class UnseedableShuffle(ProgramRule):
         """,
     )
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         for call, row in program.match(rows("queues")):
             faults = {**_shuffle(call, row), **_threads(call, row)}
             if not (faults and program.derive(Flow).may_feed_training(call, call)):
@@ -79,7 +79,7 @@ class UnseedableShuffle(ProgramRule):
             fix = fix if all(faults.values()) else None
             if _NO_SEED in faults:
                 fix = _use_a_dataset(program, call) or fix
-            yield Report(at(call), f"{call.label} {' and '.join(faults)}", fix)
+            yield Diagnostic(at(call), f"{call.label} {' and '.join(faults)}", fix)
 
 
 def _use_a_dataset(program: Program, call: Call) -> Fix | None:

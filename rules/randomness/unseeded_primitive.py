@@ -7,7 +7,7 @@ from porter import tables
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback, Entry
 from porter.lint.editing import at, text
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Fix, Replace, SetArgument
 from porter.rules.randomness._drawn_seeds import drawn_or_recorded, is_in_force
 from porter.rules.randomness._mindspore import Row, calls_with
@@ -72,7 +72,7 @@ class UnseededPrimitive(ProgramRule):
         """,
     )
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         matches = calls_with(program, "own-seed")
         active = {source.call for source in program.derive(find_sources)} if matches else set()
         compiled = {call.node for call, _ in matches if _may_be_compiled(call)}
@@ -88,7 +88,7 @@ class UnseededPrimitive(ProgramRule):
                 message += "" if fix else "; a constant one here may repeat on every call"
             else:
                 fix = _draw_seed(program, call, row)
-            yield Report(at(call), message, fix, summed=call.script is not program.script)
+            yield Diagnostic(at(call), message, fix, summed=call.script is not program.script)
 
     def _use_function(self, program: Program, call: Call, row: Row) -> Fix | None:
         version = program.version(self.options.framework_version)

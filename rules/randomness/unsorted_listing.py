@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Iteration
 from porter.lint.editing import at
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Edit, Fix, Insert, Replace
 from porter.rules.randomness._flow import is_call_of, parent
 from porter.rules.randomness._listings import FOLDERS, Listing, find_listings, twins
@@ -67,11 +67,11 @@ class UnsortedListing(ProgramRule):
         """,
     )
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         for listing in find_listings(program):
             effect = "reaches training" if listing.is_certain else "seems to feed the training data"
             message = f"{listing.call.label} gives the file system's own order, which {effect}"
-            yield Report(at(listing.call), message, _fix(program, listing))
+            yield Diagnostic(at(listing.call), message, _fix(program, listing))
 
 
 def _fix(program: Program, listing: Listing) -> Fix | None:

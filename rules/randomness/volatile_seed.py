@@ -8,7 +8,7 @@ from porter.analysis.program import Program
 from porter.analysis.trace import Call
 from porter.analysis.values import NONE, Value
 from porter.lint.editing import at
-from porter.lint.rule import ProgramRule, Report
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Edit, Fix, Replace
 from porter.rules.randomness import _choice, _estimators
 from porter.rules.randomness._drawn_seeds import drawn_seed
@@ -74,7 +74,7 @@ class VolatileSeed(ProgramRule):
         """,
     )
 
-    def check(self, program: Program) -> Iterator[Report]:
+    def check(self, program: Program) -> Iterator[Diagnostic]:
         seeds = [(*found, _choice.volatile_origin(found[2])) for found in _seeds(program)]
         for call, spec, seed, generator, origin in seeds:
             is_global = generator not in ("own", "private")
@@ -108,7 +108,7 @@ class VolatileSeed(ProgramRule):
             if fix:
                 cures = _cures(program.derive(Variety, self.options), call, generator)
                 fix = fix._replace(edits=tuple(dict.fromkeys([*fix.edits, *cures])))
-            yield Report(at(call), message, fix, summed=call.script is not program.script)
+            yield Diagnostic(at(call), message, fix, summed=call.script is not program.script)
 
     def _value(
         self,

@@ -24,7 +24,7 @@ MISFITS = {
 }
 
 _HEAD = """
-from porter.lint.rule import DocumentRule, ModuleRule, ProgramRule, Report
+from porter.lint.rule import DocumentRule, ModuleRule, ProgramRule, Diagnostic
 from porter.rewrite.edits import Fix, Location
 from porter.source.document import Span
 from tests.support.sample_rules import MISFITS, calls, rename
@@ -36,45 +36,45 @@ _RULES = {
             for at, name in calls(trace.scripts[:1], "old", "older", "old_risky", "old_stuck"):
                 new = {"old": "new", "older": "old", "old_risky": "new"}.get(name)
                 fix = new and rename(new, at, safe=name != "old_risky")
-                yield Report(at, f"`{name}` is old", fix)
+                yield Diagnostic(at, f"`{name}` is old", fix)
     """,
     ("NPU902", "loose-call", "ProgramRule"): """
         def check(self, program):
             anchors = [at for at, _ in calls([program.script], "anchor")]
             for at, _ in calls(program.scripts, "loose"):
                 fix = rename(f"tied_{self.options.seed}", *anchors or [at])
-                yield Report(at, f"Loose in {program.script.path.name}", fix)
+                yield Diagnostic(at, f"Loose in {program.script.path.name}", fix)
     """,
     ("NPU903", "pair", "ProgramRule"): """
         def check(self, program):
             if places := [at for at, _ in calls(program.scripts, "half")]:
-                yield Report(places[0], "Halves", rename("whole", *places))
+                yield Diagnostic(places[0], "Halves", rename("whole", *places))
     """,
     ("NPU904", "many", "ProgramRule"): """
         severity = "warning"
         def check(self, program):
             for at, _ in calls(program.scripts, "many"):
-                yield Report(at, "One of many", rename("few", at), summed=True)
+                yield Diagnostic(at, "One of many", rename("few", at), summed=True)
     """,
     ("NPU905", "misfit", "ModuleRule"): """
         triggers = ("misfit",)
         def check(self, trace):
             for at, name in calls(trace.scripts[:1], *MISFITS, "misfit_crash"):
-                yield Report(at, "Misfit", rename(MISFITS[name], at))
+                yield Diagnostic(at, "Misfit", rename(MISFITS[name], at))
     """,
     ("NPU906", "optional", "ModuleRule"): """
         opt_in = True
         triggers = ("optional",)
         def check(self, trace):
             for at, _ in calls(trace.scripts[:1], "optional"):
-                yield Report(at, "Optional")
+                yield Diagnostic(at, "Optional")
     """,
     ("NPU907", "todo", "DocumentRule"): """
         suffixes = (".sample",)
         def check(self, document, neighbours):
             for number, line in enumerate(document.lines, 1):
                 if line.startswith("todo"):
-                    yield Report(Location(document.path, Span(number, 0, number, 4)), "To do")
+                    yield Diagnostic(Location(document.path, Span(number, 0, number, 4)), "To do")
     """,
 }
 

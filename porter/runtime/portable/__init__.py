@@ -5,8 +5,11 @@ from __future__ import annotations
 import functools
 from typing import Any, Callable
 
+from ..adapters.keras import portable as for_keras
+from ..adapters.mindspore import portable as for_mindspore
+from ..adapters.tensorflow import portable as for_tensorflow
 from ..patching import when_imported
-from . import for_keras, for_mindspore, for_tensorflow, streams, support
+from . import streams, support
 
 __all__ = ["switch_on"]
 

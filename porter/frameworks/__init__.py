@@ -1,0 +1,1 @@
+"""What the linter knows about each framework."""

@@ -1,0 +1,1 @@
+"""One folder for each way of training. Only these reach into a framework."""

@@ -1,0 +1,94 @@
+"""The layer calls that built a session's graph.
+
+A Keras that trains in a session calls its layers long before it trains, and keeps no account of
+the calls inside a subclassed or nested model.
+"""
+
+from __future__ import annotations
+
+import sys
+import threading
+import weakref
+from typing import Any, Callable, Container, Iterable, NamedTuple
+
+from ...patching import wrap
+from .layers import data_given
+from .versions import ops
+
+_open = threading.local()
+_followed: weakref.WeakSet[type] = weakref.WeakSet()
+
+
+class LayerCall(NamedTuple):
+    layer: Any
+    arguments: Any
+    result: Any
+    inner: list[LayerCall]
+
+
+def follow(base: Any) -> None:
+    """Log the calls of every layer of this base class."""
+    standalone = base.__module__ == "keras.engine.base_layer"
+    base.__call__ = wrap(base.__call__, _follow_call_method if standalone else _log)
+
+
+def made_for(model: Any, graph: Any, used: Container[Any]) -> list[LayerCall]:
+    """The calls that gave one of the used ops, in the order in which they were made."""
+    logged = _among(_log_of(graph), used)
+    seen = {id(call.layer) for top in logged for call in (top, *_below(top))}
+    # Those made before `start()` are known only as far as the model's own layers remember them.
+    earlier = [
+        LayerCall(layer, node.input_tensors, node.output_tensors, [])
+        for layer in model.layers
+        if id(layer) not in seen and type(layer).__name__ != "InputLayer"
+        for node in layer._inbound_nodes
+    ]
+    return sorted(_among(earlier, used), key=_age) + logged
+
+
+def _follow_call_method(invoke: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
+    """Standalone Keras goes around `__call__` when it applies a nested model."""
+    kind = type(layer)
+    if kind not in _followed:
+        _followed.add(kind)
+        kind.call = wrap(kind.call, _log)
+    return invoke(layer, *args, **kwargs)
+
+
+def _log(call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
+    stack = vars(_open).setdefault("stack", [])
+    if (stack and stack[-1].layer is layer) or ops().executing_eagerly_outside_functions():
+        return call(layer, *args, **kwargs)
+    stack.append(LayerCall(layer, data_given(args, kwargs), None, []))
+    try:
+        result = call(layer, *args, **kwargs)
+    finally:
+        made = stack.pop()
+    log = stack[-1].inner if stack else _log_of(ops().get_default_graph())
+    log.append(made._replace(result=result))
+    return result
+
+
+def _log_of(graph: Any) -> list[LayerCall]:
+    if not hasattr(graph, "porter_layer_calls"):
+        graph.porter_layer_calls = []  # kept here, so that the two are freed together
+    log: list[LayerCall] = graph.porter_layer_calls
+    return log
+
+
+def _among(calls: Iterable[LayerCall], used: Container[Any]) -> list[LayerCall]:
+    pruned = (call._replace(inner=_among(call.inner, used)) for call in calls)
+    return [call for call in pruned if call.inner or any(op in used for op in _makers(call))]
+
+
+def _below(call: LayerCall) -> list[LayerCall]:
+    return [found for inner in call.inner for found in (inner, *_below(inner))]
+
+
+def _makers(call: LayerCall) -> list[Any]:
+    results = sys.modules["tensorflow"].nest.flatten(call.result)
+    return [result.op for result in results if hasattr(result, "op")]
+
+
+def _age(call: LayerCall) -> int:
+    return int(max(op._id for op in _makers(call)))

@@ -1,0 +1,93 @@
+"""MindSpore's tensors on the host, and on disk."""
+
+from __future__ import annotations
+
+import functools
+import numbers
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import mindspore as ms
+import numpy as np
+
+from ... import recording
+from ...arrays import Stored
+from .device import synchronize
+
+WAIT_SECONDS = 10.0
+
+
+def stored(array: Any, dtype: str | None = None) -> Stored:
+    return Stored(array, dtype or array.dtype.name, _TENSOR_DUMP.write)
+
+
+def fetch(tensor: Any) -> Stored:
+    """A copy that later updates in place leave alone."""
+    if tensor.dtype == ms.bfloat16:  # `asnumpy` cannot give it under NumPy 2
+        return stored(np.array(tensor.astype(ms.float32).asnumpy()), "bfloat16")
+    return stored(np.array(tensor.asnumpy()))
+
+
+def is_loss(value: Stored) -> bool:
+    return bool(value.array.size == 1 and value.array.dtype.kind == "f")
+
+
+def number(value: Any) -> float | None:
+    """A Python number or a tensor of one element as a float, and anything else as None."""
+    if isinstance(value, ms.Tensor):
+        value = fetch(value).array.item() if value.size == 1 else None
+    return float(value) if isinstance(value, numbers.Real) else None
+
+
+def divided(value: Stored, scale: float) -> Stored:
+    if scale == 1:
+        return value
+    with np.errstate(all="ignore"):  # overflow is data here
+        quotient = np.asarray(value.array.astype(np.float64) / scale).astype(value.array.dtype)
+    return value._replace(array=quotient)
+
+
+class _TensorDump:
+    """Writes with the vendor's op, which chooses its own file names and reports no failure."""
+
+    _works = True
+
+    def write(self, path: str, array: Any) -> bool:
+        """Put a complete file at `path`, or tell that the caller has to."""
+        if not self._works or not array.size or array.dtype.kind not in "biuf":
+            return False
+        try:
+            ms.ops.TensorDump()(str(_staging() / "tensor"), ms.Tensor(array))
+            synchronize()
+            file = self._complete_file(array)
+        except (AttributeError, RuntimeError, TypeError, ValueError):
+            file = None
+        if file is None:
+            self._works = False
+            recording.current().note("ops.TensorDump did not work here, so NumPy wrote the files.")
+            return False
+        shutil.copyfile(file, path)
+        file.unlink()
+        return True
+
+    def _complete_file(self, array: Any) -> Path | None:
+        deadline = time.monotonic() + WAIT_SECONDS  # Ascend writes asynchronously
+        while time.monotonic() < deadline:
+            for file in _staging().glob("*.npy"):
+                with suppress(OSError, ValueError, EOFError):
+                    found = np.load(file, mmap_mode="r")
+                    if (found.dtype, found.shape) == (array.dtype, array.shape):
+                        return file if found.tobytes() == array.tobytes() else None
+            time.sleep(0.005)
+        return None
+
+
+@functools.lru_cache(maxsize=None)
+def _staging() -> Path:
+    return recording.scratch()
+
+
+_TENSOR_DUMP = _TensorDump()

@@ -1,0 +1,1 @@
+"""What the adapters for Keras, sessions and tapes share."""

@@ -1,0 +1,35 @@
+"""The host's stand-ins for TensorFlow's standard uniform and normal ops.
+
+TensorFlow scales and shifts their results itself, so a script gets the distribution it asked for.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Iterable
+
+from ....portable import host
+
+_STANDARD = re.compile(
+    r"(?:Stateless|Stateful)?(?:(?:Random)?(?P<uniform>Uniform)"
+    r"|(?:Random|RandomStandard|Standard)(?P<normal>Normal)"
+    r"|(?P<truncated_normal>TruncatedNormal))(?:V2)?"
+)
+
+
+def distribution_of(op_type: str) -> str | None:
+    """The method of `host.Draws` that stands for an op, whichever generator a version uses."""
+    match = _STANDARD.fullmatch(op_type)
+    return match.lastgroup if match else None
+
+
+def key(op_type: str, shape: Iterable[int]) -> tuple[object, ...]:
+    return "tensorflow", distribution_of(op_type), tuple(shape)
+
+
+def values(draws: host.Draws, op_type: str, shape: Iterable[int], dtype: Any) -> Any:
+    distribution = str(distribution_of(op_type))
+    drawn = getattr(draws, distribution)(shape).astype(dtype.as_numpy_dtype)
+    if distribution == "uniform":
+        drawn[drawn == 1] = 0  # rounding must not reach the open end
+    return drawn

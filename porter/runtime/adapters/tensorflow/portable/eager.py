@@ -1,0 +1,74 @@
+"""Random ops that run at once: drawn on the host outside a tape, and listed as live under one.
+
+`tf.Variable(tf.random.normal(...))` draws before anything shows that the result is a weight. A
+module may do so in its first call, so the first step is served from the host even under a tape.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import re
+import sys
+from typing import Any, Callable
+
+import numpy as np
+
+from .... import recording, sources
+from ....patching import patch
+from ....portable import host
+from . import draws, internals, live
+
+_GENERATED = re.compile(r"tensorflow(_core)?\.python\.ops\.gen_\w+")
+
+
+def install(tf: Any) -> None:
+    modules = {id(m): m for name, m in list(sys.modules.items()) if _GENERATED.fullmatch(name)}
+    faces = () if tf.__version__.startswith("1.") else (tf, tf.compat.v1, tf.compat.v2)
+    exports = {face.raw_ops for face in faces}
+    for module in modules.values():
+        # Each op is there as `RandomUniform`, for `tf.raw_ops`, and as `random_uniform`.
+        types = {n.lower(): n for n in vars(module) if n[0].isupper() and live.draws_numbers(n)}
+        for name in list(vars(module)) if types else ():
+            op_type = types.get(name.replace("_", ""))
+            if op_type:
+                around = functools.partial(_run, tf, op_type)
+                patch(module, name, around)
+                for raw_ops in (each for each in exports if hasattr(each, op_type)):
+                    patch(raw_ops, op_type, around)
+
+
+def _run(tf: Any, op_type: str, op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    if not tf.executing_eagerly():
+        return op(*args, **kwargs)
+    result = op(*args, **kwargs)  # it checks the arguments, and gives the shape and type
+    # The script's seed decides what a stateless op gives, and two calls may rely on sharing it.
+    is_free = not op_type.startswith("State") and not _is_in_later_step()
+    if is_free or internals.is_initializing():
+        given = inspect.signature(op).bind(*args, **kwargs).arguments
+        drawn = _draw(tf, op_type, given, result)
+        if drawn is not None:
+            return drawn
+    source = live.layer_source() or sources.caller()
+    recording.current().live_random_op(op_type, op_type, source)
+    return result
+
+
+def _draw(tf: Any, op_type: str, given: Any, like: Any) -> Any:
+    if draws.distribution_of(op_type) and like.dtype.is_floating:
+        shape = like.shape.as_list()
+        generator = host.fresh(*draws.key(op_type, shape))
+        return tf.constant(draws.values(generator, op_type, shape, like.dtype))
+    if op_type == "RandomUniformInt":
+        shape, low, high = like.shape.as_list(), int(given["minval"]), int(given["maxval"])
+        integers = host.fresh("integers", shape).state.randint(low, high, shape, np.int64)
+        return tf.cast(integers, like.dtype)
+    if op_type == "RandomShuffle":
+        rows = like.shape.as_list()[:1]
+        order = host.fresh("shuffle", rows).permutation(*rows) if rows else None
+        return like if order is None else tf.gather(given["value"], order)
+    return None
+
+
+def _is_in_later_step() -> bool:
+    return bool(recording.current().next_step and internals.is_under_tape())

@@ -1,0 +1,168 @@
+"""Lists the random ops of every graph that runs: a session's, a function's or a dataset's.
+
+An op carries its line as an attribute, which stays with it when TensorFlow turns its graph into a
+function definition, or copies it.
+"""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+import sys
+import weakref
+from types import FrameType
+from typing import Any, Callable, Iterable, Iterator
+
+from .... import recording, sources
+from ....patching import patch
+from ....sources import Source
+from ...tf_session import ops
+from ...tf_session.run import Subgraph, in_order, reach
+from . import internals
+
+_SOURCE = "_porter_source"
+_PINNED = "_porter_pinned"
+_RANDOM = re.compile(
+    r"Random|Shuffle(?!Channel)|TruncatedNormal|Multinomial|Stateful(Uniform|Standard)|Drop[Oo]ut"
+    r"|(?<!^All)CandidateSampler|SampleDistorted|Fractional...Pool$|Sampling|Skipgram|NegTrain"
+)
+_BOOKKEEPING = re.compile(r"GetKeyCounter|GetAlg|SeedGenerator|DoMask")
+
+_listed: weakref.WeakKeyDictionary[Any, set[object]] = weakref.WeakKeyDictionary()
+
+
+def install(tf: Any) -> None:
+    patch(tf.Graph, "_create_op_internal", _create_op)
+    patch(internals.session_class(), "_do_run", _run_session)
+    patch(internals.session_class(), "_make_callable_from_options", _make_callable)
+    patch(internals.function_class(), "_call_flat", functools.partial(_call_function, tf))
+    datasets = internals.module("data.ops.structured_function", "data.ops.dataset_ops")
+    patch(datasets.StructuredFunctionWrapper, "__init__", functools.partial(_add_stage, tf))
+
+
+@functools.lru_cache(maxsize=None)
+def draws_numbers(op_type: str) -> bool:
+    """Datasets are left out: they run on the host, and `data` pins the seeds of all new ones."""
+    return _is_random(op_type) and "Dataset" not in op_type
+
+
+def pin(op: Any, seed: int) -> None:
+    """Give an op of the host's input pipeline fixed seeds, and take it off the list."""
+    internals.set_attributes(op, seed=seed, seed2=seed, **{_PINNED: 1})
+
+
+def layer_source() -> Source | None:
+    """The line that created the built-in layer that is running, if the script's own code is not."""
+    frame: FrameType | None = sys._getframe()
+    while frame and not is_the_scripts(frame):
+        owner = sources.layer_called_in(frame)
+        if owner is not None and sources.source_of(owner):
+            return sources.source_of(owner)
+        frame = frame.f_back
+    return None
+
+
+def is_the_scripts(frame: FrameType) -> bool:
+    module = str(frame.f_globals.get("__name__"))
+    is_runtime = module.startswith(__name__.partition(".portable.")[0] + ".")
+    return not is_runtime and module.partition(".")[0] not in sources.FRAMEWORKS
+
+
+@functools.lru_cache(maxsize=None)
+def _is_random(op_type: str) -> bool:
+    return bool(_RANDOM.search(op_type)) and not _BOOKKEEPING.search(op_type)
+
+
+def _may_be_live(op_type: str) -> bool:
+    return _is_random(op_type) or bool(op_type.startswith("CudnnRNN") and len(op_type) <= 10)
+
+
+def _is_live(node: Any) -> bool:
+    if not _may_be_live(node.op) or _PINNED in node.attr:
+        return False
+    if node.op.startswith("CudnnRNN"):
+        return bool("dropout" in node.attr and node.attr["dropout"].f)
+    return draws_numbers(node.op) or _SOURCE not in node.attr
+
+
+def _create_op(create: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    op = create(*args, **kwargs)
+    if _may_be_live(op.type) and _SOURCE not in op.node_def.attr:
+        internals.set_attributes(op, **{_SOURCE: json.dumps(layer_source() or ops.source_of(op))})
+    return op
+
+
+def _run_session(
+    run: Callable[..., Any],
+    session: Any,
+    handle: Any,
+    targets: list[Any],
+    fetches: list[Any],
+    feeds: Any,
+    *rest: Any,
+) -> Any:
+    _list(session.graph, [*targets, *fetches], ops.feeds_by_name(feeds))
+    return run(session, handle, targets, fetches, feeds, *rest)
+
+
+def _make_callable(make: Callable[..., Any], session: Any, options: Any) -> Any:
+    """This is how Keras runs a session."""
+    links = options.tensor_connection
+    names = [*options.fetch, *options.target, *(link.from_tensor for link in links)]
+    fed = [*options.feed, *(link.to_tensor for link in links)]
+    _list(session.graph, list(map(session.graph.as_graph_element, names)), fed)
+    return make(session, options)
+
+
+def _call_function(tf: Any, call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    if args[0].graph not in _listed and tf.executing_eagerly():
+        _list_function(args[0].graph)
+    return call(*args, **kwargs)
+
+
+def _add_stage(tf: Any, initialize: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+    initialize(*args, **kwargs)
+    if tf.executing_eagerly():
+        _list_function(args[0].function.graph)
+
+
+def _list_function(graph: Any) -> None:
+    _list(graph, [*graph.outputs, *graph.control_outputs], ())
+
+
+def _list(graph: Any, wanted: list[Any], feeds: Iterable[str]) -> None:
+    fed = frozenset(feeds)
+    key = frozenset(item.name for item in wanted), fed
+    done = _listed.setdefault(graph, set())
+    if key in done:
+        return
+    done.add(key)
+    roots = [getattr(item, "op", item) for item in wanted if item.name not in fed]
+    seen: set[str] = set()
+    for op in in_order(Subgraph(roots, fed).ops):
+        for node in _nodes(graph, op.node_def, seen) if op.type != "Const" else ():
+            if _is_live(node):
+                line = json.loads(node.attr[_SOURCE].s) if _SOURCE in node.attr else None
+                source = Source(*line) if line else ops.source_of(op)
+                recording.current().live_random_op(node.op, node.name, source)
+
+
+def _nodes(graph: Any, node: Any, seen: set[str]) -> Iterator[Any]:
+    """A node, and those that run in the functions that it calls."""
+    yield node
+    for definition in ops.called(graph, node):
+        if definition.signature.name not in seen:
+            seen.add(definition.signature.name)
+            for inner in _needed(definition):
+                yield from _nodes(graph, inner, seen)
+
+
+def _needed(definition: Any) -> list[Any]:
+    def names(references: Iterable[str]) -> list[str]:
+        return [reference.lstrip("^").partition(":")[0] for reference in references]
+
+    inputs = {node.name: names(node.input) for node in definition.node_def}
+    results = names([*definition.ret.values(), *definition.control_ret.values()])
+    needed = reach(results, lambda name: inputs.get(name, ()))
+    return [node for node in definition.node_def if node.name in needed]

@@ -1,0 +1,35 @@
+"""One order for the queues that a `QueueRunner` fills, whatever the timing of its threads."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+from .... import recording
+from ....patching import patch
+from ....portable import host
+from ...tf_session import ops
+from ...tf_session.run import Subgraph, in_order
+from . import internals, live
+
+
+def install(tf: Any) -> None:
+    patch(tf.compat.v1.train.QueueRunner, "__init__", _create_runner)
+
+
+def _create_runner(initialize: Callable[..., None], runner: Any, *args: Any, **kwargs: Any) -> None:
+    initialize(runner, *args, **kwargs)
+    # `num_threads` repeats one op.
+    enqueues = list({op.name: op for op in runner.enqueue_ops}.values())
+    if type(runner).__name__ != "_FeedingQueueRunner":  # it pairs each op with a feed
+        runner._enqueue_ops = enqueues
+    queue = getattr(runner.queue, "queue_ref", runner.queue)
+    queue = getattr(queue, "op", queue)
+    for op in in_order(Subgraph([getattr(op, "op", op) for op in enqueues], frozenset()).ops):
+        if op.type == "RandomShuffle":  # that of `string_input_producer` and its kin
+            live.pin(op, host.fresh("producer").seed())
+    if len(enqueues) > 1:
+        recording.current().live_random_op(queue.type, queue.name, ops.source_of(queue))
+    elif queue.type.startswith("RandomShuffleQueue") and queue.get_attr("capacity") > 0:
+        # It then picks only when it is full, and so always among the same elements.
+        internals.set_attributes(queue, min_after_dequeue=queue.get_attr("capacity") - 1)
+        live.pin(queue, host.fresh("queue").seed())

@@ -1,0 +1,82 @@
+"""Records the rate of each dropout that was switched off, if training would have run it.
+
+Outside a session, training is what runs under a tape.
+"""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from typing import Any, Callable
+
+from .... import sources
+from ....patching import patch
+from ...tf_session import dropouts, marks
+from ...tf_session.dropouts import Dropout
+from ...tf_session.run import Run
+from ...tf_session.safety import Safety
+from . import internals, live
+
+_ATTRIBUTE = "_porter_traced_dropouts"
+_speakers: set[object] = set()
+
+
+def install(tf: Any) -> None:
+    patch(internals.session_class(), "_make_callable_from_options", _make_callable)
+    patch(internals.function_class(), "_call_flat", _call_function)
+
+
+def speaks_for_its_parts(around: Callable[..., Any]) -> Callable[..., Any]:
+    """Mark a layer's wrapper that notes all of its rates, whatever runs inside the layer."""
+    _speakers.add(around.__code__)
+    return around
+
+
+def is_nested(own_frames: int = 0) -> bool:
+    """Whether such a wrapper has led here, with none of the script's code since."""
+    frames = itertools.takewhile(lambda frame: not live.is_the_scripts(frame), sources.frames())
+    return sum(frame.f_code in _speakers for frame in frames) > own_frames
+
+
+def note(result: Any, dropout: Dropout) -> None:
+    if type(result).__name__ == "KerasTensor":  # The model will only run the identity.
+        dropout.record({})
+    elif not dropouts.note(result, dropout):
+        _run(dropout._replace(share=_at_hand(dropout.share)))
+
+
+def _at_hand(share: Any) -> Any:
+    """The value of an array, or of an eager tensor or variable, which may be in a function."""
+    tf = sys.modules["tensorflow"]
+    if isinstance(share, tf.Variable) or type(share).__name__ == "EagerTensor":
+        with tf.init_scope():
+            share = share.numpy()
+    return share.item() if getattr(share, "size", None) == 1 else share
+
+
+def _run(dropout: Dropout) -> None:
+    tf = sys.modules["tensorflow"]
+    if internals.is_under_tape():
+        dropout.record({})
+    graph = tf.compat.v1.get_default_graph()
+    # A function that is traced now may be called under a tape later.
+    while graph is not None and graph.building_function and not tf.executing_eagerly():
+        marks.kept_on(graph, _ATTRIBUTE).append(dropout)
+        graph = getattr(graph, "outer_graph", None)
+
+
+def _call_function(call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    for dropout in list(getattr(args[0].graph, _ATTRIBUTE, ())):
+        _run(dropout)
+    return call(*args, **kwargs)
+
+
+def _make_callable(make: Callable[..., Any], session: Any, options: Any) -> Any:
+    """This is how Keras runs a session. Its feeds are out of reach, so only constants count."""
+    graph = session.graph
+    wanted = map(graph.as_graph_element, [*options.fetch, *options.target])
+    roots = [getattr(item, "op", item) for item in wanted]
+    run = Run(graph, marks.of(graph), roots, frozenset(options.feed))
+    for dropout in dropouts.within(graph, run, Safety(run, run)) if run.updates else ():
+        dropout.record({})
+    return make(session, options)

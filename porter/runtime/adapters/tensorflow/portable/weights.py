@@ -1,0 +1,127 @@
+"""Initial weights in graphs. A random op is replaced only on its way into a new variable."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import weakref
+from collections import Counter
+from typing import Any, Callable, Iterable
+
+from ....patching import changing, patch, patch_function
+from ....portable import host
+from ...tf_session import ops
+from ...tf_session.run import in_order, reach
+from . import draws, internals
+
+
+def install(tf: Any) -> None:
+    patch(internals.session_class(), "_do_run", _feed_initializers)
+    home = internals.module("eager.polymorphic_function.polymorphic_function", "eager.def_function")
+    patch(home.UnliftedInitializerVariable, "__init__", changing(initial_value=_from_host))
+    patch_function(tf.linalg.qr, functools.partial(_rounded_qr, tf))
+
+
+class _Initializers:
+    """The draws for one session's variables.
+
+    They are fed, since constants would count towards a graph's 2 GB, and be written with each
+    checkpoint. A variable that is restored never runs its initializer, and so gets none.
+    """
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._sources: dict[Any, list[Any]] = {}
+        self._draws: dict[Any, host.Draws] = {}
+        self._needed: dict[frozenset[Any], list[Any]] = {}
+
+    def feeds(self, graph: Any, roots: frozenset[Any]) -> list[tuple[Any, Any]]:
+        if roots not in self._needed:
+            self._survey(graph)
+            run = self._sources.keys() & _upstream(roots)
+            self._needed[roots] = in_order({op for start in run for op in self._sources[start]})
+        return [(op.outputs[0], _values(self._draws[op], op)) for op in self._needed[roots]]
+
+    def _survey(self, graph: Any) -> None:
+        variables = graph.get_collection("variables") + graph.get_collection("local_variables")
+        if len(variables) == self._count:
+            return
+        self._count = len(variables)
+        for variable in variables:
+            start = variable.initializer
+            if hasattr(start, "control_inputs") and start not in self._sources:
+                self._sources[start] = list(filter(_can_be_drawn, _upstream([start])))
+        earlier: Counter[tuple[object, ...]] = Counter()
+        for op in in_order({op for found in self._sources.values() for op in found}):
+            key = _key(op)
+            if op not in self._draws:
+                self._draws[op] = host.Draws(*key, earlier[key])
+            earlier[key] += 1
+
+
+_sessions: weakref.WeakKeyDictionary[Any, _Initializers] = weakref.WeakKeyDictionary()
+
+
+def _feed_initializers(
+    run: Callable[..., Any],
+    session: Any,
+    handle: Any,
+    targets: list[Any],
+    fetches: list[Any],
+    feeds: Any,
+    *rest: Any,
+) -> Any:
+    if handle is None:
+        known = _sessions.get(session) or _sessions.setdefault(session, _Initializers())
+        drawn = known.feeds(session.graph, frozenset([*targets, *(t.op for t in fetches)]))
+        if drawn:
+            given = ops.feeds_by_name(feeds)
+            feeds = ops.with_feeds(feeds, (item for item in drawn if item[0].name not in given))
+    return run(session, handle, targets, fetches, feeds, *rest)
+
+
+def _from_host(value: Any) -> Any:
+    """The initial value of a variable in a `tf.function`, as a copy that starts from constants."""
+    if callable(value):
+        return functools.wraps(value)(lambda *args, **kwargs: _from_host(value(*args, **kwargs)))
+    tf = sys.modules["tensorflow"]
+    if isinstance(value, internals.module("framework.ops").EagerTensor):
+        return value.numpy()  # TensorFlow cannot lift a capture out of the function
+    if not getattr(getattr(value, "graph", None), "building_function", False):
+        return value
+    copies: dict[str, Any] = {}
+    for op in in_order(_upstream([value.op])):
+        if _can_be_drawn(op):
+            copies[op.outputs[0].name] = tf.constant(_values(host.fresh(*_key(op)), op))
+        elif any(tensor.name in copies for tensor in op.inputs):
+            inputs = [copies.get(tensor.name, tensor) for tensor in op.inputs]
+            types = [tensor.dtype for tensor in op.outputs]
+            copy = op.graph.create_op(op.type, inputs, types, attrs=dict(op.node_def.attr))
+            copies.update(zip((tensor.name for tensor in op.outputs), copy.outputs))
+    return copies.get(value.name, value)
+
+
+def _rounded_qr(tf: Any, qr: Callable[..., Any], input: Any, *args: Any, **kwargs: Any) -> Any:
+    """The last bits of an orthogonal initializer's decomposition depend on the version."""
+    if not internals.is_initializing() or not tf.is_tensor(input) or input.dtype.is_complex:
+        return qr(input, *args, **kwargs)
+    found = qr(tf.cast(input, tf.float64), *args, **kwargs)
+    return found._make(tf.cast(tf.round(x / host.GRID) * host.GRID, input.dtype) for x in found)
+
+
+def _upstream(roots: Iterable[Any]) -> set[Any]:
+    return reach(roots, lambda op: [*(tensor.op for tensor in op.inputs), *op.control_inputs])
+
+
+def _can_be_drawn(op: Any) -> bool:
+    if not draws.distribution_of(op.type) or op._control_flow_context:
+        return False
+    return bool(op.outputs[0].shape.is_fully_defined() and op.outputs[0].dtype.is_floating)
+
+
+def _key(op: Any) -> tuple[object, ...]:
+    return draws.key(op.type, op.outputs[0].shape.as_list())
+
+
+def _values(generator: host.Draws, op: Any) -> Any:
+    return draws.values(generator, op.type, op.outputs[0].shape.as_list(), op.outputs[0].dtype)

@@ -1,0 +1,157 @@
+"""Changes to the Ascend adapter's options while recording: no offload, and its own dumps."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any, Callable
+
+from ... import recording, settings
+from ...patching import changing, patch, patch_function, when_imported
+from ..tensorflow import kernels
+
+# TensorFlow 1.15's adapter, and its copy in that of TensorFlow 2.
+PACKAGES = ("npu_bridge.estimator.npu", "npu_device.compat.v1.estimator.npu")
+MAX_STEP_RANGES = 100
+
+FEWER_STEPS = (
+    "A loop that counts calls of the session as iterations_per_loop steps each ran fewer steps "
+    "than it does with offload."
+)
+
+
+def prepare() -> None:
+    for package in PACKAGES:
+        when_imported(f"{package}.npu_config", _patch_config)
+        when_imported(f"{package}.npu_hook", _patch_hook)
+        when_imported(f"{package}.util", _patch_util)
+    when_imported("npu_device", _patch_device)
+
+
+def open_session(
+    initialize: Callable[..., None],
+    session: Any,
+    target: Any = "",
+    graph: Any = None,
+    config: Any = None,
+) -> None:
+    if _parameter_maps(config):
+        theirs, config = config, type(config)()
+        config.CopyFrom(theirs)
+    for parameters in _parameter_maps(config):
+        if "iterations_per_loop" in parameters:
+            parameters["iterations_per_loop"].i = _single(parameters["iterations_per_loop"].i)
+        for key, value in _dump_options().items():
+            if isinstance(value, bool):
+                parameters[key].b = value
+            else:
+                parameters[key].s = value.encode()
+    initialize(session, target, graph, config)
+
+
+def check_session(session: Any) -> None:
+    """Say what could not be changed for a session that is about to train."""
+    record, maps = recording.current(), _parameter_maps(session._config)
+    for parameters in maps:
+        count = parameters["iterations_per_loop"].i if "iterations_per_loop" in parameters else 1
+        if count > 1:
+            record.note(
+                f"A session was opened before start(), so its iterations_per_loop stayed {count}. "
+                "Each call was counted as a step; on an NPU it gives the last step of its loop."
+            )
+    path = _dump_options().get("dump_path")
+    if path and not any("dump_path" in p and p["dump_path"].s.decode() == path for p in maps):
+        record.fail(
+            "the ascend back end needs a session that is opened after start(), with an "
+            "NpuOptimizer entry in its config: port the script, or use the default back end"
+        )
+
+
+def step_ranges(steps: frozenset[int]) -> list[str]:
+    """Steps as the parts of the adapter's `dump_step`, such as 0-1 and 9."""
+    parts = []
+    for _, group in itertools.groupby(enumerate(sorted(steps)), lambda pair: pair[1] - pair[0]):
+        first, *others = (step for _, step in group)
+        parts.append(f"{first}-{others[-1]}" if others else str(first))
+    return parts
+
+
+def _parameter_maps(config: Any) -> list[Any]:
+    if not hasattr(config, "graph_options"):
+        return []
+    entries = config.graph_options.rewrite_options.custom_optimizers
+    return [entry.parameter_map for entry in entries if entry.name == "NpuOptimizer"]
+
+
+def _single(count: Any) -> Any:
+    """1 in the place of a valid count. The adapter's own checks deal with the rest."""
+    if not isinstance(count, int) or count <= 1:
+        return count
+    recording.current().note(f"Iteration offload was off: iterations_per_loop was 1, not {count}.")
+    return 1
+
+
+def _single_in_loop(count: Any) -> Any:
+    single = _single(count)
+    if single is not count:
+        recording.current().note(FEWER_STEPS)
+    return single
+
+
+def _patch_config(module: Any) -> None:
+    patch(module.NPURunConfig, "__init__", changing(iterations_per_loop=_single))
+
+
+def _patch_hook(module: Any) -> None:
+    patch(module.SetIterationsVarHook, "__init__", changing(iterations_per_loop=_single))
+
+
+def _patch_util(module: Any) -> None:
+    around = changing(iterations_per_loop=_single_in_loop)
+    patch_function(module.set_iteration_per_loop, around)
+    if hasattr(module, "IterationPerLoop"):
+        patch(module.IterationPerLoop, "load_iteration_per_loop_var", around)
+
+
+def _patch_device(module: Any) -> None:
+    def open_device(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        for key, value in _dump_options().items():
+            setattr(module.global_options().dump_config, key, value)
+        return original(*args, **kwargs)
+
+    if kernels.is_npu_open() and settings.read().backend == "ascend":
+        recording.current().fail(
+            "the ascend back end cannot set the dump options, because npu_device reads them "
+            "when it is opened: call porter_runtime.start() before npu_device.open(), "
+            "as `porter fix` does"
+        )
+    if kernels.is_npu_open():
+        recording.current().note(
+            "The NPU was opened before start(), so porter could not switch on its deterministic "
+            "kernels. Run `porter fix` to move the start."
+        )
+    patch_function(module.open, open_device)
+
+
+def _dump_options() -> dict[str, Any]:
+    """What the `ascend` back end asks of the adapter. With any other, nothing."""
+    if settings.read().backend != "ascend":
+        return {}
+    record = recording.current()
+    parts, folder = step_ranges(record.settings.steps), record.settings.folder / "ascend"
+    if len(parts) > MAX_STEP_RANGES:
+        record.fail(
+            f"the Ascend adapter dumps at most {MAX_STEP_RANGES} ranges of steps, not {len(parts)}"
+        )
+    try:
+        folder.mkdir(exist_ok=True)  # The adapter does not create it.
+    except OSError as error:
+        record.fail(f"cannot create {folder}: {error}")
+    record.note("The Ascend adapter was asked to dump each op's results into the folder `ascend`.")
+    return {
+        "enable_dump": True,
+        "enable_dump_debug": False,  # The two exclude each other.
+        "dump_path": str(folder),
+        "dump_step": "|".join(parts),
+        "dump_mode": "output",
+        "dump_data": "tensor",
+    }

@@ -1,0 +1,109 @@
+"""Dumps from an Estimator: each graph that it builds for training is watched like any other."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import math
+import numbers
+import sys
+import weakref
+from typing import Any, Callable, Iterator
+
+from ... import recording
+from ...names import leaves
+from ...patching import bind, changing, patch, patch_function, when_imported
+from .. import tf_session as for_sessions
+from . import adapter, marks
+from .checkpoints import redirect, writable
+
+__all__ = ["accepts", "prepare", "watch"]
+
+MODULE = "tensorflow_estimator.python.estimator.estimator"
+
+# The marks that all the graphs of a watched Estimator share.
+_watched: weakref.WeakKeyDictionary[Any, marks.Marks] = weakref.WeakKeyDictionary()
+
+
+@functools.lru_cache(maxsize=None)
+def prepare() -> None:
+    """From now on, give each new Estimator a scratch copy of its `model_dir`."""
+    when_imported(MODULE, _patch_estimator)
+    for package in adapter.PACKAGES:
+        when_imported(f"{package}.npu_estimator", _patch_npu_estimator)
+
+
+def accepts(target: object) -> bool:
+    return isinstance(target, _classes(sys.modules.get(MODULE)))
+
+
+def watch(estimator: Any) -> None:
+    if estimator not in _watched:
+        _watched[estimator] = marks.Marks()
+        # It may be older than start().
+        estimator._config = _redirected(estimator._config)
+        estimator._model_dir = estimator._config.model_dir
+
+
+def _classes(module: Any) -> tuple[type, ...]:
+    return tuple(filter(None, (getattr(module, n, None) for n in ("Estimator", "EstimatorV2"))))
+
+
+def _patch_estimator(module: Any) -> None:
+    def configure(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        return _redirected(original(*args, **kwargs))
+
+    # model_to_estimator calls this too, and then writes a first checkpoint.
+    patch_function(module.maybe_overwrite_model_dir_and_session_config, configure)
+    for kind in _classes(module):
+        if "_call_model_fn" in vars(kind):
+            patch(kind, "_call_model_fn", _call_model_fn)
+            patch(kind, "train", functools.partial(_train, module))
+            patch(kind, "_export_all_saved_models", changing(export_dir_base=writable))
+
+
+def _patch_npu_estimator(module: Any) -> None:
+    # It hands the folder to its own checkpoint hook before Estimator's constructor sees it.
+    patch(module.NPUEstimator, "__init__", changing(model_dir=redirect, config=_redirected))
+
+
+def _redirected(config: Any) -> Any:
+    if getattr(config, "model_dir", None):
+        config = copy.copy(config)
+        config._model_dir = redirect(config.model_dir)
+    return config
+
+
+def _train(module: Any, train: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    given = bind(train, *args, **kwargs)
+    estimator, steps, last = given["self"], given.get("steps"), given.get("max_steps")
+    if estimator in _watched:
+        if isinstance(last, numbers.Real):
+            steps = last - module._load_global_step_from_checkpoint_dir(estimator.model_dir)
+        if isinstance(steps, numbers.Real) and 0 < float(steps) < math.inf:
+            recording.current().course.plan(math.ceil(float(steps)))
+    return train(*args, **kwargs)
+
+
+def _call_model_fn(
+    call: Callable[..., Any], estimator: Any, features: Any, labels: Any, mode: str, config: Any
+) -> Any:
+    # Listed first, since a model function may take entries out of its features.
+    batch = [*_tensors("batch_x", features), *_tensors("batch_y", labels)]
+    spec = call(estimator, features, labels, mode, config)
+    if estimator in _watched and mode == "train":
+        for_sessions.watch(spec.train_op)
+        known, shared = marks.of(spec.loss.graph), _watched[estimator]
+        known.trained, known.stepped, known.model = shared.trained, shared.stepped, shared.model
+        known.batch.update((tensor.name, name) for name, tensor in batch)
+        known.loss = spec.loss.name
+    return spec
+
+
+def _tensors(path: str, structure: Any) -> Iterator[tuple[str, Any]]:
+    tf = sys.modules["tensorflow"]
+    for name, value in leaves(path, structure):
+        if isinstance(value, tf.Tensor):
+            yield name, value
+        elif isinstance(value, (tf.SparseTensor, tf.RaggedTensor)):
+            yield from _tensors(name, tf.nest.flatten(value, expand_composites=True))

@@ -1,0 +1,180 @@
+"""Runs a twin in the place of each `tf.function`, which also returns the tensors of its events.
+
+The script's own function stays as it was, for whoever exports it or takes its concrete functions.
+Every call runs the twin, dumped or not: a change of graph would restart the random ops.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import threading
+import weakref
+from contextlib import ExitStack, contextmanager, nullcontext
+from typing import Any, Callable, Iterator
+
+from ...labels import Label
+from ...patching import patch, when_imported, wrap
+from ..tensorflow import tfdbg
+from . import callers
+from .channel import Channel
+from .events import Event
+
+
+class Place(threading.local):
+    """Where in a step this thread is."""
+
+    def __init__(self) -> None:
+        self.tapes = 0
+        """How many are recording."""
+        self.outer_tapes = 0
+        """Those among them that are outside the function being traced, and may be gone later."""
+        self.layers: list[Any] = []
+        self.is_updating = False
+        self.eager_ops = ExitStack()
+        """Open while eager ops are noted."""
+
+    @property
+    def is_taped(self) -> bool:
+        return self.tapes > self.outer_tapes
+
+    @contextmanager
+    def tracing(self) -> Iterator[None]:
+        previous, self.outer_tapes = self.outer_tapes, self.tapes
+        try:
+            yield
+        finally:
+            self.outer_tapes = previous
+
+
+class Functions:
+    def __init__(self, tf: Any, channel: Channel, place: Place) -> None:
+        self._tf = tf
+        self._channel = channel
+        self._place = place
+        self._twins: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
+        self._plans: list[list[Event]] = [[]]
+        self._incomplete: weakref.WeakSet[Any] = weakref.WeakSet()
+        """The bodies of the twins with gradients that no hooked optimizer took."""
+        kind = _module("eager.def_function").Function
+        self._intercept(kind)
+        when_imported("npu_device.npu_device", functools.partial(self._outlast_adapter, kind))
+        listing = kind._list_all_concrete_functions_for_serialization
+        kind._list_all_concrete_functions_for_serialization = wrap(listing, self._on_export)
+
+    def retrace_incomplete(self) -> None:
+        """Drop the twins that may hold the updates of an optimizer that is hooked only now."""
+        for function, twin in list(self._twins.items()):
+            if twin.python_function in self._incomplete:
+                del self._twins[function]
+
+    def _intercept(self, kind: Any) -> None:
+        kind.__call__ = wrap(kind.__call__, self._on_call)
+
+    def _outlast_adapter(self, kind: Any, adapter: Any) -> None:
+        """`as_default` replaces `Function.__call__`, and falls back on the one from its import."""
+        if getattr(adapter, "_hacked_def_function_function_call", None) is kind.__call__:
+            return  # It was imported just now, and so falls back on ours.
+
+        def as_default(original: Callable[..., Any], device: Any) -> Any:
+            result = original(device)
+            self._intercept(kind)
+            return result
+
+        patch(adapter.NpuDeviceHandle, "as_default", as_default)
+
+    def _on_call(self, call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        function, *arguments = args
+        if (
+            self._place.is_updating
+            or not _is_the_scripts(function)
+            or not callers.is_in_tape_loop()
+        ):
+            return call(*args, **kwargs)
+        if function not in self._twins:
+            self._twins[function] = self._make_twin(function)
+        twin = self._twins[function]
+        vendor: Any = nullcontext()
+        has_run = function._created_variables is not None
+        if has_run or tfdbg.is_chosen():
+            (number,) = twin.get_concrete_function(*arguments, **kwargs).structured_outputs[1]
+            if has_run and not number:  # nothing to dump, so its random ops can go on undisturbed
+                return call(*args, **kwargs)
+            roles = [event.role for event in self._plans[number]]
+            if "update" in roles or "loop" in roles:
+                vendor = tfdbg.dumping(max(1, roles.count("update")))
+            elif "gradient" in roles:
+                tfdbg.switch_on()
+        with vendor:
+            result, tapped = call(twin, *arguments, **kwargs)
+        ((number, tensors),) = tapped.items()
+        for event, parts in zip(self._plans[number], tensors):
+            self._channel.send(event._replace(taped=event.taped or self._place.is_taped), parts)
+        return result
+
+    def _on_export(self, listing: Callable[..., Any], function: Any) -> Any:
+        """A SavedModel holds the traces of a function, so make those that its twin has made."""
+        if function in self._twins and function.input_signature is None:
+            for concrete in listing(self._twins[function]):
+                args, kwargs = concrete.structured_input_signature
+                function.get_concrete_function(*args, **kwargs)
+        return listing(function)
+
+    def _make_twin(self, function: Any) -> Any:
+        tf, place = self._tf, self._place
+        numbers: dict[object, int] = {}
+
+        def tapped(*args: Any, **kwargs: Any) -> Any:
+            body = decorated.__wrapped__  # AutoGraph puts its conversion here
+            if tf.executing_eagerly():
+                return body(*args, **kwargs), {0: []}
+            with self._channel.function() as scope, place.tracing():
+                result = body(*args, **kwargs)
+            if not scope.events:
+                return result, {0: []}
+            plan = [event for event, _ in scope.events]
+            # Where TensorFlow puts two traces in the branches of a `cond`, their keys must agree.
+            number = numbers.setdefault(_outline(plan), len(self._plans))
+            if number == len(self._plans):
+                self._plans.append(plan)
+            if _variables(plan, "gradient") - _variables(plan, "update"):
+                self._incomplete.add(decorated)
+            tensors = tf.nest.map_structure(tf.stop_gradient, [parts for _, parts in scope.events])
+            # As a key, the plan's number is known without running the graph.
+            return result, {number: tensors}
+
+        decorated = _module("util.tf_decorator").make_decorator(function.python_function, tapped)
+        if hasattr(function, "_clone"):
+            return function._clone(decorated)
+        return tf.function(decorated, function.input_signature, function._autograph)
+
+
+def _outline(plan: list[Event]) -> object:
+    """What two plans share if one can stand for the other."""
+    places = {event.key: str(place) for place, event in enumerate(plan)}
+    return tuple(
+        event._replace(
+            key=None,
+            owner=id(event.owner),
+            variables=tuple(map(id, event.variables)),
+            label=Label("", "", inputs=tuple(places.get(key, "") for key in event.label.inputs)),
+        )
+        for event in plan
+    )
+
+
+def _variables(plan: list[Event], role: str) -> set[int]:
+    return {id(variable) for event in plan if event.role == role for variable in event.variables}
+
+
+def _is_the_scripts(function: Any) -> bool:
+    """Whether it is the script that made this `tf.function`, if only of a Keras model's `call`."""
+    body = function.python_function
+    is_model = hasattr(getattr(body, "__self__", body), "train_on_batch")
+    if is_model and getattr(body, "__name__", "call") in ("call", "__call__", "train_step"):
+        return True
+    return not callers.is_library(getattr(body, "__module__", None))
+
+
+def _module(name: str) -> Any:
+    return importlib.import_module(f"tensorflow.python.{name}")
