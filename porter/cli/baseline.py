@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from porter.cli.check import scope_options
-from porter.cli.findings import NO_FILES
+from porter.cli.output import NO_FILES
 from porter.cli.terminal import counted, printable, relative, say
 
 

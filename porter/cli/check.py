@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 from porter.cli.completion import complete_rules
-from porter.cli.findings import FORMATS, Output
 from porter.cli.options import Command, format_option, none_if_absent, stacked
+from porter.cli.output import FORMATS, Output
 
 
 def _rules_option(name: str, description: str) -> Callable[[Command], Command]:

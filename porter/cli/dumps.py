@@ -120,8 +120,8 @@ def _place_order(tensor: Tensor) -> tuple[int, int]:
 
 
 def _row(tensor: Tensor) -> Row:
+    from porter.dumps.loading import open_array
     from porter.dumps.npy import UnreadableError
-    from porter.dumps.readings import open_array
 
     try:
         array = open_array(tensor)

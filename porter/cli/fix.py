@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from porter.cli.check import arguments, checking_options
-from porter.cli.findings import Output
+from porter.cli.output import Output
 from porter.cli.patch import for_terminal, patch, starting_folder
 from porter.cli.terminal import printable, relative, say
 

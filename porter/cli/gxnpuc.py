@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from porter.cli.completion import complete_rules
-from porter.cli.findings import Output, as_json
 from porter.cli.options import format_option
+from porter.cli.output import Output, as_json
 from porter.cli.terminal import printable, say
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from porter.cli.terminal import printable
-from porter.source.finding import real, repository_root
+from porter.source.discovery import real, repository_root
 
 if TYPE_CHECKING:
     from porter.lint.results import FileChange

@@ -17,7 +17,7 @@ def runtime(directory: str) -> None:
     With DIR on PYTHONPATH, a script that `porter fix` has hooked records into the folder that
     PORTER_DUMP_DIR names. The runtime needs only Python 3.7, NumPy and the script's framework.
     """
-    from porter.verify.lending import copy_runtime
+    from porter.verify.runtime_copy import copy_runtime
 
     package = copy_runtime(directory)
     folder = shlex.quote(str(package.parent.absolute()))

@@ -10,9 +10,9 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 
+from porter.dumps.loading import open_array
 from porter.dumps.model import Key, Tensor
 from porter.dumps.npy import UnreadableError
-from porter.dumps.readings import open_array
 
 Match = tuple[Tensor, Tensor]
 SHIFT = 16

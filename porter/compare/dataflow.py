@@ -14,7 +14,7 @@ from porter.compare.examine import Evidence
 from porter.compare.kernel import Update, measure_unmasked, measure_update
 from porter.compare.metrics import Difference
 from porter.compare.ordering import layer_of, parameter_of, role_of
-from porter.dumps.model import Course, Place, Tensor
+from porter.dumps.model import Course, RankStep, Tensor
 
 FORWARD = (None, "output", "loss")
 GIVEN = ("batch", "initial_weight")
@@ -123,7 +123,7 @@ class Node:
 
 @dataclass
 class Step:
-    place: Place
+    place: RankStep
     nodes: list[Node] = field(default_factory=list)
     may_be_skipped: bool = True
     """False if a recording says that its loss scaler did not skip this step."""
@@ -141,7 +141,7 @@ def connect(
 ) -> tuple[list[Node], list[list[Step]]]:
     """A node for each pair, and the steps of each rank."""
     nodes = list(map(Node, evidence))
-    steps: dict[Place, Step] = {}
+    steps: dict[RankStep, Step] = {}
     for node in nodes:
         place = node.sides[0].key.place
         (steps.get(place) or steps.setdefault(place, Step(place))).nodes.append(node)

@@ -21,7 +21,7 @@ from porter.compare.portability import check_same_backend, check_same_mode, live
 from porter.compare.reports.wording import label, name_steps
 from porter.compare.results import Comparison, TensorResult
 from porter.compare.verdict import Verdict, decide
-from porter.dumps.model import Dump, Place
+from porter.dumps.model import Dump, RankStep
 
 
 def compare_dumps(reference: Dump, candidate: Dump, criteria: Criteria) -> Comparison:
@@ -79,7 +79,7 @@ def _headline_first(nodes: Sequence[Node], verdict: Verdict) -> list[Node]:
     return ordered
 
 
-def _result(node: Node, ruling: Ruling, outer: Place) -> TensorResult:
+def _result(node: Node, ruling: Ruling, outer: RankStep) -> TensorResult:
     evidence, sides, key = node.evidence, node.sides, node.sides[0].key
     # The candidate's script is the one to mend.
     located = next((side for side in reversed(sides) if side.source), sides[0])

@@ -14,9 +14,9 @@ from porter.compare.metrics import Difference
 from porter.compare.pairing import Pair
 from porter.compare.progress import log_progress
 from porter.compare.results import Metrics, TensorFile
+from porter.dumps.loading import open_array, reconcile
 from porter.dumps.model import Tensor
 from porter.dumps.npy import StoredArray, UnreadableError
-from porter.dumps.readings import open_array, reconcile
 from porter.errors import PorterError
 from porter.processes import available_cores
 

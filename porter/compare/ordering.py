@@ -8,7 +8,7 @@ from collections.abc import Container, Iterator
 from dataclasses import replace
 
 from porter.compare.pairing import Pair, Pairing
-from porter.dumps.model import Place, Tensor
+from porter.dumps.model import RankStep, Tensor
 
 ROLES = re.compile(
     r"(?P<batch>(inputs?|labels?|batch_(x|y|sample_weight)(_.+)?)$)"
@@ -60,7 +60,7 @@ def in_execution_order(pairing: Pairing) -> list[Pair]:
     dumps = pairing.reference, pairing.candidate
     trust = [(dump.recorded, dump.ordered) for dump in dumps]
     guide = int(trust[1] > trust[0])
-    steps: dict[Place, list[Pair]] = defaultdict(list)
+    steps: dict[RankStep, list[Pair]] = defaultdict(list)
     for pair in _merged(pairing.pairs, guide):
         steps[pair.key.place].append(pair if role_of(pair) else _with_role(pair))
     placed = []
@@ -76,7 +76,7 @@ def in_execution_order(pairing: Pairing) -> list[Pair]:
 def _merged(pairs: list[Pair], guide: int) -> list[Pair]:
     """In the order of one side. What only the other has stays behind what it followed."""
     positions: dict[int, tuple[int, int]] = {}
-    reached: dict[Place, int] = {}
+    reached: dict[RankStep, int] = {}
     for pair in sorted(pairs, key=lambda pair: (pair[1 - guide] or pair.sides[0]).order):
         ours, theirs, place = pair[guide], pair[1 - guide], pair.key.place
         if ours:

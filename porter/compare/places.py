@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import replace
 
-from porter.dumps.model import Dump, Place, Tensor, numbered
+from porter.dumps.model import Dump, RankStep, Tensor, numbered
 from porter.dumps.names import parse_folders
 from porter.errors import PorterError
 
 
-def place_of(dump: Dump) -> Place:
+def place_of(dump: Dump) -> RankStep:
     """The rank and step that the user picked by naming a folder or file inside a dump."""
     folder = dump.path if dump.path.is_dir() else dump.path.parent
     return parse_folders(folder.resolve().parts[-2:])
@@ -35,7 +35,7 @@ def _steps(dump: Dump) -> list[int]:
     return sorted({step for tensor in dump.tensors if (step := tensor.key.place.step) is not None})
 
 
-def _at(tensor: Tensor, place: Place) -> Tensor:
+def _at(tensor: Tensor, place: RankStep) -> Tensor:
     return replace(tensor, key=tensor.key._replace(place=place))
 
 
@@ -63,7 +63,7 @@ def _dealt_out(flat: Dump, stepped: Dump) -> list[Tensor]:
     def identity(tensor: Tensor) -> tuple[int, str, int, str]:
         return tensor.key.place.rank, tensor.key.name, tensor.key.output, tensor.key.direction
 
-    places: dict[tuple[int, str, int, str], list[Place]] = {}
+    places: dict[tuple[int, str, int, str], list[RankStep]] = {}
     for tensor in sorted(stepped.tensors, key=lambda t: t.key.place.step or 0):
         places.setdefault(identity(tensor), []).append(tensor.key.place)
     counts = Counter(map(identity, flat.tensors))

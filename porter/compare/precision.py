@@ -23,7 +23,7 @@ from porter.compare.criteria import (
 from porter.compare.dataflow import FORWARD, GIVEN, Node, Step
 from porter.compare.noise import is_factor
 from porter.dumps.npy import UnreadableError
-from porter.dumps.tiles import Block
+from porter.dumps.tiled_io import Block
 
 MATMUL = re.compile(
     r"matmul|conv(?!ert)|dense|linear|(?<![a-z])fc|einsum|attention|lstm|gru|rnn", re.IGNORECASE

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from porter.dumps import tiles
+from porter.dumps import tiled_io
 from porter.dumps.formats import PLAIN, Arrangement, Shape, arrangements
-from porter.dumps.model import Stored, Tensor
+from porter.dumps.model import RawStorage, Tensor
 from porter.dumps.npy import BLOCK, StoredArray, UnreadableError
-from porter.dumps.tiles import Block, Box
+from porter.dumps.tiled_io import Block, Box
 
 SLAB = 1 << 18
 """Elements that are put in order at a time."""
@@ -41,8 +41,8 @@ class RestoredArray(StoredArray):
             storage=self.storage,
             fortran_order=False,
         )
-        slabs = tiles.boxes(self.shape, tiles.slab_shape(self.shape, SLAB))
-        return tiles.rechunked((run for box in slabs for run in self._runs(stored, box)), BLOCK)
+        slabs = tiled_io.boxes(self.shape, tiled_io.slab_shape(self.shape, SLAB))
+        return tiled_io.rechunked((run for box in slabs for run in self._runs(stored, box)), BLOCK)
 
     def _runs(self, stored: StoredArray, slab: Box) -> Iterator[Block]:
         """Read the box that encloses a slab's stored elements, and pick them out of it."""
@@ -93,7 +93,7 @@ def open_raw(tensor: Tensor) -> list[StoredArray]:
         raise UnreadableError(f"{tensor.path}: {error}") from error
 
 
-def _as_stored(tensor: Tensor, stored: Stored) -> StoredArray:
+def _as_stored(tensor: Tensor, stored: RawStorage) -> StoredArray:
     if stored.dtype not in _STORAGE:
         raise ValueError(f"porter cannot read its type, {stored.dtype}")
     storage = np.dtype(_STORAGE[stored.dtype])
@@ -117,7 +117,7 @@ def _as_stored(tensor: Tensor, stored: Stored) -> StoredArray:
     )
 
 
-def _readings(array: StoredArray, stored: Stored) -> list[StoredArray]:
+def _readings(array: StoredArray, stored: RawStorage) -> list[StoredArray]:
     original, axes = stored.original_shape, stored.original_format
     if original is None or not array.size:
         return [array]

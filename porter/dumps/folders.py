@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from porter.dumps.model import Place
+from porter.dumps.model import RankStep
 from porter.dumps.names import RANK_FOLDER, STEP_FOLDER, natural_order, parse_folders
 
 _COUNT = re.compile(r"[0-9]{1,9}")
@@ -35,10 +35,10 @@ class Folder(NamedTuple):
         parts = self.parts[:-1] if self._ends_in_step else self.parts
         return tuple(p for p in parts if not (RANK_FOLDER.fullmatch(p) or STEP_FOLDER.fullmatch(p)))
 
-    def place(self, first_device: int) -> Place:
+    def place(self, first_device: int) -> RankStep:
         rank, step = parse_folders(self.parts)
         device = self.device
-        return Place(
+        return RankStep(
             rank if device is None else device - first_device,
             int(self.parts[-1]) if self._ends_in_step else step,
         )

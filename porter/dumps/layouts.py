@@ -9,7 +9,7 @@ from pathlib import Path
 from porter.dumps import names
 from porter.dumps.listing import list_file, list_folder
 from porter.dumps.manifest import FILE_NAME, Manifest, read_manifest
-from porter.dumps.model import Dump, Key, Place, Tensor
+from porter.dumps.model import Dump, Key, RankStep, Tensor
 from porter.errors import PorterError
 
 
@@ -73,7 +73,7 @@ def vendor_tensors(manifest: Manifest) -> Iterator[Tensor]:
     seen: set[Key] = set()
     for tensor in list_folder(folder).tensors:
         key, step = tensor.key, tensor.key.place.step
-        place = Place(manifest.rank, min(manifest.steps, default=0) if step is None else step)
+        place = RankStep(manifest.rank, min(manifest.steps, default=0) if step is None else step)
         key = key._replace(place=place, name=f"{manifest.backend}_{key.name}")
         while key in seen:  # One process may drive several devices.
             key = key._replace(occurrence=key.occurrence + 1)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from porter.dumps import manifest, sidecars
 from porter.dumps.folders import Folder, walk
-from porter.dumps.model import Dump, Key, Place, Stored, Tensor
+from porter.dumps.model import Dump, Key, RankStep, RawStorage, Tensor
 from porter.dumps.names import (
     CLOCK_DIGITS,
     RANK_FOLDER,
@@ -20,21 +20,21 @@ from porter.dumps.names import (
     parse_file_name,
     parse_together,
 )
-from porter.dumps.raw import DamagedError, read_slots
+from porter.dumps.raw_header import DamagedError, read_tensors
 from porter.errors import PorterError
 
 _NAMED_BY_USERS = ("plain", "tensordump")
 """Op names are unique in a graph, but these may be unique only in their folder."""
 
 
-class _Entry(NamedTuple):
+class _ListedTensor(NamedTuple):
     """A tensor that has no place in the order of execution yet."""
 
-    place: Place
+    place: RankStep
     path: Path
     file: FileName
     planned: int = 0
-    stored: Stored | None = None
+    stored: RawStorage | None = None
     origin: tuple[str, int] | None = None
     fault: str | None = None
 
@@ -44,7 +44,7 @@ def list_file(path: Path) -> Dump:
     file = parse_file_name(full_name)
     if file is None:
         file = FileName("ascend-raw" if _is_raw(path) else "plain", path.name)
-    return _assemble(path, _expand(_Entry(Place(), path, file)), skipped=())
+    return _assemble(path, _expand(_ListedTensor(RankStep(), path, file)), skipped=())
 
 
 def list_folder(root: Path) -> Dump:
@@ -68,14 +68,16 @@ def list_folder(root: Path) -> Dump:
 
     first_device = min((f.device for f, _ in found if f.device is not None), default=0)
     shared = _shared_length([folder.scope for folder, _ in found])
-    entries: list[_Entry] = []
+    entries: list[_ListedTensor] = []
     for folder, files in found:
         place, scope = folder.place(first_device), folder.scope[shared:]
         plan = sidecars.planned_order(folder.path) if files[0][1].op else {}
         for name, file in files:
             if scope and file.scheme in _NAMED_BY_USERS:
                 file = file._replace(name="/".join((*scope, file.name)))
-            entries += _expand(_Entry(place, folder.path / name, file, plan.get(file.name, 0)))
+            entries += _expand(
+                _ListedTensor(place, folder.path / name, file, plan.get(file.name, 0))
+            )
     # The plan only breaks ties: MindSpore numbers some ops differently there than in file names.
     entries.sort(key=lambda e: (e.file.time or 0, e.planned, e.file.direction == "output"))
     return _assemble(root, entries, skipped)
@@ -93,17 +95,17 @@ def _is_doubtful(file: FileName) -> bool:
 
 def _is_raw(path: Path) -> bool:
     try:
-        return bool(read_slots(path))
+        return bool(read_tensors(path))
     except DamagedError:
         return False
 
 
-def _expand(entry: _Entry) -> list[_Entry]:
+def _expand(entry: _ListedTensor) -> list[_ListedTensor]:
     """An entry for each tensor in a file. A raw file holds all those of its op."""
     if entry.file.scheme != "ascend-raw":
         return [entry]
     try:
-        slots = read_slots(entry.path)
+        slots = read_tensors(entry.path)
     except DamagedError as error:
         return [entry._replace(fault=str(error))]
     return [
@@ -116,7 +118,7 @@ def _expand(entry: _Entry) -> list[_Entry]:
     ]
 
 
-def _assemble(path: Path, entries: Sequence[_Entry], skipped: Sequence[Path]) -> Dump:
+def _assemble(path: Path, entries: Sequence[_ListedTensor], skipped: Sequence[Path]) -> Dump:
     schemes = Counter(entry.file.scheme for entry in entries).most_common(1)
     times = {entry.file.time for entry in entries}
     return Dump(
@@ -134,8 +136,8 @@ def _assemble(path: Path, entries: Sequence[_Entry], skipped: Sequence[Path]) ->
     )
 
 
-def _tensors(in_execution_order: Sequence[_Entry]) -> Iterator[Tensor]:
-    positions: Counter[Place] = Counter()
+def _tensors(in_execution_order: Sequence[_ListedTensor]) -> Iterator[Tensor]:
+    positions: Counter[RankStep] = Counter()
     repeats: Counter[Key] = Counter()
     for entry in _under_original_names(in_execution_order):
         file, name = entry.file, clean(entry.file.name)
@@ -159,7 +161,7 @@ def _tensors(in_execution_order: Sequence[_Entry]) -> Iterator[Tensor]:
         positions[entry.place] = position + 1
 
 
-def _under_original_names(entries: Sequence[_Entry]) -> Sequence[_Entry]:
+def _under_original_names(entries: Sequence[_ListedTensor]) -> Sequence[_ListedTensor]:
     """Name a fused op's result after the framework's tensor that its header says it stands for.
 
     Casts and layout changes repeat the claim of the op before them, so the first claim holds.

@@ -15,8 +15,8 @@ from porter.dumps.model import (
     Dropout,
     Key,
     Op,
-    Place,
     RandomOp,
+    RankStep,
     Source,
     Tensor,
     numbered,
@@ -147,7 +147,7 @@ def _tensor(entry: Any, folder: Path, rank: int) -> Tensor:
     file = PurePosixPath(_field(entry, "file", str))
     if file.is_absolute() or ".." in file.parts:
         raise ValueError(f"{file} lies outside the recording")
-    place = Place(rank, _field(entry, "step", int))
+    place = RankStep(rank, _field(entry, "step", int))
     between = _optional(entry, "between", list)
     return Tensor(
         key=Key(place, _field(entry, "name", str), _field(entry, "output", int)),

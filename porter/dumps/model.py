@@ -70,7 +70,7 @@ class Course:
     dropouts: tuple[Dropout, ...] | None
 
 
-class Place(NamedTuple):
+class RankStep(NamedTuple):
     """Where in a training run something belongs. `step` is None if nothing tells it."""
 
     rank: int = 0
@@ -80,7 +80,7 @@ class Place(NamedTuple):
 class Key(NamedTuple):
     """What makes a tensor the same tensor in another run."""
 
-    place: Place
+    place: RankStep
     name: str
     output: int
     occurrence: int = 0
@@ -88,7 +88,7 @@ class Key(NamedTuple):
     """With "input", `output` counts the op's inputs."""
 
 
-class Stored(NamedTuple):
+class RawStorage(NamedTuple):
     """Where and how a raw Ascend file holds one of its tensors."""
 
     offset: int
@@ -136,7 +136,7 @@ class Tensor:
     """The ops that ran after `inputs` and were not dumped. With None, `inputs` may lack some."""
     half: str | None = None
     """The half type in which it was computed, whatever its own type is."""
-    stored: Stored | None = None
+    stored: RawStorage | None = None
     """None for a `.npy` file."""
     layout: str | None = None
     """The format that the name of a `.npy` file gives, such as NC1HWC0."""
@@ -178,7 +178,7 @@ class Dump:
 
 def numbered(in_execution_order: Iterable[Tensor]) -> tuple[Tensor, ...]:
     """Give each tensor its position in its step, and tell repeats of one name apart."""
-    positions: Counter[Place] = Counter()
+    positions: Counter[RankStep] = Counter()
     repeats: Counter[Key] = Counter()
     tensors = []
     for tensor in in_execution_order:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from porter.dumps.model import Direction, Place, Scheme
+from porter.dumps.model import Direction, RankStep, Scheme
 
 RANK_FOLDER = re.compile(r"rank[_-]?([0-9]+)", re.IGNORECASE)
 STEP_FOLDER = re.compile(r"step[_-]?([0-9]+)", re.IGNORECASE)
@@ -125,9 +125,9 @@ def _from_match(scheme: Scheme, match: re.Match[str]) -> FileName:
     )
 
 
-def parse_folders(folders: Iterable[str]) -> Place:
+def parse_folders(folders: Iterable[str]) -> RankStep:
     """Read the rank and step from nested folders' names. The innermost one wins."""
-    place = Place()
+    place = RankStep()
     for folder in folders:
         if match := RANK_FOLDER.fullmatch(folder):
             place = place._replace(rank=int(match[1]))

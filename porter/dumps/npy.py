@@ -18,9 +18,9 @@ import numpy as np
 from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
-from porter.dumps import tiles
+from porter.dumps import tiled_io
 from porter.dumps.model import Tensor
-from porter.dumps.tiles import Block
+from porter.dumps.tiled_io import Block
 
 BLOCK = 1 << 17
 """Elements in a block: small enough for the processor's cache, large enough to hide Python."""
@@ -75,31 +75,31 @@ class StoredArray:
         """The values in row-major order, flat. A block is only valid until the next is read."""
         if not self.fortran_order:
             return self.stream(range(self.size))
-        lengths = tiles.slab_shape(self.shape, tiles.TILE_BYTES // self.storage.itemsize)
-        slabs = (self.tile(box).ravel() for box in tiles.boxes(self.shape, lengths))
-        return tiles.rechunked(slabs, BLOCK)
+        lengths = tiled_io.slab_shape(self.shape, tiled_io.TILE_BYTES // self.storage.itemsize)
+        slabs = (self.tile(box).ravel() for box in tiled_io.boxes(self.shape, lengths))
+        return tiled_io.rechunked(slabs, BLOCK)
 
     def stream(self, positions: range, length: int = BLOCK) -> Iterator[Block]:
         """A run of values in the file's own order, in blocks of `length` that share a buffer."""
         buffer = aligned(min(len(positions), length), self.storage)
-        with _Reader(self) as read:
+        with _FileReader(self) as read:
             for start in positions[::length]:
                 block = buffer[: positions.stop - start]
                 read(start, block)
                 yield self.decoded(block)
 
-    def tile(self, box: tiles.Box) -> Block:
+    def tile(self, box: tiled_io.Box) -> Block:
         """The values in a box, in its shape."""
         strides = [
             math.prod(self.shape[:axis] if self.fortran_order else self.shape[axis + 1 :])
             for axis in range(len(self.shape))
         ]
-        with _Reader(self) as read:
-            return self.decoded(tiles.gather(read, box, strides, self.storage))
+        with _FileReader(self) as read:
+            return self.decoded(tiled_io.gather(read, box, strides, self.storage))
 
     def read_whole(self, out: Block) -> None:
         """Fill `out` with the values as they are stored."""
-        with _Reader(self) as read:
+        with _FileReader(self) as read:
             read(0, out)
 
     def decoded(self, block: Block) -> Block:
@@ -111,13 +111,13 @@ class StoredArray:
         return self.dtype == "bfloat16" and self.storage.itemsize == 2
 
 
-class _Reader:
+class _FileReader:
     """Fills arrays from an open file. A memory map's pages would count as this process's memory."""
 
     def __init__(self, array: StoredArray) -> None:
         self._path, self._offset = array.path, array.offset
 
-    def __enter__(self) -> _Reader:
+    def __enter__(self) -> _FileReader:
         try:
             self._file = os.open(self._path, READ_FLAGS)
         except OSError as error:

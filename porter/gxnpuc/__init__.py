@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from porter.gxnpuc.building import Build, build
-    from porter.gxnpuc.drafting import Draft, init
     from porter.gxnpuc.memory import Area, Memory
+    from porter.gxnpuc.scaffolding import Draft, init
 
 __all__ = ["Area", "Build", "Draft", "Memory", "build", "init"]
 
 _EXPORTS = {
     "building": ("Build", "build"),
-    "drafting": ("Draft", "init"),
+    "scaffolding": ("Draft", "init"),
     "memory": ("Area", "Memory"),
 }
 

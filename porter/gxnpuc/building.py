@@ -11,11 +11,11 @@ from pathlib import Path
 
 from porter.errors import PorterError
 from porter.gxnpuc import freezing
+from porter.gxnpuc.build_plan import BuildPlan, make_folder_for, read_plan
 from porter.gxnpuc.checking import check_config
 from porter.gxnpuc.graph import GraphError, read_graph
 from porter.gxnpuc.memory import Memory, read_report
-from porter.gxnpuc.plan import Plan, make_folder_for, read_plan
-from porter.gxnpuc.programs import Program, find_compiler, find_python
+from porter.gxnpuc.toolchain import ExternalTool, find_compiler, find_python
 from porter.lint.checker import document_suffixes
 from porter.lint.results import CheckResult
 
@@ -95,7 +95,7 @@ def build(
         trained = freezing.find_trained(Path(freeze), None if graph is None else Path(graph))
         freezer = find_python(interpreter, program, trained.graph.serves_function)
         freezing.freeze(
-            trained, plan.inputs, plan.outputs, plan.model, Program([freezer], listener)
+            trained, plan.inputs, plan.outputs, plan.model, ExternalTool([freezer], listener)
         )
         frozen, checked = plan.model, check_config(path, ignore, strict)
         if not checked:
@@ -103,7 +103,7 @@ def build(
     elif not plan.model.is_file():
         raise PorterError(f"There is no model at {plan.model}; --freeze makes it from a checkpoint")
 
-    gxnpuc = Program([program], listener)
+    gxnpuc = ExternalTool([program], listener)
     quantized = _quantize(plan, gxnpuc, quantize)
     printed = _compile(plan, gxnpuc)
     return Build(
@@ -127,7 +127,7 @@ def _require_config(path: Path) -> None:
         raise PorterError(f"There is no config file at {path}")
 
 
-def _quantize(plan: Plan, gxnpuc: Program, again: bool) -> Path | None:
+def _quantize(plan: BuildPlan, gxnpuc: ExternalTool, again: bool) -> Path | None:
     if again and not plan.quantization:
         raise PorterError("--quantize is for a core that reads QUANT_FILE: APUS, FORNAX or AQUILA")
     if not plan.quantization or (plan.quantization.ranges.exists() and not again):
@@ -141,13 +141,13 @@ def _quantize(plan: Plan, gxnpuc: Program, again: bool) -> Path | None:
     return ranges
 
 
-def _compile(plan: Plan, gxnpuc: Program) -> str:
+def _compile(plan: BuildPlan, gxnpuc: ExternalTool) -> str:
     make_folder_for(plan.output)
     failure = f"gxnpuc could not compile {plan.config}"
     return gxnpuc.run(os.path.abspath(plan.config), failure=failure, success="Compile OK")
 
 
-def _doubts(plan: Plan) -> list[str]:
+def _doubts(plan: BuildPlan) -> list[str]:
     doubts = []
     if not plan.config.name.endswith(document_suffixes()):
         doubts.append(f"{plan.config} was not checked, since its name does not end in .yaml")

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from porter.lint.configuration import Configuration
+from porter.lint.linter import Linter
 from porter.lint.results import CheckResult
-from porter.lint.run import Run
-from porter.source.finding import Finder
+from porter.source.discovery import FileFinder
 
 
-class _NothingExcluded(Finder):
+class _NothingExcluded(FileFinder):
     """A config that is to be built is checked even where git ignores it, as in `build/`."""
 
     def is_excluded(self, path: Path, is_folder: bool = False) -> bool:
@@ -22,7 +22,7 @@ def check_config(
     config: Path, ignore: Sequence[str] | None = None, strict: bool | None = None
 ) -> CheckResult:
     configuration = Configuration({"ignore": ignore, "strict": strict})
-    run = Run([config], configuration, 1, finder=_NothingExcluded(configuration.excludes))
+    run = Linter([config], configuration, 1, finder=_NothingExcluded(configuration.excludes))
     faults = run.faults()
     return CheckResult(
         findings=tuple(fault.finding() for fault in faults),

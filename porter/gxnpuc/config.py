@@ -1,141 +1,213 @@
-"""A config's YAML, read as gxnpuc reads it, but within bounds and with the place of each value."""
+"""A config as the rules see it: its settings, and the ways to point at them and to mend them."""
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
 
-import yaml
+from porter.gxnpuc.config_yaml import YamlEntry, YamlError, YamlTooLarge, YamlValue, parse
+from porter.gxnpuc.graph import Graph, GraphError, read_graph
+from porter.gxnpuc.model import Model
+from porter.gxnpuc.repairs import offset_before, repairs
+from porter.gxnpuc.schema import KeySpec, core_named, keys
+from porter.gxnpuc.words import is_node_name, known_key, value_of
+from porter.lint.rule import Diagnostic, Severity
+from porter.rewrite.edits import Fix, Location, Overwrite
+from porter.rewrite.text import TextEdit, splice
+from porter.source.document import Document
 
-__all__ = ["Entry", "InvalidYaml", "Item", "Oversized", "parse"]
-
-MAX_CHARACTERS = 256 << 10
-MAX_DEPTH = 20
-MAX_VALUES = 100_000
-"""With every alias written out."""
-
-_MAX_BITS = 1024
-_MERGE = "tag:yaml.org,2002:merge"
-
-
-class InvalidYaml(Exception):
-    def __init__(self, reason: str, offset: int = 0) -> None:
-        super().__init__(reason, offset)
-        self.reason, self.offset = reason, offset
+_LONGEST_QUOTE = 60
+_MOST_REPAIRS = 2000
 
 
-class Oversized(InvalidYaml):
-    """The text is beyond one of the bounds."""
+class Setting(NamedTuple):
+    name: str
+    key: YamlValue
+    item: YamlValue
+    row: KeySpec
 
 
-@dataclass(frozen=True, eq=False)
-class Item:
-    """A value, written at `text[start:end]`. For an alias, that is where the alias stands."""
+class Config:
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.root = YamlValue(None, 0, 0)
+        self.error: YamlError | None = None
+        """Why the text does not parse, even when repaired."""
+        self.repairs: list[TextEdit] = []
+        """What it took to read the text. Items are placed in the repaired text."""
+        try:
+            self.root = _mapping(document.text)
+        except YamlTooLarge as error:
+            self.error = error
+        except YamlError:
+            self.repairs = list(repairs(document.text))[:_MOST_REPAIRS]
+            try:
+                self.root = _mapping(splice(document.text, self.repairs))
+            except YamlError as error:
+                self.error = error
 
-    value: Any
-    start: int
-    end: int
-    items: tuple[Item, ...] = ()
-    """A list's elements."""
-    entries: tuple[Entry, ...] = ()
-    """A mapping's own keys as written, repeats included."""
-    inherited: tuple[Entry, ...] = ()
-    """The keys that `<<` brings in, the weakest first."""
-    is_shared: bool = False
-    """Whether it is an alias or has an anchor, so that an edit would reach further than itself."""
+    @cached_property
+    def entries(self) -> dict[str, YamlEntry]:
+        """The entry that is meant for each known key, even if it is miscased."""
+        written = self.root.by_key
+        meant = {name: entry for key, entry in written.items() if (name := known_key(key))}
+        return {name: written.get(name, entry) for name, entry in meant.items()}
+
+    @cached_property
+    def core(self) -> str | None:
+        entry = self.entries.get("CORENAME")
+        return core_named(entry.item.value) if entry else None
+
+    @cached_property
+    def settings(self) -> dict[str, Setting]:
+        """The entries that the core reads."""
+        rows = keys(self.core)
+        return {
+            name: Setting(name, entry.key, entry.item, rows[name])
+            for name, entry in self.entries.items()
+            if name in rows and self.applies(rows[name])
+        }
+
+    def applies(self, row: KeySpec) -> bool:
+        return not row.needs or self.value(row.needs) is True
+
+    def value(self, name: str) -> Any:
+        return self.entries[name].item.value if name in self.entries else None
 
     @property
-    def by_key(self) -> dict[Any, Entry]:
-        """The entry that counts for each key."""
-        return {entry.key.value: entry for entry in (*self.inherited, *self.entries)}
+    def is_pytorch(self) -> bool:
+        setting = self.settings.get("FRAMEWORK")
+        takes_it = setting is not None and "PT" in setting.row.choices.split()
+        return takes_it and str(self.value("FRAMEWORK")).upper() == "PT"
 
+    @property
+    def other_format(self) -> Setting | None:
+        """The setting which says that the model is no plain TensorFlow graph."""
+        if self.is_pytorch:
+            return self.settings["FRAMEWORK"]
+        encrypted = self.settings.get("MODEL_ENCRYPTED")
+        return encrypted if encrypted and encrypted.item.value is True else None
 
-@dataclass(frozen=True, eq=False)
-class Entry:
-    key: Item
-    item: Item
-
-
-def parse(text: str) -> Item:
-    """Raises `InvalidYaml`."""
-    if len(text) > MAX_CHARACTERS:
-        raise Oversized(f"it has more than {MAX_CHARACTERS:,} characters")
-    try:
-        return _Loader(text).document()
-    except yaml.MarkedYAMLError as error:
-        # What was left open is found out lines later, and mended where it starts.
-        is_open = error.context_mark and any(w in (error.context or "") for w in _OPENINGS)
-        mark = error.context_mark if is_open else error.problem_mark
-        reason = ", ".join(filter(None, (error.context, error.problem)))
-        raise InvalidYaml(reason, mark.index if mark else 0) from None
-    except yaml.reader.ReaderError as error:
-        raise InvalidYaml(f"U+{error.character:04X} is not allowed", error.position) from None
-
-
-_OPENINGS = ("flow sequence", "flow mapping", "quoted scalar", "simple key")
-
-
-class _Loader(yaml.SafeLoader):
-    """The loader that gxnpuc uses. The one in C is faster, but accepts tabs that this refuses."""
-
-    def __init__(self, text: str) -> None:
-        super().__init__(text)
-        self._count = 0
-        self._sizes: dict[yaml.Node, int] = {}
-        self._items: dict[yaml.Node, Item] = {}
-        self._children: list[list[Item]] = [[]]
-
-    def document(self: Any) -> Item:
-        if not self.check_node():
-            return Item(None, 0, 0)
-        self.get_node()
-        root: Item = self._children[0][0]
-        if self.check_node():
-            raise InvalidYaml("a second document starts here", self.peek_event().start_mark.index)
-        return root
-
-    def compose_node(self: Any, parent: Any, index: Any) -> Any:
-        event, before = self.peek_event(), self._count
-        start = event.start_mark.index
-        if len(self._children) > MAX_DEPTH:
-            raise Oversized(f"it is nested more than {MAX_DEPTH} deep", start)
-        self._children.append([])
-        node = super().compose_node(parent, index)
-        children = self._children.pop()
-        is_alias = isinstance(event, yaml.AliasEvent)
-        if is_alias and node not in self._items:
-            raise Oversized("an alias stands inside the value that it refers to", start)
-        self._count += self._sizes[node] if is_alias else 1
-        if self._count > MAX_VALUES:
-            raise Oversized(f"it expands to more than {MAX_VALUES:,} values", start)
-        if is_alias:
-            item = replace(self._items[node], start=start, end=event.end_mark.index, is_shared=True)
+    def names(self, name: str) -> list[YamlValue]:
+        """The nodes that a setting names. A lone name where a list belongs counts."""
+        setting = self.settings.get(name)
+        if setting is None or not setting.row.names or setting.row.of == "integer":
+            return []
+        item = setting.item
+        if setting.row.type == "mapping":
+            items = [entry.key for entry in item.by_key.values()]
         else:
-            self._sizes[node] = self._count - before
-            item = self._items[node] = self._item(node, children, event.anchor is not None)
-        self._children[-1].append(item)
-        return node
+            items = [item] if is_node_name(item.value) else list(item.items)
+        return [item for item in items if isinstance(item.value, str)]
 
-    def _item(self: Any, node: Any, children: list[Item], is_shared: bool) -> Item:
-        start, end = node.start_mark.index, node.end_mark.index
+    @cached_property
+    def unindented(self) -> list[YamlEntry]:
+        """The inputs that follow an empty INPUT_OPS at its own level."""
+        entries, inputs = self.root.entries, self.entries.get("INPUT_OPS")
+        found: list[YamlEntry] = []
+        if inputs in entries and inputs.item.start == inputs.item.end:
+            for entry in entries[entries.index(inputs) + 1 :]:
+                if known_key(entry.key.value) or not entry.item.items:
+                    break
+                found.append(entry)
+        return found
+
+    @property
+    def model_keys(self) -> list[str]:
+        """The keys that may name the model. The first that is there counts."""
+        names = ["MODEL_FILE"] if self.is_pytorch else ["PB_FILE", "MODEL_FILE"]
+        return [name for name in names if name in keys(self.core)]
+
+    @property
+    def model_setting(self) -> Setting | None:
+        return next((self.settings[key] for key in self.model_keys if key in self.settings), None)
+
+    def file(self, setting: Setting | None) -> Path | None:
+        """The file that gxnpuc reads for a setting."""
+        name = setting.item.value if setting else None
+        return self.document.path.parent / name if name and isinstance(name, str) else None
+
+    @cached_property
+    def graph(self) -> Graph | GraphError | None:
+        """None if there is no graph yet, or the model is of a kind that porter does not read."""
+        path = self.file(self.model_setting)
+        if path is None or not os.path.exists(path):
+            return None
         try:
-            value = _MERGE if node.tag == _MERGE else self.construct_object(node, deep=True)
-        except (ValueError, TypeError, LookupError, AttributeError):
-            raise InvalidYaml(f"this is no valid {node.tag.rpartition(':')[2]}", start) from None
-        if isinstance(value, int) and value.bit_length() > _MAX_BITS:
-            raise Oversized(f"a number has more than {_MAX_BITS:,} bits", start)
-        if children and not node.flow_style:  # Else it would end where the next key starts.
-            end = children[-1].end
-        if not isinstance(node, yaml.MappingNode):
-            return Item(value, start, end, tuple(children), is_shared=is_shared)
-        entries = list(map(Entry, children[::2], children[1::2]))
-        own = tuple(entry for entry in entries if entry.key.value is not _MERGE)
-        return Item(value, start, end, (), own, tuple(_inherited(entries)), is_shared)
+            return read_graph(path)
+        except GraphError as error:
+            return None if self.other_format else error
+
+    @cached_property
+    def model(self) -> Model | None:
+        graph = None if self.other_format else self.graph
+        return Model(self, graph) if isinstance(graph, Graph) else None
+
+    def place(self, start: int, end: int) -> Location:
+        """The location of a range of the repaired text."""
+        offsets = (offset_before(self.repairs, offset) for offset in (start, end))
+        return Location(self.document.path, self.document.span(*offsets))
+
+    def source(self, item: YamlValue) -> str:
+        return self.document.segment(self.place(item.start, item.end).span)
+
+    def quote(self, item: YamlValue) -> str:
+        """An item as it is written, cut to fit in a message."""
+        text = " ".join(self.source(item).split())
+        return f"`{text[:_LONGEST_QUOTE]}{'...' * (len(text) > _LONGEST_QUOTE)}`"
+
+    def report(
+        self,
+        item: YamlValue,
+        message: str,
+        fix: Fix | None = None,
+        severity: Severity | None = None,
+    ) -> Diagnostic:
+        return Diagnostic(self.place(item.start, item.end), message, fix, severity)
+
+    def rewritten(self, item: YamlValue, text: str, safe: bool = True) -> Fix | None:
+        """The fix that writes `text` for an item, unless that would lose an anchor or a comment."""
+        old = self.source(item)
+        if item.is_shared or re.search(r"[\r\n]", old):
+            return None
+        title = f"Write {text} for {old}" if old else f"Write {text}"
+        edit = Overwrite(self.place(item.start, item.end), text if old else f" {text}")
+        return Fix(title, (edit,), safe)
+
+    def renamed(self, item: YamlValue, name: str) -> Fix | None:
+        """The fix that changes a word, and keeps its quotes."""
+        text = self.source(item).replace(item.value, name)
+        return self.rewritten(item, text) if value_of(text) == name else None
+
+    def repaired(self, repair: TextEdit, message: str) -> Diagnostic:
+        """The report of a repair, which is its fix if the repaired text parses."""
+        at = Location(self.document.path, self.document.span(repair.start, repair.end))
+        fix = Fix("Write a plain colon or spaces", (Overwrite(at, repair.replacement),))
+        return Diagnostic(at, message, None if self.error else fix)
+
+    def walk(self) -> Iterator[YamlValue]:
+        """Every item that is written, once."""
+        pending, seen = [self.root], set()
+        while pending:
+            item = pending.pop()
+            if item not in seen:
+                seen.add(item)
+                yield item
+                pending += [*item.items, *(e.item for e in (*item.entries, *item.inherited))]
 
 
-def _inherited(entries: list[Entry]) -> Iterator[Entry]:
-    for entry in entries:
-        if entry.key.value is _MERGE:
-            for source in reversed(entry.item.items or (entry.item,)):
-                yield from source.by_key.values()
+@lru_cache(maxsize=1)
+def config_in(document: Document) -> Config:
+    """Read once for all the rules."""
+    return Config(document)
+
+
+def _mapping(text: str) -> YamlValue:
+    root = parse(text)
+    if not isinstance(root.value, dict):
+        raise YamlError("it is not a mapping of keys to values", root.start)
+    return root

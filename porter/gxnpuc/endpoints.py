@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from porter.errors import PorterError
-from porter.gxnpuc.graph import Graph, Node, Shape, node_name
+from porter.gxnpuc.graph import Graph, GraphNode, Shape, node_name
 from porter.lint.registry import suggestion
 
 _TRAINING_OP = re.compile(r"(Resource)?(Sparse)?Apply[A-Z]\w*")
@@ -49,11 +49,13 @@ def known_node(graph: Graph, reference: str) -> str:
 def _as_frozen(graph: Graph) -> Graph:
     """The ends of a served function, which freezing names after the keys of its signature."""
     inputs = [
-        Node(key, "Placeholder", shape=graph.nodes[name].shape if name in graph.nodes else None)
+        GraphNode(
+            key, "Placeholder", shape=graph.nodes[name].shape if name in graph.nodes else None
+        )
         for key, name in graph.signature_inputs.items()
     ]
     fed = tuple(graph.signature_inputs)
-    outputs = [Node(key, "Identity", fed) for key in graph.signature_outputs]
+    outputs = [GraphNode(key, "Identity", fed) for key in graph.signature_outputs]
     return Graph("binary", {node.name: node for node in inputs + outputs})
 
 
@@ -75,17 +77,17 @@ def _outputs(graph: Graph) -> list[str]:
     )
 
 
-def _is_for_training(node: Node) -> bool:
+def _is_for_training(node: GraphNode) -> bool:
     return bool(_TRAINING_OP.fullmatch(node.op) or _GRADIENT_SCOPE.search(node.name))
 
 
-def _is_named_by_author(node: Node) -> bool:
+def _is_named_by_author(node: GraphNode) -> bool:
     """TensorFlow names a node after its op, or puts it in a scope of its own."""
     stem = re.sub(r"[_\d]", "", node.name).lower()
     return "/" not in stem and not node.op.lower().startswith(stem)
 
 
-def _dimensions(node: Node, given: Sequence[int] | None) -> tuple[int, ...]:
+def _dimensions(node: GraphNode, given: Sequence[int] | None) -> tuple[int, ...]:
     if given is not None:
         if any(size < 1 for size in given):
             raise PorterError(f"The dimensions of {node.name!r} must be positive")

@@ -16,9 +16,9 @@ from typing import NamedTuple
 from porter.errors import PorterError
 from porter.gxnpuc.endpoints import known_node
 from porter.gxnpuc.graph import Graph, GraphError, read_graph
-from porter.gxnpuc.graph_files import text_encoding
-from porter.gxnpuc.graph_messages import parse
-from porter.gxnpuc.programs import Program
+from porter.gxnpuc.graph_protos import parse
+from porter.gxnpuc.graph_reader import text_encoding
+from porter.gxnpuc.toolchain import ExternalTool
 from porter.source.errors import describe
 
 _CHECKPOINT_PART = re.compile(r"\.(meta|index|data-\d+-of-\d+)$")
@@ -61,7 +61,7 @@ def freeze(
     inputs: Mapping[str, Sequence[int]],
     outputs: Sequence[str],
     target: Path,
-    python: Program,
+    python: ExternalTool,
 ) -> None:
     """Write `target` whole or not at all. One that would not change keeps its time."""
     graph = trained.graph

@@ -12,7 +12,7 @@ from typing import Literal
 
 from porter.errors import PorterError
 
-__all__ = ["Graph", "GraphError", "Kind", "Node", "Shape", "node_name", "read_graph"]
+__all__ = ["Graph", "GraphError", "GraphNode", "Kind", "Shape", "node_name", "read_graph"]
 
 Kind = Literal["binary", "text", "saved_model", "meta_graph"]
 Shape = tuple[int | None, ...]
@@ -36,7 +36,7 @@ class GraphError(PorterError):
 
 
 @dataclass(frozen=True)
-class Node:
+class GraphNode:
     name: str
     op: str
     inputs: tuple[str, ...] = ()
@@ -66,7 +66,7 @@ class Graph:
     """Every list of nodes is in the file's order, and ignores names that the graph lacks."""
 
     kind: Kind
-    nodes: Mapping[str, Node]
+    nodes: Mapping[str, GraphNode]
     signature_inputs: Mapping[str, str] = field(default_factory=dict)
     signature_outputs: Mapping[str, str] = field(default_factory=dict)
     """The nodes that a SavedModel serves, by their keys in its signature."""
@@ -82,11 +82,11 @@ class Graph:
         return any(node.op.endswith("PartitionedCall") for node in served)
 
     @property
-    def placeholders(self) -> tuple[Node, ...]:
+    def placeholders(self) -> tuple[GraphNode, ...]:
         return tuple(node for node in self.nodes.values() if node.is_placeholder)
 
     @property
-    def outputs(self) -> tuple[Node, ...]:
+    def outputs(self) -> tuple[GraphNode, ...]:
         """A SavedModel's served nodes, or else the values from a placeholder that nothing takes."""
         if self.signature_outputs:
             return self._in_order(self.signature_outputs.values())
@@ -105,26 +105,26 @@ class Graph:
                 consumers[name].append(node.name)
         return dict(consumers)
 
-    def after(self, inputs: Iterable[str]) -> tuple[Node, ...]:
+    def after(self, inputs: Iterable[str]) -> tuple[GraphNode, ...]:
         """The inputs, and every node whose value depends on one."""
         return self._reach(inputs, lambda node: self.consumers.get(node.name, ()))
 
-    def needed(self, inputs: Iterable[str], outputs: Iterable[str]) -> tuple[Node, ...]:
+    def needed(self, inputs: Iterable[str], outputs: Iterable[str]) -> tuple[GraphNode, ...]:
         """All that runs to give the outputs when the inputs are fed, with the inputs it uses."""
         fed = set(inputs)
         return self._reach(
             outputs, lambda node: () if node.name in fed else node.inputs + node.controls
         )
 
-    def between(self, inputs: Iterable[str], outputs: Iterable[str]) -> tuple[Node, ...]:
+    def between(self, inputs: Iterable[str], outputs: Iterable[str]) -> tuple[GraphNode, ...]:
         """The nodes on a path from an input to an output, with the outputs but not the inputs."""
         fed = set(inputs)
         varying = {node.name for node in self.after(fed)} - fed
         return tuple(node for node in self.needed(fed, outputs) if node.name in varying)
 
     def _reach(
-        self, starts: Iterable[str], step: Callable[[Node], Iterable[str]]
-    ) -> tuple[Node, ...]:
+        self, starts: Iterable[str], step: Callable[[GraphNode], Iterable[str]]
+    ) -> tuple[GraphNode, ...]:
         seen, waiting = set(), list(starts)
         while waiting:
             if (name := waiting.pop()) not in seen and name in self.nodes:
@@ -132,7 +132,7 @@ class Graph:
                 waiting.extend(step(self.nodes[name]))
         return self._in_order(seen)
 
-    def _in_order(self, names: Iterable[str]) -> tuple[Node, ...]:
+    def _in_order(self, names: Iterable[str]) -> tuple[GraphNode, ...]:
         wanted = set(names)
         return tuple(node for name, node in self.nodes.items() if name in wanted)
 
@@ -149,6 +149,6 @@ def read_graph(path: str | os.PathLike[str]) -> Graph:
     Raises:
         GraphError: The file is missing, too large, damaged or of another format.
     """
-    from porter.gxnpuc.graph_files import read
+    from porter.gxnpuc.graph_reader import read
 
     return read(Path(path))

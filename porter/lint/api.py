@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from porter.errors import PorterError
 from porter.lint.configuration import Configuration
+from porter.lint.linter import Linter
 from porter.lint.results import BaselineChange, CheckResult, FileChange, Finding, FixResult
-from porter.lint.run import Run
 from porter.lint.workers import room_to_analyse
 from porter.processes import available_cores
 
@@ -55,7 +55,7 @@ def check(
     """
     overrides = _selection(select, extend_select, ignore) | {"strict": strict, "baseline": baseline}
     with room_to_analyse():
-        run = Run(_listed(paths), Configuration(overrides), _processes(jobs), source)
+        run = Linter(_listed(paths), Configuration(overrides), _processes(jobs), source)
         faults = run.faults()
     findings = tuple(fault.finding() for fault in faults)
     return CheckResult(
@@ -103,7 +103,7 @@ def fix(
     }
     processes = _processes(jobs)
     with room_to_analyse():
-        run = Run(_listed(paths), Configuration(overrides), processes, source)
+        run = Linter(_listed(paths), Configuration(overrides), processes, source)
         return Fixer(run, unsafe_fixes, processes).fix(write)
 
 
@@ -126,7 +126,7 @@ def update_baseline(
     """
     overrides = _selection(select, extend_select, ignore) | {"baseline": baseline}
     with room_to_analyse():
-        run = Run(_listed(paths), Configuration(overrides), _processes(jobs))
+        run = Linter(_listed(paths), Configuration(overrides), _processes(jobs))
         return tuple(run.update_baselines(prune))
 
 

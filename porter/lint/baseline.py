@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from porter.errors import PorterError
 from porter.lint.configuration import Configuration
-from porter.lint.faults import Fault
+from porter.lint.findings import Fault
 from porter.lint.results import BaselineChange
-from porter.source.finding import folders_up_to_root, is_repository, real, repository_root
+from porter.source.discovery import folders_up_to_root, is_repository, real, repository_root
 
 if TYPE_CHECKING:
     from porter.lint.baseline_file import BaselineFile
-    from porter.lint.marks import Mark
+    from porter.lint.fingerprint import Fingerprint
 
 DEFAULT_NAME = ".porter-baseline.json"
 
@@ -34,10 +34,10 @@ class Baselines:
         for file, own in _by_file(faults).items():
             known: set[int] = set()
             if path := self._path_for(file):
-                from porter.lint.marks import Mark, recognise
+                from porter.lint.fingerprint import Fingerprint, recognise
 
-                accepted = self._read(path, may_be_new).marks.get(file, ())
-                known = recognise(accepted, [*map(Mark.of, own)])
+                accepted = self._read(path, may_be_new).fingerprints.get(file, ())
+                known = recognise(accepted, [*map(Fingerprint.of, own)])
             new += [fault for index, fault in enumerate(own) if index not in known]
         return new
 
@@ -49,25 +49,25 @@ class Baselines:
         prune: bool,
     ) -> list[BaselineChange]:
         """Enter `faults` in their baselines, and drop the entries that are known to be mended."""
-        from porter.lint.marks import Mark, recognise
+        from porter.lint.fingerprint import Fingerprint, recognise
 
         by_file = _by_file(faults, files)
         wanted = [file for file in by_file if self._configuration.of(file).settings.baseline]
         if by_file and not wanted:
             raise PorterError("The settings have `baseline = false`, so no baseline would be read")
-        updated: dict[BaselineFile, dict[Path, list[Mark]]] = {}
+        updated: dict[BaselineFile, dict[Path, list[Fingerprint]]] = {}
         for file in wanted:
             baseline = self._read(self._path_for(file) or _first_path(file), may_be_new=not prune)
-            old, found = baseline.marks.get(file, []), [*map(Mark.of, by_file[file])]
+            old, found = baseline.fingerprints.get(file, []), [*map(Fingerprint.of, by_file[file])]
             standing = recognise(found, old)
-            absent = [mark for index, mark in enumerate(old) if index not in standing]
+            absent = [fingerprint for index, fingerprint in enumerate(old) if index not in standing]
             if absent and is_fully_checked(file):
                 absent = [it for it in absent if not self._configuration.reports(it.code, file)]
             if prune:
                 found = [found[index] for index in recognise(old, found)]
             updated.setdefault(baseline, {})[file] = absent + found
 
-        return [_save(baseline, marks) for baseline, marks in updated.items()]
+        return [_save(baseline, fingerprints) for baseline, fingerprints in updated.items()]
 
     def _path_for(self, file: Path) -> Path | None:
         chosen = self._configuration.of(file).settings.baseline
@@ -90,13 +90,13 @@ class Baselines:
         return self._files[path]
 
 
-def _save(baseline: BaselineFile, marks: Mapping[Path, list[Mark]]) -> BaselineChange:
-    from porter.lint.marks import recognise
+def _save(baseline: BaselineFile, fingerprints: Mapping[Path, list[Fingerprint]]) -> BaselineChange:
+    from porter.lint.fingerprint import recognise
 
-    before = baseline.marks
-    after = {**{file: old for file, old in before.items() if os.path.exists(file)}, **marks}
+    before = baseline.fingerprints
+    after = {**{file: old for file, old in before.items() if os.path.exists(file)}, **fingerprints}
     kept = sum(len(recognise(before.get(file, ()), new)) for file, new in after.items())
-    baseline.marks = after
+    baseline.fingerprints = after
     baseline.save()
     old, new = (sum(map(len, side.values())) for side in (before, after))
     return BaselineChange(path=baseline.path, entries=new, added=new - kept, removed=old - kept)

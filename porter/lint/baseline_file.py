@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 from porter.errors import PorterError
-from porter.lint.marks import Mark
+from porter.lint.fingerprint import Fingerprint
 from porter.source.document import Document
 from porter.source.errors import describe
 from porter.source.writing import WriteError, write_together
@@ -19,7 +19,7 @@ VERSION = 1
 class BaselineFile:
     def __init__(self, path: Path, may_be_new: bool = False) -> None:
         self.path = path
-        self.marks: dict[Path, list[Mark]] = {}
+        self.fingerprints: dict[Path, list[Fingerprint]] = {}
         self._data = b""
         if may_be_new and not os.path.lexists(path):
             return
@@ -33,7 +33,7 @@ class BaselineFile:
             raise self._error(describe(error)) from None
         for name, entries in self._files().items():
             file = Path(os.path.normpath(path.parent / name))
-            self.marks.setdefault(file, []).extend(self._marks(name, entries))
+            self.fingerprints.setdefault(file, []).extend(self._fingerprints(name, entries))
 
     def save(self) -> None:
         old = Document(self.path, self._data.decode("latin-1"), "latin-1")
@@ -55,9 +55,10 @@ class BaselineFile:
             return json.dumps(value, ensure_ascii=False)
 
         blocks = []
-        for file, marks in sorted(self.marks.items(), key=lambda item: item[0].as_posix()):
+        for file in sorted(self.fingerprints, key=Path.as_posix):
             name = Path(os.path.relpath(file, self.path.parent)).as_posix()
-            if entries := ",\n".join(f"      {inline(mark._asdict())}" for mark in sorted(marks)):
+            rows = (f"      {inline(it._asdict())}" for it in sorted(self.fingerprints[file]))
+            if entries := ",\n".join(rows):
                 blocks.append(f"\n    {inline(name)}: [\n{entries}\n    ]")
         return f'{{\n  "version": {VERSION},\n  "files": {{{",".join(blocks)}\n  }}\n}}\n'
 
@@ -77,12 +78,14 @@ class BaselineFile:
             raise self._error(f'it is not a baseline, which has "version": {VERSION} and "files"')
         return dict(content["files"])
 
-    def _marks(self, name: str, entries: object) -> list[Mark]:
+    def _fingerprints(self, name: str, entries: object) -> list[Fingerprint]:
         if isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries):
-            marks = [Mark(*(entry.get(key) for key in Mark._fields)) for entry in entries]
-            if all(isinstance(value, str) for mark in marks for value in mark):
-                return marks
-        keys = ", ".join(Mark._fields)
+            fingerprints = [
+                Fingerprint(*(entry.get(key) for key in Fingerprint._fields)) for entry in entries
+            ]
+            if all(isinstance(value, str) for fingerprint in fingerprints for value in fingerprint):
+                return fingerprints
+        keys = ", ".join(Fingerprint._fields)
         raise self._error(f"'{name}' must have a list of entries, each with the strings {keys}")
 
     def _error(self, reason: str) -> PorterError:

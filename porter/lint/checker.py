@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from porter.errors import PorterError
 from porter.lint.configuration import Configuration
-from porter.lint.faults import Fault
+from porter.lint.findings import Fault
 from porter.lint.garbage import Collector
 from porter.lint.registry import all_rules, choose, selected_by
 from porter.lint.rule import Diagnostic, DocumentRule, ModuleRule, ProgramRule, Rule
 from porter.lint.suppression import UNUSED, Selector, Suppressions
 from porter.rewrite.edits import Fix
 from porter.source.decoding import encoding_fault, glimpse
+from porter.source.discovery import FileFinder, folders_up_to_root, real
 from porter.source.document import Document, Script, Span
 from porter.source.errors import SourceError
-from porter.source.finding import Finder, folders_up_to_root, real
 from porter.source.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -55,7 +55,9 @@ class Outcome(NamedTuple):
 
 
 class Checker:
-    def __init__(self, configuration: Configuration, finder: Finder, workspace: Workspace) -> None:
+    def __init__(
+        self, configuration: Configuration, finder: FileFinder, workspace: Workspace
+    ) -> None:
         self.configuration = configuration
         self.finder = finder
         self.workspace = workspace

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from porter.lint.registry import choose
 from porter.lint.rule import Options, Rule
-from porter.lint.settings import Settings, settings_in, validate
+from porter.lint.settings import ProjectSettings, settings_in, validate
 from porter.source.patterns import Patterns
 
 _REPLACED = {"strict", "baseline"}
 
 
 class Profile(NamedTuple):
-    settings: Settings
+    settings: ProjectSettings
     rules: Mapping[str, Rule]
     """The rules that run, by code and in order."""
 
@@ -45,11 +45,15 @@ class Configuration:
         if folder not in self._profiles:
             settings = settings_in(folder)
             inherits = settings is None and folder != folder.parent
-            profile = self._in(folder.parent) if inherits else self._profile(settings or Settings())
+            profile = (
+                self._in(folder.parent)
+                if inherits
+                else self._profile(settings or ProjectSettings())
+            )
             self._profiles[folder] = profile
         return self._profiles[folder]
 
-    def _profile(self, settings: Settings) -> Profile:
+    def _profile(self, settings: ProjectSettings) -> Profile:
         overridden = [name for name in Options._fields if name.replace("_", "-") in self._given]
         options = settings.options._replace(
             **{name: getattr(self._overrides.options, name) for name in overridden}

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from porter.lint import rounds
-from porter.lint.faults import Fault, order
+from porter.lint import fix_pass
+from porter.lint.findings import Fault, order
+from porter.lint.fix_pass import files_of
+from porter.lint.linter import Linter
 from porter.lint.results import FileChange, FixResult
-from porter.lint.rounds import files_of
-from porter.lint.run import Run
 from porter.lint.suppression import UNUSED
 from porter.rewrite.edits import Fix
 from porter.source.decoding import encode
@@ -20,7 +20,7 @@ MAX_ROUNDS = 25
 
 
 class Fixer:
-    def __init__(self, run: Run, unsafe_fixes: bool, jobs: int) -> None:
+    def __init__(self, run: Linter, unsafe_fixes: bool, jobs: int) -> None:
         self._run = run
         self._unsafe_fixes = unsafe_fixes
         self._jobs = jobs
@@ -81,7 +81,7 @@ class Fixer:
             if path not in self._originals:
                 self._originals[path] = document
                 self._run.workspace.put(document)
-        played = rounds.apply(list(fixes), self._run.workspace, self._jobs)
+        played = fix_pass.apply(list(fixes), self._run.workspace, self._jobs)
         changed = {document.path for document in played.documents}
         self._failed.update(played.failed)
         for fix in played.applied:

@@ -23,7 +23,7 @@ FAMILIES = {
 }
 
 
-class Selection(NamedTuple):
+class RuleSelection(NamedTuple):
     """One layer of choices: a settings file, or the command line."""
 
     select: tuple[str, ...] | None = None
@@ -58,7 +58,7 @@ def rules_matching(selector: str) -> list[type[Rule]]:
     raise PorterError(f"Unknown rule '{selector}'{hint}")
 
 
-def choose(*layers: Selection) -> frozenset[type[Rule]]:
+def choose(*layers: RuleSelection) -> frozenset[type[Rule]]:
     """Later layers win. Within one, the narrower selector wins, and `ignore` wins a tie."""
     chosen = {rule for rule in all_rules() if not rule.opt_in}
     for layer in layers:

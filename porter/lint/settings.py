@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 from porter.errors import PorterError
-from porter.lint.registry import Selection, rules_matching, suggestion
+from porter.lint.registry import RuleSelection, rules_matching, suggestion
 from porter.lint.rule import Options
 from porter.source.decoding import read
+from porter.source.discovery import real
 from porter.source.errors import SourceError
-from porter.source.finding import real
 from porter.source.patterns import Patterns
 
 DEVICES = ("ascend", "gpu", "cpu")
@@ -28,8 +28,8 @@ _OUR_NAME = r"(?:npu[-_])?porter"
 _OUR_KEY = rf"""(?im)(^|[.{{,])\s*["']?{_OUR_NAME}["']?\s*[\].=]"""
 
 
-class Settings(NamedTuple):
-    selection: Selection = Selection()
+class ProjectSettings(NamedTuple):
+    selection: RuleSelection = RuleSelection()
     options: Options = Options()
     strict: bool = False
     exclude: Patterns | None = None
@@ -42,7 +42,7 @@ class Settings(NamedTuple):
     """True stands for the nearest file with the default name, if there is one."""
 
 
-def settings_in(folder: Path) -> Settings | None:
+def settings_in(folder: Path) -> ProjectSettings | None:
     """The settings that a file in this very folder gives, if one does."""
     readers = {".porter.yaml": _read_yaml, ".porter.yml": _misnamed, "pyproject.toml": _read_toml}
     for name, reader in readers.items():
@@ -64,7 +64,7 @@ def settings_in(folder: Path) -> Settings | None:
     return None
 
 
-def validate(values: Mapping[str, object], folder: Path) -> Settings:
+def validate(values: Mapping[str, object], folder: Path) -> ProjectSettings:
     """Settings from their names and values. Paths are relative to `folder`."""
     valid: dict[str, Any] = {}
     for key, value in values.items():
@@ -79,8 +79,8 @@ def validate(values: Mapping[str, object], folder: Path) -> Settings:
             raise PorterError(f"'{key}' must be {expected}, not {_brief(value)}") from None
     excludes = [_as_gitignore(pattern, folder) for pattern in valid.get("exclude", ())]
     baseline = valid.get("baseline", True)
-    return Settings(
-        Selection(**{key: valid[key] for key in Selection._fields if key in valid}),
+    return ProjectSettings(
+        RuleSelection(**{key: valid[key] for key in RuleSelection._fields if key in valid}),
         Options(**{key: valid[key] for key in Options._fields if key in valid}),
         valid.get("strict", False),
         Patterns(folder, excludes) if excludes else None,

@@ -10,9 +10,9 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from porter.source.decoding import decode, read
+from porter.source.discovery import real
 from porter.source.document import Document, Script
 from porter.source.errors import SourceError
-from porter.source.finding import real
 from porter.source.parsing import parse
 
 CACHED_CHARACTERS = 2_000_000

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from porter.source.decoding import encode
+from porter.source.discovery import real
 from porter.source.document import Document
 from porter.source.errors import describe
-from porter.source.finding import real
 
 
 class WriteError(Exception):

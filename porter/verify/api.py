@@ -17,20 +17,20 @@ from porter.dumps.layouts import vendor_tensors
 from porter.dumps.model import RandomOp
 from porter.dumps.paths import StrPath
 from porter.errors import PorterError
-from porter.verify.against import advised, check_answerable, default_steps, open_reference
-from porter.verify.checks import (
+from porter.verify.comparison import judge
+from porter.verify.job import Job
+from porter.verify.recorded_run import RecordedRun
+from porter.verify.recorder import Recorder, size_of
+from porter.verify.reference import advised, check_answerable, default_steps, open_reference
+from porter.verify.runtime_copy import copy_runtime
+from porter.verify.validation import (
     check_dumped,
     check_ranks,
     check_same_start,
     has_vendor_dumps,
     omissions,
 )
-from porter.verify.job import Job
-from porter.verify.judging import judge
-from porter.verify.lending import copy_runtime
-from porter.verify.recorder import Run, size_of
-from porter.verify.side import Side
-from porter.verify.workspace import Workspace, claimed, scratch_folder
+from porter.verify.work_folders import WorkFolder, claimed, scratch_folder
 
 __all__ = ["Recording", "Verification", "copy_runtime", "record", "verify"]
 
@@ -119,25 +119,25 @@ def record(
     )
     with claimed(directory) as folder, scratch_folder() as scratch:
         log, output = folder / "training.log", folder / "output"
-        run = Run(job, folder, log=log, output=output, scratch=scratch)
-        logger.info("Recording, with the output in %s", run.log)
-        side = run.record("the run")
-        with run.explaining():
-            check_dumped(side, job)
-    manifests = side.manifests
-    warnings = list(omissions(side, job))
+        recorder = Recorder(job, folder, log=log, output=output, scratch=scratch)
+        logger.info("Recording, with the output in %s", recorder.log)
+        run = recorder.record("the run")
+        with recorder.explaining():
+            check_dumped(run, job)
+    manifests = run.manifests
+    warnings = list(omissions(run, job))
     warnings += (
         f"the run started from {manifest.resumed.path}, not from scratch"
         for manifest in manifests
         if manifest.resumed
     )
-    if missed := side.missed(job.steps):
+    if missed := run.missed(job.steps):
         warnings.append(f"the run ended without reaching {name_steps(missed)}")
     return Recording(
         path=folder,
-        log=run.log,
-        steps=tuple(sorted(side.steps)),
-        ranks=tuple(side.ranks),
+        log=recorder.log,
+        steps=tuple(sorted(run.steps)),
+        ranks=tuple(run.ranks),
         tensor_count=sum(len(manifest.tensors) for manifest in manifests),
         size=sum(map(size_of, folder.glob("rank_*"))),
         warnings=tuple(dict.fromkeys(warnings)),
@@ -220,7 +220,7 @@ def verify(
         jobs=jobs,
         scheduler=scheduler,
     )
-    with Workspace() as workspace, scratch_folder() as scratch:
+    with WorkFolder() as workspace, scratch_folder() as scratch:
         prepare = partial(_prepare, job, workspace.path, scratch)
         if reference:
             comparison = advised(_once(prepare, reference, criteria))
@@ -229,29 +229,31 @@ def verify(
         return Verification(**vars(comparison), kept=None if comparison else workspace.keep())
 
 
-def _twice(prepare: Callable[[str, str], Run], criteria: Criteria) -> Comparison:
-    run = prepare("reference", "Run 1 of 2")
-    reference = run.record("the first run")
-    _check_comparable(run, reference)
-    run = prepare("candidate", "Run 2 of 2")
-    candidate = run.record("the second run")
+def _twice(prepare: Callable[[str, str], Recorder], criteria: Criteria) -> Comparison:
+    recorder = prepare("reference", "Run 1 of 2")
+    reference = recorder.record("the first run")
+    _check_comparable(recorder, reference)
+    recorder = prepare("candidate", "Run 2 of 2")
+    candidate = recorder.record("the second run")
     check_same_start(reference, candidate)
-    comparison = _compare(run, reference, candidate, criteria)
-    if missed := reference.missed(run.job.steps) & candidate.missed(run.job.steps):
+    comparison = _compare(recorder, reference, candidate, criteria)
+    if missed := reference.missed(recorder.job.steps) & candidate.missed(recorder.job.steps):
         warning = f"both runs ended without reaching {name_steps(missed)}; the rest was compared"
         comparison = replace(comparison, warnings=(warning, *comparison.warnings))
-    if run.job.in_place:
+    if recorder.job.in_place:
         note = "with --in-place, the second run could read the files that the first one wrote"
         return replace(comparison, notes=(*comparison.notes, note))
     return comparison
 
 
-def _once(prepare: Callable[[str, str], Run], reference: Side, criteria: Criteria) -> Comparison:
+def _once(
+    prepare: Callable[[str, str], Recorder], reference: RecordedRun, criteria: Criteria
+) -> Comparison:
     """A run that matches is free to have loaded the recorded run's initial weights."""
-    run = prepare("candidate", "Running")
-    candidate = run.record("this run")
+    recorder = prepare("candidate", "Running")
+    candidate = recorder.record("this run")
     try:
-        comparison = _compare(run, reference, candidate, criteria)
+        comparison = _compare(recorder, reference, candidate, criteria)
     except PorterError:
         check_same_start(reference, candidate)  # It may have had no step left to train.
         raise
@@ -260,26 +262,28 @@ def _once(prepare: Callable[[str, str], Run], reference: Side, criteria: Criteri
     return comparison
 
 
-def _prepare(job: Job, workspace: Path, scratch: Path, name: str, title: str) -> Run:
+def _prepare(job: Job, workspace: Path, scratch: Path, name: str, title: str) -> Recorder:
     folder = workspace / name
     folder.mkdir()
     log, output = folder.with_suffix(".log"), folder.with_suffix(".output")
     logger.info("%s, with its output in %s", title, log)
-    return Run(job, folder, log=log, output=output, scratch=scratch)
+    return Recorder(job, folder, log=log, output=output, scratch=scratch)
 
 
-def _compare(run: Run, reference: Side, candidate: Side, criteria: Criteria) -> Comparison:
-    _check_comparable(run, candidate)
+def _compare(
+    recorder: Recorder, reference: RecordedRun, candidate: RecordedRun, criteria: Criteria
+) -> Comparison:
+    _check_comparable(recorder, candidate)
     check_ranks(reference, candidate)
     logger.debug("Comparing")
-    return judge(reference, candidate, run.job, criteria)
+    return judge(reference, candidate, recorder.job, criteria)
 
 
-def _check_comparable(run: Run, side: Side) -> None:
-    with run.explaining():
-        check_dumped(side, run.job)
-    backend = run.job.backend
-    if backend != "porter" and not all(any(vendor_tensors(it)) for it in side.manifests):
+def _check_comparable(recorder: Recorder, run: RecordedRun) -> None:
+    with recorder.explaining():
+        check_dumped(run, recorder.job)
+    backend = recorder.job.backend
+    if backend != "porter" and not all(any(vendor_tensors(it)) for it in run.manifests):
         raise PorterError(
             f"the {backend} back end wrote no tensors that `verify` can read, so there is no "
             "verdict: it dumps only what runs on an NPU. Verify without --backend"

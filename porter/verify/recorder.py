@@ -14,8 +14,8 @@ from porter.dumps.manifest import read_states
 from porter.errors import PorterError
 from porter.verify import process
 from porter.verify.job import Job
+from porter.verify.recorded_run import RecordedRun
 from porter.verify.sandbox import sandboxed
-from porter.verify.side import Side
 
 FULL_DISK_BYTES = 1 << 20
 START_SECONDS = 120
@@ -26,7 +26,7 @@ LINGER_SECONDS = 2
 logger = logging.getLogger(__name__)
 
 
-class Run:
+class Recorder:
     """One run of a job, whose dumps go to `folder`, and whose other files go to `output`."""
 
     def __init__(self, job: Job, folder: Path, *, log: Path, output: Path, scratch: Path) -> None:
@@ -37,14 +37,14 @@ class Run:
         self._scratch = scratch
         self._started = self._last_busy = time.monotonic()
 
-    def record(self, name: str) -> Side:
+    def record(self, name: str) -> RecordedRun:
         """Run the job. Messages will call its recording `name`."""
         self._started = self._last_busy = time.monotonic()
         command = self.job.command_writing_to(self._output)
         with self.explaining():
             with sandboxed(self.job, self.folder, self._output, self._scratch) as sandbox:
                 process.run(command, sandbox, log=self.log, watch=self._watch)
-            return Side(name, self.folder, read_recording(self.folder))
+            return RecordedRun(name, self.folder, read_recording(self.folder))
 
     @contextmanager
     def explaining(self) -> Iterator[None]:

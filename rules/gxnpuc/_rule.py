@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from porter.gxnpuc.detection import looks_like_config
 from porter.lint.rule import Diagnostic, DocumentRule, Neighbours
-from porter.rules.gxnpuc._recognition import looks_like_config
 from porter.source.document import Document
 
 if TYPE_CHECKING:
-    from porter.rules.gxnpuc._config import Config
-    from porter.rules.gxnpuc._model import Model
+    from porter.gxnpuc.config import Config
+    from porter.gxnpuc.model import Model
 
 EXPORT_WORDS = (
     *("write_graph", "convert_variables_to_constants", "freeze_graph", "export_meta_graph"),
@@ -47,6 +47,6 @@ class GraphRule(ConfigRule):
 
 
 def read(document: Document) -> Config:
-    from porter.rules.gxnpuc._config import config_in  # Brings in the YAML parser.
+    from porter.gxnpuc.config import config_in  # Brings in the YAML parser.
 
     return config_in(document)

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from porter.gxnpuc.words import known_key, whole_number
 from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
-from porter.rules.gxnpuc._words import known_key, whole_number
 
 if TYPE_CHECKING:
-    from porter.gxnpuc.config import Item
-    from porter.rules.gxnpuc._config import Config
+    from porter.gxnpuc.config import Config
+    from porter.gxnpuc.config_yaml import YamlValue
 
 
 _SEVERAL = r"[(\[\uff08\u3010]?\s*\d{1,9}(\s*[\s,x*\uff0c\u3001]\s*\d{1,9})+,?\s*[)\]\uff09\u3011]?"
@@ -64,7 +64,7 @@ def _several(value: object) -> str:
     return ", ".join(str(int(n)) for n in re.findall(r"\d+", str(value))) if is_several else ""
 
 
-def _bad_size(config: Config, name: str, size: Item, meant: str, is_batch: bool) -> Diagnostic:
+def _bad_size(config: Config, name: str, size: YamlValue, meant: str, is_batch: bool) -> Diagnostic:
     start = f"{name} cannot have a dimension of {config.quote(size)}; write"
     if meant and not meant.startswith(("0", "-")):
         return config.report(size, f"{start} `{meant}`", config.rewritten(size, meant))

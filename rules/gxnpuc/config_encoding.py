@@ -10,7 +10,7 @@ from porter.rules.gxnpuc._rule import ConfigRule
 from porter.source.decoding import encode
 
 if TYPE_CHECKING:
-    from porter.rules.gxnpuc._config import Config
+    from porter.gxnpuc.config import Config
 
 _CHINESE = _examples.config("The chip", "芯片型号")
 

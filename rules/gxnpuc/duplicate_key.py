@@ -8,8 +8,8 @@ from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
 
 if TYPE_CHECKING:
-    from porter.gxnpuc.config import Entry
-    from porter.rules.gxnpuc._config import Config
+    from porter.gxnpuc.config import Config
+    from porter.gxnpuc.config_yaml import YamlEntry
 
 
 class DuplicateKey(ConfigRule):
@@ -29,7 +29,7 @@ class DuplicateKey(ConfigRule):
 
     def examine(self, config: Config) -> Iterator[Diagnostic]:
         for mapping in config.walk():
-            earlier: dict[object, Entry] = {}
+            earlier: dict[object, YamlEntry] = {}
             for entry in mapping.entries:
                 if first := earlier.get(entry.key.value):
                     line = config.place(first.key.start, first.key.end).span.line

@@ -30,7 +30,7 @@ class IdentityWithoutInput(ModuleRule):
         )
 
     def check(self, trace: Trace) -> Iterator[Diagnostic]:
-        from porter.rules.gxnpuc._scripts import identities_without_input
+        from porter.gxnpuc.scripts import identities_without_input
 
         for call in identities_without_input(trace):
             fix = None

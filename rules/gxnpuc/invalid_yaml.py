@@ -8,7 +8,7 @@ from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
 
 if TYPE_CHECKING:
-    from porter.rules.gxnpuc._config import Config
+    from porter.gxnpuc.config import Config
 
 
 class InvalidYaml(ConfigRule):
@@ -32,7 +32,7 @@ class InvalidYaml(ConfigRule):
     good = (_examples.config(), _examples.config("CORENAME", "---\nCORENAME"))
 
     def examine(self, config: Config) -> Iterator[Diagnostic]:
-        from porter.gxnpuc.config import Oversized
+        from porter.gxnpuc.config_yaml import YamlTooLarge
 
         for repair in config.repairs:
             written = config.document.text[repair.start : repair.end].strip(" ")
@@ -43,7 +43,7 @@ class InvalidYaml(ConfigRule):
                 message = f"YAML reads U+{ord(written[0]):04X} as part of a word; write {meant}"
                 yield config.repaired(repair, message)
         if error := config.error:
-            if isinstance(error, Oversized):
+            if isinstance(error, YamlTooLarge):
                 message = f"The config was not read: {error.reason}; write its settings out plainly"
             else:
                 message = f"Invalid YAML: {error.reason}; {_remedy(error.reason)}"

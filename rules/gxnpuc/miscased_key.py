@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from porter.gxnpuc.words import known_key
 from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
-from porter.rules.gxnpuc._words import known_key
 
 if TYPE_CHECKING:
-    from porter.rules.gxnpuc._config import Config
+    from porter.gxnpuc.config import Config
 
 
 class MiscasedKey(ConfigRule):

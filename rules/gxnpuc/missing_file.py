@@ -8,10 +8,10 @@ from porter.lint.registry import suggestion
 from porter.lint.rule import Diagnostic, Severity
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
-from porter.source.finding import names_in
+from porter.source.discovery import names_in
 
 if TYPE_CHECKING:
-    from porter.rules.gxnpuc._config import Config, Setting
+    from porter.gxnpuc.config import Config, Setting
 
 
 class MissingFile(ConfigRule):

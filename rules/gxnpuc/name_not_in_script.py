@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from porter.gxnpuc.words import hint, listed, without_index
 from porter.lint.rule import Diagnostic, Neighbours
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import EXPORT_WORDS, ConfigRule, read
-from porter.rules.gxnpuc._words import hint, listed, without_index
 from porter.source.document import Document
 
 if TYPE_CHECKING:
-    from porter.gxnpuc.config import Item
-    from porter.rules.gxnpuc._config import Config
+    from porter.gxnpuc.config import Config
+    from porter.gxnpuc.config_yaml import YamlValue
 
 
 _SAVING_WORDS = ("Saver", ".save(", "save_model")
@@ -39,7 +39,7 @@ class NameNotInScript(ConfigRule):
     good = ({**_examples.config(), "train.py": _examples.SCRIPT},)
 
     def check(self, document: Document, neighbours: Neighbours) -> Iterator[Diagnostic]:
-        from porter.rules.gxnpuc._scripts import builds_a_graph, given_names
+        from porter.gxnpuc.scripts import builds_a_graph, given_names
 
         config = read(document)
         items = [*config.names("INPUT_OPS"), *config.names("OUTPUT_OPS")]
@@ -58,7 +58,7 @@ class NameNotInScript(ConfigRule):
                 yield config.report(item, f"No `name=` in {scripts} gives `{name}`{remedy}")
 
 
-def _is_settled_by_graph(config: Config, item: Item) -> bool:
+def _is_settled_by_graph(config: Config, item: YamlValue) -> bool:
     """Whether the graph lacks the name, which is an error already, or shows it to be automatic."""
     if config.model is None:
         return False

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from math import inf
 from typing import TYPE_CHECKING
 
+from porter.gxnpuc.schema import limits, ops, table
 from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import GraphRule
-from porter.rules.gxnpuc._schema import limits, ops, table
 
 if TYPE_CHECKING:
-    from porter.gxnpuc.graph import Node
-    from porter.rules.gxnpuc._config import Config
-    from porter.rules.gxnpuc._model import Model
+    from porter.gxnpuc.config import Config
+    from porter.gxnpuc.graph import GraphNode
+    from porter.gxnpuc.model import Model
 
 
 _POOL = """\
@@ -49,8 +49,8 @@ class OpLimit(GraphRule):
                 yield config.report(model.output_after(node) or config.root, message)
 
 
-def _faults(node: Node, model: Model, core: str) -> Iterator[str]:
-    from porter.rules.gxnpuc._shapes import integers, is_channels_last
+def _faults(node: GraphNode, model: Model, core: str) -> Iterator[str]:
+    from porter.gxnpuc.shape_inference import integers, is_channels_last
 
     most = limits(core)
     data, result = model.shapes.operand(node, 0), model.shapes.known.get(node.name)

@@ -8,7 +8,7 @@ from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
 
 if TYPE_CHECKING:
-    from porter.rules.gxnpuc._config import Config
+    from porter.gxnpuc.config import Config
 
 
 class RepeatedOutput(ConfigRule):

@@ -8,8 +8,8 @@ from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import GraphRule
 
 if TYPE_CHECKING:
-    from porter.rules.gxnpuc._config import Config
-    from porter.rules.gxnpuc._model import Model
+    from porter.gxnpuc.config import Config
+    from porter.gxnpuc.model import Model
 
 
 class UnfedPlaceholder(GraphRule):

@@ -3,14 +3,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from porter.gxnpuc.schema import keys
+from porter.gxnpuc.words import hint, known_key
 from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
-from porter.rules.gxnpuc._schema import keys
-from porter.rules.gxnpuc._words import hint, known_key
 
 if TYPE_CHECKING:
-    from porter.rules.gxnpuc._config import Config
+    from porter.gxnpuc.config import Config
 
 
 class UnknownKey(ConfigRule):

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from porter.gxnpuc.words import hint, is_node_name, listed, without_index
 from porter.lint.rule import Diagnostic, Severity
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
-from porter.rules.gxnpuc._words import hint, is_node_name, listed, without_index
 
 if TYPE_CHECKING:
-    from porter.gxnpuc.config import Item
-    from porter.rules.gxnpuc._config import Config
-    from porter.rules.gxnpuc._model import Model
+    from porter.gxnpuc.config import Config
+    from porter.gxnpuc.config_yaml import YamlValue
+    from porter.gxnpuc.model import Model
 
 
 _ENDS = ("INPUT_OPS", "OUTPUT_OPS")
@@ -56,12 +56,12 @@ class UnknownNode(ConfigRule):
                     yield _report(config, model, key, item)
 
 
-def _is_node(model: Model, key: str, item: Item) -> bool:
+def _is_node(model: Model, key: str, item: YamlValue) -> bool:
     name = without_index(item.value)
     return (name if key in _ENDS else re.sub(_MADE_BY_FOLDING, "", name)) in model.graph.nodes
 
 
-def _report(config: Config, model: Model, key: str, item: Item) -> Diagnostic:
+def _report(config: Config, model: Model, key: str, item: YamlValue) -> Diagnostic:
     graph, name, meant = model.graph, without_index(item.value), model.meant(item)
     ends = {"INPUT_OPS": graph.placeholders, "OUTPUT_OPS": graph.outputs}.get(key, ())
     choices = listed([f"`{node.name}`" for node in ends], "or")

@@ -32,7 +32,7 @@ class UnnamedInput(ModuleRule):
     )
 
     def check(self, trace: Trace) -> Iterator[Diagnostic]:
-        from porter.rules.gxnpuc._scripts import export_in, is_named
+        from porter.gxnpuc.scripts import export_in, is_named
 
         export = export_in(trace)
         for call in export.inputs if export else ():

@@ -25,11 +25,11 @@ class UnnamedOutput(ModuleRule):
     good = (_examples.SCRIPT,)
 
     def check(self, trace: Trace) -> Iterator[Diagnostic]:
-        from porter.rules.gxnpuc import _scripts
+        from porter.gxnpuc import scripts
 
-        export = _scripts.export_in(trace)
-        if not export or _scripts.identities_without_input(trace):
+        export = scripts.export_in(trace)
+        if not export or scripts.identities_without_input(trace):
             return
-        if (call := export.unnamed_end()) and not _scripts.freezes_a_named_node(trace):
+        if (call := export.unnamed_end()) and not scripts.freezes_a_named_node(trace):
             remedy = 'pass the result through `tf.identity(..., name="result")`'
             yield Diagnostic(at(call), f"The exported model's output has no name; {remedy}")

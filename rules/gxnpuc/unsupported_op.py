@@ -3,17 +3,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from porter.gxnpuc.schema import cores, ops, table
+from porter.gxnpuc.words import listed
 from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import GraphRule
-from porter.rules.gxnpuc._schema import cores, ops, table
-from porter.rules.gxnpuc._words import listed
 from porter.tables import Table, api_set
 
 if TYPE_CHECKING:
-    from porter.gxnpuc.graph import Node
-    from porter.rules.gxnpuc._config import Config
-    from porter.rules.gxnpuc._model import Model
+    from porter.gxnpuc.config import Config
+    from porter.gxnpuc.graph import GraphNode
+    from porter.gxnpuc.model import Model
 
 
 class UnsupportedOp(GraphRule):
@@ -35,7 +35,7 @@ class UnsupportedOp(GraphRule):
     def compare(self, config: Config, model: Model) -> Iterator[Diagnostic]:
         if config.core is None or config.model_setting is None:
             return
-        lacking: dict[str, list[Node]] = {}
+        lacking: dict[str, list[GraphNode]] = {}
         flags = table("ops")["flagged"].get(config.core, {})
         off = {op: flag for op, flag in flags.items() if not config.value(flag)}
         for node in _run_on_the_npu(model):
@@ -53,7 +53,7 @@ class UnsupportedOp(GraphRule):
             yield config.report(output or config.model_setting.item, f"{fault}; {remedy}")
 
 
-def _run_on_the_npu(model: Model) -> list[Node]:
+def _run_on_the_npu(model: Model) -> list[GraphNode]:
     graph = model.graph
     if model.is_compiled_whole and graph.is_frozen and graph.kind in ("binary", "text"):
         return list(model.compiled)
@@ -63,7 +63,7 @@ def _run_on_the_npu(model: Model) -> list[Node]:
     return [node for node in model.needed if node.name in varying]
 
 
-def _remedy(node: Node) -> str:
+def _remedy(node: GraphNode) -> str:
     advice = Table[str](table("ops")["advice"].items()).get(node.op)
     operand = next(iter(node.inputs), "")
     return (advice or "build it from other ops, or end the model before it").format(operand=operand)

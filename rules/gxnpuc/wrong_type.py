@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from porter.gxnpuc.words import is_node_name, value_of, whole_number
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Fix, Overwrite
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
-from porter.rules.gxnpuc._words import is_node_name, value_of, whole_number
 
 if TYPE_CHECKING:
-    from porter.gxnpuc.config import Item
-    from porter.rules.gxnpuc._config import Config, Setting
+    from porter.gxnpuc.config import Config, Setting
+    from porter.gxnpuc.config_yaml import YamlValue
 
 
 _KINDS: dict[str, tuple[tuple[type, ...], str]] = {
@@ -103,7 +103,7 @@ def _contents(config: Config, setting: Setting) -> Iterator[Diagnostic]:
             yield _mistyped(config, f"An entry of {name}", part, kind)
 
 
-def _mistyped(config: Config, subject: str, item: Item, kind: str, of: str = "") -> Diagnostic:
+def _mistyped(config: Config, subject: str, item: YamlValue, kind: str, of: str = "") -> Diagnostic:
     meant = _meant(config, item, kind, of)
     given = config.quote(item) if config.source(item) else "empty"
     remedy = f"`{meant}`" if meant else _FORMS.get(kind, "one")
@@ -111,7 +111,7 @@ def _mistyped(config: Config, subject: str, item: Item, kind: str, of: str = "")
     return config.report(item, message, config.rewritten(item, meant) if meant else None)
 
 
-def _meant(config: Config, item: Item, kind: str, of: str) -> str | None:
+def _meant(config: Config, item: YamlValue, kind: str, of: str) -> str | None:
     """The one value of the right type that a scalar can stand for."""
     value, source = item.value, config.source(item)
     if value is None or isinstance(value, list | dict):

@@ -3,15 +3,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from porter.gxnpuc.schema import table
 from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import GraphRule
-from porter.rules.gxnpuc._schema import table
 
 if TYPE_CHECKING:
-    from porter.gxnpuc.graph import Graph, Node
-    from porter.rules.gxnpuc._config import Config
-    from porter.rules.gxnpuc._model import Model
+    from porter.gxnpuc.config import Config
+    from porter.gxnpuc.graph import Graph, GraphNode
+    from porter.gxnpuc.model import Model
 
 _PRODUCT = """\
 node { name: "input_x" op: "Placeholder" }
@@ -48,13 +48,13 @@ class ZeroWeights(GraphRule):
                 yield config.report(config.settings[row["by"]].key, message)
 
 
-def _weights(graph: Graph, node: Node) -> Node | None:
+def _weights(graph: Graph, node: GraphNode) -> GraphNode | None:
     """A layer's weights, if they are one constant of zeros."""
     sources = [other for other in graph.needed((), node.inputs[1:2]) if other.op != "Identity"]
     return sources[0] if len(sources) == 1 and sources[0].is_zero else None
 
 
-def _is_name_of(name: str, layer: Node, weights: Node) -> bool:
+def _is_name_of(name: str, layer: GraphNode, weights: GraphNode) -> bool:
     """Weights that pass through another node go by its name, with a suffix from folding."""
     operand = layer.inputs[1]
     return name == operand if operand == weights.name else name.startswith(f"{operand}/")

@@ -14,8 +14,8 @@ from porter.compare import examine
 from porter.compare.kernel import measure as measure_part
 from porter.compare.kernel import walking
 from porter.compare.pairing import Pair
-from porter.dumps import tiles
-from porter.dumps.model import Key, Place, Tensor
+from porter.dumps import tiled_io
+from porter.dumps.model import Key, RankStep, Tensor
 from porter.dumps.npy import BLOCK
 from tests.dumps.writers import bfloat16, save
 
@@ -25,7 +25,7 @@ SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=1
 @pytest.fixture(scope="module")
 def pair_of(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pair")
-    key = Key(Place(), "t", 0)
+    key = Key(RankStep(), "t", 0)
     return lambda y, x: Pair(
         Tensor(key=key, path=save(folder / "y.npy", y)),
         Tensor(key=key, path=save(folder / "x.npy", x)),
@@ -189,8 +189,8 @@ def test_an_error_against_zero_counts_as_wholly_wrong(measure):
 @pytest.mark.parametrize("shape", [(300, 500), (3, 50_000), (50_000, 3), (7, 1, 11, 13, 150)])
 def test_parts_and_tiles_add_up_to_the_whole(measure, monkeypatch, shape, orders):
     monkeypatch.setattr(walking, "PART", BLOCK)
-    monkeypatch.setattr(tiles, "TILE_BYTES", 40_000)
-    monkeypatch.setattr(tiles, "CHEAP_READ_BYTES", 512)
+    monkeypatch.setattr(tiled_io, "TILE_BYTES", 40_000)
+    monkeypatch.setattr(tiled_io, "CHEAP_READ_BYTES", 512)
     y, x = np.random.default_rng(0).normal(size=(2, *shape)).astype("f4")
     y, x = np.array(y, order=orders[0]), np.array(x.squeeze(), order=orders[1])
     assert_agrees(measure(y, x), y, x)

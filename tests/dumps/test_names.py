@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import porter
 from porter.dumps.layouts import open_dump
+from porter.dumps.loading import open_array
 from porter.dumps.names import parse_file_name, parse_together
-from porter.dumps.readings import open_array
 from tests.dumps.writers import bfloat16, save, write_plain
 
 REAL = Path(__file__).parents[2] / "fixtures" / "dumps"

@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
 
-from porter.dumps.model import Key, Place, Tensor
+from porter.dumps.loading import open_array
+from porter.dumps.model import Key, RankStep, Tensor
 from porter.dumps.npy import BLOCK, UnreadableError
-from porter.dumps.readings import open_array
 from tests.dumps.writers import bfloat16, save
 
 GRID = np.arange(300 * 500).reshape(300, 500)
 
 
 def opened(path, dtype=None):
-    return open_array(Tensor(key=Key(Place(), "x", 0), path=path, dtype=dtype))
+    return open_array(Tensor(key=Key(RankStep(), "x", 0), path=path, dtype=dtype))
 
 
 def read(array):

@@ -11,8 +11,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 import porter
 from porter.dumps import device
 from porter.dumps.layouts import open_dump
+from porter.dumps.loading import open_array
 from porter.dumps.npy import UnreadableError
-from porter.dumps.readings import open_array
 from tests.dumps import ascend
 from tests.dumps.ascend import TIME, field, fractal_nz, fractal_z, nc1hwc0, slot, write_raw
 from tests.dumps.writers import bfloat16, save, write_plain

@@ -2,7 +2,7 @@
 
 import json
 
-from porter.gxnpuc.graph_messages import parse
+from porter.gxnpuc.graph_protos import parse
 
 
 def node(name, op, *inputs, shape=None, extra=""):

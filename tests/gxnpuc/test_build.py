@@ -11,7 +11,7 @@ from porter import PorterError
 from porter.cli.group import porter
 from porter.gxnpuc.freezing import find_trained
 from porter.gxnpuc.memory import parse_size, read_report
-from porter.gxnpuc.programs import Program, find_compiler, find_python
+from porter.gxnpuc.toolchain import ExternalTool, find_compiler, find_python
 from tests.gxnpuc.sketches import binary, linear, meta_graph
 from tests.support.linting import write
 
@@ -175,7 +175,7 @@ def test_a_compiler_whose_environment_has_moved():
     ids=range(8),
 )
 def test_a_failure_is_one_line(code, reason):
-    python = Program([sys.executable, "-S", "-c"])
+    python = ExternalTool([sys.executable, "-S", "-c"])
     with pytest.raises(PorterError) as error:
         python.run(f"import json, os\nfrom sys import exit\n{code}", failure="No", success="OK")
     assert str(error.value) == f"No: {reason}"

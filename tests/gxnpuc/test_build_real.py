@@ -15,7 +15,7 @@ from porter.cli.group import porter
 from porter.gxnpuc import build, init
 from porter.gxnpuc.freezing import find_trained, freeze
 from porter.gxnpuc.graph import read_graph
-from porter.gxnpuc.programs import Program
+from porter.gxnpuc.toolchain import ExternalTool
 from tests.support.runtimes import LOCAL, Runtime
 
 pytestmark = pytest.mark.runtimes
@@ -97,7 +97,11 @@ def test_freezing_keeps_what_the_model_computes(facts):
     for target, (source, graph, runtime) in sources.items():
         trained = find_trained(Path(source), graph and Path(graph))
         freeze(
-            trained, {"input_x": [1, 784]}, ["result"], Path(target), Program([str(runtime.python)])
+            trained,
+            {"input_x": [1, 784]},
+            ["result"],
+            Path(target),
+            ExternalTool([str(runtime.python)]),
         )
         assert read_graph(target).is_frozen
         assert "Shape" not in {node.op for node in read_graph(target).nodes.values()}

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from porter.gxnpuc import graph_files
-from porter.gxnpuc.graph import Graph, GraphError, Node, node_name, read_graph
+from porter.gxnpuc import graph_reader
+from porter.gxnpuc.graph import Graph, GraphError, GraphNode, node_name, read_graph
 from tests.gxnpuc.sketches import binary, linear, meta_graph, node, saved_model
 
 SERVED = meta_graph(linear(), inputs={"x": "input_x:0"}, outputs={"y": "product:0"})
@@ -46,10 +46,10 @@ def test_content_tells_the_format(read, kind, content):
     graph = read(content)
     assert graph.kind == kind
     assert list(graph.nodes.values()) == [
-        Node("input_x", "Placeholder", dtype="float32", shape=(None, 8)),
-        Node("w", "Const"),
-        Node("product", "MatMul", ("input_x", "w")),
-        Node("result", "Identity", ("product",)),
+        GraphNode("input_x", "Placeholder", dtype="float32", shape=(None, 8)),
+        GraphNode("w", "Const"),
+        GraphNode("product", "MatMul", ("input_x", "w")),
+        GraphNode("result", "Identity", ("product",)),
     ]
 
 
@@ -130,7 +130,7 @@ def test_a_huge_file_is_refused(tmp_path, form, mebibytes):
 
 
 def test_too_many_nodes_are_refused(read, monkeypatch):
-    monkeypatch.setattr(graph_files, "MAX_NODES", 3)
+    monkeypatch.setattr(graph_reader, "MAX_NODES", 3)
     with pytest.raises(GraphError, match="more than 3 nodes"):
         read(linear())
 
@@ -201,7 +201,7 @@ def test_walks(read):
 
 
 def test_a_long_chain_needs_no_recursion():
-    nodes = {str(n): Node(str(n), "Relu", (str(n - 1),)) for n in range(5000)}
+    nodes = {str(n): GraphNode(str(n), "Relu", (str(n - 1),)) for n in range(5000)}
     assert len(Graph("binary", nodes).between(["0"], ["4999"])) == 4999
 
 

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from porter import PorterError, check, gxnpuc
 from porter.cli.group import porter
 from porter.gxnpuc.cores import CORES
-from porter.rules.gxnpuc._schema import table
+from porter.gxnpuc.schema import table
 from tests.gxnpuc.sketches import binary, linear, meta_graph, node, saved_model
 from tests.support.linting import write
 

@@ -6,7 +6,7 @@ import pytest
 
 import porter
 from porter.analysis.project import Project
-from porter.lint import rounds, run
+from porter.lint import fix_pass, linter
 from porter.source.document import Script
 from tests.support.linting import findings, fixed, write
 from tests.support.sample_rules import TRAINS
@@ -111,8 +111,8 @@ def test_folder_that_cannot_be_listed_is_a_finding(tmp_path, monkeypatch):
 
 
 def test_workers_give_the_same_result(tmp_path, monkeypatch):
-    monkeypatch.setattr(run, "TASKS_PER_PROCESS", 1)
-    monkeypatch.setattr(rounds, "FILES_PER_PROCESS", 1)
+    monkeypatch.setattr(linter, "TASKS_PER_PROCESS", 1)
+    monkeypatch.setattr(fix_pass, "FILES_PER_PROCESS", 1)
     for folder in "abc":
         files = {"train.py": "import model\nhalf()\n" + TRAINS, "model.py": "half()\nolder()\n"}
         write(tmp_path / folder, files | {"broken.py": "("})

@@ -1,7 +1,7 @@
 import pytest
 
 import porter
-from porter.lint import rounds
+from porter.lint import fix_pass
 from tests.support.linting import fixed, write
 from tests.support.sample_rules import TRAINS
 
@@ -65,14 +65,14 @@ def test_fix_may_span_files(tmp_path):
 
 
 def test_fix_that_fails_in_one_file_is_made_in_none(tmp_path, monkeypatch):
-    rewrite = rounds._rewrite
+    rewrite = fix_pass._rewrite
 
     def fails_in_model(workspace, path, fixes):
         if path.name == "model.py" and fixes:
             raise ValueError("no")
         return rewrite(workspace, path, fixes)
 
-    monkeypatch.setattr(rounds, "_rewrite", fails_in_model)
+    monkeypatch.setattr(fix_pass, "_rewrite", fails_in_model)
     train, _ = write(tmp_path, PAIR | {"train.py": PAIR["train.py"] + "old()\n"})
     assert codes_left(porter.fix()) == ["NPU903", "PTR008"]
     assert train.read_text() == PAIR["train.py"] + "new()\n"
@@ -90,13 +90,13 @@ def test_read_only_file_holds_back_the_files_that_share_its_fix(tmp_path):
 
 def test_file_saved_during_the_run_is_not_overwritten(tmp_path, monkeypatch):
     [path] = write(tmp_path, "old()\n")
-    apply = rounds.apply
+    apply = fix_pass.apply
 
     def save_then_apply(*arguments):
         path.write_text("mine = 1\nold()\n")
         return apply(*arguments)
 
-    monkeypatch.setattr(rounds, "apply", save_then_apply)
+    monkeypatch.setattr(fix_pass, "apply", save_then_apply)
     result = porter.fix()
     assert path.read_text() == "mine = 1\nold()\n"
     assert (result.changes, result.ok) == ((), False)

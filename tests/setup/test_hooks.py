@@ -6,7 +6,7 @@ import sys
 import pytest
 import yaml
 
-from tests.gxnpuc import configs
+from tests.rules.gxnpuc import configs
 from tests.setup.support import UNSEEDED_SCRIPT
 from tests.support.manual import blocks
 from tests.support.notebooks import notebook, sources, without_sources

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import porter
-from porter.verify.against import open_reference
+from porter.verify.reference import open_reference
 
 V1 = Path(__file__).parents[2] / "fixtures" / "recordings" / "v1"
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from porter.cli.terminal import printable
 from porter.lint.results import Finding
-from porter.source.finding import real, repository_root
+from porter.source.discovery import real, repository_root
 
 
 class Annotation(NamedTuple):

@@ -9,12 +9,12 @@ from contextlib import suppress
 
 import numpy as np
 
-from porter.compare.kernel.fast import ROW, Segment, Workspace, padded
+from porter.compare.kernel.fast import ROW, Buffers, Segment, padded
 from porter.compare.kernel.general import measure_block
 from porter.compare.kernel.walking import Part, can_seek, walk
 from porter.compare.metrics import Difference
 from porter.dumps.npy import BLOCK, StoredArray, UnreadableError, aligned
-from porter.dumps.tiles import Block
+from porter.dumps.tiled_io import Block
 
 SMALL = BLOCK // 2
 """Tensors of up to this many elements share their blocks."""
@@ -22,7 +22,7 @@ SMALL = BLOCK // 2
 
 class _Workspaces(threading.local):
     def __init__(self) -> None:
-        self.narrowest_first = [Workspace(np.dtype(kind)) for kind in ("float32", "float64")]
+        self.narrowest_first = [Buffers(np.dtype(kind)) for kind in ("float32", "float64")]
         self.stored_y, self.stored_x = (aligned(BLOCK, np.dtype("float64")) for _ in range(2))
         """Room for a block of any type that a workspace holds."""
 
@@ -107,7 +107,7 @@ def measure_fastest(y: Block, x: Block, size: int) -> Difference:
     return measure_block(y, x, size)
 
 
-def _workspaces_for(y: Block, x: Block) -> Iterator[Workspace]:
+def _workspaces_for(y: Block, x: Block) -> Iterator[Buffers]:
     return (space for space in _workspaces.narrowest_first if space.holds(y) and space.holds(x))
 
 

@@ -12,7 +12,7 @@ from porter.compare.criteria import PRESETS
 from porter.compare.kernel.arrays import measure_fastest
 from porter.compare.metrics import Difference, ratio
 from porter.dumps.npy import StoredArray, UnreadableError
-from porter.dumps.tiles import Block
+from porter.dumps.tiled_io import Block
 from porter.errors import PorterError
 
 Arrays = tuple[StoredArray, StoredArray]

@@ -9,7 +9,7 @@ import numpy as np
 
 from porter.compare.kernel.walking import Part, walk
 from porter.dumps.npy import StoredArray
-from porter.dumps.tiles import Block
+from porter.dumps.tiled_io import Block
 
 FLOOR = 2.0**-23
 

@@ -19,7 +19,7 @@ import numpy as np
 from porter.compare.kernel.general import count, too_large_for_floats
 from porter.compare.metrics import THRESHOLDS, Difference, Magnitude
 from porter.dumps.npy import BLOCK, aligned
-from porter.dumps.tiles import Block
+from porter.dumps.tiled_io import Block
 
 ROW = 512
 SAFE_TO_SQUARE = {4: (1e-15, 1e15), 8: (1e-140, 1e140)}
@@ -60,7 +60,7 @@ class _Totals:
         return totals
 
 
-class Workspace:
+class Buffers:
     """The buffers for one float type. Each thread needs its own."""
 
     def __init__(self, dtype: np.dtype[Any]) -> None:

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from porter.compare.metrics import THRESHOLDS, Difference, Magnitude
-from porter.dumps.tiles import Block
+from porter.dumps.tiled_io import Block
 
 LARGEST_EXACT_INTEGER = 2**53
 

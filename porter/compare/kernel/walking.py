@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from porter.compare.metrics import unravel
-from porter.dumps import tiles
+from porter.dumps import tiled_io
 from porter.dumps.npy import BLOCK, StoredArray
-from porter.dumps.tiles import Block
+from porter.dumps.tiled_io import Block
 
 PART = 1 << 24
 """Elements in a part. Parts never depend on the workers, so neither does any sum's rounding."""
@@ -40,7 +40,7 @@ class Origin(NamedTuple):
 
     start: int
     fortran_order: bool = False
-    box: tiles.Box | None = None
+    box: tiled_io.Box | None = None
 
     def position(self, offset: int, shape: tuple[int, ...]) -> int:
         """The row-major position in the whole array of one of the block's elements."""
@@ -77,8 +77,8 @@ def walk(part: Part) -> Iterator[tuple[Block, Block, Origin]]:
         return
     shape = reference.shape
     candidate = replace(candidate, shape=shape)
-    lengths = tiles.tile_shape(shape, max(1, tiles.TILE_BYTES // max(itemsize, 4)))
-    for box in islice(tiles.boxes(shape, lengths), number, None, parts):
+    lengths = tiled_io.tile_shape(shape, max(1, tiled_io.TILE_BYTES // max(itemsize, 4)))
+    for box in islice(tiled_io.boxes(shape, lengths), number, None, parts):
         y, x = reference.tile(box).ravel(), candidate.tile(box).ravel()
         for start in range(0, math.prod(map(len, box)), length):
             yield y[start : start + length], x[start : start + length], Origin(start, box=box)

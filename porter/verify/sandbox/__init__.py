@@ -11,8 +11,8 @@ from pathlib import Path
 
 from porter.errors import PorterError
 from porter.verify.job import Job
-from porter.verify.lending import copy_runtime
 from porter.verify.process_tree import MARK
+from porter.verify.runtime_copy import copy_runtime
 from porter.verify.sandbox.base import Sandbox
 from porter.verify.sandbox.outputs import collect
 

@@ -7,7 +7,7 @@ from porter.runtime.guard.copying import MAX_FOLDER_ENTRIES
 from porter.verify import process
 from porter.verify.job import Job
 from porter.verify.sandbox import sandboxed
-from porter.verify.workspace import scratch_folder
+from porter.verify.work_folders import scratch_folder
 
 
 def run_protected(command, cwd, results, **env):

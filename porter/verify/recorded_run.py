@@ -9,7 +9,7 @@ from typing import NamedTuple
 from porter.dumps.manifest import Manifest
 
 
-class Side(NamedTuple):
+class RecordedRun(NamedTuple):
     name: str
     """What messages call it."""
     folder: Path

@@ -10,16 +10,18 @@ from porter.compare.criteria import Criteria
 from porter.compare.engine import compare_dumps
 from porter.compare.results import Comparison
 from porter.dumps.layouts import from_manifests
-from porter.dumps.model import Dump, Place, Tensor
-from porter.verify.checks import omissions
+from porter.dumps.model import Dump, RankStep, Tensor
 from porter.verify.job import Job
-from porter.verify.side import Side
+from porter.verify.recorded_run import RecordedRun
+from porter.verify.validation import omissions
 
 
-def judge(reference: Side, candidate: Side, job: Job, criteria: Criteria) -> Comparison:
-    """The sides must have the same ranks."""
+def judge(
+    reference: RecordedRun, candidate: RecordedRun, job: Job, criteria: Criteria
+) -> Comparison:
+    """The runs must have the same ranks."""
     last = {manifest.rank: manifest.steps_run - 1 for manifest in reference.manifests}
-    dumps = [_selected(side, job, last) for side in (reference, candidate)]
+    dumps = [_selected(run, job, last) for run in (reference, candidate)]
     comparison = compare_dumps(dumps[0], dumps[1], criteria)
     warnings = [
         *_conditions(reference, candidate),
@@ -28,7 +30,7 @@ def judge(reference: Side, candidate: Side, job: Job, criteria: Criteria) -> Com
     return replace(comparison, warnings=(*dict.fromkeys(warnings), *comparison.warnings))
 
 
-def _selected(side: Side, job: Job, last: Mapping[int, int]) -> Dump:
+def _selected(run: RecordedRun, job: Job, last: Mapping[int, int]) -> Dump:
     steps = set(job.steps)
 
     def select(tensor: Tensor) -> Iterator[Tensor]:
@@ -41,13 +43,13 @@ def _selected(side: Side, job: Job, last: Mapping[int, int]) -> Dump:
                 yield tensor
         elif job.full:  # Final weights pair even if one run took more steps.
             rank = key.place.rank
-            yield replace(tensor, key=key._replace(place=Place(rank, last[rank])))
+            yield replace(tensor, key=key._replace(place=RankStep(rank, last[rank])))
 
-    dump = from_manifests(side.folder, side.manifests)
+    dump = from_manifests(run.folder, run.manifests)
     return replace(dump, tensors=tuple(kept for tensor in dump.tensors for kept in select(tensor)))
 
 
-def _conditions(reference: Side, candidate: Side) -> Iterator[str]:
+def _conditions(reference: RecordedRun, candidate: RecordedRun) -> Iterator[str]:
     """What else than the script could make the runs differ."""
 
     def contrast(keys: set[str], *values: Mapping[str, object]) -> str:

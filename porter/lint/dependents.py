@@ -9,13 +9,13 @@ from pathlib import Path
 
 from porter.errors import PorterError
 from porter.lint.checker import Checker
+from porter.source.discovery import folders_up_to_root, names_in, real
 from porter.source.errors import SourceError
-from porter.source.finding import folders_up_to_root, names_in, real
 
 _IMPORT = r"\bfrom[\s\\]+(\.|\w+)[\w.]*[\s\\]+import\b|\bimport\b((?:\\\r?\n|[\w., \t])+)"
 
 
-def importers(checker: Checker, modules: Collection[Path], known: Collection[Path]) -> list[Path]:
+def dependents(checker: Checker, modules: Collection[Path], known: Collection[Path]) -> list[Path]:
     """Scripts beside or above `modules`, and entry points, that import one and are not `known`."""
     folders: set[Path] = set()
     candidates: set[Path] = set()

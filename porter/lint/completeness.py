@@ -13,13 +13,13 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from porter.lint.checker import Checker
+from porter.source.discovery import PYTHON_SUFFIXES, folders_up_to_root
 from porter.source.errors import SourceError
-from porter.source.finding import PYTHON_SUFFIXES, folders_up_to_root
 
 _IMPORT = r"(?:\bfrom[\s\\]+(\w*)[\w.]*[\s\\]+)?\bimport\b(?:\s*\([^)]*\)|(?:\\\r?\n|.)*)"
 
 
-class Coverage:
+class Completeness:
     """Goes by the words in import statements, which is quick and errs towards doubt."""
 
     def __init__(self, checker: Checker, checked: Collection[Path]) -> None:

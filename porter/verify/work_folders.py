@@ -17,7 +17,7 @@ from porter.errors import PorterError
 logger = logging.getLogger(__name__)
 
 
-class Workspace:
+class WorkFolder:
     """A fresh folder that is removed on exit, unless it can tell the user what went wrong."""
 
     def __init__(self) -> None:
@@ -31,7 +31,7 @@ class Workspace:
         self._kept = True
         return self.path
 
-    def __enter__(self) -> Workspace:
+    def __enter__(self) -> WorkFolder:
         return self
 
     def __exit__(

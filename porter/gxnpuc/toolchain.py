@@ -33,7 +33,7 @@ _HINTS = {
 }
 
 
-class Program(NamedTuple):
+class ExternalTool(NamedTuple):
     """A command line's first words, and who hears what it prints."""
 
     command: Sequence[str]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from porter.analysis.trace import Call, Callback, Loop, Trace, With
 from porter.analysis.triage import is_test
 from porter.analysis.values import Value, ancestors, leaves
-from porter.rules.gxnpuc._schema import table
+from porter.gxnpuc.schema import table
 from porter.tables import Table, api_set, labelled
 
 _ANY = ".+"

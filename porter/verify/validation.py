@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from porter.compare.reports.wording import name_steps
+from porter.dumps.loading import open_array
 from porter.dumps.manifest import Manifest
 from porter.dumps.npy import UnreadableError
-from porter.dumps.readings import open_array
 from porter.errors import PorterError
 from porter.verify.job import Job
-from porter.verify.side import Side
+from porter.verify.recorded_run import RecordedRun
 
 NO_HOOK = (
     "Run `porter fix` on the training script to add the dump hooks. If the script has a dump hook "
@@ -19,9 +19,9 @@ NO_HOOK = (
 )
 
 
-def check_dumped(side: Side, job: Job) -> None:
+def check_dumped(run: RecordedRun, job: Job) -> None:
     """Every rank has dumped a step, and all that the job asks for."""
-    manifests = side.manifests
+    manifests = run.manifests
     if not manifests:
         raise PorterError(f"nothing was dumped: no dump hook ran. {NO_HOOK}")
     for manifest in manifests:
@@ -42,9 +42,9 @@ def check_dumped(side: Side, job: Job) -> None:
     check_whole(manifests)
 
 
-def omissions(side: Side, job: Job) -> Iterator[str]:
+def omissions(run: RecordedRun, job: Job) -> Iterator[str]:
     """Warnings of what the job asks for and a usable recording lacks."""
-    for manifest in side.manifests:
+    for manifest in run.manifests:
         if job.full and not _has_final_weights(manifest):
             yield "the filter leaves out every final weight: add final_* to it"
         if job.backend != "porter" and not has_vendor_dumps(manifest):
@@ -89,14 +89,14 @@ def check_whole(manifests: Sequence[Manifest]) -> None:
                 raise PorterError(f"the recording is incomplete: {error}") from error
 
 
-def check_ranks(reference: Side, candidate: Side) -> None:
+def check_ranks(reference: RecordedRun, candidate: RecordedRun) -> None:
     if reference.ranks != candidate.ranks:
         raise PorterError(
             f"a recording is incomplete: {_ranks(reference)}, but {_ranks(candidate)}"
         )
 
 
-def check_same_start(first: Side, second: Side) -> None:
+def check_same_start(first: RecordedRun, second: RecordedRun) -> None:
     """`second` has not resumed from a checkpoint that `first` did not start from."""
     starts = {manifest.rank: manifest.resumed for manifest in first.manifests}
     for manifest in second.manifests:
@@ -110,6 +110,6 @@ def check_same_start(first: Side, second: Side) -> None:
             )
 
 
-def _ranks(side: Side) -> str:
-    numbers = ", ".join(map(str, side.ranks))
-    return f"{side.name} has rank{'s' if len(side.ranks) > 1 else ''} {numbers}"
+def _ranks(run: RecordedRun) -> str:
+    numbers = ", ".join(map(str, run.ranks))
+    return f"{run.name} has rank{'s' if len(run.ranks) > 1 else ''} {numbers}"

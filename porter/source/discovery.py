@@ -41,7 +41,7 @@ class _Folder(NamedTuple):
     excluded: bool
 
 
-class Finder:
+class FileFinder:
     """Finds files. `excludes(folder)` gives the `exclude` setting that holds in a folder."""
 
     def __init__(self, excludes: Callable[[Path], Patterns | None]) -> None:

@@ -6,8 +6,8 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import zip_longest
 
-from porter.gxnpuc.graph import Node
-from porter.rules.gxnpuc._schema import table
+from porter.gxnpuc.graph import GraphNode
+from porter.gxnpuc.schema import table
 from porter.tables import api_set
 
 Dimensions = tuple[int, ...]
@@ -18,9 +18,9 @@ class _Misfit(Exception):
 
 
 class Shapes:
-    def __init__(self, nodes: Iterable[Node], fed: Mapping[str, Dimensions]) -> None:
+    def __init__(self, nodes: Iterable[GraphNode], fed: Mapping[str, Dimensions]) -> None:
         self.known = dict(fed)
-        self.misfits: list[tuple[Node, str]] = []
+        self.misfits: list[tuple[GraphNode, str]] = []
         self.values: dict[str, Dimensions] = {}
         for node in nodes:
             try:
@@ -31,10 +31,10 @@ class Shapes:
                 if shape is not None:
                     self.known[node.name] = shape
 
-    def operand(self, node: Node, position: int) -> Dimensions | None:
+    def operand(self, node: GraphNode, position: int) -> Dimensions | None:
         return self.known.get(node.inputs[position]) if position < len(node.inputs) else None
 
-    def _result(self, node: Node) -> Dimensions | None:
+    def _result(self, node: GraphNode) -> Dimensions | None:
         if node.op == "Const":
             self.values[node.name] = integers(node, "value")
             return None if node.shape is None else tuple(size or 0 for size in node.shape)
@@ -59,12 +59,12 @@ class Shapes:
         return None
 
 
-def integers(node: Node, attribute: str) -> Dimensions:
+def integers(node: GraphNode, attribute: str) -> Dimensions:
     value = node.attributes.get(attribute)
     return value if isinstance(value, tuple) else ()
 
 
-def is_channels_last(node: Node) -> bool:
+def is_channels_last(node: GraphNode) -> bool:
     return node.attributes.get("data_format", "NHWC") == "NHWC"
 
 
@@ -75,7 +75,7 @@ def _broadcast(operands: Sequence[Dimensions]) -> Dimensions:
     return tuple(max(sizes, default=1) for sizes in reversed(axes))
 
 
-def _product(node: Node, left: Dimensions, right: Dimensions) -> Dimensions:
+def _product(node: GraphNode, left: Dimensions, right: Dimensions) -> Dimensions:
     rows, given = left[::-1] if node.attributes.get("transpose_a") else left
     wanted, columns = right[::-1] if node.attributes.get("transpose_b") else right
     if given != wanted:
@@ -96,7 +96,7 @@ def _transposed(data: Dimensions, order: Dimensions) -> Dimensions | None:
     return tuple(data[axis] for axis in order) if set(order) == set(range(len(data))) else None
 
 
-def _convolved(node: Node, data: Dimensions, kernel: Dimensions) -> Dimensions | None:
+def _convolved(node: GraphNode, data: Dimensions, kernel: Dimensions) -> Dimensions | None:
     if data[3] != kernel[2]:
         raise _Misfit(f"takes {kernel[2]} channels and gets {data[3]}")
     channels = kernel[3] * (1 if node.op == "Conv2D" else kernel[2])
@@ -104,7 +104,9 @@ def _convolved(node: Node, data: Dimensions, kernel: Dimensions) -> Dimensions |
     return None if is_dilated else _windowed(node, data, kernel[:2], channels)
 
 
-def _windowed(node: Node, data: Dimensions, window: Dimensions, channels: int) -> Dimensions | None:
+def _windowed(
+    node: GraphNode, data: Dimensions, window: Dimensions, channels: int
+) -> Dimensions | None:
     strides, padding = integers(node, "strides")[1:3], node.attributes.get("padding")
     if not len(strides) == len(window) == 2 or min(strides) < 1 or padding not in ("SAME", "VALID"):
         return None

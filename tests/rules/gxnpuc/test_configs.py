@@ -3,9 +3,9 @@
 import pytest
 
 import porter
-from porter.gxnpuc.config import MAX_CHARACTERS
+from porter.gxnpuc.config_yaml import MAX_CHARACTERS
 from porter.source import workspace
-from tests.gxnpuc.configs import CORES, LEGAL, REJECTED, SILENT, config, fed
+from tests.rules.gxnpuc.configs import CORES, LEGAL, REJECTED, SILENT, config, fed
 from tests.support.linting import codes, findings, fixed, write
 from tests.support.manual import blocks
 

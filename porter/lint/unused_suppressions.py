@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from porter.lint.checker import is_python
-from porter.lint.faults import Fault
+from porter.lint.findings import Fault
 from porter.lint.registry import rules_matching
 from porter.lint.rule import Diagnostic, Options
 from porter.lint.suppression import UNUSED, Directive, Selector, Suppressions

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from porter.dumps.model import Direction, Stored
+from porter.dumps.model import Direction, RawStorage
 
 MAX_HEADER = 4 << 20
 MAX_TENSORS = 1 << 14
@@ -53,17 +53,17 @@ class DamagedError(Exception):
     """A raw file's header cannot be read."""
 
 
-class Slot(NamedTuple):
+class RawTensor(NamedTuple):
     """One input or output of the op."""
 
     direction: Direction
     number: int
-    stored: Stored
+    stored: RawStorage
     origin: tuple[str, int] | None
     """The op and output that it stands for in the framework's graph."""
 
 
-def read_slots(path: Path) -> list[Slot]:
+def read_tensors(path: Path) -> list[RawTensor]:
     """The tensors that a file's header lists. Their payloads are checked when they are opened."""
     header = _read_header(path)
     offset = _LENGTH_BYTES + len(header)
@@ -99,11 +99,11 @@ def _read_header(path: Path) -> bytes:
     return header
 
 
-def _slot(message: _Message, side: _Side, index: int, offset: int) -> Slot:
+def _slot(message: _Message, side: _Side, index: int, offset: int) -> RawTensor:
     dtype = message.number(_DTYPE)
     origin = _Message(message.data(side.original_op) if side.original_op else b"")
     name = origin.data(_ORIGIN_NAME).decode(errors="replace")
-    stored = Stored(
+    stored = RawStorage(
         offset=offset,
         size=message.number(side.size),
         dtype=DTYPES.get(dtype, f"number {dtype}"),
@@ -113,7 +113,7 @@ def _slot(message: _Message, side: _Side, index: int, offset: int) -> Slot:
         original_format=_format(origin.number(_ORIGIN_FORMAT)) if origin.values else None,
         groups=message.number(side.sub_format) or 1,
     )
-    return Slot(
+    return RawTensor(
         side.direction, index, stored, (name, origin.number(_ORIGIN_OUTPUT)) if name else None
     )
 

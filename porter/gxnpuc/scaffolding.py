@@ -13,12 +13,12 @@ import jinja2
 import yaml
 
 from porter.errors import PorterError
+from porter.gxnpuc.build_plan import make_folder_for
 from porter.gxnpuc.checking import check_config
 from porter.gxnpuc.cores import CORES, QUANTIZING, core_named
 from porter.gxnpuc.endpoints import Inputs, endpoints
 from porter.gxnpuc.freezing import find_checkpoint
 from porter.gxnpuc.graph import Graph, read_graph
-from porter.gxnpuc.plan import make_folder_for
 from porter.lint.results import CheckResult
 from porter.source.errors import describe
 

@@ -9,8 +9,8 @@ import struct
 from pathlib import Path
 from typing import Any
 
-from porter.gxnpuc.graph import Attribute, Graph, GraphError, Kind, Node, Shape, node_name
-from porter.gxnpuc.graph_messages import dtype_name, parse
+from porter.gxnpuc.graph import Attribute, Graph, GraphError, GraphNode, Kind, Shape, node_name
+from porter.gxnpuc.graph_protos import dtype_name, parse
 
 MAX_BINARY_BYTES = 512 << 20
 MAX_TEXT_BYTES = 32 << 20
@@ -128,12 +128,12 @@ def _signature(meta_graph: Any) -> tuple[dict[str, str], dict[str, str]]:
     return inputs, outputs
 
 
-def _nodes(graph: Any) -> dict[str, Node]:
+def _nodes(graph: Any) -> dict[str, GraphNode]:
     if not graph.node:
         raise ValueError("it has no nodes")
     if len(graph.node) > MAX_NODES:
         raise ValueError(f"it has more than {MAX_NODES:,} nodes")
-    nodes: dict[str, Node] = {}
+    nodes: dict[str, GraphNode] = {}
     for node in graph.node:
         if not (node.name and re.fullmatch(r"[\w>.-]+", node.op)):
             raise ValueError("it is cut short, damaged or of another format")
@@ -147,11 +147,11 @@ def _nodes(graph: Any) -> dict[str, Node]:
     return nodes
 
 
-def _node(node: Any) -> Node:
+def _node(node: Any) -> GraphNode:
     values = {attribute.key: attribute.value for attribute in node.attr}
     types = (dtype_name(values[key].type) for key in _TYPE_ATTRIBUTES if key in values)
     plain = {key: _plain(value) for key, value in values.items() if not key.startswith("_")}
-    return Node(
+    return GraphNode(
         name=node.name,
         op=node.op,
         inputs=tuple(node_name(name) for name in node.input if not name.startswith("^")),

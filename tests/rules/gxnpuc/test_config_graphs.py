@@ -6,8 +6,8 @@ import sys
 import pytest
 
 import porter
-from tests.gxnpuc.configs import CORES, config, fed
 from tests.gxnpuc.sketches import binary, linear, meta_graph, node, saved_model
+from tests.rules.gxnpuc.configs import CORES, config, fed
 from tests.support.linting import findings, fixed, write
 
 

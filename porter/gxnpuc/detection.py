@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from porter.rules.gxnpuc._schema import core_named, keys
+from porter.gxnpuc.schema import core_named, keys
 
 _TELLING = ("CORENAME", "INPUT_OPS", "OUTPUT_OPS", "PB_FILE", "NPU_UNIT", "FP16_OUT_OPS")
 _LOOKED_AT = 1 << 20

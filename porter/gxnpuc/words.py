@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Sequence
 
+from porter.gxnpuc.schema import keys
 from porter.lint.registry import suggestion
-from porter.rules.gxnpuc._schema import keys
 
 _MOST_LISTED = 6
 
@@ -39,11 +39,11 @@ def in_another_case(word: str, known: Collection[str]) -> str | None:
 
 def value_of(text: str) -> object:
     """What a piece of YAML stands for, or None if it is not valid."""
-    from porter.gxnpuc.config import InvalidYaml, parse
+    from porter.gxnpuc.config_yaml import YamlError, parse
 
     try:
         return parse(text).value
-    except InvalidYaml:
+    except YamlError:
         return None
 
 

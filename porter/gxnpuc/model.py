@@ -5,14 +5,14 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from porter.gxnpuc.config import Entry, Item
-from porter.gxnpuc.graph import Graph, Node
-from porter.rules.gxnpuc._schema import table
-from porter.rules.gxnpuc._shapes import Dimensions, Shapes
-from porter.rules.gxnpuc._words import in_another_case, without_index
+from porter.gxnpuc.config_yaml import YamlEntry, YamlValue
+from porter.gxnpuc.graph import Graph, GraphNode
+from porter.gxnpuc.schema import table
+from porter.gxnpuc.shape_inference import Dimensions, Shapes
+from porter.gxnpuc.words import in_another_case, without_index
 
 if TYPE_CHECKING:
-    from porter.rules.gxnpuc._config import Config
+    from porter.gxnpuc.config import Config
 
 
 class Model:
@@ -24,21 +24,23 @@ class Model:
         listed = config.settings.get("INPUT_OPS")
         entries = [*(listed.item.by_key.values() if listed else ()), *config.unindented]
         outputs = config.names("OUTPUT_OPS")
-        self.inputs: dict[str, Entry] = {n: e for e in entries if (n := self.meant(e.key))}
-        self.outputs: dict[str, Item] = {n: item for item in outputs if (n := self.meant(item))}
+        self.inputs: dict[str, YamlEntry] = {n: e for e in entries if (n := self.meant(e.key))}
+        self.outputs: dict[str, YamlValue] = {
+            n: item for item in outputs if (n := self.meant(item))
+        }
         self.knows_inputs = 0 < len(entries) == len(self.inputs)
         self.knows_outputs = bool(outputs) and all(map(self.meant, outputs))
 
-    def meant(self, item: Item) -> str | None:
+    def meant(self, item: YamlValue) -> str | None:
         name = without_index(str(item.value))
         return name if name in self.graph.nodes else in_another_case(name, self.graph.nodes)
 
     @cached_property
-    def needed(self) -> tuple[Node, ...]:
+    def needed(self) -> tuple[GraphNode, ...]:
         return self.graph.needed(self.inputs, self.outputs)
 
     @property
-    def compiled(self) -> tuple[Node, ...]:
+    def compiled(self) -> tuple[GraphNode, ...]:
         """The nodes that gxnpuc looks at."""
         return tuple(self.graph.nodes.values()) if self.is_compiled_whole else self.needed
 
@@ -64,11 +66,11 @@ class Model:
         fed = {name: sizes for name, sizes in self.fed.items() if self.fits(name)}
         return Shapes([node for node in self.needed if node.name not in self.inputs], fed)
 
-    def output_after(self, node: Node) -> Item | None:
+    def output_after(self, node: GraphNode) -> YamlValue | None:
         """The first listed output that `node` leads to."""
         later = {other.name for other in self.graph.after([node.name])}
         return next((item for name, item in self.outputs.items() if name in later), None)
 
-    def input_before(self, node: Node) -> Entry | None:
+    def input_before(self, node: GraphNode) -> YamlEntry | None:
         earlier = {other.name for other in self.graph.needed(self.inputs, [node.name])}
         return next((entry for name, entry in self.inputs.items() if name in earlier), None)

@@ -11,14 +11,14 @@ from porter.dumps.manifest import FILE_NAME, read_manifest
 from porter.dumps.names import RANK_FOLDER, parse_folders
 from porter.dumps.paths import StrPath, named_path
 from porter.errors import PorterError
-from porter.verify.checks import check_whole, has_vendor_dumps
 from porter.verify.job import Job, as_ranges
-from porter.verify.side import Side
+from porter.verify.recorded_run import RecordedRun
+from porter.verify.validation import check_whole, has_vendor_dumps
 
 DRAWN = ("data_order", "initial_weights", "dropout_mask")
 
 
-def open_reference(path: StrPath) -> Side:
+def open_reference(path: StrPath) -> RecordedRun:
     """A whole recording, or the folder of one of its ranks."""
     folder = named_path(path, "recording")
     try:
@@ -35,10 +35,10 @@ def open_reference(path: StrPath) -> Side:
     if not all(it.steps and (it.tensors or has_vendor_dumps(it)) for it in manifests):
         raise PorterError(f"the recording {folder} is incomplete: a rank has no tensors")
     check_whole(manifests)
-    return Side("the recording", folder, manifests)
+    return RecordedRun("the recording", folder, manifests)
 
 
-def default_steps(reference: Side) -> set[int]:
+def default_steps(reference: RecordedRun) -> set[int]:
     """Those that it holds, and those that it never reached: a new run must not reach them."""
     unreached = (
         step for it in reference.manifests for step in it.requested_steps if step >= it.steps_run
@@ -46,7 +46,7 @@ def default_steps(reference: Side) -> set[int]:
     return {*reference.steps, *unreached}
 
 
-def check_answerable(job: Job, reference: Side) -> None:
+def check_answerable(job: Job, reference: RecordedRun) -> None:
     """The recording holds all that the job asks for."""
     if job.portable != is_portable(reference.folder, reference.manifests):
         raise PorterError(

@@ -12,32 +12,32 @@ from porter.errors import PorterError
 from porter.lint.baseline import Baselines
 from porter.lint.checker import Checker, Outcome, Task, document_suffixes, is_python
 from porter.lint.configuration import Configuration
-from porter.lint.faults import Fault, merge, order, summed
-from porter.lint.importers import importers
+from porter.lint.dependents import dependents
+from porter.lint.findings import Fault, merge, order, summed
 from porter.lint.registry import family
 from porter.lint.results import BaselineChange, Finding
 from porter.lint.suppression import Selector
 from porter.lint.workers import spread
+from porter.source.discovery import PYTHON_SUFFIXES, FileFinder, real
 from porter.source.document import Document
-from porter.source.finding import PYTHON_SUFFIXES, Finder, real
 from porter.source.workspace import Workspace
 
 if TYPE_CHECKING:
-    from porter.lint.coverage import Coverage
+    from porter.lint.completeness import Completeness
 
 TASKS_PER_BATCH = 64
 TASKS_PER_PROCESS = 150
 """With fewer than this each, starting processes costs more than it saves."""
 
 
-class Run:
+class Linter:
     def __init__(
         self,
         paths: Sequence[str | os.PathLike[str]],
         configuration: Configuration,
         jobs: int,
         source: bytes | None = None,
-        finder: Finder | None = None,
+        finder: FileFinder | None = None,
     ) -> None:
         """`source` stands for the content of the one file in `paths`."""
         if source is not None and not isinstance(source, bytes):
@@ -48,7 +48,7 @@ class Run:
         """How many faults the last call of `faults` left out because a baseline holds them."""
         self._baselines = Baselines(configuration)
         self._jobs = jobs
-        finder = finder or Finder(configuration.excludes)
+        finder = finder or FileFinder(configuration.excludes)
         self._checker = Checker(configuration, finder, self.workspace)
         self._outcomes: dict[Task, Outcome] = {}
 
@@ -58,7 +58,7 @@ class Run:
         else:
             files, named = finder.imagine(_only(paths), suffixes)
         modules = {path for path in named if path.suffix == ".py"}
-        entries = [*filter(is_python, files), *importers(self._checker, modules, files)]
+        entries = [*filter(is_python, files), *dependents(self._checker, modules, files)]
         self._tasks = [Task(path, "itself") for path in files]
         self._tasks += [Task(path, "program") for path in entries]
 
@@ -94,17 +94,17 @@ class Run:
         for path, selector in (it for outcome in outcomes for it in outcome.selectors - used):
             idle.setdefault(path, []).append(selector)
         if idle:
-            from porter.lint.unused import unused_faults
+            from porter.lint.unused_suppressions import unused_faults
 
             for path in filter(self._coverage().is_complete, idle):
                 yield from unused_faults(self._checker.document(path), idle[path])
 
-    def _coverage(self, counts: Callable[[Outcome], bool] = lambda outcome: True) -> Coverage:
+    def _coverage(self, counts: Callable[[Outcome], bool] = lambda outcome: True) -> Completeness:
         """A file is not covered if a check of it was cut short, and that `counts`."""
-        from porter.lint.coverage import Coverage
+        from porter.lint.completeness import Completeness
 
         cut = {task.path for task, it in self._outcomes.items() if not it.is_whole and counts(it)}
-        return Coverage(self._checker, {task.path for task in self._tasks} - cut)
+        return Completeness(self._checker, {task.path for task in self._tasks} - cut)
 
     def notes(self) -> tuple[Finding, ...]:
         """What the last call of `faults` could not check."""

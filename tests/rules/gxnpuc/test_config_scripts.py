@@ -5,8 +5,8 @@ from textwrap import dedent
 import pytest
 
 import porter
-from tests.gxnpuc.configs import config
 from tests.gxnpuc.sketches import binary, linear
+from tests.rules.gxnpuc.configs import config
 from tests.support.linting import findings, fixed, write
 
 INPUT = 'x = tf.placeholder(tf.float32, [None, 8], name="input_x")'

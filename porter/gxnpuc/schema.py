@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from porter import tables
 
 
-class Key(NamedTuple):
+class KeySpec(NamedTuple):
     """One row of `schema.yaml`, which explains the fields."""
 
     type: str
@@ -40,14 +40,14 @@ def core_named(name: object) -> str | None:
 
 
 @cache
-def keys(core: str | None) -> Mapping[str, Key]:
+def keys(core: str | None) -> Mapping[str, KeySpec]:
     """The keys that a core reads. For an unknown core, those of any, asking no more than all do."""
     if core:
         rows = _rows_for(core, table("schema")["keys"])
-        return {name: Key(**row) for group in rows for name, row in group.items()}
+        return {name: KeySpec(**row) for group in rows for name, row in group.items()}
     common, *others = table("schema")["keys"].values()
     loose = {name: {**row, "required": ""} for rows in others[::-1] for name, row in rows.items()}
-    return {name: Key(**row) for name, row in {**loose, **common}.items()}
+    return {name: KeySpec(**row) for name, row in {**loose, **common}.items()}
 
 
 @cache

@@ -1,6 +1,6 @@
 """Knowing a finding again after its file has changed.
 
-Baselines store marks, so a change to what `Mark.of` computes needs a new version of that format.
+Baselines store fingerprints, so a change to `Fingerprint.of` needs a new version of their format.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from porter.lint.faults import Fault
+from porter.lint.findings import Fault
 
 _TEXT_LENGTH = 160
 _GIST_LENGTH = 100
@@ -20,7 +20,7 @@ _NUMBER = r"(?<![\w.])(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?(?![\w.])"
 _TOKEN = r"""(?P<string>"[^"\r\n]*"|'[^'\r\n]*')|#[^\r\n]*|(?P<word>\w+)|(?P<sign>[^\s\\])"""
 
 
-class Mark(NamedTuple):
+class Fingerprint(NamedTuple):
     code: str
     text: str
     """The reported code, without its layout."""
@@ -30,26 +30,26 @@ class Mark(NamedTuple):
     """A checksum of the line of code above that."""
 
     @classmethod
-    def of(cls, fault: Fault) -> Mark:
+    def of(cls, fault: Fault) -> Fingerprint:
         if not fault.reported_text:
             return cls(fault.code, "")
         text = _without_layout(fault.reported_text)[:_TEXT_LENGTH]
         return cls(fault.code, text, _checksum(fault.source_line), _checksum(fault.line_above))
 
 
-_LIKENESSES: tuple[Callable[[Mark], object], ...] = (
-    lambda mark: mark,
-    lambda mark: (mark.code, mark.text, mark.line),
-    lambda mark: (mark.code, mark.text, mark.above),
-    lambda mark: (mark.code, mark.text),
-    lambda mark: (mark.code, _gist(mark.text)),
+_LIKENESSES: tuple[Callable[[Fingerprint], object], ...] = (
+    lambda fingerprint: fingerprint,
+    lambda fingerprint: (fingerprint.code, fingerprint.text, fingerprint.line),
+    lambda fingerprint: (fingerprint.code, fingerprint.text, fingerprint.above),
+    lambda fingerprint: (fingerprint.code, fingerprint.text),
+    lambda fingerprint: (fingerprint.code, _gist(fingerprint.text)),
     # The same call in the same place, with other arguments.
-    lambda mark: (mark.code, mark.text.partition("(")[0], mark.above),
+    lambda fingerprint: (fingerprint.code, fingerprint.text.partition("(")[0], fingerprint.above),
 )
 """Closest first, so that of several equal calls it is the new one that is left over."""
 
 
-def recognise(old: Sequence[Mark], new: Sequence[Mark]) -> set[int]:
+def recognise(old: Sequence[Fingerprint], new: Sequence[Fingerprint]) -> set[int]:
     """The indexes in `new` of the marks that are in `old`. Each old mark stands for one."""
     unclaimed = dict(enumerate(old))
     known: set[int] = set()
@@ -57,10 +57,10 @@ def recognise(old: Sequence[Mark], new: Sequence[Mark]) -> set[int]:
         if len(known) == len(new):
             break
         alike = defaultdict(list)
-        for place, mark in unclaimed.items():
-            alike[likeness(mark)].append(place)
-        for index, mark in enumerate(new):
-            if index not in known and (places := alike.get(likeness(mark))):
+        for place, fingerprint in unclaimed.items():
+            alike[likeness(fingerprint)].append(place)
+        for index, fingerprint in enumerate(new):
+            if index not in known and (places := alike.get(likeness(fingerprint))):
                 del unclaimed[places.pop()]
                 known.add(index)
     return known

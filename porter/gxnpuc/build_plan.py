@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from porter.errors import PorterError
-from porter.gxnpuc.config import InvalidYaml, parse
+from porter.gxnpuc.config_yaml import YamlError, parse
 from porter.gxnpuc.cores import QUANTIZING, core_named
 from porter.source.decoding import read
 from porter.source.errors import SourceError, describe
@@ -18,7 +18,7 @@ class Quantization(NamedTuple):
     ranges: Path
 
 
-class Plan(NamedTuple):
+class BuildPlan(NamedTuple):
     config: Path
     model: Path
     output: Path
@@ -27,7 +27,7 @@ class Plan(NamedTuple):
     quantization: Quantization | None
 
 
-def read_plan(config: Path) -> Plan:
+def read_plan(config: Path) -> BuildPlan:
     """Raises `PorterError` for what the rules let pass: another YAML file, or a silenced fault."""
     try:
         values = parse(read(config).text).value
@@ -36,7 +36,7 @@ def read_plan(config: Path) -> Plan:
         return _plan(config, values)
     except SourceError as error:
         reason = error.message
-    except InvalidYaml as error:
+    except YamlError as error:
         reason = f"it is not valid YAML: {error.reason}"
     except ValueError as error:
         reason = str(error)
@@ -50,7 +50,7 @@ def make_folder_for(file: Path) -> None:
         raise PorterError(f"Cannot make a folder for {file}: {describe(error)}") from None
 
 
-def _plan(config: Path, values: dict[Any, Any]) -> Plan:
+def _plan(config: Path, values: dict[Any, Any]) -> BuildPlan:
     def file(key: str, folder: Path = config.parent) -> Path:
         if not (isinstance(name := values.get(key), str) and name and "\0" not in name):
             raise ValueError(f"{key} must name a file")
@@ -69,7 +69,7 @@ def _plan(config: Path, values: dict[Any, Any]) -> Plan:
     for path, place in zip(files, places, strict=True):
         if places.count(place) > 1:
             raise ValueError(f"{path} has two roles in it, so gxnpuc would overwrite it")
-    return Plan(config, model, output, _inputs(values.get("INPUT_OPS")), outputs, quantization)
+    return BuildPlan(config, model, output, _inputs(values.get("INPUT_OPS")), outputs, quantization)
 
 
 def _inputs(listed: object) -> dict[str, list[int]]:

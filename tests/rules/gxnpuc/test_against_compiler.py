@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 import porter
-from tests.gxnpuc.configs import LEGAL, QUANTIZED, REJECTED, SILENT, UNREPORTED
+from tests.rules.gxnpuc.configs import LEGAL, QUANTIZED, REJECTED, SILENT, UNREPORTED
 from tests.support.linting import without_failures, write
 from tests.support.runtimes import Runtime
 
 pytestmark = pytest.mark.runtimes
 
-HERE = Path(__file__).parent
+SCENARIOS = Path(__file__).parents[2] / "gxnpuc"
 MISTAKES = {name: text for name, (text, _) in (REJECTED | UNREPORTED | SILENT).items()}
 SAMPLES = "1,2,3,4,5,6,7,8,\n-8,-7,-6,-5,4,3,2,1,\n"
 
@@ -21,7 +21,7 @@ SAMPLES = "1,2,3,4,5,6,7,8,\n-8,-7,-6,-5,4,3,2,1,\n"
 def folder(tmp_path_factory):
     """Each config as NAME.yaml, and as NAME-fixed.yaml if `porter fix` mends it wholly."""
     folder = tmp_path_factory.mktemp("configs")
-    Runtime("tf115").run(HERE / "graph_scenarios.py", cwd=folder)
+    Runtime("tf115").run(SCENARIOS / "graph_scenarios.py", cwd=folder)
     write(folder, {f"{number}.quantize": text for number, text in enumerate(QUANTIZED)})
     write(folder, {"samples.txt": SAMPLES})
     write(folder, {f"{name}.yaml": text for name, text in (MISTAKES | LEGAL).items()})
@@ -34,7 +34,9 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def printed(folder):
-    lines = Runtime("tf115").run(HERE / "compiler_scenarios.py", cwd=folder).stdout.splitlines()
+    lines = (
+        Runtime("tf115").run(SCENARIOS / "compiler_scenarios.py", cwd=folder).stdout.splitlines()
+    )
     return dict(map(json.loads, lines))
 
 

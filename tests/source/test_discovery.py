@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from porter import PorterError
-from porter.source.finding import Finder, folders_up_to_root
+from porter.source.discovery import FileFinder, folders_up_to_root
 from tests.support.linting import write
 
 PATTERNS = (
@@ -29,7 +29,9 @@ PATTERNS = (
 
 
 def found(root, *paths):
-    files = Finder(lambda folder: None).find([root / path for path in paths or "."], (".py",)).files
+    files = (
+        FileFinder(lambda folder: None).find([root / path for path in paths or "."], (".py",)).files
+    )
     return {path.relative_to(root).as_posix() for path in files}
 
 
