@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, TypeVar
 
-from porter import tables
-from porter.analysis import names
-from porter.analysis.trace import Call, Trace
-from porter.analysis.training import Training
-from porter.analysis.values import Symbol
+from porter.analysis.framework import Framework, Training, Version, frameworks
+from porter.analysis.trace import Handover, Trace
 
 T = TypeVar("T")
-Version = tuple[int, ...]
 
 
 class Program(Trace):
-    def __init__(self, trace: Trace, training: list[Training]) -> None:
+    def __init__(self, trace: Trace, framework: Framework, training: list[Training]) -> None:
         super().__init__(trace.script, trace.scripts, trace.events, trace.flags)
+        self.framework = framework
         self.training = training
         self._derived: dict[Hashable, Any] = {}
 
@@ -30,11 +27,6 @@ class Program(Trace):
         result: T = self._derived[key]
         return result
 
-    @cached_property
-    def framework(self) -> str:
-        is_mindspore = self.training[0].style.startswith("mindspore")
-        return "mindspore" if is_mindspore else "tensorflow"
-
     @property
     def is_ported(self) -> bool:
         return not self.packages.isdisjoint({"npu_bridge", "npu_device"})
@@ -45,19 +37,20 @@ class Program(Trace):
 
     @cached_property
     def _inferred_version(self) -> Version | None:
-        if self.framework != "tensorflow":
-            return None
-        written = {call.callee.written for call in self.of(Call) if isinstance(call.callee, Symbol)}
-        found = {version for name in written if (version := _version_evidence().get(name))}
-        if not found or ("1" in found and len(found) > 1):
-            return None
-        return max(tuple(map(int, version.split("."))) for version in found)
+        return self.framework.infer_version(self)
 
 
 def parse_version(text: str | None) -> Version:
     return tuple(int(part) for part in (text or "").split(".") if part.isdigit())
 
 
-@cache
-def _version_evidence() -> tables.Table[str]:
-    return tables.labelled(names.table("training")["tensorflow-versions"])
+def find_program(trace: Trace) -> Program | None:
+    """`trace` as a program, if it trains. Its framework is the one that trains first."""
+    found = {
+        training: framework
+        for framework in frameworks()
+        for training in framework.find_training(trace)
+        if not any(training.call.within(Handover))
+    }
+    ordered = sorted(found, key=lambda training: training.call.index)
+    return Program(trace, found[ordered[0]], ordered) if found else None

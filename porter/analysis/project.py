@@ -11,9 +11,8 @@ from porter.analysis import syntax, triage
 from porter.analysis.imports import Finder
 from porter.analysis.interpreter import extended_search_path, interpret
 from porter.analysis.interpreter.machine import Loader
-from porter.analysis.program import Program
+from porter.analysis.program import Program, find_program
 from porter.analysis.trace import Trace
-from porter.analysis.training import find_training
 from porter.source.document import Script
 
 
@@ -30,10 +29,8 @@ class Project:
         """What running `script` does, if that is to train."""
         if not self._may_train(script):
             return None
-        trace = self.trace(script)
-        if not (training := find_training(trace)):
-            return None
-        program = self._traces[-1] = Program(trace, training)
+        if program := find_program(self.trace(script)):
+            self._traces[-1] = program
         return program
 
     def trace(self, script: Script, exhaustive: bool = False) -> Trace:

@@ -117,7 +117,8 @@ def _waits_for_its_name(node: ast.stmt, is_method: bool) -> bool:
 @cache
 def _starters() -> frozenset[str]:
     table = names.table("training")
-    apis = " ".join([*table["steps"].values(), table["updates"], table["runs"], table["starters"]])
+    steps = table["steps"] | table["mindspore-steps"]
+    apis = " ".join([*steps.values(), table["updates"], table["runs"], table["starters"]])
     return frozenset(api.rpartition(".")[2] for api in tables.expand(apis))
 
 

@@ -1,1 +1,1 @@
-"""What the linter knows about each framework."""
+"""What the linter knows about each framework. Each folder defines one subclass of `Framework`."""

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from porter.analysis import syntax
+from porter.analysis.framework import Training
 from porter.analysis.places import Place
 from porter.analysis.trace import Call, Callback, Entry, Loop, Site, With
-from porter.analysis.training import Training
 from porter.analysis.values import Instance, Value
 from porter.lint.editing import after, before, text
 

@@ -11,8 +11,8 @@ from itertools import takewhile
 from porter.analysis.paths import agree, arms
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback, Entry, Site
-from porter.analysis.training import updates
 from porter.analysis.values import UNKNOWN, Member, Value, ancestors
+from porter.frameworks.tensorflow.training import updates
 from porter.lint.editing import at
 from porter.rewrite.edits import Assign, Code, Edit, Enclose, Fix, Insert, Remove, Replace
 from porter.rules.logs import _modes, _written

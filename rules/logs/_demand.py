@@ -11,8 +11,8 @@ from porter import tables
 from porter.analysis import names, syntax
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Store
-from porter.analysis.training import fetches
 from porter.analysis.values import ANY_TYPE, Instance, Mapping, Member, Value, leaves
+from porter.frameworks.tensorflow.training import fetches
 from porter.rules.logs._tables import apis, labels, section
 
 

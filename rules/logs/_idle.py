@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
-from porter.analysis.training import updates
 from porter.analysis.values import Member, Value, ancestors
+from porter.frameworks.tensorflow.training import updates
 from porter.rules.logs import _modes
 from porter.rules.logs._demand import Demand, copies_of_loss, needed
 from porter.rules.logs._tables import apis, section

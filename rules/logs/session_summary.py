@@ -3,8 +3,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis.program import Program
-from porter.analysis.training import fetches
 from porter.analysis.values import Value
+from porter.frameworks.tensorflow.training import fetches
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rules.logs._demand import needed

@@ -11,8 +11,8 @@ from porter.analysis.adapter import LOOP_SIZE, Option, namings, options_of
 from porter.analysis.estimators import EstimatorRun, train_op
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Site
-from porter.analysis.training import fetches
 from porter.analysis.values import UNKNOWN, Value, ancestors
+from porter.frameworks.tensorflow.training import fetches
 
 DATA_OFFLOAD = "enable_data_pre_proc"
 OP_NAME = "IterationOp"

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from porter.analysis.program import Program
+from porter.frameworks.tensorflow import TensorFlow
 from porter.lint.editing import line_of
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Edit, Fix
@@ -26,7 +27,7 @@ class OffloadRule(ProgramRule):
     good: ClassVar = (ESTIMATOR, NPU_ESTIMATOR, SESSION, TENSORFLOW_2)
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
-        if self.options.device != "ascend" or program.framework != "tensorflow":
+        if self.options.device != "ascend" or not isinstance(program.framework, TensorFlow):
             return
         for recipe in program.derive(find_recipes):
             if self.applies(recipe):

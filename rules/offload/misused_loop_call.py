@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from porter.analysis import paths
 from porter.analysis.trace import Call, Loop
-from porter.analysis.training import fetches
 from porter.analysis.values import Value, ancestors
+from porter.frameworks.tensorflow.training import fetches
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Assign, Code, Fix, Replace

@@ -7,6 +7,7 @@ from enum import Enum, auto
 
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
+from porter.frameworks.tensorflow import TensorFlow
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rules.porting import _obstacles, _tables
 from porter.rules.porting._paths import is_off_by_default
@@ -38,7 +39,7 @@ class PortingRule(ProgramRule):
     """The routes on which the rule ports, unless there is an obstacle. None if it only reports."""
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
-        if self.options.device != "ascend" or program.framework != "tensorflow":
+        if self.options.device != "ascend" or not isinstance(program.framework, TensorFlow):
             return
         route = program.derive(_choose, self.options.framework_version)
         if self.routes is None or (route in self.routes and not program.derive(_is_blocked)):

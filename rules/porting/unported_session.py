@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, With
-from porter.analysis.training import fetches
 from porter.analysis.values import ancestors, leaves
+from porter.frameworks.tensorflow.training import fetches
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic
 from porter.rules.porting import _configs, _helpers, _tables

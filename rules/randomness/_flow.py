@@ -10,8 +10,8 @@ from functools import cache, cached_property
 from porter import tables
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Site
-from porter.analysis.training import fetches
 from porter.analysis.values import Member, Position, Symbol, Value, ancestors, leaves
+from porter.frameworks.tensorflow.training import fetches
 from porter.rules.randomness._tables import table
 
 

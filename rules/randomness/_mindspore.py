@@ -19,6 +19,7 @@ from porter import tables
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
 from porter.analysis.values import Function, Instance, Partial, Symbol, Value
+from porter.frameworks.mindspore import MindSpore
 from porter.rules.randomness._switches import arguments, is_given
 from porter.rules.randomness._tables import table
 
@@ -39,7 +40,7 @@ def reads_a_stream(call: Call, row: Row) -> bool:
 
 def calls_with(program: Program, key: str) -> list[tuple[Call, Row]]:
     """The calls whose row has `key`."""
-    return program.match(_rows_with(key)) if program.framework == "mindspore" else []
+    return program.match(_rows_with(key)) if isinstance(program.framework, MindSpore) else []
 
 
 def seed_moment(program: Program, step: Call, row: Row) -> Call:
@@ -71,7 +72,7 @@ def _names_shards(node: ast.AST) -> bool:
 
 def ranks_must_agree(program: Program, sources: list[Source]) -> bool:
     """Whether adding the rank to a seed would break what MindSpore keeps in step across ranks."""
-    if program.framework != "mindspore":
+    if not isinstance(program.framework, MindSpore):
         return False
     is_split = any(source.call.name == "split" for source in sources)
     return is_split or shares_out_an_order(program, sources) or _may_slice_weights(program)

@@ -128,7 +128,8 @@ class Planner:
     def _framework_import(self) -> Import | None:
         imports = self._program.of(Import)
         return next(
-            (it for it in imports if it.package in (self._program.framework, "keras")), None
+            (it for it in imports if it.package in (self._program.framework.name.lower(), "keras")),
+            None,
         )
 
     @cached_property
@@ -207,7 +208,8 @@ class Planner:
         for call, seed in [*last_in_frame.values(), *self._seeds.calls]:
             written = call.node.args if isinstance(call.node, ast.Call) else []
             is_ours = (
-                call.script is self._program.script or self._program.framework in call.script.text
+                call.script is self._program.script
+                or self._program.framework.name.lower() in call.script.text
             )
             if call.is_bare and is_ours and _choice.is_reusable(seed):
                 is_pure = written and (depends_on_rank(seed) or not _has_call(written[0]))

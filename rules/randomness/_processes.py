@@ -135,7 +135,7 @@ def _seed_the_task(
     lines += (seed_statement(program, name) % seed for name in generators)
     place = Place(inside.script, function.node.body[0])
     for imported in program.of(Import):
-        is_framework = imported.package in (program.framework, "keras")
+        is_framework = imported.package in (program.framework.name.lower(), "keras")
         if is_framework and imported.frame is inside.frame and imported.index < first.index:
             place = places.after_on_every_path(imported, first)
     template = "\n".join(lines)

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from porter import tables
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback, Loop, Site
-from porter.analysis.training import is_wrapped_model
 from porter.analysis.values import NOTHING, Computed, Instance, Symbol, Value, ancestors
+from porter.frameworks.mindspore import MindSpore
+from porter.frameworks.tensorflow.training import is_wrapped_model
 from porter.rules.randomness._draws import Draw, Draws, parts
 from porter.rules.randomness._flow import Flow, rows
 from porter.rules.randomness._pools import racing_pools
@@ -34,7 +35,7 @@ class Race(NamedTuple):
 
 def find_races(program: Program) -> Iterator[Race]:
     yield from (Race(*found) for found in racing_pools(program))
-    if program.framework == "mindspore":
+    if isinstance(program.framework, MindSpore):
         yield from _in_mindspore(program)
     else:
         parallel = list(_in_tf_data(program))

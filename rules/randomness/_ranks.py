@@ -10,6 +10,7 @@ from porter.analysis.paths import path_to
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Site, Store
 from porter.analysis.values import Const, Flag, Member, Symbol, Value, ancestors
+from porter.frameworks.mindspore import MindSpore
 from porter.rewrite.edits import Code
 from porter.rules.randomness._choice import plus, spelled
 from porter.rules.randomness._launches import Launches
@@ -66,7 +67,7 @@ def share_seeded_ops(program: Program) -> bool:
 
     They do so for an order that they share out or split, and for weights that nothing broadcasts.
     """
-    if program.framework == "mindspore" or not find_ranks(program):
+    if isinstance(program.framework, MindSpore) or not find_ranks(program):
         return False
     seeded = [
         source

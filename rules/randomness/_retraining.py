@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis.estimators import EstimatorRun
+from porter.analysis.framework import Version
 from porter.analysis.graphs import entered_graph, graph_of
 from porter.analysis.paths import together
 from porter.analysis.places import Place
-from porter.analysis.program import Program, Version
+from porter.analysis.program import Program
 from porter.analysis.trace import Call, Loop, Site, With
 from porter.analysis.values import Function, Instance, Partial, Value
 from porter.lint.editing import before, insert

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from porter.analysis import recording
 from porter.analysis.program import Program
 from porter.analysis.values import NONE, Value, ancestors
+from porter.frameworks.mindspore import MindSpore
 from porter.lint.editing import at
 from porter.rewrite.edits import Code, Replace
 from porter.rules.randomness import _mindspore
@@ -57,7 +58,9 @@ def shared_by_ranks(program: Program, seeds: Seeds) -> Iterator[Hazard]:
         is_order = any(source.kind in ("shuffle", "sampling") for source in others)
         once = [source for source in others if _is_done_once(program, source)]
         splits = [source for source in once if source.kind == "shuffle"]
-        may_be_weights = once or len(others) < len(harmed) or program.framework == "mindspore"
+        may_be_weights = (
+            once or len(others) < len(harmed) or isinstance(program.framework, MindSpore)
+        )
         is_meant = must_agree or splits == others or (is_order and is_shared_out)
         is_meant |= bool(may_be_weights) and program.derive(need_equal_weights)
         is_meant |= _is_replayed(seeding, seeds.of(name)) or _may_be_one_rank(program)
@@ -68,7 +71,11 @@ def shared_by_ranks(program: Program, seeds: Seeds) -> Iterator[Hazard]:
 def _may_be_one_rank(program: Program) -> bool:
     """MindSpore projects often have a helper that reads the rank, yet train on one device."""
     is_joined = program.calls("mindspore.communication.init")
-    return program.framework == "mindspore" and not is_joined and "RANK" not in program.script.text
+    return (
+        isinstance(program.framework, MindSpore)
+        and not is_joined
+        and "RANK" not in program.script.text
+    )
 
 
 def _is_replayed(seeding: Seeding, seedings: list[Seeding]) -> bool:

@@ -36,6 +36,7 @@ from porter import tables
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback
 from porter.analysis.values import ANY_TYPE, NONE, NOTHING, Const, Symbol, Value, ancestors, leaves
+from porter.frameworks.tensorflow import TensorFlow
 from porter.rules.randomness._mindspore import reads_a_stream, seed_moment, unseen_networks
 from porter.rules.randomness._switches import arguments, is_given, is_off, is_scope, may_draw
 from porter.rules.randomness._tables import table
@@ -66,7 +67,7 @@ class Source(NamedTuple):
 
 
 def find_sources(program: Program) -> list[Source]:
-    known = _sources_of(program.framework)
+    known = _sources_of(program.framework.name.lower())
     matches = dict(program.match(known))
     if fit := known.get("keras.Model.fit"):
         untyped = (t.call for t in program.training if t.style == "keras" and t.call.name == "fit")
@@ -91,7 +92,7 @@ def find_sources(program: Program) -> list[Source]:
         for seed in [_seed(call, row)]
         for moment in users.get(call, [seed_moment(program, call, row)])
     ]
-    if program.framework == "tensorflow":
+    if isinstance(program.framework, TensorFlow):
         layers = [call for call, rows in matches.items() if any(map(_makes_weights, rows))]
         found += [
             Source(train, kind, tuple(draws.split()), moment, is_implicit=True, is_unseen=True)

@@ -10,9 +10,10 @@ import ast
 from collections.abc import Iterator
 from functools import cached_property
 
+from porter.analysis.framework import Version
 from porter.analysis.graphs import graph_of
 from porter.analysis.paths import together
-from porter.analysis.program import Program, Version
+from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call, Callback, Iteration, Loop, Site
 from porter.analysis.values import (
     Const,

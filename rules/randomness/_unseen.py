@@ -11,8 +11,8 @@ from porter import tables
 from porter.analysis import names
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback
-from porter.analysis.training import fetches, updates
 from porter.analysis.values import Instance, Member, Symbol, Value, ancestors
+from porter.frameworks.tensorflow.training import fetches, updates
 from porter.rules.randomness._switches import is_off
 
 _VARIABLES = (

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 
 from porter.analysis.program import Program
+from porter.frameworks.mindspore import MindSpore
 from porter.lint.rule import Options
 from porter.rewrite.edits import Edit
 from porter.rules.randomness import _reseeding, _retraining
@@ -34,7 +35,7 @@ class Variety:
             *drawn_for_a_launch(program, seeds),
             *map(splits.spare_all, shared_by_children(program, seeds, self._default)),
         ]
-        if program.framework == "mindspore":
+        if isinstance(program.framework, MindSpore):
             return [*found, *map(splits.spare_all, restarted_datasets(program, seeds))]
         retrained = [
             *_retraining.repeated_estimators(program, seeds),

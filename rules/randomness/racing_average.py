@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from porter.analysis.paths import always_precedes, together
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
-from porter.analysis.training import fetches, updates
 from porter.analysis.values import Value, ancestors
+from porter.frameworks.tensorflow.training import fetches, updates
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Enclose, Fix

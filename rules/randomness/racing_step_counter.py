@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
-from porter.analysis.training import is_global_step
 from porter.analysis.values import Computed, Sequence, Value, ancestors, leaves
+from porter.frameworks.tensorflow.training import is_global_step
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Enclose, Fix

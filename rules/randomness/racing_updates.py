@@ -6,8 +6,8 @@ from itertools import combinations
 from porter import tables
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
-from porter.analysis.training import fetches, is_global_step, updates
 from porter.analysis.values import Sequence, Symbol, Value, ancestors
+from porter.frameworks.tensorflow.training import fetches, is_global_step, updates
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rules.randomness._sources import find_sources

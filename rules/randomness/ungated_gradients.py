@@ -6,8 +6,8 @@ from porter import tables
 from porter.analysis import names
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, With
-from porter.analysis.training import is_global_step, updates
 from porter.analysis.values import Value, ancestors, leaves
+from porter.frameworks.tensorflow.training import is_global_step, updates
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Fix, SetArgument

@@ -4,11 +4,12 @@ steps:
   estimator: tensorflow.estimator.Estimator.{train,fit} tensorflow.estimator.train_and_evaluate
   slim: slim.learning.train tensorflow.contrib.training.train tensorflow_gan.gan_train
     tensorflow.contrib.gan.gan_train
-  mindspore-model: mindspore.Model.{train,fit}
-  mindspore-loop: mindspore.nn.{TrainOneStepCell,Optimizer}.__call__ mindspore.nn.Optimizer.step
   other: >
     tflearn.{DNN,SequenceGenerator,Trainer}.fit tensorlayer.utils.fit
     tensorpack.{,train.}launch_train_with_config
+mindspore-steps:
+  mindspore-model: mindspore.Model.{train,fit}
+  mindspore-loop: mindspore.nn.{TrainOneStepCell,Optimizer}.__call__ mindspore.nn.Optimizer.step
 
 # Objects that build and train Keras models for a search, and the calls that set them going.
 wrapped-models: >

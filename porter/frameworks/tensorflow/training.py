@@ -1,26 +1,15 @@
-"""Where a program trains."""
+"""Where a program trains, in the style `keras`, `estimator`, `session`, `slim` or `tape`."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
 
 from porter import tables
 from porter.analysis import names
-from porter.analysis.trace import Call, Callback, Handover, Loop, Trace
+from porter.analysis.framework import Training
+from porter.analysis.trace import Call, Callback, Loop, Trace
 from porter.analysis.values import ANY_TYPE, Const, Member, Value, ancestors, leaves
-
-
-class Training(NamedTuple):
-    """A call that runs training steps.
-
-    The styles are `keras`, `estimator`, `session`, `slim`, `tape`, `mindspore-model`,
-    `mindspore-loop`, and `other` for those that leave no object to which a hook could be attached.
-    """
-
-    call: Call
-    style: str
 
 
 def find_training(trace: Trace) -> list[Training]:
@@ -31,10 +20,7 @@ def find_training(trace: Trace) -> list[Training]:
         found += [Training(call, "keras") for call in _untyped_fits(trace) if call not in searches]
         found += [Training(call, "estimator") for call in _untyped_estimators(trace)]
         found += _update_loops(trace, {training.call for training in found})
-    if "mindspore" in trace.packages and not found:
-        found += _untyped_mindspore(trace)
-    found = [training for training in found if not any(training.call.within(Handover))]
-    return sorted(found, key=lambda training: training.call.index)
+    return found
 
 
 def updates(trace: Trace) -> list[Call]:
@@ -93,22 +79,6 @@ def _receivers(call: Call) -> set[Value]:
 
 def _untyped_estimators(trace: Trace) -> list[Call]:
     return [call for call in trace.calls("?.train") if "input_fn" in call.kwargs]
-
-
-def _untyped_mindspore(trace: Trace) -> Iterator[Training]:
-    """Models and optimizers from a factory that porter cannot see into."""
-    for call in trace.calls("?.train ?.fit"):
-        if "train_dataset" in call.kwargs or "dataset_sink_mode" in call.kwargs:
-            yield Training(call, "mindspore-model")
-    weights = set(trace.calls("*.trainable_params *.get_parameters"))
-    gradients = set(trace.calls(names.table("training")["mindspore-gradients"]))
-    for call in trace.calls("*.__call__") if weights and gradients else ():
-        optimizer = call.receiver
-        if not isinstance(optimizer, Call) or optimizer.api.startswith("mindspore."):
-            continue
-        is_given_weights = not weights.isdisjoint(optimizer.inputs)
-        if is_given_weights and not gradients.isdisjoint(ancestors(call.args)):
-            yield Training(call, "mindspore-loop")
 
 
 def _update_loops(trace: Trace, managed: set[Call]) -> Iterator[Training]:
