@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import cached_property
 
+from porter.analysis.dataflow import ancestors
 from porter.analysis.trace import Call, Callback, Site, Trace
-from porter.analysis.values import Instance, Value, ancestors
+from porter.analysis.values import Instance, Value
 
 ESTIMATOR = "tensorflow.estimator.Estimator"
 _CONFIGS = (

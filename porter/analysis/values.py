@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -290,23 +290,6 @@ def union(values: Iterable[Value]) -> Value:
     if len(found) > 1:
         return Union(found)
     return found[0] if found else UNKNOWN
-
-
-def ancestors(
-    roots: Iterable[Value], stop: Callable[[Value], bool] | None = None
-) -> Iterator[Value]:
-    """`roots` and all that they were computed from, not passing through values that `stop`."""
-    pending = list(roots)
-    seen = set(pending)
-    while pending:
-        value = pending.pop()
-        if stop and stop(value):
-            continue
-        yield value
-        for source in value.inputs:
-            if source not in seen:
-                seen.add(source)
-                pending.append(source)
 
 
 def leaves(*values: Value) -> list[Value]:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import ast
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from porter.analysis.dataflow import ancestors, descendants
 from porter.analysis.trace import Call, Callback, Loop, Trace, With
 from porter.analysis.triage import is_test
-from porter.analysis.values import Value, ancestors, leaves
+from porter.analysis.values import Value, leaves
 from porter.gxnpuc.schema import table
 from porter.tables import Table, api_set, labelled
 
@@ -64,20 +65,7 @@ class Export:
         return (last or self.inputs)[-1]
 
     def _after(self, sources: Collection[Value]) -> set[Value]:
-        found, pending = set(sources), list(sources)
-        while pending:
-            fresh = [user for user in self._users[pending.pop()] if user not in found]
-            found.update(fresh)
-            pending += fresh
-        return found
-
-    @cached_property
-    def _users(self) -> dict[Value, list[Value]]:
-        users = defaultdict(list)
-        for value in ancestors(self._calls):
-            for source in value.inputs:
-                users[source].append(value)
-        return users
+        return set(descendants(sources, self._calls))
 
 
 def export_in(trace: Trace) -> Export | None:

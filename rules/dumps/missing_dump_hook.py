@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from porter.analysis import paths, places
 from porter.analysis.adapter import STARTS
+from porter.analysis.dataflow import ancestors
 from porter.analysis.framework import Training
 from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call, Site
-from porter.analysis.values import UNKNOWN, ancestors
+from porter.analysis.values import UNKNOWN
 from porter.lint.adapter_edits import DORMANT
 from porter.lint.editing import at, before, insert, text
 from porter.lint.rule import Diagnostic, ProgramRule

@@ -4,9 +4,10 @@ import ast
 from collections.abc import Iterator
 
 from porter.analysis import syntax
+from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Store
-from porter.analysis.values import Instance, ancestors
+from porter.analysis.values import Instance
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Fix, Location, SetArgument

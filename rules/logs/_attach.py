@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import takewhile
 
+from porter.analysis.dataflow import ancestors
 from porter.analysis.paths import agree, arms
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback, Entry, Site
-from porter.analysis.values import UNKNOWN, Member, Value, ancestors
+from porter.analysis.values import UNKNOWN, Member, Value
 from porter.frameworks.tensorflow.training import updates
 from porter.lint.editing import at
 from porter.rewrite.edits import Assign, Code, Edit, Enclose, Fix, Insert, Remove, Replace

@@ -7,9 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
-from porter.analysis.values import Member, Value, ancestors
+from porter.analysis.values import Member, Value
 from porter.frameworks.tensorflow.training import updates
 from porter.rules.logs import _modes
 from porter.rules.logs._demand import Demand, copies_of_loss, needed

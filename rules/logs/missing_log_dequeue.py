@@ -2,9 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback, Loop
-from porter.analysis.values import NOTHING, ancestors
+from porter.analysis.values import NOTHING
 from porter.lint.adapter_edits import adapter_name
 from porter.lint.editing import at, before, insert
 from porter.lint.rule import Diagnostic, Options, ProgramRule

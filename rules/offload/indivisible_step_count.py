@@ -3,8 +3,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from porter.analysis.dataflow import ancestors
 from porter.analysis.trace import Call, Loop, Site
-from porter.analysis.values import Const, Value, ancestors
+from porter.analysis.values import Const, Value
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic
 from porter.rules.offload._examples import ESTIMATOR, NPU_ESTIMATOR, SESSION

@@ -3,8 +3,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis import paths
+from porter.analysis.dataflow import ancestors
 from porter.analysis.estimators import train_op
-from porter.analysis.values import ancestors
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic
 from porter.rules.offload import _parts

@@ -3,8 +3,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis import paths
+from porter.analysis.dataflow import ancestors
 from porter.analysis.trace import Call, Loop
-from porter.analysis.values import Value, ancestors
+from porter.analysis.values import Value
 from porter.frameworks.tensorflow.training import fetches
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic

@@ -6,9 +6,10 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
-from porter.analysis.values import NONE, Member, Value, ancestors
+from porter.analysis.values import NONE, Member, Value
 from porter.lint.editing import at, before
 from porter.rewrite.edits import Code, Edit, Fix, Replace, SetArgument
 from porter.rules.porting import _helpers, _tables

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Loop
-from porter.analysis.values import NOTHING, Const, Value, ancestors
+from porter.analysis.values import NOTHING, Const, Value
 from porter.rules.porting import _tables
 from porter.rules.porting._paths import is_for_other_hardware, is_off_by_default
 

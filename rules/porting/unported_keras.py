@@ -3,11 +3,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from porter.analysis.dataflow import ancestors
 from porter.analysis.paths import always_precedes
 from porter.analysis.places import Place
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Site, With
-from porter.analysis.values import ancestors
 from porter.lint.adapter_edits import start_runtime_by
 from porter.lint.editing import after, at, insert
 from porter.lint.rule import Diagnostic

@@ -8,6 +8,7 @@ from functools import cache
 
 from porter import tables
 from porter.analysis import syntax
+from porter.analysis.dataflow import ancestors
 from porter.analysis.places import is_repeated
 from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call, Callback, Iteration, Site
@@ -22,7 +23,6 @@ from porter.analysis.values import (
     Union,
     Unpacked,
     Value,
-    ancestors,
 )
 from porter.rewrite.edits import Code
 from porter.rules.randomness._tables import table

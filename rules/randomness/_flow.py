@@ -8,9 +8,10 @@ from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 
 from porter import tables
+from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Site
-from porter.analysis.values import Member, Position, Symbol, Value, ancestors, leaves
+from porter.analysis.values import Member, Position, Symbol, Value, leaves
 from porter.frameworks.tensorflow.training import fetches
 from porter.rules.randomness._tables import table
 

@@ -7,9 +7,10 @@ import re
 from collections.abc import Iterable, Iterator
 
 from porter.analysis import recording
+from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback, Iteration, Loop
-from porter.analysis.values import Flag, Instance, Member, Symbol, Unpacked, Value, ancestors
+from porter.analysis.values import Flag, Instance, Member, Symbol, Unpacked, Value
 from porter.lint.editing import at
 from porter.rewrite.edits import Code, Edit, Replace
 from porter.rules.randomness import _choice

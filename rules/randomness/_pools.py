@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback
-from porter.analysis.values import ancestors, leaves
+from porter.analysis.values import leaves
 from porter.rules.randomness._choice import runs_often
 from porter.rules.randomness._draws import Draw, Draws
 from porter.rules.randomness._flow import Flow, rows

@@ -7,9 +7,10 @@ from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
 from porter import tables
+from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback, Loop, Site
-from porter.analysis.values import NOTHING, Computed, Instance, Symbol, Value, ancestors
+from porter.analysis.values import NOTHING, Computed, Instance, Symbol, Value
 from porter.frameworks.mindspore import MindSpore
 from porter.frameworks.tensorflow.training import is_wrapped_model
 from porter.rules.randomness._draws import Draw, Draws, parts

@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from porter.analysis.dataflow import ancestors
 from porter.analysis.paths import path_to
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Site, Store
-from porter.analysis.values import Const, Flag, Member, Symbol, Value, ancestors
+from porter.analysis.values import Const, Flag, Member, Symbol, Value
 from porter.frameworks.mindspore import MindSpore
 from porter.rewrite.edits import Code
 from porter.rules.randomness._choice import plus, spelled

@@ -6,10 +6,11 @@ import ast
 from collections.abc import Iterator, Sequence
 
 from porter.analysis import recording, syntax
+from porter.analysis.dataflow import ancestors
 from porter.analysis.graphs import is_in_an_estimator
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Iteration, Loop, Site
-from porter.analysis.values import NONE, Const, Flag, ancestors
+from porter.analysis.values import NONE, Const, Flag
 from porter.lint.editing import at
 from porter.rewrite.edits import Code, Edit, Replace
 from porter.rules.randomness import _choice

@@ -9,12 +9,13 @@ from typing import Literal, NamedTuple
 
 from porter import tables
 from porter.analysis import recording
+from porter.analysis.dataflow import ancestors
 from porter.analysis.framework import Version
 from porter.analysis.graphs import entered_graph, graph_of, is_estimator_run
 from porter.analysis.paths import Path, agree, choice, cover, is_default, path_to
 from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call, Fork, Loop, Site, Store
-from porter.analysis.values import NONE, Flag, Value, ancestors
+from porter.analysis.values import NONE, Flag, Value
 from porter.rules.randomness import _estimators
 from porter.rules.randomness._tables import parameter, table, version
 

@@ -7,8 +7,9 @@ import re
 from collections.abc import Iterator
 
 from porter.analysis import recording
+from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
-from porter.analysis.values import NONE, Value, ancestors
+from porter.analysis.values import NONE, Value
 from porter.frameworks.mindspore import MindSpore
 from porter.lint.editing import at
 from porter.rewrite.edits import Code, Replace

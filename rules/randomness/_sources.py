@@ -33,9 +33,10 @@ from functools import cache
 from typing import NamedTuple
 
 from porter import tables
+from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback
-from porter.analysis.values import ANY_TYPE, NONE, NOTHING, Const, Symbol, Value, ancestors, leaves
+from porter.analysis.values import ANY_TYPE, NONE, NOTHING, Const, Symbol, Value, leaves
 from porter.frameworks.tensorflow import TensorFlow
 from porter.rules.randomness._mindspore import reads_a_stream, seed_moment, unseen_networks
 from porter.rules.randomness._switches import arguments, is_given, is_off, is_scope, may_draw

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from porter import tables
 from porter.analysis import names
+from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback
-from porter.analysis.values import Instance, Member, Symbol, Value, ancestors
+from porter.analysis.values import Instance, Member, Symbol, Value
 from porter.frameworks.tensorflow.training import fetches, updates
 from porter.rules.randomness._switches import is_off
 

@@ -1,10 +1,11 @@
 import ast
 from collections.abc import Iterator
 
+from porter.analysis.dataflow import ancestors
 from porter.analysis.paths import always_precedes, together
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
-from porter.analysis.values import Value, ancestors
+from porter.analysis.values import Value
 from porter.frameworks.tensorflow.training import fetches, updates
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic, ProgramRule

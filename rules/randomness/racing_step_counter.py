@@ -3,9 +3,10 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
-from porter.analysis.values import Computed, Sequence, Value, ancestors, leaves
+from porter.analysis.values import Computed, Sequence, Value, leaves
 from porter.frameworks.tensorflow.training import is_global_step
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule

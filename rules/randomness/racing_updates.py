@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from porter import tables
+from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
-from porter.analysis.values import Sequence, Symbol, Value, ancestors
+from porter.analysis.values import Sequence, Symbol, Value
 from porter.frameworks.tensorflow.training import fetches, is_global_step, updates
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule

@@ -4,9 +4,10 @@ import ast
 from collections.abc import Iterator
 
 from porter.analysis import recording
+from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
-from porter.analysis.values import NONE, ancestors
+from porter.analysis.values import NONE
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Edit, Enclose, Fix, Replace

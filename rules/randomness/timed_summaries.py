@@ -1,9 +1,10 @@
 from collections.abc import Iterator
 
+from porter.analysis.dataflow import ancestors
 from porter.analysis.paths import together
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
-from porter.analysis.values import Value, ancestors
+from porter.analysis.values import Value
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code

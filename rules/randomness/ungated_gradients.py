@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from porter import tables
 from porter.analysis import names
+from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, With
-from porter.analysis.values import Value, ancestors, leaves
+from porter.analysis.values import Value, leaves
 from porter.frameworks.tensorflow.training import is_global_step, updates
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule

@@ -2,7 +2,7 @@
 
 import pytest
 
-from porter.analysis.values import ancestors
+from porter.analysis.dataflow import ancestors
 
 PRELUDE = "import tensorflow as tf\nx = tf.ones([2])\np = tf.print(x)\n"
 UNDER = "with tf.control_dependencies([p]):\n    "

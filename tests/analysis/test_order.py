@@ -2,8 +2,9 @@
 
 import pytest
 
+from porter.analysis.dataflow import ancestors
 from porter.analysis.trace import Iteration
-from porter.analysis.values import Converted, Position, ancestors
+from porter.analysis.values import Converted, Position
 
 
 def used(trace, text):

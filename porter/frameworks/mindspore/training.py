@@ -7,9 +7,9 @@ from functools import cache
 
 from porter import tables
 from porter.analysis import names
+from porter.analysis.dataflow import ancestors
 from porter.analysis.framework import Training
 from porter.analysis.trace import Call, Trace
-from porter.analysis.values import ancestors
 
 
 def find_training(trace: Trace) -> list[Training]:

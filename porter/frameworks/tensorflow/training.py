@@ -7,9 +7,10 @@ from functools import cache
 
 from porter import tables
 from porter.analysis import names
+from porter.analysis.dataflow import ancestors
 from porter.analysis.framework import Training
 from porter.analysis.trace import Call, Callback, Loop, Trace
-from porter.analysis.values import ANY_TYPE, Const, Member, Value, ancestors, leaves
+from porter.analysis.values import ANY_TYPE, Const, Member, Value, leaves
 
 
 def find_training(trace: Trace) -> list[Training]:

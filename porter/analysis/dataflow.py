@@ -1,0 +1,57 @@
+"""Data flow: what a value was computed from, and what was computed from it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from operator import attrgetter
+from typing import TypeVar
+
+from porter.analysis.trace import Call, Trace
+from porter.analysis.values import Value
+
+Node = TypeVar("Node", bound=Hashable)
+
+
+def reachable(
+    roots: Iterable[Node],
+    edges: Callable[[Node], Iterable[Node]],
+    stop: Callable[[Node], bool] | None = None,
+) -> Iterator[Node]:
+    """`roots` and all that `edges` lead to, each once. A node that `stop`s is left out, and its
+    edges are not followed.
+
+    To carry a state along the edges, make each node a pair of a value and that state.
+    """
+    pending = list(dict.fromkeys(roots))
+    seen = set(pending)
+    while pending:
+        node = pending.pop()
+        if stop and stop(node):
+            continue
+        yield node
+        for neighbour in edges(node):
+            if neighbour not in seen:
+                seen.add(neighbour)
+                pending.append(neighbour)
+
+
+def ancestors(
+    roots: Iterable[Value], stop: Callable[[Value], bool] | None = None
+) -> Iterator[Value]:
+    """`roots` and all that they were computed from, not passing through values that `stop`."""
+    return reachable(roots, attrgetter("inputs"), stop)
+
+
+def descendants(sources: Iterable[Value], ends: Iterable[Value]) -> Iterator[Value]:
+    """`sources` and all that was computed from them on the way to `ends`."""
+    users = defaultdict(list)
+    for value in ancestors(ends):
+        for source in value.inputs:
+            users[source].append(value)
+    return reachable(sources, users.__getitem__)
+
+
+def used_values(trace: Trace) -> set[Value]:
+    """All that goes into some outside call. Anything else is computed and then dropped."""
+    return set(ancestors(value for call in trace.of(Call) for value in call.inputs))
