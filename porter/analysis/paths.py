@@ -1,12 +1,23 @@
-"""The choices on the way to a site, and which sites one run can pass together."""
+"""Control flow: the calls and choices on the way to a site, and what one run can pass."""
 
 from __future__ import annotations
 
-from porter.analysis.trace import Branch, Fork, Site
+from porter.analysis.trace import Branch, Callback, Entry, Fork, Loop, Site
 from porter.analysis.values import NOTHING, Flag
 
 Path = dict[Fork | Flag, int]
 """The arm that is taken at each fork. Tests of one flag count as one fork."""
+
+
+def callers(site: Site) -> list[Site]:
+    """The calls and imports that lead to `site`, from the script's top level, and then `site`."""
+    return [*reversed(list(site.within(Entry))), site]
+
+
+def is_repeated(site: Site) -> bool:
+    """Whether a loop or a framework may run `site` many times."""
+    callbacks = (c.by for c in site.within(Callback))
+    return any(site.within(Loop)) or any(getattr(c, "api", "") != "absl.app.run" for c in callbacks)
 
 
 def path_to(site: Site) -> Path:

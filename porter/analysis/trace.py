@@ -50,6 +50,12 @@ class Site:
         """Whether this is a statement of its own, so that its value is dropped."""
         return isinstance(self.statement, ast.Expr) and self.statement.value is self.node
 
+    @property
+    def blocks(self) -> list[tuple[list[ast.stmt], int]]:
+        """The blocks from the site's function or module down to its statement, as `syntax.path`."""
+        function = self.frame.function
+        return syntax.path(function.node if function else self.script.tree, self.statement)
+
     def within(self, kind: type[S]) -> Iterator[S]:
         """The enclosing scopes of one kind, from the innermost out and through the callers."""
         scope = self.scope
@@ -57,6 +63,10 @@ class Site:
             if isinstance(scope, kind):
                 yield scope
             scope = scope.scope
+
+    def is_called_back_by(self, caller: Value) -> bool:
+        """Whether this is in a function that `caller` was given and runs."""
+        return any(scope.by is caller for scope in self.within(Callback))
 
     def spell(self, value: Value) -> str | None:
         """Source text that gives `value` here, if a variable or a flag holds it."""

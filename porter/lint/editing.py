@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from porter.analysis.places import Place
+from porter.analysis.insertion import InsertionPoint
 from porter.analysis.trace import Site
 from porter.rewrite.edits import Code, Insert, Location
 from porter.source.document import Span
@@ -21,16 +21,16 @@ def text(site: Site, node: ast.expr) -> str:
     return site.script.segment(Span.of(node)) if is_one_line else ast.unparse(node)
 
 
-def insert(place: Place, code: Code, order: int = 0, paragraph: bool = False) -> Insert:
+def insert(place: InsertionPoint, code: Code, order: int = 0, paragraph: bool = False) -> Insert:
     return Insert(Location.of(place.script, place.statement), code, place.after, order, paragraph)
 
 
-def before(site: Site) -> Place:
-    return Place(site.script, site.statement)
+def before(site: Site) -> InsertionPoint:
+    return InsertionPoint(site.script, site.statement)
 
 
-def after(site: Site) -> Place:
-    return Place(site.script, site.statement, after=True)
+def after(site: Site) -> InsertionPoint:
+    return InsertionPoint(site.script, site.statement, after=True)
 
 
 def line_of(site: Site, seen_from: Site) -> str:

@@ -6,9 +6,9 @@ import ast
 import re
 from collections.abc import Iterator
 
-from porter.analysis.adapter import Option, options_of
 from porter.analysis.trace import Call, Store, Trace
 from porter.analysis.values import Member, Value
+from porter.ascend.adapter import Option, options_of
 from porter.rules.adapter._known import table
 
 _MENTIONS_NPU = re.compile(r"(?<![A-Za-z])(?:npu|NPU)|Npu")

@@ -3,10 +3,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from porter.analysis.adapter import unwrapped
 from porter.analysis.paths import arms
 from porter.analysis.trace import Site, Store, Trace
 from porter.analysis.values import NOTHING, Const, Value
+from porter.ascend.adapter import unwrapped
 from porter.lint.editing import at, text
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix, Replace

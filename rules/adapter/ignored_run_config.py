@@ -1,10 +1,10 @@
 import ast
 from collections.abc import Iterator
 
-from porter.analysis.adapter import LOOP_SIZE, has_one_shot_iterator
 from porter.analysis.trace import Call, Trace
 from porter.analysis.values import Value
-from porter.lint.adapter_edits import adapter_name
+from porter.ascend.adapter import LOOP_SIZE, has_one_shot_iterator
+from porter.ascend.adapter_edits import adapter_name
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, Options
 from porter.rewrite.edits import Code, Fix, Replace

@@ -1,8 +1,8 @@
 import ast
 from collections.abc import Iterator
 
+from porter.analysis.insertion import after_on_every_path
 from porter.analysis.paths import agree, arms
-from porter.analysis.places import after_on_every_path
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Store, Trace
 from porter.lint.editing import at, insert, line_of, text

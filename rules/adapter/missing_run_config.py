@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from porter.analysis.trace import Call, Trace
 from porter.analysis.values import Const, Value
-from porter.lint.adapter_edits import adapter_name
+from porter.ascend.adapter_edits import adapter_name
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix, SetArgument

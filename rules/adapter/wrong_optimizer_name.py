@@ -1,9 +1,9 @@
 import ast
 from collections.abc import Iterator
 
-from porter.analysis.adapter import LOOP_SIZE, OPTIMIZER, has_one_shot_iterator, options_of
 from porter.analysis.trace import Store, Trace
 from porter.analysis.values import Const
+from porter.ascend.adapter import LOOP_SIZE, OPTIMIZER, has_one_shot_iterator, options_of
 from porter.lint.editing import after, at, insert, text
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix, Replace

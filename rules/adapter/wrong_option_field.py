@@ -2,8 +2,8 @@ import ast
 import re
 from collections.abc import Iterator
 
-from porter.analysis.adapter import LOOP_SIZE, Option, has_one_shot_iterator
 from porter.analysis.trace import Trace
+from porter.ascend.adapter import LOOP_SIZE, Option, has_one_shot_iterator
 from porter.lint.editing import at, text
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix, Replace

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from porter import tables
-from porter.analysis.adapter import options_of
 from porter.analysis.trace import Call, Site, Store, Trace
 from porter.analysis.values import Const, Value
+from porter.ascend.adapter import options_of
 from porter.source.document import Script, Span
 
 _SERIALISING = re.compile(r"(json|pickle|pkl|yaml|joblib)\.(safe_)?dumps?")

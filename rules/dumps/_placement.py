@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from porter.analysis import syntax
 from porter.analysis.framework import Training
-from porter.analysis.places import Place
+from porter.analysis.insertion import InsertionPoint
 from porter.analysis.trace import Call, Callback, Entry, Loop, Site, With
 from porter.analysis.values import Instance, Value
 from porter.lint.editing import after, before, text
@@ -39,7 +39,7 @@ def target_of(training: Training) -> Target | None:
     return Target(value, call, call.argument_node(keyword, 0)) if value else None
 
 
-def place_for(training: Training, target: Target) -> tuple[Place, str] | None:
+def place_for(training: Training, target: Target) -> tuple[InsertionPoint, str] | None:
     """Where the hook goes, and the target's name there."""
     for site in _candidates(training):
         if name := _name_at(site, target):

@@ -2,10 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from porter.analysis import paths, places
-from porter.analysis.adapter import STARTS
+from porter.analysis import insertion, paths
 from porter.analysis.program import Program
-from porter.lint.adapter_edits import runtime_start, start_runtime_by
+from porter.ascend.adapter import STARTS
+from porter.ascend.adapter_edits import runtime_start, start_runtime_by
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Fix
@@ -50,6 +50,6 @@ class LateStart(ProgramRule):
             return
         earlier = (call for call in program.calls(STARTS) if call.index < start.index)
         if adapter := next((call for call in earlier if paths.together(call, start)), None):
-            edits = start_runtime_by(program, places.preamble(program, adapter, False))
+            edits = start_runtime_by(program, insertion.preamble(program, adapter, False))
             message = f"{start.label} comes after {adapter.label} {line_of(adapter, start)}"
             yield Diagnostic(at(start), message, Fix("Start it first", edits) if edits else None)

@@ -2,14 +2,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from porter.analysis import paths, places
-from porter.analysis.adapter import STARTS
+from porter.analysis import insertion, paths
 from porter.analysis.dataflow import ancestors
 from porter.analysis.framework import Training
 from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call, Site
 from porter.analysis.values import UNKNOWN
-from porter.lint.adapter_edits import DORMANT
+from porter.ascend.adapter import STARTS
+from porter.ascend.adapter_edits import DORMANT
 from porter.lint.editing import at, before, insert, text
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Edit, Fix, Replace
@@ -125,6 +125,6 @@ def _fix(program: Program, training: Training, target: Target) -> Fix | None:
     if not program.calls("porter_runtime.start"):
         too_late = [*program.calls(f"{_BUILDS} {STARTS}")[:1], program.training[0].call]
         first = min(too_late, key=lambda call: call.index)
-        place = places.preamble(program, first)
+        place = insertion.preamble(program, first)
         edits.append(insert(place, Code(DORMANT % "start()"), _AFTER_THE_SEEDS, paragraph=True))
     return Fix("Insert a dormant dump hook", tuple(edits))

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter import tables
-from porter.analysis import places
+from porter.analysis import insertion
 from porter.analysis.program import Program
 from porter.analysis.values import Const
 from porter.lint.editing import at, insert
@@ -60,7 +60,7 @@ class UnawaitedTensorDump(ProgramRule):
             or sets_variable(program, table()["wait-variables"])
         ):
             return
-        edit = insert(places.preamble(program, dumps[0]), Code(_WAIT), 90, paragraph=True)
+        edit = insert(insertion.preamble(program, dumps[0]), Code(_WAIT), 90, paragraph=True)
         message = f"Nothing waits for the writes of {dumps[0].label} before the process ends"
         yield Diagnostic(at(dumps[0]), message, Fix("Wait before exiting", (edit,)))
 

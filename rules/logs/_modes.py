@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from porter.analysis.graphs import graph_of, is_estimator_run
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback, Handover, Site, With
 from porter.analysis.values import Instance, Symbol
+from porter.frameworks.tensorflow.graphs import graph_of, is_estimator_run
 from porter.frameworks.tensorflow.training import updates
 from porter.rules.logs._tables import labels
 

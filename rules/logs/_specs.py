@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from porter.analysis.graphs import graph_of
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Site
 from porter.analysis.values import Instance, leaves
-from porter.lint.adapter_edits import adapter_name
+from porter.ascend.adapter_edits import adapter_name
+from porter.frameworks.tensorflow.graphs import graph_of
 from porter.lint.editing import at
 from porter.lint.rule import Options
 from porter.rewrite.edits import Code, Edit, Replace

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from itertools import pairwise
 
-from porter.analysis import places, syntax
+from porter.analysis import paths, syntax
 from porter.analysis.trace import Call, Site
 from porter.source.document import Span
 
@@ -31,7 +31,7 @@ def always_precedes(op: Call, target: Site) -> bool:
 def runs_under(call: Call, site: Site, statements: list[ast.stmt]) -> bool:
     """Whether `call` happens while the frame of `site` runs one of `statements`."""
     inner = set(syntax.statements(statements))
-    return any(s.frame is site.frame and s.statement in inner for s in places.callers(call))
+    return any(s.frame is site.frame and s.statement in inner for s in paths.callers(call))
 
 
 def rebinds(statements: list[ast.stmt], op: Call) -> bool:

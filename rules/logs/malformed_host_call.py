@@ -3,10 +3,10 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from porter.analysis.adapter import COMPAT, graph_packages
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback
 from porter.analysis.values import Const, Function, Mapping, Partial, Sequence, Value
+from porter.ascend.adapter import COMPAT, graph_packages
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rules.logs import _examples

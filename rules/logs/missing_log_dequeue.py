@@ -6,7 +6,7 @@ from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback, Loop
 from porter.analysis.values import NOTHING
-from porter.lint.adapter_edits import adapter_name
+from porter.ascend.adapter_edits import adapter_name
 from porter.lint.editing import at, before, insert
 from porter.lint.rule import Diagnostic, Options, ProgramRule
 from porter.rewrite.edits import Code, Fix

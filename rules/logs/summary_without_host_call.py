@@ -4,9 +4,9 @@ import ast
 from collections.abc import Iterator
 
 from porter.analysis import syntax
-from porter.analysis.adapter import BRIDGE, graph_packages
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
+from porter.ascend.adapter import BRIDGE, graph_packages
 from porter.lint.editing import at, text
 from porter.lint.rule import Diagnostic, Options, ProgramRule
 from porter.rewrite.edits import Assign, Code, Edit, Fix, Insert, SetArgument

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from porter.analysis.adapter import unwrapped
 from porter.analysis.trace import Site
 from porter.analysis.values import Value
+from porter.ascend.adapter import unwrapped
 from porter.rules.offload._iterators import one_shot_iterators
 from porter.rules.offload._recipes import Recipe
 

@@ -9,13 +9,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis import paths
-from porter.analysis.adapter import LOOP_SIZE, ONE_SHOT_ITERATORS
 from porter.analysis.dataflow import ancestors
-from porter.analysis.estimators import calls_among
-from porter.analysis.graphs import is_estimator_run
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback, With
 from porter.analysis.values import Value
+from porter.ascend.adapter import LOOP_SIZE, ONE_SHOT_ITERATORS
+from porter.frameworks.tensorflow.estimators import calls_among
+from porter.frameworks.tensorflow.graphs import is_estimator_run
 from porter.rules.offload._recipes import Recipe
 
 _SESSION_RUNS = "tensorflow.Session.run ?.{run,eval}"

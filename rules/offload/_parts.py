@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from porter.analysis import syntax
-from porter.analysis.adapter import LOOP_SIZE, Option, graph_packages
 from porter.analysis.dataflow import ancestors
-from porter.analysis.estimators import calls_among, train_op
 from porter.analysis.trace import Call, Loop, Site, With
 from porter.analysis.values import Const, Sequence, leaves
+from porter.ascend.adapter import LOOP_SIZE, Option, graph_packages
+from porter.ascend.adapter_edits import adapter_name, if_installed, import_code
+from porter.frameworks.tensorflow.estimators import calls_among, train_op
 from porter.frameworks.tensorflow.training import fetches, updates
-from porter.lint.adapter_edits import adapter_name, if_installed, import_code
 from porter.lint.editing import after, at, before, insert, text
 from porter.lint.rule import Options
 from porter.rewrite.edits import Code, Edit, Replace, SetArgument

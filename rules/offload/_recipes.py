@@ -7,12 +7,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from porter.analysis import paths
-from porter.analysis.adapter import LOOP_SIZE, Option, namings, options_of
 from porter.analysis.dataflow import ancestors
-from porter.analysis.estimators import EstimatorRun, train_op
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Site
 from porter.analysis.values import UNKNOWN, Value
+from porter.ascend.adapter import LOOP_SIZE, Option, namings, options_of
+from porter.frameworks.tensorflow.estimators import EstimatorRun, train_op
 from porter.frameworks.tensorflow.training import fetches
 
 DATA_OFFLOAD = "enable_data_pre_proc"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from porter.analysis import paths
 from porter.analysis.dataflow import ancestors
-from porter.analysis.estimators import train_op
+from porter.frameworks.tensorflow.estimators import train_op
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic
 from porter.rules.offload import _parts

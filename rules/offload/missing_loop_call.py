@@ -3,8 +3,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis import syntax
-from porter.analysis.adapter import LOOP_SIZE
 from porter.analysis.program import Program
+from porter.ascend.adapter import LOOP_SIZE
 from porter.lint.editing import at, before, insert
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from porter.analysis.adapter import LOOP_SIZE
+from porter.ascend.adapter import LOOP_SIZE
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic
 from porter.rules.offload import _parts

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 
-from porter.analysis import places, syntax
-from porter.analysis.places import Place
+from porter.analysis import paths, syntax
+from porter.analysis.insertion import InsertionPoint
 from porter.analysis.program import Program
 from porter.analysis.trace import Import, Site
 from porter.lint.editing import at, before, insert
@@ -38,7 +38,7 @@ def bind(program: Program, route: Route, site: Site, helper: ast.Name) -> Edit:
     return insert(_import_place(program, before(site)), code, _start.BEFORE_THE_SEEDS - 2)
 
 
-def prerequisites(program: Program, route: Route, use: Place) -> tuple[Edit, ...]:
+def prerequisites(program: Program, route: Route, use: InsertionPoint) -> tuple[Edit, ...]:
     if route is Route.COMPAT and not program.calls("npu_device.compat.enable_v1"):
         return (enable_v1(program),)
     if route is Route.EITHER and not _imports_both(program, use):
@@ -63,7 +63,7 @@ def patches_sessions(program: Program) -> bool:
     return any("npu_init" in ast.dump(each.statement) for each in program.of(Import))
 
 
-def _imports_both(program: Program, use: Place) -> bool:
+def _imports_both(program: Program, use: InsertionPoint) -> bool:
     return any(
         each.script is use.script and "npu_init" in each.frame.module.names
         for each in program.of(Import)
@@ -71,13 +71,13 @@ def _imports_both(program: Program, use: Place) -> bool:
     )
 
 
-def _import_place(program: Program, use: Place) -> Place:
+def _import_place(program: Program, use: InsertionPoint) -> InsertionPoint:
     """After the file's opening imports and its set-up, unless TensorFlow is imported further in."""
     body = use.script.tree.body
     end = next(i for i, top in enumerate(body) if use.statement in syntax.statements([top], True))
 
     def positions(sites: list[Site]) -> list[int]:
-        statements = {step.statement for site in sites for step in places.callers(site)}
+        statements = {step.statement for site in sites for step in paths.callers(site)}
         tops = enumerate(body[: end + (use.after and body[end] is use.statement)])
         return [i for i, top in tops if not statements.isdisjoint(syntax.statements([top]))]
 
@@ -87,4 +87,4 @@ def _import_place(program: Program, use: Place) -> Place:
     last = max([imports[0], *positions(_start.set_up(program))])
     while last + 1 < end and syntax.is_import(body[last + 1]):
         last += 1
-    return Place(use.script, body[last], after=True)
+    return InsertionPoint(use.script, body[last], after=True)

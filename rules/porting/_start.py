@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from porter.analysis import places
-from porter.analysis.places import Place
+from porter.analysis import insertion
+from porter.analysis.insertion import InsertionPoint
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Site, Store
 from porter.analysis.values import Member, Value
@@ -13,17 +13,17 @@ BEFORE_THE_SEEDS = -100
 """The order of an insertion that starts the adapter."""
 
 
-def after_imports(program: Program) -> Place:
-    return places.preamble(program, min([_first_op(program), *seeds(program)], key=_moment))
+def after_imports(program: Program) -> InsertionPoint:
+    return insertion.preamble(program, min([_first_op(program), *seeds(program)], key=_moment))
 
 
-def after_set_up(program: Program) -> Place:
+def after_set_up(program: Program) -> InsertionPoint:
     """The earliest place that follows the set-up and lies on the way to all training."""
     place, first_op = after_imports(program), _first_op(program)
     for step in set_up(program):
-        if step.index < first_op.index and not places.precedes(step, place):
-            later = places.after_on_every_path(step, first_op)
-            if all(places.is_on_the_way(later, call) for call, _ in program.training):
+        if step.index < first_op.index and not insertion.precedes(step, place):
+            later = insertion.after_on_every_path(step, first_op)
+            if all(insertion.is_on_the_way(later, call) for call, _ in program.training):
                 place = later
     return place
 

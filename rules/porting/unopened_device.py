@@ -2,12 +2,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from porter.analysis import places, syntax
-from porter.analysis.places import Place
+from porter.analysis import insertion, syntax
+from porter.analysis.insertion import InsertionPoint
 from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call
 from porter.analysis.values import Const
-from porter.lint.adapter_edits import start_runtime_by
+from porter.ascend.adapter_edits import start_runtime_by
 from porter.lint.editing import at, insert, text
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Edit, Fix, Replace
@@ -76,7 +76,7 @@ class UnopenedDevice(PortingRule):
 
 def _open(program: Program) -> tuple[Edit, ...]:
     place, code = _start.after_set_up(program), Code(_OPEN)
-    for seed in [seed for seed in _start.seeds(program) if places.precedes(seed, place)][-1:]:
+    for seed in [seed for seed in _start.seeds(program) if insertion.precedes(seed, place)][-1:]:
         if value := _seed_at(seed, place):
             code = Code(_OPEN + "\n${tensorflow.compat.v1.set_random_seed}(${0})", (value,))
         else:
@@ -85,7 +85,7 @@ def _open(program: Program) -> tuple[Edit, ...]:
     return opening, *start_runtime_by(program, place)
 
 
-def _seed_at(seed: Call, place: Place) -> str | None:
+def _seed_at(seed: Call, place: InsertionPoint) -> str | None:
     """An expression that gives the same seed at `place`, if that is always the seed there."""
     value, node = seed.argument("seed", 0), seed.argument_node("seed", 0)
     root = seed.frame.function.node if seed.frame.function else seed.script.tree

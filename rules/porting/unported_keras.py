@@ -4,11 +4,11 @@ import ast
 from collections.abc import Iterator
 
 from porter.analysis.dataflow import ancestors
+from porter.analysis.insertion import InsertionPoint
 from porter.analysis.paths import always_precedes
-from porter.analysis.places import Place
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Site, With
-from porter.lint.adapter_edits import start_runtime_by
+from porter.ascend.adapter_edits import start_runtime_by
 from porter.lint.editing import after, at, insert
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix
@@ -62,7 +62,7 @@ class UnportedKeras(PortingRule):
         uses = [call for call, style in program.training if style == "keras"]
         if not program.is_ported:
             uses += program.calls("keras.backend.get_session")
-        first_uses: dict[Place, Call] = {}
+        first_uses: dict[InsertionPoint, Call] = {}
         for use in uses:
             for place in _places_without_session(program, use):
                 first_uses.setdefault(place, use)
@@ -71,7 +71,7 @@ class UnportedKeras(PortingRule):
             yield Diagnostic(at(use), message, _fix(program, route, place))
 
 
-def _places_without_session(program: Program, use: Call) -> Iterator[Place]:
+def _places_without_session(program: Program, use: Call) -> Iterator[InsertionPoint]:
     """Going back from `use`: each point at which Keras has no session and none is set later."""
     scopes = list(use.within(With))
     if any(option.type == "tensorflow.Session" for s in scopes for option in s.manager.options):
@@ -87,7 +87,7 @@ def _places_without_session(program: Program, use: Call) -> Iterator[Place]:
     for reset in sorted(resets, key=lambda site: -site.index):
         if set_at < reset.index <= use.index:
             block = reset.statement.body if isinstance(reset.statement, ast.With) else None
-            yield Place(reset.script, block[0]) if block else after(reset)
+            yield InsertionPoint(reset.script, block[0]) if block else after(reset)
             if always_precedes(reset, use) or isinstance(reset, With):
                 return
     if not setters:
@@ -100,7 +100,7 @@ def _enters_new_graph(scope: With) -> bool:
     )
 
 
-def _fix(program: Program, route: Route, place: Place) -> Fix:
+def _fix(program: Program, route: Route, place: InsertionPoint) -> Fix:
     """The helper tells only the Keras inside TensorFlow 1, so any other is told as well."""
     template = _helpers.name(route, "set_keras_session_npu_config") + "()"
     if route is not Route.BRIDGE:

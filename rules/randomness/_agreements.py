@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from porter.analysis import places, recording
-from porter.analysis.graphs import graph_of, is_in_an_estimator
+from porter.analysis import dump_guard, paths
 from porter.analysis.paths import together
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
+from porter.frameworks.tensorflow.graphs import graph_of, is_in_an_estimator
 from porter.rules.randomness._drawn_seeds import is_in_force
 from porter.rules.randomness._hazard import Hazard, alike
 from porter.rules.randomness._passes import Passes, repetition
@@ -81,7 +81,7 @@ def _is_same_order(first: Source, second: Source) -> bool:
 
 
 def _has_own_seed(source: Source) -> bool:
-    return source.seed is not None and not recording.holds(source.seed)
+    return source.seed is not None and not dump_guard.holds(source.seed)
 
 
 def is_paired(program: Program, source: Source) -> bool:
@@ -97,7 +97,7 @@ def is_paired(program: Program, source: Source) -> bool:
 
 def is_same_call(first: Call, second: Call) -> bool:
     """Whether two visits come from calls with the same input, and not an image and its mask."""
-    pairs = zip(places.callers(first), places.callers(second), strict=False)
+    pairs = zip(paths.callers(first), paths.callers(second), strict=False)
     parted = [(a, b) for a, b in pairs if a.frame is not b.frame][:1]
     return graph_of(first) == graph_of(second) and any(
         len(arguments_of(a)) == len(arguments_of(b))

@@ -9,7 +9,7 @@ from functools import cache
 from porter import tables
 from porter.analysis import syntax
 from porter.analysis.dataflow import ancestors
-from porter.analysis.places import is_repeated
+from porter.analysis.paths import is_repeated
 from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call, Callback, Iteration, Site
 from porter.analysis.values import (

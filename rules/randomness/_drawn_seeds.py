@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from porter.analysis import recording
+from porter.analysis import dump_guard
 from porter.analysis.paths import together
 from porter.analysis.program import Program
 from porter.analysis.trace import Site
@@ -67,5 +67,5 @@ def is_real(seeding: Seeding) -> bool:
 
 def is_in_force(seeding: Seeding) -> bool:
     """Whether a real seed is set in ordinary runs too, and not only in recorded ones."""
-    is_recorded = recording.is_guarded(seeding.site) or recording.holds(seeding.value)
+    is_recorded = dump_guard.is_guarded(seeding.site) or dump_guard.holds(seeding.value)
     return not is_recorded and is_real(seeding)

@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Iterable, Iterator
 
-from porter.analysis import recording
+from porter.analysis import dump_guard
 from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback, Iteration, Loop
@@ -100,7 +100,7 @@ def unseed(source: Source) -> Edit | None:
 def is_unseeded_copy(call: Call) -> bool:
     """Whether `call` is what `unseed` wrote."""
     owner = getattr(call.callee_node, "value", None)
-    return isinstance(owner, ast.IfExp) and recording.is_test(owner.test)
+    return isinstance(owner, ast.IfExp) and dump_guard.is_test(owner.test)
 
 
 def _is_named(func: ast.expr, name: str) -> bool:

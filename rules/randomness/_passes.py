@@ -7,11 +7,11 @@ from functools import cache
 
 from porter import tables
 from porter.analysis import syntax
-from porter.analysis.graphs import is_estimator_run, is_in_an_estimator
 from porter.analysis.paths import path_to, together
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback, Iteration, Loop, Site
 from porter.analysis.values import Const, Member, Value, leaves
+from porter.frameworks.tensorflow.graphs import is_estimator_run, is_in_an_estimator
 from porter.rules.randomness._flow import is_call_of, parent
 from porter.rules.randomness._hazard import alike, is_inside
 from porter.rules.randomness._tables import table

@@ -13,13 +13,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from porter import tables
-from porter.analysis import places
-from porter.analysis.graphs import graph_of, is_estimator_run
+from porter.analysis import insertion, paths
+from porter.analysis.insertion import InsertionPoint
 from porter.analysis.paths import path_to
-from porter.analysis.places import Place
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Import, Loop, Site, With
 from porter.analysis.values import Flag, Value
+from porter.frameworks.tensorflow.graphs import graph_of, is_estimator_run
 from porter.lint.editing import after, before, insert, text
 from porter.lint.rule import Options
 from porter.rewrite.edits import Code, Edit, Fix, Insert
@@ -116,7 +116,11 @@ class Planner:
             return Need("mindspore" if is_covered else gap.generator)
         if graph := graph_of(source.moment):
             return Need(gap.generator, self._starts.setdefault(graph[0], graph[1]))
-        if gap.cause == "lost" and gap.witness and not places.precedes(gap.witness, self._preamble):
+        if (
+            gap.cause == "lost"
+            and gap.witness
+            and not insertion.precedes(gap.witness, self._preamble)
+        ):
             return Need(gap.generator, gap.witness)
         return Need(gap.generator)
 
@@ -137,11 +141,11 @@ class Planner:
         """Whether the framework is imported by a function that runs many times."""
         first = self._framework_import
         visits = [it for it in self._program.of(Import) if first and it.node is first.node]
-        return any(map(places.is_repeated, visits)) or len({it.frame for it in visits}) > 1
+        return any(map(paths.is_repeated, visits)) or len({it.frame for it in visits}) > 1
 
     @cached_property
-    def _preamble(self) -> Place:
-        return places.preamble(self._program, self._unseeded[0][0].moment)
+    def _preamble(self) -> InsertionPoint:
+        return insertion.preamble(self._program, self._unseeded[0][0].moment)
 
     def _plan(self, need: Need) -> Seeded | None:
         start, first = need.start, self._sources[need][0].moment
@@ -150,9 +154,9 @@ class Planner:
         if isinstance(start, Call) and is_estimator_run(start):
             return self._seed_estimator(need, start)
         if isinstance(start, With) and isinstance(start.statement, ast.With):
-            place = Place(start.script, start.statement.body[0])
+            place = InsertionPoint(start.script, start.statement.body[0])
         elif _must_come_first(start):
-            place = places.after_on_every_path(start, first)
+            place = insertion.after_on_every_path(start, first)
         elif isinstance(start.statement, ast.Expr | ast.Assign):
             place = after(start)
         else:
@@ -183,7 +187,7 @@ class Planner:
         init = self._ranks.needs if self._ranks else None
         if init and isinstance(init.statement, ast.Expr) and self._comes_first(init, need):
             return self._statement(need, after(init), *self._with_rank(need, seed, None, first))
-        for step in places.callers(first) if self._ranks and self._ranks.flag else ():
+        for step in paths.callers(first) if self._ranks and self._ranks.flag else ():
             outermost = [step, *(loop for loop in step.within(Loop) if loop.frame is step.frame)][
                 -1
             ]
@@ -192,18 +196,20 @@ class Planner:
                 return self._statement(need, before(outermost), ranked, is_varied)
         place = self._preamble
         is_early = need.is_frameworks and self._precedes_the_framework(self._unseeded[0][0].moment)
-        is_reached = all(places.is_on_the_way(place, s.moment) for s in self._sources[need])
+        is_reached = all(insertion.is_on_the_way(place, s.moment) for s in self._sources[need])
         if is_early or not is_reached or self._is_imported_often:
-            place = places.preamble(self._program, first, need.is_frameworks)
+            place = insertion.preamble(self._program, first, need.is_frameworks)
         if self._is_imported_often and place.statement not in place.script.tree.body:
             seed = drawn_or_recorded(self._program, first)
             return self._statement(need, place, seed, is_varied=True, paragraph=True)
         ranked, is_varied = self._with_rank(need, seed, None, None)
         return self._statement(need, place, ranked, is_varied, paragraph=True)
 
-    def _sites_with_the_users_seed(self, need: Need) -> list[tuple[Site, Place, Code, Value]]:
+    def _sites_with_the_users_seed(
+        self, need: Need
+    ) -> list[tuple[Site, InsertionPoint, Code, Value]]:
         """Beside the user's own seeding, or else where their seed flag can first be read."""
-        found: list[tuple[Site, Place, Code, Value]] = []
+        found: list[tuple[Site, InsertionPoint, Code, Value]] = []
         last_in_frame = {(call.frame, call.scope): (call, seed) for call, seed in self._seeds.calls}
         for call, seed in [*last_in_frame.values(), *self._seeds.calls]:
             written = call.node.args if isinstance(call.node, ast.Call) else []
@@ -217,7 +223,7 @@ class Planner:
                 if code := code or _choice.spelled(seed, call, self._program):
                     found.append((call, after(call), code, seed))
         if isinstance(flag := self._users_seed, Flag):
-            for step in places.callers(self._sources[need][0].moment):
+            for step in paths.callers(self._sources[need][0].moment):
                 if code := _choice.spelled(flag, step, self._program):
                     found.append((step, before(step), code, flag))
         return found
@@ -310,7 +316,12 @@ class Planner:
         return Code(str(default if type(default) is int else self._default))
 
     def _statement(
-        self, need: Need, place: Place, seed: Code, is_varied: bool, paragraph: bool = False
+        self,
+        need: Need,
+        place: InsertionPoint,
+        seed: Code,
+        is_varied: bool,
+        paragraph: bool = False,
     ) -> Seeded:
         statement = seed_statement(self._program, need.generator)
         if need.generator == "tensorflow" and self._variety.splits.need_the_default_seed:

@@ -7,8 +7,8 @@ import textwrap
 from collections.abc import Iterator
 
 from porter import tables
-from porter.analysis import places, recording, syntax
-from porter.analysis.places import Place
+from porter.analysis import dump_guard, insertion, paths, syntax
+from porter.analysis.insertion import InsertionPoint
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback, Entry, Import, Iteration, Loop, Site
 from porter.analysis.values import NONE, Const, Flag, Function, Partial, Position, Sequence, Value
@@ -69,7 +69,7 @@ def shared_by_children(program: Program, seeds: Seeds, default: int) -> Iterator
 
 def _is_its_own(seeding: Seeding, child: Callback | None) -> bool:
     """A constant seed that only a recorded run sets does not tell the children apart."""
-    is_stopgap = recording.is_guarded(seeding.site) and not _choice.varies(seeding.value or NONE)
+    is_stopgap = dump_guard.is_guarded(seeding.site) and not _choice.varies(seeding.value or NONE)
     return child_of(seeding.site) is child and not is_stopgap
 
 
@@ -85,13 +85,13 @@ def _starts_a_child(by: Value) -> bool:
 def _starts_several(scope: Callback) -> bool:
     start = scope.by
     if _is(start, "processes"):
-        return places.is_repeated(scope)
+        return paths.is_repeated(scope)
     pools = start.receiver.options if isinstance(start, Call) and start.receiver else [start]
     return not all(map(_has_one_worker, pools))
 
 
 def _has_one_worker(pool: Value) -> bool:
-    if not isinstance(pool, Call) or places.is_repeated(pool):
+    if not isinstance(pool, Call) or paths.is_repeated(pool):
         return False
     settings = [*pool.args, *pool.kwargs.values()]
     return len(settings) == 1 and type(settings[0]) is Const and settings[0].default == 1
@@ -116,7 +116,7 @@ def _seed_the_task(
     function = task and task.function
     if not task or not function or isinstance(function.node, ast.Lambda):
         return (), False
-    inside = places.callers(first)[places.callers(first).index(task) + 1]
+    inside = paths.callers(first)[paths.callers(first).index(task) + 1]
     calls = {e for call in program.of(Call) for e in call.within(Entry) if e.function is function}
     identities = {_identity(entry, function, is_alone=len(calls) == 1) for entry in calls}
     identity = identities.pop() if len(identities) == 1 else None
@@ -133,11 +133,11 @@ def _seed_the_task(
         lines.append(f"{seed} = ${{zlib.crc32}}({identity}.encode(), {base.template})")
     generators = (name for name in table("seeds")["generators"] if name in wanted)
     lines += (seed_statement(program, name) % seed for name in generators)
-    place = Place(inside.script, function.node.body[0])
+    place = InsertionPoint(inside.script, function.node.body[0])
     for imported in program.of(Import):
         is_framework = imported.package in (program.framework.name.lower(), "keras")
         if is_framework and imported.frame is inside.frame and imported.index < first.index:
-            place = places.after_on_every_path(imported, first)
+            place = insertion.after_on_every_path(imported, first)
     template = "\n".join(lines)
     if not is_cure or program.derive(Launches).draws:
         template = f"if {_choice.IS_RECORDING.template}:\n{textwrap.indent(template, '    ')}"
@@ -169,7 +169,7 @@ def _identity(entry: Entry, function: Function, is_alone: bool) -> str | None:
         return None
     loops = list(start.within(Loop))
     if start.name in _MAPS:
-        distinct = [not places.is_repeated(start) and _is_distinct(v) for v in start.args[1:2]]
+        distinct = [not paths.is_repeated(start) and _is_distinct(v) for v in start.args[1:2]]
     else:
         packed = start.argument("args", 1)
         given = start.args[1:] if start.name == "submit" else packed.inputs if packed else ()

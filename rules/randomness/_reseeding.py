@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Sequence
 
-from porter.analysis import recording, syntax
+from porter.analysis import dump_guard, syntax
 from porter.analysis.dataflow import ancestors
-from porter.analysis.graphs import is_in_an_estimator
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Iteration, Loop, Site
 from porter.analysis.values import NONE, Const, Flag
+from porter.frameworks.tensorflow.graphs import is_in_an_estimator
 from porter.lint.editing import at
 from porter.rewrite.edits import Code, Edit, Replace
 from porter.rules.randomness import _choice
@@ -94,7 +94,7 @@ def seeds_in_loops(program: Program, seeds: Seeds, default: int) -> Iterator[Haz
         is_call = any(call is site for call, _ in seeds.calls)
         if not (seed and is_call and _choice.runs_often(program, site)) or _choice.varies(seed):
             continue
-        if recording.is_guarded(site) or is_in_an_estimator(site):
+        if dump_guard.is_guarded(site) or is_in_an_estimator(site):
             continue
         effect = f"draws the same numbers each time that line {site.node.lineno} sets its seed"
         loop = next(site.within(Loop), None)

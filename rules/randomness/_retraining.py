@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from porter.analysis.estimators import EstimatorRun
 from porter.analysis.framework import Version
-from porter.analysis.graphs import entered_graph, graph_of
+from porter.analysis.insertion import InsertionPoint
 from porter.analysis.paths import together
-from porter.analysis.places import Place
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Loop, Site, With
 from porter.analysis.values import Function, Instance, Partial, Value
+from porter.frameworks.tensorflow.estimators import EstimatorRun
+from porter.frameworks.tensorflow.graphs import entered_graph, graph_of
 from porter.lint.editing import before, insert
 from porter.rewrite.edits import Edit, Location, Replace
 from porter.rules.randomness import _choice, _estimators
@@ -90,7 +90,7 @@ def _seed_each_graph(program: Program, run: Call, fixed: list[Seeding]) -> tuple
         script, body = function.closure.script, function.node.body
         if isinstance(body, list):
             if not any(seeding.site.statement is body[0] for seeding in fixed):
-                edits.append(insert(Place(script, body[0]), statement))
+                edits.append(insert(InsertionPoint(script, body[0]), statement))
         else:
             first = statement._replace(template=f"{statement.template} or ${{it}}")
             edits.append(Replace(Location.of(script, body), first))

@@ -8,14 +8,14 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from porter import tables
-from porter.analysis import recording
+from porter.analysis import dump_guard
 from porter.analysis.dataflow import ancestors
 from porter.analysis.framework import Version
-from porter.analysis.graphs import entered_graph, graph_of, is_estimator_run
 from porter.analysis.paths import Path, agree, choice, cover, is_default, path_to
 from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call, Fork, Loop, Site, Store
 from porter.analysis.values import NONE, Flag, Value
+from porter.frameworks.tensorflow.graphs import entered_graph, graph_of, is_estimator_run
 from porter.rules.randomness import _estimators
 from porter.rules.randomness._tables import parameter, table, version
 
@@ -95,7 +95,7 @@ class Seeds:
         for seeding in reversed(self._seedings.get((generator, _graph(generator, site)), [])):
             if seeding.site.index < site.index and agree(seeding.path, path):
                 found += [seeding] if seeding.value else []
-                if seeding.path.items() <= path.items() and not recording.is_guarded(seeding.site):
+                if seeding.path.items() <= path.items() and not dump_guard.is_guarded(seeding.site):
                     break
         return found
 
@@ -182,7 +182,7 @@ def _path_to_seed(site: Site, seed: Value | None) -> Path:
     for branch in site.within(Branch):
         test = branch.fork.test
         lets_through = seed and test and is_default(branch) and _share_a_flag(test, seed)
-        if lets_through or recording.is_guard(branch):
+        if lets_through or dump_guard.is_guard(branch):
             path.pop(choice(branch)[0], None)
     return path
 

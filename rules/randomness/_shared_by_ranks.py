@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from porter.analysis import recording
+from porter.analysis import dump_guard
 from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.values import NONE, Value
@@ -54,7 +54,7 @@ def shared_by_ranks(program: Program, seeds: Seeds) -> Iterator[Hazard]:
         if not harmed:
             continue
         ranked = None if must_agree else with_rank(program, Code("${it}"), seeding.site)
-        can_add = ranked and not recording.is_guarded(seeding.site) and not recording.holds(seed)
+        can_add = ranked and not dump_guard.is_guarded(seeding.site) and not dump_guard.holds(seed)
         cure = (Replace(at(seeding.site, fallback or node), ranked),) if ranked and can_add else ()
         is_order = any(source.kind in ("shuffle", "sampling") for source in others)
         once = [source for source in others if _is_done_once(program, source)]

@@ -12,11 +12,11 @@ from functools import cached_property
 
 from porter.analysis.dataflow import ancestors
 from porter.analysis.framework import Version
-from porter.analysis.graphs import graph_of
 from porter.analysis.paths import together
 from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call, Callback, Iteration, Loop, Site
 from porter.analysis.values import Const, Flag, Value
+from porter.frameworks.tensorflow.graphs import graph_of
 from porter.lint.editing import at, text
 from porter.rewrite.edits import Code, Edit, Replace
 from porter.rules.randomness import _choice

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 from itertools import pairwise
 
-from porter.analysis import places
+from porter.analysis import paths
 from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call, Callback, Entry, Iteration, Loop, Site
 from porter.analysis.values import (
@@ -109,7 +109,7 @@ def _outermost_function(site: Call) -> tuple[Callback | None, list[Value]]:
     scope = next(reversed(list(traced_scopes(site))), None)
     if not scope or not is_function(scope):
         return None, []
-    inside = next((b for a, b in pairwise(places.callers(site)) if a.scope is scope), None)
+    inside = next((b for a, b in pairwise(paths.callers(site)) if a.scope is scope), None)
     return scope, arguments_of(inside) if inside else []
 
 

@@ -6,8 +6,8 @@ import ast
 import re
 
 from porter.analysis import syntax
+from porter.analysis.insertion import InsertionPoint
 from porter.analysis.names import VARY_BY_EPOCH
-from porter.analysis.places import Place
 from porter.analysis.trace import Call, Callback
 from porter.analysis.values import Symbol
 from porter.lint.editing import at, insert
@@ -79,7 +79,9 @@ def wrap(op: Call, is_paired: bool) -> tuple[Edit, ...]:
                 and _MENTIONS_AN_OP.search(op.script.segment(Span.of(statement)))
             )
         )
-        edits.append(insert(Place(op.script, first), Code(_DEFINITION), 200, paragraph=True))
+        edits.append(
+            insert(InsertionPoint(op.script, first), Code(_DEFINITION), 200, paragraph=True)
+        )
     return tuple(edits)
 
 

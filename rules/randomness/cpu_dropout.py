@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from porter.analysis import places
+from porter.analysis import insertion
 from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call
 from porter.analysis.values import NOTHING
@@ -98,9 +98,9 @@ class CpuDropout(ProgramRule):
         else:
             earlier = [call for call in selections if call.index < train.index]
             place = (
-                places.after_on_every_path(earlier[-1], train)
+                insertion.after_on_every_path(earlier[-1], train)
                 if earlier
-                else places.preamble(program, min(dropout, train, key=lambda call: call.index))
+                else insertion.preamble(program, min(dropout, train, key=lambda call: call.index))
             )
             edits = [insert(place, Code(_ONE_THREAD), order=100, paragraph=True)]
         return Fix("Run each CPU op on one thread", tuple(dict.fromkeys(edits)), safe=False)

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from porter import tables
-from porter.analysis import places
+from porter.analysis import insertion
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
 from porter.analysis.values import NONE
@@ -120,7 +120,9 @@ class PrivateGenerator(ProgramRule):
         code = _choice.within(_SET_GLOBAL, ranked or literal)
         if is_recorded or not ranked:
             code = _choice.within(f"if {_choice.IS_RECORDING.template}:\n    %s", code)
-        return insert(places.preamble(program, program.calls(_GLOBAL)[0]), code, 50, paragraph=True)
+        return insert(
+            insertion.preamble(program, program.calls(_GLOBAL)[0]), code, 50, paragraph=True
+        )
 
 
 def _lacks_seed(program: Program, call: Call, row: dict[str, str]) -> bool:

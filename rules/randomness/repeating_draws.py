@@ -3,7 +3,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from porter.analysis import recording
+from porter.analysis import dump_guard
 from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
@@ -88,7 +88,7 @@ class RepeatingDraws(ProgramRule):
             reaching = (variety.seeds.reaching(name, source.moment) for name in hazard.generators)
             seedings = [s for each in reaching for s in each if is_in_force(s)]
             seedings = _with_origins(variety.seeds, seedings)
-            if source.seed and not recording.holds(source.seed):
+            if source.seed and not dump_guard.holds(source.seed):
                 seedings = [Seeding(source.call, source.seed, {})]
             elif not source.draws or source.seed:
                 continue

@@ -3,7 +3,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from porter.analysis import recording
+from porter.analysis import dump_guard
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
 from porter.lint.editing import at
@@ -59,7 +59,7 @@ class SeededWhileRecording(ProgramRule):
             reaching = (variety.seeds.reaching(name, source.moment) for name in hazard.generators)
             seedings = [seeding for each in reaching for seeding in each if is_real(seeding)]
             is_recorded = bool(seedings) and not any(map(is_in_force, seedings))
-            if not hazard.cure and (recording.holds(source.seed) if source.seed else is_recorded):
+            if not hazard.cure and (dump_guard.holds(source.seed) if source.seed else is_recorded):
                 message = f"{source.call.label} {_ONLY}: with a seed, it {hazard.effect}"
                 messages.setdefault(source.call.node, (source.call, message))
         for call in _with_recorded_arguments(program, has_cause=bool(messages)):
@@ -74,4 +74,4 @@ def _with_recorded_arguments(program: Program, has_cause: bool) -> Iterator[Call
     yield from filter(is_unseeded_copy, sources)
     known = [rows("private"), order_rows("unordered"), *([] if has_cause else [rows("seeds")])]
     calls = [*sources, *(call for table in known for call, _ in program.match(table))]
-    yield from (c for c in calls if any(map(recording.holds, (*c.args, *c.kwargs.values()))))
+    yield from (c for c in calls if any(map(dump_guard.holds, (*c.args, *c.kwargs.values()))))

@@ -4,11 +4,11 @@ import ast
 from collections.abc import Iterator
 from itertools import count
 
-from porter.analysis.graphs import graph_of
 from porter.analysis.paths import agree, path_to
 from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call, Loop
 from porter.analysis.values import Const, Flag, Value
+from porter.frameworks.tensorflow.graphs import graph_of
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Fix, Replace

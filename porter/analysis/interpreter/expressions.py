@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from porter.analysis import names, recording, syntax
+from porter.analysis import dump_guard, names, syntax
 from porter.analysis.interpreter import frameworks, modules, objects
 from porter.analysis.interpreter.folding import OPERATORS, compare, fold, truth, without_none
 from porter.analysis.interpreter.machine import Arguments, Flow, Machine, Node
@@ -190,10 +190,10 @@ def _choose(m: Machine, node: ast.expr, test: Value, arms: list[Callable[[], Val
 
 
 def _conditional(m: Machine, node: ast.IfExp) -> Value:
-    if recording.is_test(node.test):
+    if dump_guard.is_test(node.test):
         recorded = m.evaluate(node.body)
         is_object = isinstance(recorded, Symbol) or recorded.type != UNKNOWN.type
-        return recorded if is_object else recording.WhileRecording(recorded)
+        return recorded if is_object else dump_guard.WhileRecording(recorded)
     test, outcome = decide(m, node.test)
     if outcome is not None:
         return m.evaluate(node.body if outcome else node.orelse)

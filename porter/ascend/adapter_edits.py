@@ -6,10 +6,10 @@ import ast
 from textwrap import indent
 from typing import NamedTuple
 
-from porter.analysis import places, syntax
-from porter.analysis.adapter import graph_packages
-from porter.analysis.places import Place
+from porter.analysis import insertion, syntax
+from porter.analysis.insertion import InsertionPoint
 from porter.analysis.trace import Call, Site, Trace
+from porter.ascend.adapter import graph_packages
 from porter.lint.editing import at, before, insert
 from porter.lint.rule import Options
 from porter.rewrite.edits import Code, Edit, Remove
@@ -59,10 +59,10 @@ def runtime_start(trace: Trace) -> Call | None:
     return next(iter(trace.calls("porter_runtime.{start,add_dump_callback,add_dump_hook}")), None)
 
 
-def start_runtime_by(trace: Trace, place: Place) -> tuple[Edit, ...]:
+def start_runtime_by(trace: Trace, place: InsertionPoint) -> tuple[Edit, ...]:
     """Have the runtime start before anything else that is inserted at `place`."""
     start = runtime_start(trace)
-    if start is None or places.precedes(start, place):
+    if start is None or insertion.precedes(start, place):
         return ()
     edits: list[Edit] = [insert(place, Code(DORMANT % "start()"), _BEFORE_THE_ADAPTER, True)]
     if block := _dormant_block(start):

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from porter.analysis import paths, places, syntax
+from porter.analysis import paths, syntax
 from porter.analysis.program import Program, parse_version
 from porter.analysis.trace import Call, Import, Iteration, Site, Store, Trace
 from porter.analysis.values import Const, Member, Value
@@ -139,7 +139,7 @@ def _roots(value: Value) -> Iterator[Value]:
 
 def _is_tried(site: Site) -> bool:
     """A `try` around the call of a function is taken to be there for other errors."""
-    imports = (step for step in places.callers(site) if syntax.is_import(step.statement))
+    imports = (step for step in paths.callers(site) if syntax.is_import(step.statement))
     return any(tries(step) for step in imports)
 
 

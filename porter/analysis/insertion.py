@@ -6,8 +6,8 @@ import ast
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from porter.analysis import names, syntax
-from porter.analysis.trace import Callback, Entry, Import, Loop, Site
+from porter.analysis import names, paths, syntax
+from porter.analysis.trace import Import, Site
 
 if TYPE_CHECKING:
     from porter.analysis.program import Program
@@ -16,24 +16,13 @@ if TYPE_CHECKING:
 _Level = tuple["Script", list[ast.stmt], int]
 
 
-class Place(NamedTuple):
+class InsertionPoint(NamedTuple):
     script: Script
     statement: ast.stmt
     after: bool = False
 
 
-def callers(site: Site) -> list[Site]:
-    """The calls and imports that lead to `site`, from the script's top level, and then `site`."""
-    return [*reversed(list(site.within(Entry))), site]
-
-
-def is_repeated(site: Site) -> bool:
-    """Whether a loop or a framework may run `site` many times."""
-    callbacks = (c.by for c in site.within(Callback))
-    return any(site.within(Loop)) or any(getattr(c, "api", "") != "absl.app.run" for c in callbacks)
-
-
-def preamble(program: Program, before: Site, needs_framework: bool = True) -> Place:
+def preamble(program: Program, before: Site, needs_framework: bool = True) -> InsertionPoint:
     """The end of the imports and mode switches that come before `before`.
 
     That is at the script's top level, unless the framework is needed and is imported further in.
@@ -58,31 +47,33 @@ def preamble(program: Program, before: Site, needs_framework: bool = True) -> Pl
         if any(s in switches or syntax.is_import(s) for s in syntax.statements([block[index]])):
             start = index
     if 0 <= start < end:
-        return Place(script, block[start], after=True)
-    return Place(script, next(s for s in block if s is block[end] or not syntax.is_text(s)))
+        return InsertionPoint(script, block[start], after=True)
+    return InsertionPoint(
+        script, next(s for s in block if s is block[end] or not syntax.is_text(s))
+    )
 
 
-def after_on_every_path(earlier: Site, later: Site) -> Place:
+def after_on_every_path(earlier: Site, later: Site) -> InsertionPoint:
     """Behind `earlier`, in the innermost block that also leads to `later`."""
     for (script, block, index), other in zip(_levels(earlier), _levels(later), strict=False):
         if block is not other[1]:
             break
         if index != other[2]:
-            return Place(script, block[index], after=True)
-    return Place(earlier.script, earlier.statement, after=True)
+            return InsertionPoint(script, block[index], after=True)
+    return InsertionPoint(earlier.script, earlier.statement, after=True)
 
 
-def precedes(site: Site, place: Place) -> bool:
+def precedes(site: Site, place: InsertionPoint) -> bool:
     """Whether `site` is done by the time that `place` is reached."""
     return any(index < position for index, position in _beside(site, place))
 
 
-def is_on_the_way(place: Place, site: Site) -> bool:
+def is_on_the_way(place: InsertionPoint, site: Site) -> bool:
     """Whether every run that gets to `site` this way has passed `place`."""
     return any(position <= index for index, position in _beside(site, place))
 
 
-def _beside(site: Site, place: Place) -> Iterator[tuple[int, int]]:
+def _beside(site: Site, place: InsertionPoint) -> Iterator[tuple[int, int]]:
     """The indexes of `site` and `place` in the block of `place`, if that leads to `site`."""
     for _, block, index in _levels(site):
         if place.statement in block:
@@ -101,9 +92,4 @@ def _is_import(level: _Level) -> bool:
 
 def _levels(site: Site) -> list[_Level]:
     """Each block on the way to `site`, with the index of the statement that leads on."""
-    levels: list[_Level] = []
-    for step in callers(site):
-        function = step.frame.function
-        root = function.node if function else step.script.tree
-        levels.extend((step.script, *pair) for pair in syntax.path(root, step.statement))
-    return levels
+    return [(step.script, *pair) for step in paths.callers(site) for pair in step.blocks]
