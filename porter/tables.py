@@ -91,3 +91,24 @@ def api_set(names: str) -> Table[bool]:
 def labelled(groups: dict[str, str]) -> Table[str]:
     """A table that gives the key under which a name is listed."""
     return Table((names, label) for label, names in groups.items())
+
+
+class TableFile:
+    """`tables/<name>.yaml` beside the file `module`. It is read when a section is first used."""
+
+    def __init__(self, module: str, name: str) -> None:
+        self._path = Path(module).with_name("tables") / f"{name}.yaml"
+        self._labels: dict[str, Table[str]] = {}
+
+    def __getitem__(self, section: str) -> Any:
+        return load(self._path)[section]
+
+    def apis(self, section: str) -> Table[bool]:
+        """A section that is a list of names."""
+        return api_set(self[section])
+
+    def labels(self, section: str) -> Table[str]:
+        """A section that lists names under keys."""
+        if section not in self._labels:
+            self._labels[section] = labelled(self[section])
+        return self._labels[section]

@@ -30,6 +30,10 @@ class Framework(ABC):
 
     name: ClassVar[str]
     """As its makers write it, for messages."""
+    packages: ClassVar[frozenset[str]]
+    """The top-level packages whose import loads it."""
+    mode_switches: ClassVar[str] = ""
+    """The calls that have to come before any other use of it, written as in a table."""
 
     @abstractmethod
     def find_training(self, trace: Trace) -> Iterable[Training]:

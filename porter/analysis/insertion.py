@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from porter.analysis import names, paths, syntax
+from porter.analysis import paths, syntax
 from porter.analysis.trace import Import, Site
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def preamble(program: Program, before: Site, needs_framework: bool = True) -> In
             depth = next((i for i, (a, b) in pairs if a != b), 0)
             start = theirs[depth][2] if theirs[depth][1] is levels[depth][1] else -1
     script, block, end = levels[depth]
-    switches = {call.statement for call in program.calls(names.table("training")["mode-switches"])}
+    switches = {call.statement for call in program.calls(program.framework.mode_switches)}
     for index in range(start + 1, end):
         if isinstance(block[index], syntax.DEFINITIONS):
             break
@@ -81,9 +81,7 @@ def _beside(site: Site, place: InsertionPoint) -> Iterator[tuple[int, int]]:
 
 
 def _framework_import(program: Program) -> Import | None:
-    frameworks = ("tensorflow", "keras", "tf_keras", "mindspore", "npu_bridge")
-    imports = program.of(Import)
-    return next((i for i in imports if i.package in frameworks), None)
+    return next((i for i in program.of(Import) if i.package in program.framework.packages), None)
 
 
 def _is_import(level: _Level) -> bool:

@@ -42,9 +42,6 @@ marks: >
   KerasClassifier KerasRegressor keras_?tuner launch_train \.gradients?\(
   import_module globals\( getattr\(
 
-# Calls that belong at the start of a program, before any seed or op.
-mode-switches: tensorflow.{enable,disable}_{eager_execution,v2_behavior}
-
 # A `fit` on an object of unknown class is Keras's if it is given one of these, or was compiled.
 keras-keywords: epochs nb_epoch steps_per_epoch validation_data validation_split initial_epoch
 

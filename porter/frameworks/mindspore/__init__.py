@@ -11,6 +11,7 @@ from porter.frameworks.mindspore import training
 
 class MindSpore(Framework):
     name = "MindSpore"
+    packages = frozenset({"mindspore"})
 
     def find_training(self, trace: Trace) -> Iterable[Training]:
         return training.find_training(trace)

@@ -11,6 +11,8 @@ from porter.frameworks.tensorflow import training, versions
 
 class TensorFlow(Framework):
     name = "TensorFlow"
+    packages = training.PACKAGES
+    mode_switches = "tensorflow.{enable,disable}_{eager_execution,v2_behavior}"
 
     def find_training(self, trace: Trace) -> Iterable[Training]:
         return training.find_training(trace)

@@ -12,10 +12,12 @@ from porter.analysis.framework import Training
 from porter.analysis.trace import Call, Callback, Loop, Trace
 from porter.analysis.values import ANY_TYPE, Const, Member, Value, leaves
 
+PACKAGES = frozenset({"tensorflow", "keras", "tf_keras", "npu_bridge"})
+
 
 def find_training(trace: Trace) -> list[Training]:
     found = [Training(call, style) for call, style in trace.match(_steps())]
-    if trace.packages & {"tensorflow", "keras", "tf_keras", "npu_bridge"}:
+    if trace.packages & PACKAGES:
         searches = _searches(trace)
         found += [Training(call, "other") for call in searches]
         found += [Training(call, "keras") for call in _untyped_fits(trace) if call not in searches]
