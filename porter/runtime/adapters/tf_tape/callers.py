@@ -11,7 +11,7 @@ from typing import Any, Iterator
 
 from ...sources import FRAMEWORKS, frames
 
-_RUNTIME = __name__.rsplit(".", 2)[0]
+_RUNTIME = __name__.partition(".adapters.")[0]
 # Keras's loops have a hook of their own, and an export must not carry any of this with it.
 _NOT_A_TAPE_LOOP = {"fit", "train_on_batch", "save_and_return_nodes", "_build_meta_graph"}
 _AUTOGRAPH_BRANCHES = ("if_body", "else_body")

@@ -65,7 +65,7 @@ def layer_source() -> Source | None:
 
 def is_the_scripts(frame: FrameType) -> bool:
     module = str(frame.f_globals.get("__name__"))
-    is_runtime = module.startswith(__name__.partition(".portable.")[0] + ".")
+    is_runtime = module.startswith(__name__.partition(".adapters.")[0] + ".")
     return not is_runtime and module.partition(".")[0] not in sources.FRAMEWORKS
 
 
