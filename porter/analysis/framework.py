@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable
+import inspect
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from pkgutil import iter_modules
 from typing import ClassVar, NamedTuple
 
@@ -25,19 +25,43 @@ class Training(NamedTuple):
     style: str
 
 
-class Framework(ABC):
-    """A training framework. Each folder of `porter/frameworks` defines one subclass."""
+class Framework:
+    """A training framework. Each folder of `porter/frameworks` defines one subclass.
 
-    name: ClassVar[str]
-    """As its makers write it, for messages."""
-    packages: ClassVar[frozenset[str]]
-    """The top-level packages whose import loads it."""
+    Plain facts are YAML in that folder: `sources.yaml` lists the calls that draw random numbers,
+    and the files in `tables` add to the sections that `api_tables` reads.
+    """
+
+    packages: ClassVar[tuple[str, ...]]
+    """The top-level packages that hold it."""
+    companions: ClassVar[tuple[str, ...]] = ()
+    """Other packages whose import loads it."""
     mode_switches: ClassVar[str] = ""
     """The calls that have to come before any other use of it, written as in a table."""
+    training_calls: ClassVar[dict[str, str]]
+    """For each style, the APIs that run training steps."""
+    analyses: ClassVar[tuple[type, ...]] = ()
+    """Subclasses of the shared analyses, for what tables cannot say.
 
-    @abstractmethod
-    def find_training(self, trace: Trace) -> Iterable[Training]:
+    `Program.derive` makes one of them where it is asked for the base class. The bases are
+    `TrainingFlow`, `Pipelines`, `Sources`, `Seeds`, `Ranks` and `Races` in `analysis`, and
+    `Variety` and `SeedPlanner` in `seeding`.
+    """
+
+    @property
+    def folder(self) -> Path:
+        return Path(inspect.getfile(type(self))).parent
+
+    def find_training(self, trace: Trace) -> list[Training]:
         """The calls that train with this framework."""
+        return [
+            Training(call, style)
+            for style, apis in self.training_calls.items()
+            for call in trace.calls(apis)
+        ]
+
+    def is_imported(self, trace: Trace) -> bool:
+        return not trace.packages.isdisjoint(self.packages + self.companions)
 
     def infer_version(self, trace: Trace) -> Version | None:
         """The least version that the code allows, if the code shows it."""

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from porter.analysis.names import frameworks
+from porter.analysis.names import never_local
 
 _MOST_PARENTS = 6
 
@@ -46,7 +46,7 @@ class Finder:
         return self._top_levels[key]
 
     def _search(self, name: str, below: str, *search_path: str) -> Located | None:
-        if name in frameworks():
+        if name in never_local():
             return None
         if name in sys.stdlib_module_names:
             shadow = self.inside(search_path[0], name)

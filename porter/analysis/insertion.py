@@ -81,7 +81,8 @@ def _beside(site: Site, place: InsertionPoint) -> Iterator[tuple[int, int]]:
 
 
 def _framework_import(program: Program) -> Import | None:
-    return next((i for i in program.of(Import) if i.package in program.framework.packages), None)
+    packages = program.framework.packages + program.framework.companions
+    return next((it for it in program.of(Import) if it.package in packages), None)
 
 
 def _is_import(level: _Level) -> bool:

@@ -3,20 +3,12 @@
 from __future__ import annotations
 
 from functools import cache
-from pathlib import Path
-from typing import Any
 
 from porter import tables
+from porter.analysis.api_tables import labels, section
 from porter.analysis.values import ANY_TYPE, Member, Symbol, Value
 
-VARY_BY_EPOCH = "vary_by_epoch"
-"""A function that `fix` adds to scripts. It is read as an API, `porter.vary_by_epoch`."""
 _ROOT = Symbol("", "")
-
-
-@cache
-def table(name: str) -> Any:
-    return tables.load(Path(__file__).with_name("tables") / f"{name}.yaml")
 
 
 @cache
@@ -50,36 +42,32 @@ def member(owner: Value, name: str, key: Value | None = None) -> Member:
 def result_type(api: str) -> str:
     """The type of what calling `api` gives. A capitalised name is taken for a class."""
     is_class = api.rpartition(".")[2][:1].isupper() and not api.startswith(ANY_TYPE)
-    return _results().get(api) or (api if is_class else ANY_TYPE)
+    return labels("results").get(api) or (api if is_class else ANY_TYPE)
 
 
 @cache
 def star_exports() -> dict[str, dict[str, str]]:
     """For modules that are often star-imported: the names that they bind, and to what."""
     exports: dict[str, dict[str, str]] = {}
-    for module, names in table("names")["exports"].items():
+    for module, names in section("exports").items():
         entries = (entry.rpartition("=") for entry in tables.expand(names))
         exports[module] = {name or api.rpartition(".")[2]: api for name, _, api in entries}
     return exports
 
 
 @cache
-def frameworks() -> frozenset[str]:
-    return frozenset(tables.expand(table("names")["never-local"]))
+def never_local() -> frozenset[str]:
+    """The packages that are never the program's own."""
+    return frozenset(tables.expand(section("never-local")))
 
 
 @cache
 def _aliases() -> dict[str, str]:
-    groups = table("names")["aliases"]
+    groups = section("aliases")
     return {alias: api for api, names in groups.items() for alias in tables.expand(names)}
 
 
 @cache
-def _results() -> tables.Table[str]:
-    return tables.labelled(table("types")["results"])
-
-
-@cache
 def _types() -> dict[str, str]:
-    groups = table("types")["attributes"]
+    groups = section("attributes")
     return {api: kind for kind, names in groups.items() for api in tables.expand(names)}

@@ -16,8 +16,18 @@ def callers(site: Site) -> list[Site]:
 
 def is_repeated(site: Site) -> bool:
     """Whether a loop or a framework may run `site` many times."""
-    callbacks = (c.by for c in site.within(Callback))
-    return any(site.within(Loop)) or any(getattr(c, "api", "") != "absl.app.run" for c in callbacks)
+    return repetition(site) is not None
+
+
+def repetition(site: Site, made: Site | None = None) -> Site | None:
+    """The innermost loop or callback that runs `site` many times, and does not hold `made`."""
+    scopes = (s for s in site.within(Site) if isinstance(s, Loop) or is_called_often(s))
+    return next((scope for scope in scopes if not (made and made.is_inside(scope))), None)
+
+
+def is_called_often(scope: Site) -> bool:
+    """Whether `scope` is a callback other than the script's `main`."""
+    return isinstance(scope, Callback) and scope.api != "absl.app.run"
 
 
 def path_to(site: Site) -> Path:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import ast
+from collections import Counter
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Any, TypeVar
 
 from porter.analysis.framework import Framework, Training, Version, frameworks
-from porter.analysis.trace import Handover, Trace
+from porter.analysis.paths import is_repeated
+from porter.analysis.trace import Call, Handover, Site, Trace
 
 T = TypeVar("T")
 
@@ -20,12 +23,24 @@ class Program(Trace):
         self._derived: dict[Hashable, Any] = {}
 
     def derive(self, analyse: Callable[..., T], *args: Hashable) -> T:
-        """`analyse(self, *args)`, worked out once for all the rules that ask."""
+        """`analyse(self, *args)`, worked out once for all the rules that ask.
+
+        Where the framework has its own subclass of an analysis, that is used.
+        """
+        analyse = next((own for own in self.framework.analyses if analyse in own.__mro__), analyse)
         key = (analyse, args)
         if key not in self._derived:
             self._derived[key] = analyse(self, *args)
         result: T = self._derived[key]
         return result
+
+    def runs_often(self, site: Site) -> bool:
+        """Whether a loop, a framework or several callers lead to `site`."""
+        return is_repeated(site) or self._visits[site.node] > 1
+
+    @cached_property
+    def _visits(self) -> Counter[ast.AST]:
+        return Counter(call.node for call in self.of(Call))
 
     @property
     def is_ported(self) -> bool:

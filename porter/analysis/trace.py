@@ -64,6 +64,9 @@ class Site:
                 yield scope
             scope = scope.scope
 
+    def is_inside(self, scope: Site) -> bool:
+        return scope in self.within(type(scope))
+
     def is_called_back_by(self, caller: Value) -> bool:
         """Whether this is in a function that `caller` was given and runs."""
         return any(scope.by is caller for scope in self.within(Callback))
@@ -150,6 +153,7 @@ class Callback(Site):
     def __init__(self, cursor: Cursor, node: ast.expr | ast.stmt, by: Value) -> None:
         super().__init__(cursor, node)
         self.by = by
+        self.api: str = getattr(by, "api", "")
 
 
 class Handover(Callback):
@@ -190,6 +194,9 @@ class Call(Site, Value):
         return self.node.func if isinstance(self.node, ast.Call) else None
 
     def argument(self, keyword: str, position: int | None = None) -> Value | None:
+        """The position may also be written as in a table: `keyword@position`."""
+        if "@" in keyword:
+            keyword, position = parameter(keyword)
         if keyword not in self.kwargs and position is not None and position < len(self.args):
             return self.args[position]
         return self.kwargs.get(keyword)
@@ -198,6 +205,8 @@ class Call(Site, Value):
         """The argument's expression, if it is written out in this call."""
         if not isinstance(self.node, ast.Call):
             return None
+        if "@" in keyword:
+            keyword, position = parameter(keyword)
         for written in self.node.keywords:
             if written.arg == keyword:
                 return written.value
@@ -222,6 +231,12 @@ class Call(Site, Value):
             and len(node.args) == len(self.args)
             and [written.arg for written in node.keywords] == list(self.kwargs)
         )
+
+
+def parameter(spec: str) -> tuple[str, int | None]:
+    """The two parts of `keyword` or `keyword@position`."""
+    keyword, _, position = spec.partition("@")
+    return keyword, int(position) if position else None
 
 
 class Store(Site):

@@ -9,7 +9,9 @@ from functools import cache, cached_property
 from weakref import WeakKeyDictionary
 
 from porter import tables
-from porter.analysis import names, syntax
+from porter.analysis import syntax
+from porter.analysis.api_tables import section
+from porter.analysis.framework import frameworks
 from porter.source.document import Script
 
 _WORD = re.compile(r"[A-Za-z_]\w*")
@@ -116,13 +118,12 @@ def _waits_for_its_name(node: ast.stmt, is_method: bool) -> bool:
 
 @cache
 def _starters() -> frozenset[str]:
-    table = names.table("training")
-    steps = table["steps"] | table["mindspore-steps"]
-    apis = " ".join([*steps.values(), table["updates"], table["runs"], table["starters"]])
+    calls = (apis for framework in frameworks() for apis in framework.training_calls.values())
+    apis = " ".join([*calls, section("starters")])
     return frozenset(api.rpartition(".")[2] for api in tables.expand(apis))
 
 
 @cache
 def _marks() -> list[re.Pattern[str]]:
     """Apart, each is sought by its literal start, which is faster than one alternation."""
-    return [re.compile(mark) for mark in names.table("training")["marks"].split()]
+    return [re.compile(mark) for mark in section("marks").split()]

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 
-from porter import tables
-from porter.analysis import names, syntax
+from porter.analysis import syntax
+from porter.analysis.api_tables import listed
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Store
 from porter.analysis.values import ANY_TYPE, Instance, Mapping, Member, Value, leaves
@@ -101,7 +101,7 @@ def fed(run: Call) -> set[Value]:
 
 
 def is_run(call: Call) -> bool:
-    return call.api in tables.api_set(names.table("training")["runs"])
+    return call.api in listed("session-runs")
 
 
 def copies_of_loss(call: Call) -> tuple[list[Call], list[Value]]:

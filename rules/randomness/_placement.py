@@ -132,7 +132,7 @@ class Planner:
     def _framework_import(self) -> Import | None:
         imports = self._program.of(Import)
         return next(
-            (it for it in imports if it.package in (self._program.framework.name.lower(), "keras")),
+            (it for it in imports if it.package in (self._program.framework.packages[0], "keras")),
             None,
         )
 
@@ -215,7 +215,7 @@ class Planner:
             written = call.node.args if isinstance(call.node, ast.Call) else []
             is_ours = (
                 call.script is self._program.script
-                or self._program.framework.name.lower() in call.script.text
+                or self._program.framework.packages[0] in call.script.text
             )
             if call.is_bare and is_ours and _choice.is_reusable(seed):
                 is_pure = written and (depends_on_rank(seed) or not _has_call(written[0]))

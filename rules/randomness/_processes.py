@@ -135,7 +135,7 @@ def _seed_the_task(
     lines += (seed_statement(program, name) % seed for name in generators)
     place = InsertionPoint(inside.script, function.node.body[0])
     for imported in program.of(Import):
-        is_framework = imported.package in (program.framework.name.lower(), "keras")
+        is_framework = imported.package in (program.framework.packages[0], "keras")
         if is_framework and imported.frame is inside.frame and imported.index < first.index:
             place = insertion.after_on_every_path(imported, first)
     template = "\n".join(lines)

@@ -12,7 +12,7 @@ from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback, Loop, Site
 from porter.analysis.values import NOTHING, Computed, Instance, Symbol, Value
 from porter.frameworks.mindspore import MindSpore
-from porter.frameworks.tensorflow.training import is_wrapped_model
+from porter.frameworks.tensorflow.training import wrapped_model
 from porter.rules.randomness._draws import Draw, Draws, parts
 from porter.rules.randomness._flow import Flow, rows
 from porter.rules.randomness._pools import racing_pools
@@ -98,8 +98,7 @@ def _in_keras(program: Program) -> Iterator[Race]:
 
 def _in_searches(program: Program) -> Iterator[Race]:
     for step in program.calls(table("order")["searches"]):
-        models = (v for v in ancestors([step]) if isinstance(v, Call) and is_wrapped_model(v))
-        if is_several(step.kwargs.get("n_jobs")) and (model := next(models, None)):
+        if is_several(step.kwargs.get("n_jobs")) and (model := wrapped_model(step)):
             yield Race(step, Draw(model, frozenset(), is_python=False), {"n_jobs": "1"})
 
 

@@ -68,7 +68,7 @@ class Source(NamedTuple):
 
 
 def find_sources(program: Program) -> list[Source]:
-    known = _sources_of(program.framework.name.lower())
+    known = _sources_of(program.framework.packages[0])
     matches = dict(program.match(known))
     if fit := known.get("keras.Model.fit"):
         untyped = (t.call for t in program.training if t.style == "keras" and t.call.name == "fit")

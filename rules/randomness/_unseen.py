@@ -121,7 +121,7 @@ def _foreign_maker(value: Value | None) -> Call | None:
 
 def _is_foreign(call: Call) -> bool:
     package = call.api.partition(".")[0]
-    is_known = package in names.frameworks() or package in sys.stdlib_module_names
+    is_known = package in names.never_local() or package in sys.stdlib_module_names
     return isinstance(call.callee, Symbol) and not is_known and package != "slim"
 
 

@@ -7,7 +7,6 @@ import re
 
 from porter.analysis import syntax
 from porter.analysis.insertion import InsertionPoint
-from porter.analysis.names import VARY_BY_EPOCH
 from porter.analysis.trace import Call, Callback
 from porter.analysis.values import Symbol
 from porter.lint.editing import at, insert
@@ -15,6 +14,7 @@ from porter.rewrite.edits import Code, Edit, Replace
 from porter.rules.randomness._passes import listed
 from porter.source.document import Span
 
+VARY_BY_EPOCH = "vary_by_epoch"
 # The seeds come from an iterator and not from a `tf.random.Generator`. That would be a variable,
 # which a traced function may not make, and which would set up the devices if made on import.
 _DEFINITION = f'''\

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter import tables
-from porter.analysis import names
+from porter.analysis.api_tables import section
 from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, With
@@ -55,7 +55,7 @@ class UngatedGradients(ProgramRule):
         ungated = list(filter(_is_ungated, calls))
         if not ungated or not _overwrites_variables(program, self.options.framework_version):
             return
-        writes = [*updates(program), *program.calls(names.table("training")["assignments"])]
+        writes = [*updates(program), *program.calls(section("assignments"))]
         applied = set(ancestors((w for w in writes if not _waits(w, ungated)), stop=_is_a_join))
         for call in ungated:
             if call in applied and _has_layers(call):

@@ -6,7 +6,7 @@ import ast
 from functools import partial
 
 from porter.analysis import names
-from porter.analysis.interpreter import frameworks, library, objects
+from porter.analysis.interpreter import external, library, objects
 from porter.analysis.interpreter.machine import Arguments, Flow, Machine, Node
 from porter.analysis.trace import Callback, Entry, Fork
 from porter.analysis.values import (
@@ -50,7 +50,7 @@ def call(m: Machine, callee: Value, arguments: Arguments, node: Node) -> Value:
             return _call_instance(m, callee, arguments, node)
         case Union():
             return _call_each(m, callee, arguments, node)
-    return frameworks.record(m, names.member(callee, "__call__"), arguments, node)
+    return external.record(m, names.member(callee, "__call__"), arguments, node)
 
 
 def call_the_uncalled(m: Machine) -> None:
@@ -75,7 +75,7 @@ def _call_outside(m: Machine, callee: Symbol | Member, arguments: Arguments, nod
             return NONE
     model = library.model_of(callee.api)
     result = model and model(m, callee, arguments, node)
-    return result or frameworks.record(m, callee, arguments, node)
+    return result or external.record(m, callee, arguments, node)
 
 
 def _call_each(m: Machine, callees: Union, arguments: Arguments, node: Node) -> Value:
@@ -115,13 +115,13 @@ def _call_partial(m: Machine, callee: Partial, arguments: Arguments, node: Node)
     merged = Arguments([*callee.args, *arguments.args], kwargs, arguments.rest)
     result = call(m, callee.target, merged, node)
     m.scope = scope
-    return frameworks.wrapped_result(callee.wrapper, result) if callee.wrapper else result
+    return external.wrapped_result(callee.wrapper, result) if callee.wrapper else result
 
 
 def _new_instance(m: Machine, cls: Class) -> Instance:
     instance = Instance(m.journal, cls)
     if cls.foreign:
-        instance.type = names.result_type(frameworks.base_of(cls).api)
+        instance.type = names.result_type(external.base_of(cls).api)
     return instance
 
 
@@ -138,14 +138,14 @@ def _instantiate(m: Machine, cls: Class, arguments: Arguments, node: Node) -> Va
 
 def _initialise_base(m: Machine, instance: Instance, arguments: Arguments, node: Node) -> None:
     if instance.cls.foreign:
-        instance.base = frameworks.record(m, frameworks.base_of(instance.cls), arguments, node)
+        instance.base = external.record(m, external.base_of(instance.cls), arguments, node)
         instance.absorb(instance.base)
 
 
 def _call_instance(m: Machine, instance: Instance, arguments: Arguments, node: Node) -> Value:
     if own := objects.method(m, instance, "__call__", node):
         return call(m, own, arguments, node)
-    return frameworks.forward(m, instance, arguments, node)
+    return external.forward(m, instance, arguments, node)
 
 
 def _call_function(m: Machine, function: Function, arguments: Arguments, node: Node) -> Value:
@@ -177,7 +177,7 @@ def _call_function(m: Machine, function: Function, arguments: Arguments, node: N
 
 def _skip(m: Machine, results: list[Value], arguments: Arguments, node: Node) -> Value:
     """Stand in for a call that is not followed: an object like the last one, or plain data."""
-    skipped = frameworks.skipped(m, [*arguments.values(), *results[-1:]], node)
+    skipped = external.skipped(m, [*arguments.values(), *results[-1:]], node)
     for result in results[-1:]:
         if any(leaf.type != ANY_TYPE or isinstance(leaf, _LOCAL) for leaf in leaves(result)):
             return result

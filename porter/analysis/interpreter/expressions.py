@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from porter.analysis import dump_guard, names, syntax
-from porter.analysis.interpreter import frameworks, modules, objects
+from porter.analysis.interpreter import external, modules, objects
 from porter.analysis.interpreter.folding import OPERATORS, compare, fold, truth, without_none
 from porter.analysis.interpreter.machine import Arguments, Flow, Machine, Node
 from porter.analysis.trace import Call, Fork, Loop
@@ -82,7 +82,7 @@ def operate(m: Machine, operator: ast.operator, left: Value, right: Value, node:
     result = fold(OPERATORS.get(type(operator)), [left, right])
     if left.type == "pathlib.Path":
         result.type = left.type
-    return frameworks.operator_result(m, result)
+    return external.operator_result(m, result)
 
 
 def _is_set_like(value: Value) -> bool:
@@ -133,7 +133,7 @@ def _subscript(m: Machine, node: ast.Subscript) -> Value:
         return Sequence(owner.type, owner.inputs, exact=False)
     found = objects.item(m, owner, key, node)
     is_new = isinstance(found, Member) and found.key is key
-    return frameworks.operator_result(m, found) if is_new else found
+    return external.operator_result(m, found) if is_new else found
 
 
 def _display(m: Machine, node: ast.List | ast.Tuple | ast.Set) -> Value:
@@ -226,12 +226,12 @@ def _boolean(m: Machine, node: ast.BoolOp) -> Value:
 def _compare(m: Machine, node: ast.Compare) -> Value:
     operands = [m.evaluate(operand) for operand in (node.left, *node.comparators)]
     result = compare(type(node.ops[0]), *operands) if len(operands) == 2 else Computed(operands)
-    return frameworks.operator_result(m, result)
+    return external.operator_result(m, result)
 
 
 def _unary(m: Machine, node: ast.UnaryOp) -> Value:
     result = fold(OPERATORS.get(type(node.op)), [m.evaluate(node.operand)])
-    return frameworks.operator_result(m, result)
+    return external.operator_result(m, result)
 
 
 def _formatted(m: Machine, node: ast.JoinedStr) -> Value:

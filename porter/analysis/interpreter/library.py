@@ -1,6 +1,7 @@
 """Models of the built-ins and library calls that carry values from one place to another.
 
-A model returns the call's result, or None to have the call recorded like any other.
+A model returns the call's result, or None to have the call recorded like any other. A framework
+registers its own models with `models` when its folder is imported.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ from typing import Any
 
 from porter import tables
 from porter.analysis import names, syntax
-from porter.analysis.interpreter import frameworks, modules, objects
+from porter.analysis.interpreter import external, modules, objects
 from porter.analysis.interpreter.expressions import assign
 from porter.analysis.interpreter.folding import fold
 from porter.analysis.interpreter.machine import Arguments, Machine, Node
@@ -101,11 +102,6 @@ def _extreme(m: Machine, callee: Callee, a: Arguments, node: Node) -> Value | No
     return fold(min if _name(callee) == "min" else max, a.args)
 
 
-@models("keras.backend.backend")
-def _keras_backend(m: Machine, callee: Callee, a: Arguments, node: Node) -> Value:
-    return Const("tensorflow")
-
-
 @models("copy.{copy,deepcopy} tqdm.tqdm tqdm.auto.tqdm", least=1)
 def _same(m: Machine, callee: Callee, a: Arguments, node: Node) -> Value:
     return a.args[0]
@@ -115,11 +111,6 @@ def _same(m: Machine, callee: Callee, a: Arguments, node: Node) -> Value:
 def _wraps(m: Machine, callee: Callee, a: Arguments, node: Node) -> Value:
     """A decorator that runs nothing, and gives back what it is given."""
     return Partial(names.symbol("copy.copy"))
-
-
-@models(f"porter.{names.VARY_BY_EPOCH}", least=1)
-def _vary_by_epoch(m: Machine, callee: Callee, a: Arguments, node: Node) -> Value:
-    return Partial(a.args[0], wrapper=callee)
 
 
 @models("functools.partial", least=1)
@@ -279,16 +270,6 @@ def _use_dict(m: Machine, mapping: Mapping, name: str, a: Arguments, node: Node)
     return fallback if is_absent else union([objects.item(m, mapping, key, node), fallback])
 
 
-@models("tensorflow.{,Graph.}{add_to_collection,get_collection,get_collection_ref}")
-def _collection(m: Machine, callee: Callee, a: Arguments, node: Node) -> Value:
-    name = a.args[0] if a.args else a.kwargs.get("key") or a.kwargs.get("name", UNKNOWN)
-    key = name.api if isinstance(name, Symbol) else name.default
-    collection = frameworks.collection(m, key)
-    if _name(callee) == "add_to_collection":
-        collection.absorb(*(value for value in a.values() if value is not name))
-    return collection
-
-
 @models("importlib.import_module", least=1)
 def _import_module(m: Machine, callee: Callee, a: Arguments, node: Node) -> Value:
     dotted = [option.default for option in a.args[0].options if isinstance(option.default, str)]
@@ -297,7 +278,7 @@ def _import_module(m: Machine, callee: Callee, a: Arguments, node: Node) -> Valu
         dotted = [package.default + name if name.startswith(".") else name for name in dotted]
     valid = [name for name in dotted if all(part.isidentifier() for part in name.split("."))]
     if not valid:
-        frameworks.record(m, callee, a, node)
+        external.record(m, callee, a, node)
     return union([modules.import_module(m, name)[-1] for name in valid])
 
 
@@ -324,7 +305,7 @@ def _split_path(m: Machine, callee: Callee, a: Arguments, node: Node) -> Value:
 @models("pathlib.Path pathlib.Path.{resolve,absolute,joinpath}")
 def _path_object(m: Machine, callee: Callee, a: Arguments, node: Node) -> Value:
     """A path that starts from `__file__` is known, so that it can go on `sys.path`."""
-    call = frameworks.record(m, callee, a, node)
+    call = external.record(m, callee, a, node)
     path = fold(PurePath, [*callee.inputs, *a.args]).default
     if isinstance(path, PurePath) and path.is_absolute() and not a.rest:
         call.default = PurePath(os.path.normpath(path))

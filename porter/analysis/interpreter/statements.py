@@ -8,7 +8,8 @@ from functools import partial
 from typing import Any
 
 from porter.analysis import names, syntax
-from porter.analysis.interpreter import frameworks, modules, objects
+from porter.analysis.api_tables import listed
+from porter.analysis.interpreter import external, modules, objects
 from porter.analysis.interpreter.expressions import assign, decide, operate
 from porter.analysis.interpreter.folding import without_none
 from porter.analysis.interpreter.machine import Arguments, Flow, Machine
@@ -37,7 +38,7 @@ _BINDINGS = {
 
 def _expression(m: Machine, node: ast.Expr) -> Flow | None:
     value = m.evaluate(node.value)
-    exits = isinstance(value, Call) and value.node is node.value and frameworks.exits(value)
+    exits = isinstance(value, Call) and value.node is node.value and external.exits(value)
     return Flow.RAISE if exits and not m.exhaustive else None
 
 
@@ -126,7 +127,7 @@ def _with(m: Machine, node: ast.With | ast.AsyncWith) -> Flow:
         ):
             entered = m.call(enter, Arguments([]), node)
         m.scope = With(m, item.context_expr, manager)
-        m.controls = frameworks.controls_under(m, manager)
+        m.controls = external.controls_under(m, manager)
         if item.optional_vars:
             assign(m, item.optional_vars, entered)
     flow = m.execute(node.body)
@@ -160,7 +161,7 @@ def _declare(m: Machine, node: ast.Global | ast.Nonlocal) -> None:
 
 
 def _function(m: Machine, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
-    if node.name == names.VARY_BY_EPOCH:
+    if node.name in listed("added-functions"):
         m.assign(node.name, names.symbol(f"porter.{node.name}"))
         return
     closure = (m.frame.is_class_body and m.frame.parent) or m.frame
@@ -182,7 +183,7 @@ def _decorate(m: Machine, node: ast.expr, value: Value, function: Function | Non
     if isinstance(decorator, Function | Partial | Class | Instance):
         result = m.call(decorator, Arguments([value]), node)
         return result if isinstance(result, Function | Partial | Class) else value
-    if frameworks.runs_at_once(decorator) and m.frame is m.main:
+    if external.runs_at_once(decorator) and m.frame is m.main:
         m.call(value, Arguments([], rest=UNKNOWN), node)
     return Partial(value, wrapper=decorator) if function else value
 

@@ -1,40 +1,30 @@
-"""Where a program trains, in the style `keras`, `estimator`, `session`, `slim` or `tape`."""
+"""Weight updates, and the training that no call's name gives away."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache
 
-from porter import tables
-from porter.analysis import names
+from porter.analysis.api_tables import is_call, listed, section
 from porter.analysis.dataflow import ancestors
 from porter.analysis.framework import Training
 from porter.analysis.trace import Call, Callback, Loop, Trace
 from porter.analysis.values import ANY_TYPE, Const, Member, Value, leaves
 
-PACKAGES = frozenset({"tensorflow", "keras", "tf_keras", "npu_bridge"})
 
-
-def find_training(trace: Trace) -> list[Training]:
-    found = [Training(call, style) for call, style in trace.match(_steps())]
-    if trace.packages & PACKAGES:
-        searches = _searches(trace)
-        found += [Training(call, "other") for call in searches]
-        found += [Training(call, "keras") for call in _untyped_fits(trace) if call not in searches]
-        found += [Training(call, "estimator") for call in _untyped_estimators(trace)]
-        found += _update_loops(trace, {training.call for training in found})
-    return found
+def infer_training(trace: Trace, known: list[Training]) -> list[Training]:
+    """Calls on objects of unknown class, searches, and the styles `session` and `tape`."""
+    taken = {training.call for training in known}
+    searches = [call for call in _searches(trace) if call not in taken]
+    taken.update(searches)
+    found = [Training(call, "other") for call in searches]
+    found += [Training(call, "keras") for call in _untyped_fits(trace) if call not in taken]
+    found += [Training(c, "estimator") for c in trace.calls("?.train") if "input_fn" in c.kwargs]
+    return [*found, *_update_loops(trace, taken | {training.call for training in found})]
 
 
 def updates(trace: Trace) -> list[Call]:
     """The calls that make a weight update."""
-    others = tables.api_set(names.table("training")["not-updates"])
-    return [c for c in trace.calls(names.table("training")["updates"]) if c.api not in others]
-
-
-def is_wrapped_model(value: Value) -> bool:
-    apis = tables.api_set(names.table("training")["wrapped-models"])
-    return isinstance(value, Call) and value.api in apis
+    return [c for c in trace.calls(section("updates")) if c.api not in listed("not-updates")]
 
 
 def is_global_step(value: Value) -> bool:
@@ -55,17 +45,22 @@ def fetches(run: Call) -> Value | None:
 
 def _searches(trace: Trace) -> list[Call]:
     """The calls that train a Keras model through scikit-learn or a tuner."""
-    if not trace.calls(names.table("training")["wrapped-models"]):
+    if not trace.calls(section("wrapped-models")):
         return []
-    calls = (c for c in trace.calls(names.table("training")["searches"]) if c.api not in _steps())
-    return [call for call in calls if any(map(is_wrapped_model, ancestors([call])))]
+    calls = trace.calls(section("search-runs"))
+    return [call for call in calls if wrapped_model(call)]
+
+
+def wrapped_model(search: Call) -> Call | None:
+    """The object that builds and trains Keras models for `search`."""
+    return next((v for v in ancestors([search]) if is_call(v, section("wrapped-models"))), None)
 
 
 def _untyped_fits(trace: Trace) -> Iterator[Call]:
     compiled = {o for call in trace.calls("*.compile") for o in _receivers(call)}
-    keywords = set(names.table("training")["keras-keywords"].split())
+    keywords = set(section("keras-keywords").split())
     for call in trace.calls("*.fit *.fit_generator *.train_on_batch"):
-        if call.api in _steps() or not call.receiver:
+        if not call.receiver:
             continue
         looks_like_keras = call.name != "fit" or not keywords.isdisjoint(call.kwargs)
         if compiled & _receivers(call) or (call.api.startswith(ANY_TYPE) and looks_like_keras):
@@ -80,24 +75,20 @@ def _receivers(call: Call) -> set[Value]:
     )
 
 
-def _untyped_estimators(trace: Trace) -> list[Call]:
-    return [call for call in trace.calls("?.train") if "input_fn" in call.kwargs]
-
-
 def _update_loops(trace: Trace, managed: set[Call]) -> Iterator[Training]:
     """Updates that the program applies itself: under a tape, or through a session."""
     own = [u for u in updates(trace) if not any(c.by in managed for c in u.within(Callback))]
     by_hand = [] if own else _descents(trace)
     if not (own := own or by_hand):
         return
-    runs = [(run, fetches(run)) for run in trace.calls(names.table("training")["runs"])]
+    runs = [(run, fetches(run)) for run in trace.calls(section("session-runs"))]
     made = set(own)
     fetching = [run for run, fetched in runs if fetched and _reaches(fetched, made)]
     if not fetching:
         looped = [(run, fetched) for run, fetched in runs if fetched and any(run.within(Loop))]
         fetching = [run for run, fetched in looped if any(map(_is_opaque, leaves(fetched)))]
     is_eager = not trace.calls("tensorflow.Session tensorflow.InteractiveSession")
-    tapes = trace.calls(names.table("training")["gradients"])
+    tapes = trace.calls(section("tapes"))
     is_eager |= bool(tapes) and not (fetching or trace.calls("tensorflow.Session.run"))
     if is_eager and (tapes or (not fetching and any(any(u.within(Loop)) for u in own))):
         style = "other" if by_hand else "tape"
@@ -108,10 +99,10 @@ def _update_loops(trace: Trace, managed: set[Call]) -> Iterator[Training]:
 
 def _descents(trace: Trace) -> list[Call]:
     """Assignments of what was computed from gradients: updates written without an optimizer."""
-    derivatives = set(trace.calls(names.table("training")["derivatives"]))
+    derivatives = set(trace.calls(section("derivatives")))
     if not derivatives or updates(trace):
         return []
-    assignments = trace.calls(names.table("training")["assignments"])
+    assignments = trace.calls(section("assignments"))
     return [call for call in assignments if _reaches(call, derivatives)]
 
 
@@ -129,8 +120,3 @@ def _is_opaque(value: Value) -> bool:
         if isinstance(given, Const):
             text += str(given.default)
     return any(word in text.lower() for word in ("train_op", "train_step", "optim", "train_"))
-
-
-@cache
-def _steps() -> tables.Table[str]:
-    return tables.labelled(names.table("training")["steps"])

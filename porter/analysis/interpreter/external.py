@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import cache
-
-from porter import tables
 from porter.analysis import names
+from porter.analysis.api_tables import is_call, labels, listed, section
 from porter.analysis.interpreter import objects
 from porter.analysis.interpreter.machine import Arguments, Machine, Node
 from porter.analysis.trace import Call, Callback, Handover
@@ -34,19 +31,19 @@ _RUN_NOTHING = ("holds", "inspects", "packs")
 
 
 def record(m: Machine, callee: Symbol | Member, arguments: Arguments, node: Node) -> Value:
-    call = _emit(m, callee, arguments, node)
-    behaviour = _table("behaviour").get(call.api)
+    call = emit(m, callee, arguments, node)
+    behaviour = labels("behaviour").get(call.api)
     if behaviour == "wraps" and (given := arguments.values()):
         if isinstance(given[0], Function | Partial | Instance):
             return Partial(given[0], wrapper=call)
     elif behaviour == "restarts":
         m.followed.clear()
     elif behaviour == "main" and not (call.args or "main" in call.kwargs):
-        _call_back(m, call, [m.main.names.get("main", UNKNOWN)], {})
+        call_back(m, call, [m.main.names.get("main", UNKNOWN)], {})
     elif behaviour == "applies" and call.args and _outside(call.args[0]):
         for function in _outside(call.args[0]):
             _apply(m, call, function)
-        _call_back(m, call, list(call.args[0].options), {})
+        call_back(m, call, list(call.args[0].options), {})
     elif behaviour == "feeds" and _feed(m, call):
         pass
     elif behaviour == "starts" and call.receiver:
@@ -55,39 +52,26 @@ def record(m: Machine, callee: Symbol | Member, arguments: Arguments, node: Node
         _delegate(m, call, call.receiver, arguments)
     elif behaviour == "overrides" and call.receiver:
         _unsettle(call.receiver)
-    elif mode := _table("runs").get(call.api):
-        _run_held(m, call, mode)
     elif behaviour not in _RUN_NOTHING and not _MAY_HOLD_CODE.isdisjoint(map(type, call.inputs)):
         if call.api.startswith("builtins."):
-            _call_back(m, call, [call.kwargs.get("key", UNKNOWN)], {})
+            call_back(m, call, [call.kwargs.get("key", UNKNOWN)], {})
         elif not isinstance(call.receiver, (Sequence, Mapping)):
-            _call_back(m, call, leaves(*call.inputs), call.kwargs if behaviour == "relays" else {})
+            call_back(m, call, leaves(*call.inputs), call.kwargs if behaviour == "relays" else {})
     if behaviour in ("stores", "packs"):
         call.attributes.update(zip(_fields(call), call.args, strict=False), **call.kwargs)
-    elif key := _table("joins").get(call.api):
-        collection(m, f"tensorflow.GraphKeys.{key}").absorb(call)
-    elif key := _table("gathers").get(call.api):
-        call.absorb(collection(m, f"tensorflow.GraphKeys.{key}"))
     return call
 
 
-def collection(m: Machine, key: object) -> Value:
-    """One of the graph's collections, which may also hold what was not seen."""
-    return m.collections.setdefault(key, Sequence("list", [Computed([])], exact=False))
-
-
 def skipped(m: Machine, inputs: list[Value], node: Node) -> Call:
-    return _emit(m, names.member(UNKNOWN, "__call__"), Arguments(inputs), node)
+    return emit(m, names.member(UNKNOWN, "__call__"), Arguments(inputs), node)
 
 
 def exits(call: Call) -> bool:
-    return _table("behaviour").get(call.api) == "exits"
+    return labels("behaviour").get(call.api) == "exits"
 
 
 def controls_under(m: Machine, manager: Value) -> tuple[Value, ...]:
-    blocks = [
-        o for o in manager.options if isinstance(o, Call) and o.name == "control_dependencies"
-    ]
+    blocks = [o for o in manager.options if is_call(o, section("control-blocks"))]
     given = [block.argument("control_inputs", 0) or NONE for block in blocks]
     ops = [each for each in given if each.default is not None]
     return () if manager in blocks and not ops else (*m.controls, *ops)
@@ -104,22 +88,22 @@ def operator_result(m: Machine, result: Value) -> Value:
 
 def runs_at_once(decorator: Value) -> bool:
     """Whether a decorator calls its function when the file is run as a script."""
-    return isinstance(decorator, Member) and _table("behaviour").get(decorator.api) == "main"
+    return isinstance(decorator, Member) and labels("behaviour").get(decorator.api) == "main"
 
 
 def base_of(cls: Class) -> Symbol:
     """The outside base class that matters: a framework's, if there is one."""
-    known = (base for base in cls.foreign if base.api.partition(".")[0] in names.frameworks())
+    known = (base for base in cls.foreign if base.api.partition(".")[0] in names.never_local())
     return next(known, cls.foreign[0])
 
 
 def forward(m: Machine, instance: Instance, arguments: Arguments, node: Node) -> Value:
     """Call a layer or a cell that the program defines."""
-    call = _emit(m, names.member(instance, "__call__"), arguments, node)
+    call = emit(m, names.member(instance, "__call__"), arguments, node)
     scope, m.scope = m.scope, Callback(m, node, call)
     if build := objects.method(m, instance, "build", node):
         m.call(build, Arguments([], rest=UNKNOWN), node)
-    for name in names.table("callbacks")["forward"].split():
+    for name in section("forward").split():
         if method := objects.method(m, instance, name, node):
             call.results.append(m.call(method, arguments, node))
             break
@@ -134,7 +118,7 @@ def wrapped_result(wrapper: Value, result: Value) -> Value:
     return Computed([wrapper, result]) if is_gradient else result
 
 
-def _emit(m: Machine, callee: Symbol | Member, arguments: Arguments, node: Node) -> Call:
+def emit(m: Machine, callee: Symbol | Member, arguments: Arguments, node: Node) -> Call:
     call = Call(m, node, callee, arguments.args, arguments.kwargs, arguments.rest is not None)
     call.type = names.result_type(call.api)
     if arguments.rest:
@@ -147,46 +131,26 @@ def _emit(m: Machine, callee: Symbol | Member, arguments: Arguments, node: Node)
 
 def _fields(call: Call) -> list[str]:
     """The names of a named tuple's items, if `call` makes one."""
-    listed = isinstance(call.receiver, Call) and call.receiver.argument("field_names", 1)
-    texts = [item.default for item in leaves(listed)] if listed else []
+    given = isinstance(call.receiver, Call) and call.receiver.argument("field_names", 1)
+    texts = [item.default for item in leaves(given)] if given else []
     is_known = all(isinstance(text, str) for text in texts)
     return " ".join(texts).replace(",", " ").split() if is_known else []
 
 
 def _unsettle(settings: Value) -> None:
     """Turn the constants in `settings`, and in its sections, into defaults."""
-    sections = list(settings.options)
-    for section in sections:
-        held = section.attributes if isinstance(section, Call) else {}
+    groups = list(settings.options)
+    for group in groups:
+        held = group.attributes if isinstance(group, Call) else {}
         for name, value in held.items():
             if type(value) is Const:
                 held[name] = Computed([value], value.default)
-            elif value not in sections:
-                sections.append(value)
+            elif value not in groups:
+                groups.append(value)
 
 
-def _run_held(m: Machine, call: Call, mode: str) -> None:
-    """Run an Estimator's input functions and hooks, and then its model function."""
-    m.followed.clear()
-    holders = list(_holders(call))
-    named: dict[str, Value] = {"mode": names.symbol(f"tensorflow.estimator.ModeKeys.{mode}")}
-    named.update((k, h.kwargs[k]) for h in holders for k in ("params", "config") if k in h.kwargs)
-    holders.sort(key=lambda holder: holder.type == "tensorflow.estimator.Estimator")
-    for holder in [call, *holders]:
-        _call_back(m, call, leaves(*holder.args, *holder.kwargs.values()), named)
-
-
-def _holders(call: Call) -> Iterator[Call]:
-    for value in call.inputs:
-        for option in value.options:
-            holder = option.base if isinstance(option, Instance) else option
-            if isinstance(holder, Call) and _table("behaviour").get(holder.api) == "holds":
-                yield holder
-                if holder.name == "add_metrics":
-                    yield from _holders(holder)
-
-
-def _call_back(m: Machine, call: Call, given: list[Value], named: dict[str, Value]) -> None:
+def call_back(m: Machine, call: Call, given: list[Value], named: dict[str, Value]) -> None:
+    """Run the program's own code among `given`, with those of `named` that it takes."""
     scope = m.scope
     for value in given:
         if type(value) not in _MAY_HOLD_CODE:
@@ -213,7 +177,7 @@ def _outside(function: Value) -> list[Symbol]:
 def _apply(m: Machine, call: Call, function: Symbol) -> None:
     scope, m.scope = m.scope, Callback(m, call.node, call)
     written = call.argument_node("", 0) or call.node
-    call.results.append(_emit(m, function, Arguments([], rest=Computed(call.inputs)), written))
+    call.results.append(emit(m, function, Arguments([], rest=Computed(call.inputs)), written))
     m.scope = scope
     call.absorb(*call.results)
 
@@ -265,12 +229,7 @@ def _parameters(value: Value) -> list[str]:
 
 
 def _protocol_methods(instance: Instance) -> list[str]:
-    protocol = tables.api_set(names.table("callbacks")["protocol"])
+    protocol = listed("protocol")
     defined = dict.fromkeys(name for cls in instance.cls.lineage for name in cls.names)
     is_framework_object = bool(instance.cls.foreign)
     return [n for n in defined if n in protocol and (is_framework_object or n.startswith("__"))]
-
-
-@cache
-def _table(section: str) -> tables.Table[str]:
-    return tables.labelled(names.table("callbacks")[section])
