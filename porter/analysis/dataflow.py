@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import TypeVar
 
 from porter.analysis.trace import Call, Trace
-from porter.analysis.values import Value
+from porter.analysis.values import Instance, Value
 
 Node = TypeVar("Node", bound=Hashable)
 
@@ -55,3 +55,14 @@ def descendants(sources: Iterable[Value], ends: Iterable[Value]) -> Iterator[Val
 def used_values(trace: Trace) -> set[Value]:
     """All that goes into some outside call. Anything else is computed and then dropped."""
     return set(ancestors(value for call in trace.of(Call) for value in call.inputs))
+
+
+def calls_among(values: Iterable[Value]) -> list[Call]:
+    """The outside calls that made these values, in order. A subclass counts as its base."""
+    made = (value.base if isinstance(value, Instance) else value for value in values)
+    return sorted({value for value in made if isinstance(value, Call)}, key=lambda call: call.index)
+
+
+def makers(value: Value | None) -> list[Call]:
+    """The outside calls whose result `value` may be."""
+    return calls_among(value.options) if value else []

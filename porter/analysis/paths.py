@@ -82,3 +82,8 @@ def is_default(branch: Branch) -> bool | None:
     """Whether this is the arm taken when the flags are left alone, if that is known."""
     test = branch.fork.test
     return None if not test or test.default is NOTHING else bool(test.default) == (branch.arm == 0)
+
+
+def is_off_by_default(site: Site) -> bool:
+    """Whether it takes a command-line flag to get to `site`."""
+    return any(is_default(branch) is False for branch in site.within(Branch))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -190,6 +190,11 @@ class Call(Site, Value):
         return self.api.rpartition(".")[2]
 
     @property
+    def receivers(self) -> tuple[Value, ...]:
+        """Each object on which this method may be called."""
+        return self.receiver.options if self.receiver else ()
+
+    @property
     def callee_node(self) -> ast.expr | None:
         return self.node.func if isinstance(self.node, ast.Call) else None
 
@@ -329,3 +334,11 @@ class Trace:
         for call in self.of(Call):
             calls.setdefault(call.api, []).append(call)
         return calls
+
+
+def visits_by_node(sites: Iterable[S]) -> list[list[S]]:
+    """`sites` in one group for each place in the source. A run can pass a place many times."""
+    visits: dict[ast.AST, list[S]] = {}
+    for site in sites:
+        visits.setdefault(site.node, []).append(site)
+    return list(visits.values())

@@ -305,3 +305,10 @@ def leaves(*values: Value) -> list[Value]:
             opened.add(value)
             pending += reversed(value.inputs)
     return list(found)
+
+
+def root_of(value: Value) -> Value:
+    """The object at the start of a chain of attributes."""
+    while isinstance(value, Member):
+        value = value.owner
+    return value

@@ -10,7 +10,7 @@ from porter.cli.options import format_option
 from porter.cli.terminal import complain, counted, printable, say
 
 if TYPE_CHECKING:
-    from porter.ascend.hostlogs.offload import Verdict
+    from porter.ascend.hostlogs.offload import OffloadVerdict
 
 _STATUS_AND_COLOUR = {"on": (0, "green"), "off": (1, "red"), "unknown": (2, "yellow")}
 
@@ -42,11 +42,11 @@ def offload_log(context: click.Context, path: str | None, latest: bool, output_f
     context.exit(status)
 
 
-def _info_lines(verdict: Verdict) -> int:
+def _info_lines(verdict: OffloadVerdict) -> int:
     return sum(process.info_lines for process in verdict.scan.processes)
 
 
-def _details(verdict: Verdict) -> list[str]:
+def _details(verdict: OffloadVerdict) -> list[str]:
     lines = []
     if verdict.evidence:
         evidence = verdict.evidence._asdict()
@@ -58,7 +58,7 @@ def _details(verdict: Verdict) -> list[str]:
     return [*lines, f"Read {files}: {processes}, {counted(info, 'line')} at INFO or DEBUG"]
 
 
-def _as_json(verdict: Verdict) -> str:
+def _as_json(verdict: OffloadVerdict) -> str:
     import json
 
     report = {

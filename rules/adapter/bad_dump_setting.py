@@ -1,29 +1,26 @@
-import ast
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from porter.analysis.paths import arms
-from porter.analysis.trace import Site, Store, Trace
+from porter.analysis.trace import Store, Trace
 from porter.analysis.values import NOTHING, Const, Value
-from porter.ascend.adapter import unwrapped
+from porter.ascend import schema
+from porter.ascend.options import (
+    OptionValue,
+    global_writes,
+    literal_in,
+    optimizers,
+    quoted,
+    unwrapped,
+)
 from porter.lint.editing import at, text
-from porter.lint.rule import Diagnostic
+from porter.lint.rule import Diagnostic, Severity
 from porter.rewrite.edits import Code, Fix, Replace
-from porter.rules.adapter import _writes
-from porter.rules.adapter._known import parameters, table
 from porter.rules.adapter._rule import FileRule
 
 _DUMP_CONFIG = "npu_bridge.DumpConfig"
 _SWITCHES = ("enable_dump", "enable_dump_debug")
 _MOST_STEPS = 100
-
-
-class _Setting(NamedTuple):
-    name: str
-    value: Value
-    site: Site
-    node: ast.expr | None
 
 
 class BadDumpSetting(FileRule):
@@ -61,57 +58,51 @@ class BadDumpSetting(FileRule):
             may_dump = any(s.name in _SWITCHES and not _is(s.value, False) for s in settings)
             for setting in settings:
                 if problem := _problem(setting.name, unwrapped(setting.value).default):
-                    place = at(setting.site, setting.node)
-                    yield Diagnostic(
-                        place, problem, _respelt(setting), None if may_dump else "warning"
-                    )
+                    severity: Severity | None = None if may_dump else "warning"
+                    yield Diagnostic(setting.location, problem, _respelt(setting), severity)
 
 
-def _groups(trace: Trace) -> Iterator[tuple[list[_Setting], bool]]:
+def _groups(trace: Trace) -> Iterator[tuple[list[OptionValue], bool]]:
     """The settings of each dump, and whether no path can be set anywhere else."""
     for call in trace.calls(_DUMP_CONFIG):
-        settings = [
-            _Setting(name, value, call, call.argument_node(name, position))
-            for position, name in enumerate(parameters(_DUMP_CONFIG))
-            if (value := call.argument(name, position))
-        ]
-        yield settings, not call.is_open
-    for entry in _writes.optimizers(trace):
-        stores = [(write.key, write.store) for write in entry.writes]
-        yield [_Setting(k, s.value, s, s.value_node) for k, s in stores], bool(entry.added)
-    writes = [store for store, group in _writes.global_writes(trace) if group == "dump_config"]
-    is_opened = bool(trace.calls("npu_device.open"))
-    # `npu_device` turns each value into text itself.
-    yield [_Setting(s.target.name, _as_text(s), s, s.value_node) for s in writes], is_opened
+        parameters = enumerate(schema.parameters(_DUMP_CONFIG))
+        given = (OptionValue.of_argument(call, name, position) for position, name in parameters)
+        yield list(filter(None, given)), not call.is_open
+    for entry in optimizers(trace):
+        yield [OptionValue.of_store(w.store, w.key) for w in entry.writes], bool(entry.added)
+    writes = [store for store, group in global_writes(trace) if group == "dump_config"]
+    yield list(map(_as_text, writes)), bool(trace.calls("npu_device.open"))
 
 
-def _as_text(store: Store) -> Value:
-    is_step = store.target.name == "dump_step" and type(store.value.default) is int
-    return Const(str(store.value.default)) if is_step else store.value
+def _as_text(store: Store) -> OptionValue:
+    """`npu_device` turns each value into text itself."""
+    setting = OptionValue.of_store(store, store.target.name)
+    is_step = setting.name == "dump_step" and setting.number is not None
+    return setting._replace(value=Const(str(setting.number))) if is_step else setting
 
 
 def _is(value: Value, truth: bool) -> bool:
     return type(value) is Const and bool(value.default) is truth
 
 
-def _switches(settings: list[_Setting], is_complete: bool) -> Iterator[Diagnostic]:
+def _switches(settings: list[OptionValue], is_complete: bool) -> Iterator[Diagnostic]:
     last = {setting.name: setting for setting in settings}
     on = [last[name] for name in _SWITCHES if name in last and _is(last[name].value, True)]
     if len(on) == len(_SWITCHES):
         first, second = (arms(setting.site).items() for setting in on)
         if first <= second or second <= first:
             message = "`enable_dump` and `enable_dump_debug` cannot both be on"
-            yield Diagnostic(at(on[1].site, on[1].node), message)
+            yield Diagnostic(on[1].location, message)
     paths = (setting.value for setting in settings if setting.name == "dump_path")
     if on and is_complete and all(_is(unwrapped(path), False) for path in paths):
         message = f"`{on[0].name}` needs a `dump_path`, which names a folder that exists"
-        yield Diagnostic(at(on[0].site, on[0].node), message)
+        yield Diagnostic(on[0].location, message)
 
 
 def _problem(name: str, value: object) -> str | None:
     if value is None or value is NOTHING:
         return None
-    if choices := table()["dump-choices"].get(name, "").split():
+    if choices := schema.TABLE["dump-choices"].get(name, "").split():
         listed = ", ".join(choices)
         return None if value in choices else f"`{name}` must be one of {listed}, not {value!r}"
     if name != "dump_step" or value == "":
@@ -130,8 +121,8 @@ def _problem(name: str, value: object) -> str | None:
     return None
 
 
-def _respelt(setting: _Setting) -> Fix | None:
-    literal = _writes.literal_in(setting.node)
+def _respelt(setting: OptionValue) -> Fix | None:
+    literal = literal_in(setting.node)
     value = unwrapped(setting.value).default
     if not literal or (isinstance(value, int) and isinstance(setting.site, Store)):
         return None
@@ -141,5 +132,5 @@ def _respelt(setting: _Setting) -> Fix | None:
     better = re.sub(r"(?<![0-9])([0-9]+)-\1(?![0-9])", r"\1", better)
     if not better or _problem(setting.name, better):
         return None
-    code = Code(_writes.quoted(better, text(setting.site, literal)))
+    code = Code(quoted(better, text(setting.site, literal)))
     return Fix(f"Write {better!r}", (Replace(at(setting.site, literal), code),))

@@ -3,13 +3,13 @@ from collections.abc import Iterator
 
 from porter.analysis.trace import Call, Trace
 from porter.analysis.values import Value
-from porter.ascend.adapter import LOOP_SIZE, has_one_shot_iterator
-from porter.ascend.adapter_edits import adapter_name
+from porter.ascend import schema
+from porter.ascend.npu_estimator import NPU_RUN_CONFIG, config_origins
+from porter.ascend.options import LOOP_SIZE, has_one_shot_iterator
+from porter.ascend.packages import adapter_name
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, Options
 from porter.rewrite.edits import Code, Fix, Replace
-from porter.rules.adapter._estimators import NPU_RUN_CONFIG, origins
-from porter.rules.adapter._known import parameters, table
 from porter.rules.adapter._rule import FileAndProgramRule
 
 _PLAIN = (
@@ -56,9 +56,10 @@ class IgnoredRunConfig(FileAndProgramRule):
             ours = [c for c in configs if isinstance(c, Call) and c.api == NPU_RUN_CONFIG]
             if not ours or len(ours) < len(configs) or applied.intersection(ours):
                 continue
-            names = parameters(NPU_RUN_CONFIG)
+            names = schema.parameters(NPU_RUN_CONFIG)
             given = (name for c in ours for name in (*names[: len(c.args)], *c.kwargs))
-            lost = [n for n in dict.fromkeys(given) if n not in table()["plain-run-config"].split()]
+            honoured = schema.TABLE["plain-run-config"].split()
+            lost = [name for name in dict.fromkeys(given) if name not in honoured]
             listed = ", ".join(f"`{name}`" for name in lost) or "the NPU options"
             message = f"{call.label} ignores {listed} in its `NPURunConfig`; use `NPUEstimator`"
             is_ruled_out = LOOP_SIZE in lost and has_one_shot_iterator(trace)
@@ -69,7 +70,7 @@ class IgnoredRunConfig(FileAndProgramRule):
 def _configs(call: Call) -> list[Value]:
     is_positional = call.name in ("Estimator", "NPUEstimator", "TPUEstimator")
     config = call.argument("config", 2 if is_positional else None)
-    return origins(config) if config else []
+    return config_origins(config) if config else []
 
 
 def _fix(trace: Trace, options: Options, call: Call) -> Fix | None:

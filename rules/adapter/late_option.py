@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from porter.analysis.insertion import after_on_every_path
 from porter.analysis.paths import agree, arms
 from porter.analysis.program import Program
-from porter.analysis.trace import Call, Store, Trace
+from porter.analysis.trace import Call, Store, Trace, visits_by_node
+from porter.ascend.options import global_writes
 from porter.lint.editing import at, insert, line_of, text
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix, Remove
 from porter.rules.adapter._rule import FileAndProgramRule
-from porter.rules.adapter._writes import global_writes
 
 
 class LateOption(FileAndProgramRule):
@@ -46,11 +46,8 @@ class LateOption(FileAndProgramRule):
 
     def find(self, trace: Trace) -> Iterator[Diagnostic]:
         opens = trace.calls("npu_device.{,npu_device.}open")
-        first_visits: dict[ast.AST, Store] = {}
-        for store, _ in global_writes(trace):
-            first_visits.setdefault(store.node, store)
         late: dict[Call, list[Store]] = {}
-        for store in first_visits.values():
+        for store, *_ in visits_by_node(store for store, _ in global_writes(trace)):
             if early := next((call for call in opens if _precedes(trace, call, store)), None):
                 late.setdefault(early, []).append(store)
         for call, stores in late.items():

@@ -2,12 +2,12 @@ from collections.abc import Iterator
 
 from porter.analysis.trace import Call, Trace
 from porter.analysis.values import Const, Value
-from porter.ascend.adapter_edits import adapter_name
+from porter.ascend import schema
+from porter.ascend.npu_estimator import config_origins
+from porter.ascend.packages import adapter_name
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix, SetArgument
-from porter.rules.adapter._estimators import origins
-from porter.rules.adapter._known import parameters
 from porter.rules.adapter._rule import FileAndProgramRule
 from porter.tables import api_set
 
@@ -48,9 +48,9 @@ class MissingRunConfig(FileAndProgramRule):
 
     def find(self, trace: Trace) -> Iterator[Diagnostic]:
         for call in trace.calls(_TAKERS):
-            position = parameters(call.api).index("config")
+            position = schema.parameters(call.api).index("config")
             config = call.argument("config", position)
-            if config and all(map(_is_another_kind, origins(config))):
+            if config and all(map(_is_another_kind, config_origins(config))):
                 yield Diagnostic(at(call), f"The config of `{call.name}` is not an `NPURunConfig`")
             elif not config and not call.is_open:
                 kind = adapter_name(trace, self.options, call, _NPU_RUN_CONFIG)

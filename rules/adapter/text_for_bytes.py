@@ -3,11 +3,11 @@ from collections.abc import Iterator
 
 from porter.analysis.trace import Call, Store, Trace
 from porter.analysis.values import Const, Converted, Member, Value
+from porter.ascend.options import map_writes
 from porter.lint.editing import at, text
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix, Replace
 from porter.rules.adapter._rule import FileRule
-from porter.rules.adapter._writes import map_writes
 from porter.tables import api_set
 
 _GIVE_TEXT = "os.getenv os.environ.get json.dumps tensorflow.{as_str,as_text} ?.{format,decode}"

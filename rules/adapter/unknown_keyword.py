@@ -2,10 +2,10 @@ import ast
 from collections.abc import Iterator
 
 from porter.analysis.trace import Call, Trace
+from porter.ascend import schema
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Fix, Location, RemoveArgument, RenameArgument
-from porter.rules.adapter import _known
 from porter.rules.adapter._rule import FileRule
 from porter.source.document import Span
 
@@ -46,14 +46,14 @@ class UnknownKeyword(FileRule):
     )
 
     def find(self, trace: Trace) -> Iterator[Diagnostic]:
-        for call in trace.calls(" ".join(_known.table()["signatures"])):
-            known = _known.parameters(call.api)
+        for call in trace.calls(" ".join(schema.TABLE["signatures"])):
+            known = schema.parameters(call.api)
             free = [name for name in known[len(call.args) :] if name not in call.kwargs]
             for name in call.kwargs:
-                if name in known or name in _known.added(self.options.npu_options):
+                if name in known or name in schema.added(self.options.npu_options):
                     continue
-                meant, is_clear = _known.nearest(name, free)
-                message = f"`{call.name}` has no parameter `{name}`{_known.advice(name, meant)}"
+                meant, is_clear = schema.nearest(name, free)
+                message = f"`{call.name}` has no parameter `{name}`{schema.advice(name, meant)}"
                 keywords = call.node.keywords if isinstance(call.node, ast.Call) else []
                 keyword = next((each for each in keywords if each.arg == name), None)
                 if not keyword:

@@ -2,13 +2,18 @@ import ast
 from collections.abc import Iterator
 
 from porter.analysis.trace import Trace
-from porter.ascend.adapter import LOOP_SIZE, has_one_shot_iterator
+from porter.ascend import schema
+from porter.ascend.options import (
+    LOOP_SIZE,
+    global_writes,
+    has_one_shot_iterator,
+    map_writes,
+    quoted,
+)
 from porter.lint.editing import at, text
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix, Replace
-from porter.rules.adapter import _known
 from porter.rules.adapter._rule import FileRule
-from porter.rules.adapter._writes import global_writes, map_writes, quoted
 
 
 class UnknownOption(FileRule):
@@ -53,31 +58,31 @@ class UnknownOption(FileRule):
         yield from self._attributes(trace)
 
     def _keys(self, trace: Trace) -> Iterator[Diagnostic]:
-        known = _known.fields(self.options.npu_options)
+        known = schema.fields(self.options.npu_options)
         for write in map_writes(trace):
             if write.key in known:
                 continue
             store, key = write.store, write.item_node.slice if write.item_node else None
-            meant, is_clear = _known.nearest(write.key, known)
+            meant, is_clear = schema.nearest(write.key, known)
             fix = None
             is_ruled_out = meant == LOOP_SIZE and has_one_shot_iterator(trace)
             if meant and is_clear and not is_ruled_out and isinstance(key, ast.Constant):
                 edit = Replace(at(store, key), Code(quoted(meant, text(store, key))))
                 fix = Fix(f"Write `{meant}`", (edit,), safe=False)
-            hint = f"; did you mean `{meant}`?" if meant else f". {_known.EXTEND}"
+            hint = f"; did you mean `{meant}`?" if meant else f". {schema.EXTEND}"
             message = f"The adapter reads no option `{write.key}`{hint}"
             yield Diagnostic(at(store, key), message, fix, None if meant else "warning")
 
     def _attributes(self, trace: Trace) -> Iterator[Diagnostic]:
-        groups = _known.table()["global-options"]
+        groups = schema.TABLE["global-options"]
         for store, group in global_writes(trace):
             name, node = store.target.name, store.node
-            known = [*groups.get(group, "").split(), *_known.added(self.options.npu_options)]
+            known = [*groups.get(group, "").split(), *schema.added(self.options.npu_options)]
             if group not in groups or name in known:
                 continue
-            meant, is_clear = _known.nearest(name, known)
+            meant, is_clear = schema.nearest(name, known)
             homes = [home for home, names in groups.items() if name in names.split()]
-            hint = f"; it belongs to `{homes[0]}`" if homes else _known.advice(name, meant)
+            hint = f"; it belongs to `{homes[0]}`" if homes else schema.advice(name, meant)
             fix = None
             if is_clear and not homes and isinstance(node, ast.Attribute):
                 code = Code(f"${{0}}.{meant}", (text(store, node.value),))

@@ -3,12 +3,19 @@ from collections.abc import Iterator
 
 from porter.analysis.trace import Store, Trace
 from porter.analysis.values import Const
-from porter.ascend.adapter import LOOP_SIZE, OPTIMIZER, has_one_shot_iterator, options_of
+from porter.ascend.options import (
+    LOOP_SIZE,
+    OPTIMIZER,
+    OptimizerEntry,
+    has_one_shot_iterator,
+    optimizers,
+    options_of,
+    quoted,
+)
 from porter.lint.editing import after, at, insert, text
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix, Replace
 from porter.rules.adapter._rule import FileRule
-from porter.rules.adapter._writes import Optimizer, optimizers, quoted
 
 
 class WrongOptimizerName(FileRule):
@@ -66,7 +73,7 @@ class WrongOptimizerName(FileRule):
                 yield Diagnostic(at(site, node), message, fix)
 
 
-def _unnamed(entry: Optimizer) -> Iterator[Diagnostic]:
+def _unnamed(entry: OptimizerEntry) -> Iterator[Diagnostic]:
     call = entry.added
     if not call or call.is_open or OPTIMIZER in _strings(call.script.tree):
         return

@@ -3,13 +3,12 @@ import re
 from collections.abc import Iterator
 
 from porter.analysis.trace import Trace
-from porter.ascend.adapter import LOOP_SIZE, Option, has_one_shot_iterator
+from porter.ascend import schema
+from porter.ascend.options import LOOP_SIZE, Option, has_one_shot_iterator, literal_in, map_writes
 from porter.lint.editing import at, text
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix, Replace
-from porter.rules.adapter._known import fields
 from porter.rules.adapter._rule import FileRule
-from porter.rules.adapter._writes import literal_in, map_writes
 
 
 class WrongOptionField(FileRule):
@@ -45,7 +44,7 @@ class WrongOptionField(FileRule):
     )
 
     def find(self, trace: Trace) -> Iterator[Diagnostic]:
-        known = fields(self.options.npu_options)
+        known = schema.fields(self.options.npu_options)
         for write in map_writes(trace):
             right = known.get(write.key)
             if right and write.field != right:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from porter.analysis.program import Program, parse_version
 from porter.analysis.trace import Import
-from porter.ascend.adapter import BRIDGE, COMPAT, import_that_excludes, imports_of, tries
+from porter.ascend.packages import BRIDGE, COMPAT, import_that_excludes, imports_of, tries
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Fix, ReplaceImport

@@ -3,10 +3,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis.program import Program
-from porter.analysis.trace import Call, Handover, Import, Loop
+from porter.analysis.trace import Call, Handover, Loop
+from porter.ascend.dumpers import adapter_dumps, tfdbg_calls
+from porter.ascend.packages import imports_of
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule
-from porter.rules.dumps._own_hooks import adapter_dumps, tfdbg_calls
 
 _EXAMPLE = """
 import tensorflow as tf
@@ -55,7 +56,7 @@ class DumpsEveryStep(ProgramRule):
             return
         disables = tfdbg_calls(program, "disable")
         if not disables and not any(".disable(" in script.text for script in program.scripts):
-            imported = next(i for i in program.of(Import) if i.package == "tfdbg_ascend")
+            imported = imports_of(program, "tfdbg_ascend")[0]
             yield Diagnostic(
                 at(imported), "tfdbg_ascend dumps from its import on, and is never disabled"
             )

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from porter.analysis import insertion, paths
 from porter.analysis.program import Program
-from porter.ascend.adapter import STARTS
-from porter.ascend.adapter_edits import runtime_start, start_runtime_by
+from porter.ascend.startup import STARTS, runtime_start, start_runtime_by
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Fix

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from porter.analysis.trace import Call, Trace
 from porter.analysis.values import Computed, Value
+from porter.ascend.dumpers import tfdbg_calls
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ModuleRule
 from porter.rewrite.edits import Code, Fix, Replace
-from porter.rules.dumps._own_hooks import tfdbg_calls
 
 
 class RelativeDumpPath(ModuleRule):

@@ -6,10 +6,10 @@ from porter import tables
 from porter.analysis import insertion
 from porter.analysis.program import Program
 from porter.analysis.values import Const
+from porter.ascend.dumpers import DUMPERS, sets_variable
 from porter.lint.editing import at, insert
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Fix
-from porter.rules.dumps._own_hooks import sets_variable, table
 
 _EXAMPLE = """
 import time
@@ -48,16 +48,16 @@ class UnawaitedTensorDump(ProgramRule):
     good = (_EXAMPLE + "time.sleep(1)\n",)
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
-        dumps = program.calls(table()["tensor-dumps"])
+        dumps = program.calls(DUMPERS["tensor-dumps"])
         if not dumps or self.options.device != "ascend" or _is_on_cpu(program):
             return
         last = max(dumps[-1].index, program.training[-1].call.index)
-        waits = table()["waits"]
+        waits = DUMPERS["waits"]
         at_exit = (arg for call in program.calls("atexit.register") for arg in call.args[:1])
         if (
             any(call.index > last for call in program.calls(waits))
             or any(getattr(arg, "api", "") in tables.api_set(waits) for arg in at_exit)
-            or sets_variable(program, table()["wait-variables"])
+            or sets_variable(program, DUMPERS["wait-variables"])
         ):
             return
         edit = insert(insertion.preamble(program, dumps[0]), Code(_WAIT), 90, paragraph=True)

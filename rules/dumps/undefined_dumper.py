@@ -3,10 +3,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis.trace import Trace
+from porter.ascend.dumpers import DUMPERS, tfdbg_calls, unbound_receiver
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ModuleRule
 from porter.rewrite.edits import Code, Fix, Replace
-from porter.rules.dumps._own_hooks import table, tfdbg_calls, unbound_receiver
 
 
 class UndefinedDumper(ModuleRule):
@@ -25,7 +25,7 @@ class UndefinedDumper(ModuleRule):
     good = ("import tfdbg_ascend as tfdbg\n\ntfdbg.disable()\n",)
 
     def check(self, trace: Trace) -> Iterator[Diagnostic]:
-        for function in table()["tfdbg-functions"].split():
+        for function in DUMPERS["tfdbg-functions"].split():
             for call in tfdbg_calls(trace, function):
                 if name := unbound_receiver(call):
                     edit = Replace(at(call, name), Code("${tfdbg_ascend}"))

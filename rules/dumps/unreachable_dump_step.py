@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call, Handover, Iteration, Site
 from porter.analysis.values import UNKNOWN, Const, Member, Value
+from porter.ascend.dumpers import is_about_dumping, tfdbg_calls
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule
-from porter.rules.dumps._own_hooks import is_about_dumping, tfdbg_calls
 
 _EXAMPLE = """
 import tensorflow as tf
@@ -108,12 +108,8 @@ def _skipped_batch(program: Program, fit: Call, batch: int, is_at_end: bool) -> 
     total = fit.kwargs.get("steps_per_epoch", UNKNOWN).default
     if type(total) is int and batch >= total > 0:
         return f"an epoch has {total} batches, counted from 0"
-    models = set(fit.receiver.options if fit.receiver else ())
-    compiles = [
-        c
-        for c in program.calls("*.compile")
-        if c.index < fit.index and c.receiver and models & set(c.receiver.options)
-    ]
+    earlier = (call for call in program.calls("*.compile") if call.index < fit.index)
+    compiles = [call for call in earlier if set(call.receivers) & set(fit.receivers)]
     group = compiles[-1].kwargs.get("steps_per_execution", UNKNOWN).default if compiles else None
     is_last = is_at_end and total == batch + 1
     if type(group) is int and group > 1 and (batch + is_at_end) % group and not is_last:

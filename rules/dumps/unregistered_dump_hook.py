@@ -4,21 +4,21 @@ import ast
 from collections.abc import Iterator
 
 from porter.analysis import syntax
-from porter.analysis.dataflow import ancestors
+from porter.analysis.dataflow import used_values
 from porter.analysis.program import Program
-from porter.analysis.trace import Call, Store
+from porter.analysis.trace import Store
 from porter.analysis.values import Instance
+from porter.ascend.dumpers import DUMPERS, is_about_dumping
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Fix, Location, SetArgument
-from porter.rules.dumps._own_hooks import is_about_dumping, table
 from porter.source.document import Script
 
 _EXAMPLE = """
 import tensorflow as tf
 import tfdbg_ascend as dbg
 
-class DumpStep(tf.keras.callbacks.Callback):
+class DumpFifthBatch(tf.keras.callbacks.Callback):
     def on_batch_begin(self, batch, logs=None):
         dbg.enable() if batch == 4 else dbg.disable()
 
@@ -47,10 +47,10 @@ class UnregisteredDumpHook(ProgramRule):
         tf.estimator.Estimator(model_fn).train(input_fn)
         """,
     )
-    good = (_EXAMPLE % "logger, DumpStep()",)
+    good = (_EXAMPLE % "logger, DumpFifthBatch()",)
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
-        made = program.calls(table()["objects"])
+        made = program.calls(DUMPERS["objects"])
         classes = [
             (script, node)
             for script in program.scripts
@@ -61,7 +61,7 @@ class UnregisteredDumpHook(ProgramRule):
         ]
         if not made and not classes:
             return
-        given = set(ancestors(value for call in program.of(Call) for value in call.inputs))
+        given = used_values(program)
         given.update(store.value for store in program.of(Store))
         for call in (call for call in made if call not in given):
             yield Diagnostic(

@@ -4,11 +4,11 @@ import ast
 from collections.abc import Iterator
 
 from porter.analysis.program import Program
+from porter.ascend import model_dir
+from porter.ascend.npu_estimator import Spec, specs
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Fix, Replace
-from porter.rules.logs import _model_dir
-from porter.rules.logs._specs import Spec, specs
 
 _EXAMPLE = """
     import tensorflow as tf
@@ -47,11 +47,11 @@ class ConfigWithoutModelDir(ProgramRule):
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
         for spec in specs(program):
-            function = _model_dir.model_function(spec) if spec.has_npu_estimator else None
+            function = model_dir.model_function(spec) if spec.has_npu_estimator else None
             if (
                 function
-                and _model_dir.takes_config(function)
-                and _model_dir.config_lacks_folder(spec)
+                and model_dir.takes_config(function)
+                and model_dir.config_lacks_folder(spec)
             ):
                 message = "`config.model_dir` is None, as the `NPURunConfig` has no `model_dir`"
                 for use in _unguarded_uses(function):
@@ -72,8 +72,8 @@ def _unguarded_uses(function: ast.FunctionDef) -> list[ast.Attribute]:
 
 
 def _fix(spec: Spec, use: ast.Attribute) -> Fix | None:
-    if not _model_dir.has_folder(spec):
-        edit = Replace(at(spec.call, use), Code(f"${{it}} or {_model_dir.FALLBACK}"))
+    if not model_dir.given_folder(spec):
+        edit = Replace(at(spec.call, use), Code(f"${{it}} or {model_dir.FALLBACK}"))
         return Fix("Use the folder `summaries`", (edit,), safe=False)
-    edits = _model_dir.pass_folder(spec)
+    edits = model_dir.pass_folder(spec)
     return Fix("Put the Estimator's folder into its config", tuple(edits)) if edits else None

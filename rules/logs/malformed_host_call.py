@@ -4,14 +4,14 @@ import ast
 from collections.abc import Iterator
 
 from porter.analysis.program import Program
-from porter.analysis.trace import Call, Callback
+from porter.analysis.trace import Call
 from porter.analysis.values import Const, Function, Mapping, Partial, Sequence, Value
-from porter.ascend.adapter import COMPAT, graph_packages
+from porter.ascend.npu_estimator import NPU_SPEC, PLAIN_SPEC, Spec, specs
+from porter.ascend.packages import COMPAT, graph_packages
+from porter.frameworks.tensorflow.execution import OPS
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rules.logs import _examples
-from porter.rules.logs._specs import NPU_SPEC, PLAIN_SPEC, Spec, specs
-from porter.rules.logs._tables import apis, section
 
 _RAW_OPS = "`tf.raw_ops.CreateSummaryFileWriter` and `WriteScalarSummary`"
 _PAIR = "must be a pair of a function and its tensors"
@@ -61,7 +61,7 @@ def _faults(program: Program, spec: Spec, given: Value) -> Iterator[str]:
     if spec.call.results and all(result.default is None for result in spec.call.results):
         yield "has a function that returns no ops to run"
     is_on_2 = graph_packages(program, None) == (COMPAT,)
-    for summary in _inside(program, spec, section("summaries")):
+    for summary in _inside(program, spec, OPS["summaries"]):
         if "step" not in summary.kwargs:
             writers = _RAW_OPS if is_on_2 else "`tf.contrib.summary`"
             yield f"uses {summary.label}, which writes nothing; use {writers}"
@@ -70,8 +70,7 @@ def _faults(program: Program, spec: Spec, given: Value) -> Iterator[str]:
 
 
 def _inside(program: Program, spec: Spec, names: str) -> list[Call]:
-    calls = program.calls(names)
-    return [call for call in calls if any(c.by is spec.call for c in call.within(Callback))]
+    return [call for call in program.calls(names) if call.is_called_back_by(spec.call)]
 
 
 def _pair_faults(function: Value, tensors: Value) -> Iterator[str]:
@@ -102,4 +101,4 @@ def _signature_faults(signature: ast.arguments, bound: int, tensors: Value) -> I
 
 
 def _is_tensor(value: Value) -> bool:
-    return isinstance(value, Call) and value.api in apis("tensors")
+    return isinstance(value, Call) and value.api in OPS.apis("tensors")

@@ -2,17 +2,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from porter.analysis.dataflow import ancestors
+from porter.analysis.dataflow import used_values
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback, Loop
 from porter.analysis.values import NOTHING
-from porter.ascend.adapter_edits import adapter_name
+from porter.ascend.device_log import device_print
+from porter.ascend.packages import adapter_name
+from porter.frameworks.tensorflow.liveness import is_run
 from porter.lint.editing import at, before, insert
 from porter.lint.rule import Diagnostic, Options, ProgramRule
 from porter.rewrite.edits import Code, Fix
-from porter.rules.logs._demand import Demand, is_run
 from porter.rules.logs._examples import MINIMIZE, PORTED_SESSION, SESSION
-from porter.rules.logs._idle import device_prints
 
 _THREAD = """
 def ${fresh:print_npu_log}():
@@ -77,12 +77,8 @@ class MissingLogDequeue(ProgramRule):
 
 
 def _first_printing_run(program: Program) -> tuple[Call, Call] | None:
-    prints = list(device_prints(program))
-    if not prints:
-        return None
-    demand = program.derive(Demand)
-    runs = filter(is_run, demand.runners)
-    return next(((op, run) for run in runs for op in prints if op in demand.needs(run)), None)
+    runs = filter(is_run, program.of(Call))
+    return next(((op, run) for run in runs if (op := device_print(program, run))), None)
 
 
 def _reads_the_log(dequeue: Call) -> bool:
@@ -95,8 +91,7 @@ def _idle_thread(program: Program, dequeue: Call) -> Call | None:
     for callback in dequeue.within(Callback):
         thread = callback.by
         if isinstance(thread, Call) and thread.api == "threading.Thread":
-            used = ancestors(value for call in program.of(Call) for value in call.inputs)
-            return None if thread in used else thread
+            return None if thread in used_values(program) else thread
     return None
 
 

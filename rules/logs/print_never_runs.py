@@ -3,11 +3,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis.program import Program
+from porter.frameworks.tensorflow.control_dependencies import DependencyFixer
+from porter.frameworks.tensorflow.dead_ops import dead_ops
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule
-from porter.rules.logs._attach import Attacher
 from porter.rules.logs._examples import MINIMIZE, SESSION
-from porter.rules.logs._idle import idle_ops
 
 
 class PrintNeverRuns(ProgramRule):
@@ -38,8 +38,8 @@ class PrintNeverRuns(ProgramRule):
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
         version = self.options.framework_version
-        for idle in program.derive(idle_ops, version):
-            if not idle.is_assert:
-                message = f"{idle.op.label} never runs: {idle.reason}"
-                fix = program.derive(Attacher, version).fix(idle)
-                yield Diagnostic(at(idle.op), message, fix, "warning" if idle.is_aside else None)
+        for dead in program.derive(dead_ops, version):
+            if not dead.is_assert:
+                message = f"{dead.op.label} never runs: {dead.reason}"
+                fix = program.derive(DependencyFixer, version).fix(dead)
+                yield Diagnostic(at(dead.op), message, fix, "warning" if dead.is_aside else None)

@@ -3,13 +3,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis.program import Program
+from porter.ascend.device_log import device_print
+from porter.ascend.npu_estimator import NPU_SPEC, specs
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Fix
 from porter.rules.logs import _examples
-from porter.rules.logs._demand import Demand
-from porter.rules.logs._idle import device_prints
-from porter.rules.logs._specs import NPU_SPEC, specs
 
 _PRINT = "features = tf.Print(features, [loss])\n    loss += tf.reduce_mean(features * features)"
 
@@ -35,10 +34,8 @@ class PrintWithoutNpuSpec(ProgramRule):
     def check(self, program: Program) -> Iterator[Diagnostic]:
         if program.calls("*.NPULogOutfeedSessionHook *.outfeed_dequeue_op"):
             return
-        found = list(specs(program))
-        prints = list(device_prints(program)) if found else []
-        for spec in found:
-            op = next((p for p in prints if p in program.derive(Demand).needs(spec.call)), None)
+        for spec in specs(program):
+            op = device_print(program, spec.call)
             is_delivered = spec.has_npu_estimator and spec.call.api == NPU_SPEC
             if not (op and spec.estimator) or is_delivered:
                 continue

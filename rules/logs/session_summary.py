@@ -3,14 +3,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis.program import Program
-from porter.analysis.values import Value
+from porter.frameworks.tensorflow.execution import OPS
+from porter.frameworks.tensorflow.graphs import same_graph
+from porter.frameworks.tensorflow.liveness import needed
 from porter.frameworks.tensorflow.training import fetches
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule
-from porter.rules.logs._demand import needed
 from porter.rules.logs._examples import MINIMIZE, PORTED_SESSION, SESSION
-from porter.rules.logs._modes import same_graph
-from porter.rules.logs._tables import section
 
 _MERGED = (
     f'tf.summary.scalar("loss", loss)\n{MINIMIZE}\ntrain_op = [train_op, tf.summary.merge_all()]'
@@ -33,7 +32,7 @@ class SessionSummary(ProgramRule):
     good = (SESSION % _MERGED, PORTED_SESSION % f'tf.summary.scalar("unused", loss)\n{MINIMIZE}')
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
-        summaries = program.calls(section("summaries")) if program.is_ported else []
+        summaries = program.calls(OPS["summaries"]) if program.is_ported else []
         if not summaries or all(style != "session" for _, style in program.training):
             return
         merges = [
@@ -41,10 +40,7 @@ class SessionSummary(ProgramRule):
             for merge in program.calls("tensorflow.summary.merge_all")
             if any(s.index < merge.index and same_graph(program, s, merge) for s in summaries)
         ]
-        fetched: list[Value] = [
-            value for run in program.calls("tensorflow.Session.run") if (value := fetches(run))
-        ]
-        computed = needed(fetched)
+        computed = needed(filter(None, map(fetches, program.calls("tensorflow.Session.run"))))
         found = [call for call in (*merges, *summaries) if call in computed]
         if found:
             message = (

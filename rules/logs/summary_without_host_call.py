@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from porter.analysis import syntax
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
-from porter.ascend.adapter import BRIDGE, graph_packages
+from porter.ascend.model_dir import folder_expression
+from porter.ascend.npu_estimator import Spec, specs
+from porter.ascend.packages import BRIDGE, graph_packages
+from porter.frameworks.tensorflow.execution import OPS, caller_kinds
 from porter.lint.editing import at, text
 from porter.lint.rule import Diagnostic, Options, ProgramRule
 from porter.rewrite.edits import Assign, Code, Edit, Fix, Insert, SetArgument
-from porter.rules.logs import _examples, _modes, _written
-from porter.rules.logs._model_dir import folder_expression
-from porter.rules.logs._specs import Spec, specs
-from porter.rules.logs._tables import section
+from porter.rules.logs import _examples
 
 _SCALARS = "${fresh:host_scalars}"
 _WRITER = """
@@ -59,8 +59,8 @@ class SummaryWithoutHostCall(ProgramRule):
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
         for spec in specs(program):
-            made = program.calls(f"{section('summaries')} {section('writing-summaries')}")
-            lost = [s for s in made if spec.holds(s) and _modes.kinds(s) <= {"directly", "layers"}]
+            made = program.calls(f"{OPS['summaries']} {OPS['writing-summaries']}")
+            lost = [s for s in made if spec.holds(s) and caller_kinds(s) <= {"directly", "layers"}]
             if lost and spec.is_for_training:
                 movable = [summary for summary in lost if _can_move(summary, spec)]
                 first, others = (movable or lost)[0], len({s.node for s in lost}) - 1
@@ -90,9 +90,9 @@ def _fix(program: Program, options: Options, spec: Spec, summaries: list[Call]) 
     given = call.argument("host_call", 11)
     if not summaries or edits is None or not call.is_plain or (given and given.default is not None):
         return None
-    if not _written.blocks(call):
+    if not call.blocks:
         return None
-    body, index = min((_written.blocks(site)[0] for site in summaries), key=lambda pair: pair[1])
+    body, index = min((site.blocks[0] for site in summaries), key=lambda pair: pair[1])
     is_on_1 = graph_packages(program, options.framework_version) == (BRIDGE,)
     folder, folder_edits = folder_expression(program, spec)
     writer = Code(_WRITER % (_WITH_CONTRIB if is_on_1 else _WITH_RAW_OPS), (folder,))

@@ -58,17 +58,17 @@ loop(iter(dataset), tf.constant(10))
 """
 
 
-class Example(str):
-    """A script that can be spoilt by one change."""
+class ExampleScript(str):
+    """A script that can be made wrong by one change."""
 
-    def but(self, old: str, new: str = "") -> Example:
+    def but(self, old: str, new: str = "") -> ExampleScript:
         assert old in self, old
-        return Example(self.replace(old, new))
+        return ExampleScript(self.replace(old, new))
 
-    def without(self, *words: str) -> Example:
-        lines = self.splitlines(keepends=True)
-        return Example("".join(line for line in lines if not any(word in line for word in words)))
+    def without(self, *words: str) -> ExampleScript:
+        kept = (line for line in self.splitlines(True) if not any(word in line for word in words))
+        return ExampleScript("".join(kept))
 
 
-ESTIMATOR, SESSION = Example(_ESTIMATOR), Example(_SESSION)
-NPU_ESTIMATOR, TENSORFLOW_2 = Example(_NPU_ESTIMATOR), Example(_TENSORFLOW_2)
+ESTIMATOR, SESSION = ExampleScript(_ESTIMATOR), ExampleScript(_SESSION)
+NPU_ESTIMATOR, TENSORFLOW_2 = ExampleScript(_NPU_ESTIMATOR), ExampleScript(_TENSORFLOW_2)

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from porter.analysis.program import Program
+from porter.ascend.offload.conflicts import conflicts
+from porter.ascend.offload.recipes import Recipe, find_recipes
 from porter.frameworks.tensorflow import TensorFlow
 from porter.lint.editing import line_of
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Edit, Fix
-from porter.rules.offload._conflicts import conflicts
 from porter.rules.offload._examples import ESTIMATOR, NPU_ESTIMATOR, SESSION, TENSORFLOW_2
-from porter.rules.offload._recipes import Recipe, find_recipes
 
 COMPLETING = (
     "Safe in a ported program: it completes what the author began, with the author's own "

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from porter.analysis.dataflow import ancestors
 from porter.analysis.trace import Call, Loop, Site
 from porter.analysis.values import Const, Value
+from porter.ascend.offload.recipes import Recipe
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic
 from porter.rules.offload._examples import ESTIMATOR, NPU_ESTIMATOR, SESSION
-from porter.rules.offload._recipes import Recipe
 from porter.rules.offload._rule import OffloadRule
 
 _COUNTS = {"train": (("steps", 2), ("max_steps", 3)), "TrainSpec": (("max_steps", 1),)}

@@ -6,12 +6,14 @@ from porter.analysis import paths
 from porter.analysis.program import Program
 from porter.analysis.trace import Store
 from porter.analysis.values import Const
+from porter.ascend.offload.device_loops import device_loops, size_for
+from porter.ascend.offload.edits import size_at
+from porter.ascend.offload.recipes import Recipe
+from porter.ascend.options import OptionValue
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix, Replace
-from porter.rules.offload import _parts, _tensorflow_2
 from porter.rules.offload._examples import ESTIMATOR, NPU_ESTIMATOR, SESSION, TENSORFLOW_2
-from porter.rules.offload._recipes import Recipe, Size
 from porter.rules.offload._rule import OffloadRule
 
 
@@ -33,31 +35,31 @@ class LoopSizeMismatch(OffloadRule):
         for size in recipe.sizes:
             if type(size.value) is Const and (size.number or 0) < 1:
                 message = f"N must be a positive integer, not {size.value.default!r}"
-                yield Diagnostic(at(size.site, size.node), message)
+                yield Diagnostic(size.location, message)
         in_configs = [size for size in recipe.sizes if size.site in recipe.npu_configs]
         in_options = [size for size in recipe.sizes if isinstance(size.site, Store)]
         first = next(iter(in_configs + in_options[-1:]), None)
         if not (first and first.number):
             return
         for size in recipe.sizes:
-            is_rival = size.part != first.part and paths.together(size.site, first.site)
+            is_rival = size.label != first.label and paths.together(size.site, first.site)
             if is_rival and size.number and size.number != first.number:
-                other = f"{first.part} {line_of(first.site, size.site)}"
-                message = f"{size.part} has N = {size.number}, but {other} has {first.number}"
-                yield Diagnostic(at(size.site, size.node), message, self._fix(size, first))
+                other = f"{first.label} {line_of(first.site, size.site)}"
+                message = f"{size.label} has N = {size.number}, but {other} has {first.number}"
+                yield Diagnostic(size.location, message, self._fix(size, first))
 
     def check_tensorflow_2(self, program: Program) -> Iterator[Diagnostic]:
-        for loop in _tensorflow_2.device_loops(program):
-            size = _tensorflow_2.size_for(program, loop.call)
+        for loop in device_loops(program):
+            size = size_for(program, loop.call)
             trips = loop.trips and loop.trips.default
             if size and size.number and type(trips) is int and trips != size.number:
-                setting = f"{size.part} {line_of(size.site, loop.call)}"
+                setting = f"{size.label} {line_of(size.site, loop.call)}"
                 message = f"The loop runs {trips} steps, but {setting} says {size.number}"
                 yield Diagnostic(at(loop.call), message)
 
-    def _fix(self, size: Size, first: Size) -> Fix | None:
-        text = _parts.size_at(size.site, first, self.options)
+    def _fix(self, size: OptionValue, first: OptionValue) -> Fix | None:
+        text = size_at(size.site, first, self.options)
         if not (text and size.node):
             return None
-        edit = Replace(at(size.site, size.node), Code("${0}", (text,)))
+        edit = Replace(size.location, Code("${0}", (text,)))
         return Fix("Use one N throughout", (edit,), safe=False)

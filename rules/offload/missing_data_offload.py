@@ -1,16 +1,15 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
-from porter.analysis.trace import Site
-from porter.analysis.values import Const, Value
+from porter.analysis.values import Const
+from porter.ascend.offload.edits import add_options
+from porter.ascend.offload.recipes import DATA_OFFLOAD, Recipe
+from porter.ascend.options import OptionValue
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix, Replace
-from porter.rules.offload import _parts
 from porter.rules.offload._examples import ESTIMATOR, NPU_ESTIMATOR, SESSION
-from porter.rules.offload._recipes import DATA_OFFLOAD, Recipe
 from porter.rules.offload._rule import COMPLETING, OffloadRule
 
 
@@ -31,25 +30,21 @@ class MissingDataOffload(OffloadRule):
     )
 
     def check_recipe(self, recipe: Recipe) -> Iterator[Diagnostic]:
-        settings: list[tuple[Site, Value, ast.expr | None]] = []
+        settings = []
         if recipe.kind == "npu-estimator":
-            configs = (config for config in recipe.npu_configs if DATA_OFFLOAD in config.kwargs)
-            settings += [
-                (c, c.kwargs[DATA_OFFLOAD], c.argument_node(DATA_OFFLOAD)) for c in configs
-            ]
+            settings = [OptionValue.of_argument(c, DATA_OFFLOAD) for c in recipe.npu_configs]
         elif option := recipe.option(DATA_OFFLOAD):
-            settings.append((option.store, option.value, option.store.value_node))
+            settings = [OptionValue.of_store(option.store, DATA_OFFLOAD)]
         elif recipe.kind != "keras" and all(o.key != DATA_OFFLOAD for o in recipe.stray_options):
-            edits = _parts.add_options(recipe, [DATA_OFFLOAD], self.options)
+            edits = add_options(recipe, [DATA_OFFLOAD], self.options)
             yield Diagnostic(
                 at(recipe.size.site if recipe.size else recipe.call),
                 f"Iteration offload needs `{DATA_OFFLOAD}`, which is off unless it is set",
                 self.completion(recipe, f"Set `{DATA_OFFLOAD}`", edits),
             )
-        for site, value, node in settings:
+        for _, site, value, node in filter(None, settings):
             if type(value) is Const and not value.default:
                 edit = Replace(at(site, node), Code("True"))
                 fix = Fix(f"Turn `{DATA_OFFLOAD}` on", (edit,), safe=False) if node else None
-                yield Diagnostic(
-                    at(site), f"Iteration offload needs `{DATA_OFFLOAD}` to be on", fix
-                )
+                message = f"Iteration offload needs `{DATA_OFFLOAD}` to be on"
+                yield Diagnostic(at(site), message, fix)

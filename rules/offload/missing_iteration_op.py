@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from porter.analysis import paths
 from porter.analysis.dataflow import ancestors
+from porter.ascend.offload.edits import name_train_op
+from porter.ascend.offload.recipes import OP_NAME, Recipe
 from porter.frameworks.tensorflow.estimators import train_op
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic
-from porter.rules.offload import _parts
 from porter.rules.offload._examples import ESTIMATOR
-from porter.rules.offload._recipes import OP_NAME, Recipe
 from porter.rules.offload._rule import COMPLETING, OffloadRule
 
 
@@ -32,9 +32,7 @@ class MissingIterationOp(OffloadRule):
             named = [call for call in recipe.named_ops if paths.together(call, spec)]
             needed = set(ancestors(filter(None, [train_op(spec)])))
             if not named:
-                fix = self.completion(
-                    recipe, f"Name the train op `{OP_NAME}`", _parts.name_train_op(spec)
-                )
+                fix = self.completion(recipe, f"Name the train op `{OP_NAME}`", name_train_op(spec))
                 node = spec.argument_node("train_op", 3)
                 yield Diagnostic(at(spec, node), f"The train op is not named `{OP_NAME}`", fix)
             elif needed.isdisjoint(named):

@@ -2,13 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from porter.ascend.adapter import LOOP_SIZE
+from porter.ascend.offload.edits import add_hook, size_at
+from porter.ascend.offload.recipes import Recipe
+from porter.ascend.options import LOOP_SIZE
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Edit, SetArgument
-from porter.rules.offload import _parts
 from porter.rules.offload._examples import ESTIMATOR
-from porter.rules.offload._recipes import Recipe
 from porter.rules.offload._rule import COMPLETING, OffloadRule
 
 
@@ -33,11 +33,11 @@ class MissingIterationsHook(OffloadRule):
                 if recipe.all_hooks
                 else ""
             )
-            fix = self.completion(recipe, "Add the hook", _parts.add_hook(recipe, self.options))
+            fix = self.completion(recipe, "Add the hook", add_hook(recipe, self.options))
             yield Diagnostic(at(plan), f"{plan.label} has no `SetIterationsVarHook`{unused}", fix)
         for hook in recipe.hooks:
             if not (hook.args or hook.kwargs or hook.is_open):
-                size = _parts.size_at(hook, recipe.size, self.options)
+                size = size_at(hook, recipe.size, self.options)
                 edits: list[Edit] = (
                     [SetArgument(at(hook), LOOP_SIZE, Code("${0}", (size,)))] if size else []
                 )

@@ -6,13 +6,13 @@ from porter.analysis import paths
 from porter.analysis.dataflow import ancestors
 from porter.analysis.trace import Call, Loop
 from porter.analysis.values import Value
+from porter.ascend.offload.edits import fetched_operation
+from porter.ascend.offload.recipes import OP_NAME, Recipe
 from porter.frameworks.tensorflow.training import fetches
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Assign, Code, Fix, Replace
-from porter.rules.offload import _parts
 from porter.rules.offload._examples import SESSION
-from porter.rules.offload._recipes import OP_NAME, Recipe
 from porter.rules.offload._rule import OffloadRule
 
 
@@ -56,7 +56,7 @@ class MisusedLoopCall(OffloadRule):
                 yield Diagnostic(at(call), message, self._fix(recipe, call))
 
     def _fix(self, recipe: Recipe, call: Call) -> Fix | None:
-        run, node = recipe.call, _parts.fetched_operation(recipe)
+        run, node = recipe.call, fetched_operation(recipe)
         is_for_this_run = call.argument("train_op", 1) in recipe.needed
         if not node or not is_for_this_run or _repeats_in_one_graph(call):
             return None

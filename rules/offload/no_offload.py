@@ -2,13 +2,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from porter.ascend.adapter import LOOP_SIZE
+from porter.ascend.offload.edits import (
+    add_hook,
+    add_options,
+    add_to_npu_configs,
+    all_of,
+    name_train_op,
+)
+from porter.ascend.offload.recipes import DATA_OFFLOAD, OP_NAME, Recipe
+from porter.ascend.options import LOOP_SIZE
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Edit
-from porter.rules.offload import _parts
 from porter.rules.offload._examples import ESTIMATOR, NPU_ESTIMATOR
-from porter.rules.offload._recipes import DATA_OFFLOAD, OP_NAME, Recipe
 from porter.rules.offload._rule import OffloadRule
 
 
@@ -48,11 +54,11 @@ class NoOffload(OffloadRule):
 
     def _edits(self, recipe: Recipe) -> list[Edit] | None:
         if recipe.kind == "npu-estimator":
-            return _parts.add_to_npu_configs(recipe, self.options)
+            return add_to_npu_configs(recipe, self.options)
         keys = [key for key in (DATA_OFFLOAD, LOOP_SIZE) if not recipe.option(key)]
         parts = [
-            _parts.add_options(recipe, keys, self.options),
-            _parts.add_hook(recipe, self.options),
-            *map(_parts.name_train_op, recipe.run.specs),
+            add_options(recipe, keys, self.options),
+            add_hook(recipe, self.options),
+            *map(name_train_op, recipe.run.specs),
         ]
-        return _parts.all_of(parts) if recipe.run.specs else None
+        return all_of(parts) if recipe.run.specs else None

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from porter.analysis import paths
 from porter.analysis.program import Program
 from porter.analysis.trace import Site
+from porter.ascend.offload.conflicts import conflicts
+from porter.ascend.offload.device_loops import device_loops, host_calls, size_for
+from porter.ascend.offload.recipes import Recipe
+from porter.ascend.options import OptionValue
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic
-from porter.rules.offload import _tensorflow_2
-from porter.rules.offload._conflicts import conflicts
 from porter.rules.offload._examples import NPU_ESTIMATOR, SESSION, TENSORFLOW_2
-from porter.rules.offload._recipes import Recipe, Size
 from porter.rules.offload._rule import OffloadRule
 
 
@@ -41,15 +42,15 @@ class OffloadConflict(OffloadRule):
                     yield _report(site, conflict, size, is_certain)
 
     def check_tensorflow_2(self, program: Program) -> Iterator[Diagnostic]:
-        for loop in _tensorflow_2.device_loops(program):
-            size = _tensorflow_2.size_for(program, loop.call)
+        for loop in device_loops(program):
+            size = size_for(program, loop.call)
             if size and size.number != 1:
-                for call in _tensorflow_2.host_calls(program, loop):
+                for call in host_calls(program, loop):
                     conflict = f"{call.label} runs on the host, so the NPU cannot loop"
                     yield _report(call, conflict, size, True)
 
 
-def _report(site: Site, conflict: str, size: Size, is_certain: bool) -> Diagnostic:
+def _report(site: Site, conflict: str, size: OptionValue, is_certain: bool) -> Diagnostic:
     number = f"N = {size.number}" if size.number else "N > 1"
-    message = f"{conflict} with {number} ({size.part} {line_of(size.site, site)})"
+    message = f"{conflict} with {number} ({size.label} {line_of(size.site, site)})"
     return Diagnostic(at(site), message, None, "error" if size.number and is_certain else "warning")

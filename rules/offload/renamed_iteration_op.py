@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from porter.analysis import paths
 from porter.analysis.trace import Call, Callback
+from porter.ascend.offload.recipes import OP_NAME, Recipe, op_name
+from porter.frameworks.tensorflow.graphs import name_scope_of
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix, SetArgument
-from porter.rules.offload import _parts
 from porter.rules.offload._examples import ESTIMATOR
-from porter.rules.offload._recipes import OP_NAME, Recipe, op_name
 from porter.rules.offload._rule import OffloadRule
 
 
@@ -39,7 +39,7 @@ class RenamedIterationOp(OffloadRule):
             return
         exact: list[Call] = []
         for call in recipe.named_ops + recipe.loop_calls[:1]:
-            scope = _parts.name_scope_of(call) if op_name(call) != f"{OP_NAME}/" else None
+            scope = name_scope_of(call) if op_name(call) != f"{OP_NAME}/" else None
             first = next((other for other in exact if _collide(recipe, other, call)), None)
             if scope and not call.name.startswith("load"):
                 message = f"The scope {line_of(scope, call)} puts a prefix on the name `{OP_NAME}`"

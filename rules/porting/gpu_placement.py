@@ -3,11 +3,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis.program import Program
+from porter.ascend.porting import obstacles
+from porter.ascend.porting.routes import Route
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic
-from porter.rules.porting import _obstacles
-from porter.rules.porting._paths import is_for_other_hardware
-from porter.rules.porting._route import PortingRule, Route
+from porter.rules.porting._rule import PortingRule
 
 
 class GpuPlacement(PortingRule):
@@ -38,7 +38,7 @@ class GpuPlacement(PortingRule):
     )
 
     def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
-        towers = {obstacle.call.node for obstacle in program.derive(_obstacles.multi_device)}
-        for call in _obstacles.gpu_placements(program):
-            if call.node not in towers and not is_for_other_hardware(program, call):
+        towers = {obstacle.at for obstacle in program.derive(obstacles.multi_device)}
+        for call in obstacles.gpu_placements(program):
+            if at(call) not in towers and not obstacles.is_for_other_hardware(program, call):
                 yield Diagnostic(at(call), f"{call.label} names a GPU; remove the placement")

@@ -3,10 +3,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis.program import Program
-from porter.lint.editing import at
+from porter.ascend.porting import obstacles
+from porter.ascend.porting.routes import Route
 from porter.lint.rule import Diagnostic
-from porter.rules.porting import _obstacles
-from porter.rules.porting._route import PortingRule, Route
+from porter.rules.porting._rule import PortingRule
 
 
 class MultiDevice(PortingRule):
@@ -41,5 +41,4 @@ class MultiDevice(PortingRule):
     )
 
     def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
-        for obstacle in program.derive(_obstacles.multi_device):
-            yield Diagnostic(at(obstacle.call), obstacle.message)
+        yield from program.derive(obstacles.multi_device)

@@ -3,9 +3,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis.program import Program
+from porter.ascend.porting.routes import Route
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic
-from porter.rules.porting._route import PortingRule, Route
+from porter.rules.porting._rule import PortingRule
 
 
 class UnknownVersion(PortingRule):

@@ -7,14 +7,16 @@ from porter.analysis.insertion import InsertionPoint
 from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call
 from porter.analysis.values import Const
-from porter.ascend.adapter_edits import start_runtime_by
+from porter.ascend import startup
+from porter.ascend.porting import npu_init
+from porter.ascend.porting.routes import Route
 from porter.lint.editing import at, insert, text
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Edit, Fix, Replace
-from porter.rules.porting import _helpers, _start
-from porter.rules.porting._route import PortingRule, Route
+from porter.rules.porting._rule import PortingRule
 
 _OPEN = "${npu_device.open}().as_default()"
+_USES = "*.as_default *.scope *.name"
 
 
 class UnopenedDevice(PortingRule):
@@ -60,36 +62,32 @@ class UnopenedDevice(PortingRule):
         opened = program.calls("npu_device.open")
         if route is Route.COMPAT:
             if program.is_ported and not program.calls("npu_device.compat.enable_v1"):
-                fix = Fix("Call `enable_v1`", (_helpers.enable_v1(program),), safe=False)
+                fix = Fix("Call `enable_v1`", (npu_init.enable_v1(program),), safe=False)
                 yield Diagnostic(at(call), f"{call.label} runs without `compat.enable_v1()`", fix)
         elif not opened:
             fix = Fix("Open the NPU", _open(program), safe=False)
             yield Diagnostic(at(call), f"{call.label} runs without `npu_device.open()`", fix)
-        elif not any(
-            use.receiver and not set(opened).isdisjoint(use.receiver.options)
-            for use in program.calls("*.as_default *.scope *.name")
-        ):
+        elif all(set(opened).isdisjoint(use.receivers) for use in program.calls(_USES)):
             edit = Replace(at(opened[0]), Code("${it}.as_default()"))
             fix = Fix("Make it the default device", (edit,), safe=False)
             yield Diagnostic(at(opened[0]), "The NPU is opened but is not the default device", fix)
 
 
 def _open(program: Program) -> tuple[Edit, ...]:
-    place, code = _start.after_set_up(program), Code(_OPEN)
-    for seed in [seed for seed in _start.seeds(program) if insertion.precedes(seed, place)][-1:]:
+    place, code = startup.after_set_up(program), Code(_OPEN)
+    for seed in [seed for seed in startup.seeds(program) if insertion.precedes(seed, place)][-1:]:
         if value := _seed_at(seed, place):
             code = Code(_OPEN + "\n${tensorflow.compat.v1.set_random_seed}(${0})", (value,))
         else:
-            place = _start.after_imports(program)
-    opening = insert(place, code, _start.BEFORE_THE_SEEDS, paragraph=True)
-    return opening, *start_runtime_by(program, place)
+            place = startup.after_imports(program)
+    opening = insert(place, code, startup.BEFORE_THE_SEEDS, paragraph=True)
+    return opening, *startup.start_runtime_by(program, place)
 
 
 def _seed_at(seed: Call, place: InsertionPoint) -> str | None:
     """An expression that gives the same seed at `place`, if that is always the seed there."""
     value, node = seed.argument("seed", 0), seed.argument_node("seed", 0)
-    root = seed.frame.function.node if seed.frame.function else seed.script.tree
-    block, _ = syntax.path(root, seed.statement)[-1]
+    block, _ = seed.blocks[-1]
     if node and syntax.is_reference(node) and place.statement in block:
         return text(seed, node)
     return repr(value.default) if type(value) is Const and not any(seed.within(Branch)) else None

@@ -3,10 +3,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis.program import Program
+from porter.ascend.porting import configs
+from porter.ascend.porting.routes import GRAPH_ROUTES, Route
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic
-from porter.rules.porting import _configs
-from porter.rules.porting._route import GRAPH_ROUTES, PortingRule, Route
+from porter.rules.porting._rule import PortingRule
 
 
 class UnportedEstimator(PortingRule):
@@ -46,9 +47,9 @@ class UnportedEstimator(PortingRule):
     )
 
     def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
-        for slot in _configs.unported(program, "estimators"):
-            fix = _configs.wrap(program, route, slot, "npu_run_config_init", "run_config")
-            yield Diagnostic(at(slot.call), f"{slot.call.label} has no config for the NPU", fix)
+        for config in configs.unported(program, "estimators"):
+            fix = configs.wrap(program, route, config, "npu_run_config_init", "run_config")
+            yield Diagnostic(at(config.call), f"{config.call.label} has no config for the NPU", fix)
         for call, style in program.training:
             if style == "estimator" and call.api == "?.train" and not _sees_one(program):
                 message = f"{call.label} uses an Estimator that is made out of porter's sight"
@@ -56,4 +57,4 @@ class UnportedEstimator(PortingRule):
 
 
 def _sees_one(program: Program) -> bool:
-    return program.is_ported or any(_configs.unported(program, "estimators"))
+    return program.is_ported or any(configs.unported(program, "estimators"))

@@ -8,12 +8,14 @@ from porter.analysis.insertion import InsertionPoint
 from porter.analysis.paths import always_precedes
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Site, With
-from porter.ascend.adapter_edits import start_runtime_by
+from porter.ascend import startup
+from porter.ascend.porting import npu_init
+from porter.ascend.porting.routes import GRAPH_ROUTES, ROUTES, Route
+from porter.frameworks.tensorflow.graphs import GRAPH_RESETS
 from porter.lint.editing import after, at, insert
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix
-from porter.rules.porting import _helpers, _start, _tables
-from porter.rules.porting._route import GRAPH_ROUTES, PortingRule, Route
+from porter.rules.porting._rule import PortingRule
 
 
 class UnportedKeras(PortingRule):
@@ -57,7 +59,7 @@ class UnportedKeras(PortingRule):
 
     def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
         # The converter adds the session only under a main guard, and else relies on its import.
-        if _helpers.has_star_import(program) and "__main__" not in program.script.text:
+        if npu_init.has_star_import(program) and "__main__" not in program.script.text:
             return
         uses = [call for call, style in program.training if style == "keras"]
         if not program.is_ported:
@@ -78,11 +80,11 @@ def _places_without_session(program: Program, use: Call) -> Iterator[InsertionPo
         return
     setters = [
         call
-        for call in program.calls(_tables.routes("keras-session-setters"))
+        for call in program.calls(ROUTES["keras-session-setters"])
         if always_precedes(call, use) or (program.is_ported and call.index < use.index)
     ]
     set_at = max((call.index for call in setters), default=-1)
-    resets: list[Site] = [*program.calls(_tables.routes("keras-session-resets"))]
+    resets: list[Site] = [*program.calls(GRAPH_RESETS)]
     resets += [scope for scope in scopes if _enters_new_graph(scope)]
     for reset in sorted(resets, key=lambda site: -site.index):
         if set_at < reset.index <= use.index:
@@ -91,7 +93,7 @@ def _places_without_session(program: Program, use: Call) -> Iterator[InsertionPo
             if always_precedes(reset, use) or isinstance(reset, With):
                 return
     if not setters:
-        yield _start.after_set_up(program)
+        yield startup.after_set_up(program)
 
 
 def _enters_new_graph(scope: With) -> bool:
@@ -102,14 +104,14 @@ def _enters_new_graph(scope: With) -> bool:
 
 def _fix(program: Program, route: Route, place: InsertionPoint) -> Fix:
     """The helper tells only the Keras inside TensorFlow 1, so any other is told as well."""
-    template = _helpers.name(route, "set_keras_session_npu_config") + "()"
+    template = npu_init.name(route, "set_keras_session_npu_config") + "()"
     if route is not Route.BRIDGE:
         template = f"${{tensorflow.compat.v1.keras.backend.set_session}}({template})"
     elif "keras" in program.packages:
         template = f"${{keras.backend.set_session}}({template})"
-    is_start = place == _start.after_set_up(program)
-    edit = insert(place, Code(template), _start.BEFORE_THE_SEEDS, paragraph=is_start)
-    edits = (edit, *_helpers.prerequisites(program, route, place))
+    is_start = place == startup.after_set_up(program)
+    edit = insert(place, Code(template), startup.BEFORE_THE_SEEDS, paragraph=is_start)
+    edits = (edit, *npu_init.prerequisites(program, route, place))
     if is_start:
-        edits += start_runtime_by(program, place)
+        edits += startup.start_runtime_by(program, place)
     return Fix("Give Keras a session on the NPU", edits, safe=False)

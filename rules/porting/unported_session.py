@@ -6,11 +6,12 @@ from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, With
 from porter.analysis.values import leaves
+from porter.ascend.porting import configs, npu_init
+from porter.ascend.porting.routes import GRAPH_ROUTES, ROUTES, Route
 from porter.frameworks.tensorflow.training import fetches
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic
-from porter.rules.porting import _configs, _helpers, _tables
-from porter.rules.porting._route import GRAPH_ROUTES, PortingRule, Route
+from porter.rules.porting._rule import PortingRule
 
 
 class UnportedSession(PortingRule):
@@ -57,16 +58,16 @@ class UnportedSession(PortingRule):
     )
 
     def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
-        for slot in _configs.unported(program, "sessions"):
-            call = slot.call
+        for config in configs.unported(program, "sessions"):
+            call = config.call
             if program.is_ported and _is_for_chores(program, call):
                 continue
-            if slot.keyword != "session_creator":
-                fix = _configs.wrap(program, route, slot, "npu_config_proto", "config_proto")
-            elif slot.value.default is None:
-                config = _helpers.name(route, "npu_config_proto")
-                creator = f"${{tensorflow.compat.v1.train.ChiefSessionCreator}}(config={config}())"
-                fix = _configs.fill(program, route, slot, creator) if call.is_plain else None
+            if config.keyword != "session_creator":
+                fix = configs.wrap(program, route, config, "npu_config_proto", "config_proto")
+            elif config.value.default is None:
+                helper = npu_init.name(route, "npu_config_proto")
+                creator = f"${{tensorflow.compat.v1.train.ChiefSessionCreator}}(config={helper}())"
+                fix = configs.fill(program, route, config, creator) if call.is_plain else None
             else:
                 continue
             yield Diagnostic(at(call), f"{call.label} has no config for the NPU", fix)
@@ -77,11 +78,11 @@ def _is_for_chores(program: Program, opened: Call) -> bool:
 
     The vendor's converter relies on its import to patch all but those that train.
     """
-    if opened.api != "tensorflow.Session" or _configs.passes_none_by_position(opened):
+    if opened.api != "tensorflow.Session" or configs.passes_none_by_position(opened):
         return False
     sessions = {call for call in program.calls(opened.api) if call.node is opened.node}
-    loaders = set(program.calls(_tables.routes("variable-loaders")))
-    if _helpers.has_star_import(program):
+    loaders = set(program.calls(ROUTES["variable-loaders"]))
+    if npu_init.has_star_import(program):
         loaders = set(program.calls("keras.backend.set_session"))
     runs = [
         run

@@ -2,14 +2,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from porter.analysis.paths import is_off_by_default
 from porter.analysis.program import Program
-from porter.analysis.trace import Call, Callback, Import
+from porter.analysis.trace import Call, Callback
 from porter.analysis.values import Symbol, Value
+from porter.ascend.packages import imports_of
+from porter.ascend.porting import obstacles
+from porter.ascend.porting.routes import Route, eager_switches
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic
-from porter.rules.porting import _obstacles, _tables
-from porter.rules.porting._paths import is_for_other_hardware, is_off_by_default
-from porter.rules.porting._route import PortingRule, Route, eager_switches
+from porter.rules.porting._rule import PortingRule
 
 
 class UnsupportedApi(PortingRule):
@@ -45,13 +47,12 @@ class UnsupportedApi(PortingRule):
     )
 
     def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
-        for obstacle in _obstacles.on_tpu(program):
-            yield Diagnostic(at(obstacle.call), obstacle.message)
+        yield from obstacles.on_tpu(program)
         if route is Route.EAGER_ON_1:
             switch = eager_switches(program)[0]
             advice = "which the adapter runs only on TensorFlow 2, so nothing is ported"
             yield Diagnostic(at(switch), f"{switch.label} turns on eager mode, {advice}")
-        for row in _tables.obstacles("unsupported"):
+        for row in obstacles.TABLE["unsupported"]:
             for call in _first(program, program.calls(row["apis"])):
                 yield Diagnostic(
                     at(call), f"{call.label} {row['advice']}", severity=row["severity"]
@@ -66,12 +67,12 @@ class UnsupportedApi(PortingRule):
 
 
 def _limits_of_the_bridge(program: Program) -> Iterator[Diagnostic]:
-    functions = program.calls(_tables.obstacles("host-functions"))
+    functions = program.calls(obstacles.TABLE["host-functions"])
     is_mixed = any("mix_compile_mode" in script.text for script in program.scripts)
     for call in _first(program, [c for c in functions if not (is_mixed or _is_in_pipeline(c))]):
         message = f"{call.label} runs Python inside the graph, which needs `mix_compile_mode`"
         yield Diagnostic(at(call), message, severity="warning")
-    keras = [i for i in program.of(Import) if i.package == "keras"]
+    keras = imports_of(program, "keras")
     if keras and any(style == "keras" for _, style in program.training):
         message = "The vendor supports only `tf.keras`, not the stand-alone `keras` package"
         yield Diagnostic(at(keras[0]), message, severity="warning")
@@ -85,8 +86,8 @@ def _limits_of_the_device(program: Program) -> Iterator[Diagnostic]:
 
 
 def _first(program: Program, calls: list[Call]) -> list[Call]:
-    live = (c for c in calls if not is_off_by_default(c) and not is_for_other_hardware(program, c))
-    return list(live)[:1]
+    live = (call for call in calls if not is_off_by_default(call))
+    return [call for call in live if not obstacles.is_for_other_hardware(program, call)][:1]
 
 
 def _is_in_pipeline(call: Call) -> bool:
@@ -97,7 +98,7 @@ def _is_in_pipeline(call: Call) -> bool:
 
 
 def _wide_types(program: Program) -> list[Call]:
-    names = _tables.obstacles("wide-types").split()
+    names = obstacles.TABLE["wide-types"].split()
 
     def is_wide(value: Value) -> bool:
         name = value.api.rpartition(".")[2] if isinstance(value, Symbol) else value.default
@@ -105,6 +106,6 @@ def _wide_types(program: Program) -> list[Call]:
 
     return [
         call
-        for call in program.calls(_tables.obstacles("typed"))
+        for call in program.calls(obstacles.TABLE["typed"])
         if any(map(is_wide, [*call.args, *filter(None, [call.kwargs.get("dtype")])]))
     ]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
+from porter.ascend.hostlogs.events import LOOP_BUILT, LOOP_PASS, LogEvent
 from porter.ascend.hostlogs.files import default_paths
 from porter.ascend.hostlogs.scan import Process, Scan, Sighting
-from porter.ascend.hostlogs.signs import LOOP_BUILT, LOOP_PASS, Sign
 from porter.errors import PorterError
 
 _RAISE_LEVEL = "set ASCEND_GLOBAL_LOG_LEVEL=1 and run the training again"
@@ -15,7 +15,7 @@ _HEADLINES = {"on": "Offload is on", "off": "Offload is off", "unknown": "Cannot
 Offload = Literal["on", "off", "unknown"]
 
 
-class Verdict(NamedTuple):
+class OffloadVerdict(NamedTuple):
     offload: Offload
     message: str
     evidence: Sighting | None
@@ -29,7 +29,7 @@ class _Answer(NamedTuple):
     evidence: Sighting | None
 
 
-def judge(path: str | None = None, latest: bool = False) -> Verdict:
+def judge(path: str | None = None, latest: bool = False) -> OffloadVerdict:
     """Read the logs at `path`. With `latest`, only the last run in them counts."""
     paths = default_paths() if path is None else [path]
     scan = Scan()
@@ -49,11 +49,12 @@ def judge(path: str | None = None, latest: bool = False) -> Verdict:
             f"A later run, which ended at {ended}, gives another answer. "
             "Use --latest to judge that run alone"
         )
-    return Verdict(offload, f"{_HEADLINES[offload]}: {reason}", evidence, scan, tuple(warnings))
+    message = f"{_HEADLINES[offload]}: {reason}"
+    return OffloadVerdict(offload, message, evidence, scan, tuple(warnings))
 
 
 def _answer(processes: list[Process]) -> _Answer:
-    if loop := _latest(processes, Sign.LOOP):
+    if loop := _latest(processes, LogEvent.LOOP):
         return _Answer("on", f'{LOOP_PASS} logged "{LOOP_BUILT}"', loop)
     by_pid: dict[int | None, list[Process]] = {}
     for process in processes:
@@ -70,8 +71,8 @@ def _answer(processes: list[Process]) -> _Answer:
 
 def _without_loop(parts: list[Process]) -> _Answer | None:
     """What one process shows, over all its files, if it is not seen to build a loop."""
-    requested, no_loop = _latest(parts, Sign.LOOP_REQUESTED), _latest(parts, Sign.NO_LOOP)
-    many, one = _latest(parts, Sign.MANY_STEPS), _latest(parts, Sign.ONE_STEP)
+    requested, no_loop = _latest(parts, LogEvent.LOOP_REQUESTED), _latest(parts, LogEvent.NO_LOOP)
+    many, one = _latest(parts, LogEvent.MANY_STEPS), _latest(parts, LogEvent.ONE_STEP)
     if requested and no_loop and _moment(no_loop) > _moment(requested):
         reason = "the adapter asked for a loop, but none was built; a dynamic shape prevents it"
         return _Answer("off", reason, no_loop)
@@ -91,8 +92,8 @@ def _weight(answer: _Answer) -> tuple[bool, str]:
     return answer.offload == "unknown", (answer.evidence and answer.evidence.time) or ""
 
 
-def _latest(processes: list[Process], sign: Sign) -> Sighting | None:
-    seen = (process.sightings[sign] for process in processes if sign in process.sightings)
+def _latest(processes: list[Process], event: LogEvent) -> Sighting | None:
+    seen = (process.sightings[event] for process in processes if event in process.sightings)
     return max(seen, key=_moment, default=None)
 
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from porter.ascend.hostlogs import files, signs
-from porter.ascend.hostlogs.signs import Sign
+from porter.ascend.hostlogs import events, files
+from porter.ascend.hostlogs.events import LogEvent
 
 _LONGEST_LINE = 1 << 16
 _LONGEST_QUOTE = 400
@@ -25,7 +25,7 @@ _PLOG_NAME = re.compile(r"plog(?:-(\d+))?")
 
 
 class Sighting(NamedTuple):
-    """A line that holds a sign."""
+    """A line that holds an event."""
 
     path: str
     line: int
@@ -43,8 +43,8 @@ class Process:
     first: str | None = None
     last: str | None = None
     info_lines: int = 0
-    sightings: dict[Sign, Sighting] = field(default_factory=dict)
-    """The first line that shows a loop, and the last with each other sign."""
+    sightings: dict[LogEvent, Sighting] = field(default_factory=dict)
+    """The first line that shows a loop, and the last with each other event."""
 
 
 class Scan:
@@ -72,7 +72,7 @@ class Scan:
 
 
 def _blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Whole lines. An overlong one comes in pieces that overlap, lest a cut hide a sign."""
+    """Whole lines. An overlong one comes in pieces that overlap, lest a cut hide an event."""
     rest = b""
     try:
         for chunk in chunks:
@@ -108,7 +108,7 @@ class _Reader:
                     process.first = min(process.first or time, time)
                     process.last = max(process.last or time, time)
         counted = 0
-        for message in signs.messages(block):
+        for message in events.messages(block):
             self._lines += block.count(b"\n", counted, message.start())
             counted = message.start()
             self._sight(block, message)
@@ -120,13 +120,13 @@ class _Reader:
         records = [record for record in _RECORD.finditer(before) if record[2] or self._is_plog]
         record = records[-1] if records else None
         header = before[record.start() if record else 0 :]
-        if sign := signs.sign_of(message, header, bool(record)):
+        if event := events.event_of(message, header, bool(record)):
             process = self._process(record[2] if record else None)
-            if sign is not Sign.LOOP or sign not in process.sightings:
+            if event is not LogEvent.LOOP or event not in process.sightings:
                 after = block[position : position + _LONGEST_QUOTE].partition(b"\n")[0]
                 time = _time(record[3], record[4]) if record else None
                 text = (header + after).decode(errors="replace").strip()
-                process.sightings[sign] = Sighting(
+                process.sightings[event] = Sighting(
                     self._path, self._lines + 1, process.pid, time, text
                 )
 

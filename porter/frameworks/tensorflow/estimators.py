@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import cached_property
 
-from porter.analysis.dataflow import ancestors
-from porter.analysis.trace import Call, Callback, Site, Trace
-from porter.analysis.values import Instance, Value
+from porter.analysis.dataflow import ancestors, calls_among, makers
+from porter.analysis.trace import Call, Trace
+from porter.analysis.values import Value
 
 ESTIMATOR = "tensorflow.estimator.Estimator"
 _CONFIGS = (
@@ -26,8 +26,7 @@ class EstimatorRun:
 
     @cached_property
     def constructors(self) -> list[Call]:
-        estimator = self.call.receiver or self.call.argument("estimator", 0)
-        made = calls_among(estimator.options if estimator else ())
+        made = estimators_of(self.call)
         while wrapped := [call for call in made if call.name == "add_metrics" and call.args]:
             inner = calls_among(option for call in wrapped for option in call.args[0].options)
             made = [call for call in made if call not in wrapped] + inner
@@ -52,10 +51,7 @@ class EstimatorRun:
         """The call that takes the hooks and the number of steps: `train` or `TrainSpec`."""
         if self.call.name != "train_and_evaluate":
             return self.call
-        spec = self.call.argument("train_spec", 1)
-        specs = [
-            call for call in calls_among(spec.options if spec else ()) if call.name == "TrainSpec"
-        ]
+        specs = [c for c in makers(self.call.argument("train_spec", 1)) if c.name == "TrainSpec"]
         return specs[0] if len(specs) == 1 else None
 
     @property
@@ -70,18 +66,14 @@ class EstimatorRun:
 
     def inside(self, calls: Iterable[Call]) -> list[Call]:
         """Those of `calls` that build this run's graph."""
-        return [call for call in calls if self.encloses(call)]
+        return [call for call in calls if call.is_called_back_by(self.call)]
 
-    def encloses(self, site: Site) -> bool:
-        return any(scope.by is self.call for scope in site.within(Callback))
+
+def estimators_of(run: Call) -> list[Call]:
+    """The calls that may have made the Estimator of `run`."""
+    return makers(run.receiver or run.argument("estimator", 0))
 
 
 def train_op(spec: Call) -> Value | None:
     value = spec.argument("train_op", 3)
     return value if value and any(option.default is not None for option in value.options) else None
-
-
-def calls_among(values: Iterable[Value]) -> list[Call]:
-    """The outside calls that made these values, in order. A subclass counts as its base."""
-    made = (value.base if isinstance(value, Instance) else value for value in values)
-    return sorted({value for value in made if isinstance(value, Call)}, key=lambda call: call.index)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from porter.analysis.trace import Call, Callback, Site, With
+from porter.analysis.dataflow import makers
+from porter.analysis.trace import Call, Callback, Site, Trace, With
 from porter.analysis.values import Const, Member, Value
 
+GRAPH_RESETS = "tensorflow.reset_default_graph keras.{backend,utils}.clear_session"
 _ESTIMATOR_RUNS = ("tensorflow.estimator.Estimator.", "tensorflow.estimator.train_and_evaluate")
 
 
@@ -54,4 +56,29 @@ def entered_graph(value: Value) -> Value | None:
             inner = option.argument("graph", 1)
         if inner and type(inner) is not Const and (graph := entered_graph(inner)):
             return graph
+    return None
+
+
+def same_graph(trace: Trace, first: Site, second: Site) -> bool:
+    graphs = {found and found[0] for found in map(graph_of, (first, second))}
+    start, end = sorted((first.index, second.index))
+    resets = trace.calls(GRAPH_RESETS)
+    return len(graphs) == 1 and not any(start < reset.index < end for reset in resets)
+
+
+def name_scope_of(site: Site) -> With | None:
+    """The scope that puts a prefix on the name of an op made at `site`."""
+    for scope in site.within(With):
+        for manager in makers(scope.manager):
+            if manager.api == "tensorflow.Graph.as_default":
+                return None
+            if manager.name in ("name_scope", "variable_scope"):
+                names = [*manager.args[:2], *(v for k, v in manager.kwargs.items() if "name" in k)]
+                if manager.name == "name_scope" and all(n.default in (None, "") for n in names):
+                    return None
+                if any(
+                    n.default != "" and getattr(n, "name", "") != "get_variable_scope"
+                    for n in names[:1]
+                ):
+                    return scope
     return None

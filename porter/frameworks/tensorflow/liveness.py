@@ -1,4 +1,4 @@
-"""Which tensors a program computes. Where the trace loses sight of one, it counts as computed."""
+"""Which ops a program runs. Where the trace loses sight of an op, it counts as live."""
 
 from __future__ import annotations
 
@@ -9,23 +9,26 @@ from functools import cached_property
 
 from porter.analysis import syntax
 from porter.analysis.api_tables import listed
+from porter.analysis.dataflow import reachable
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Store
 from porter.analysis.values import ANY_TYPE, Instance, Mapping, Member, Value, leaves
+from porter.frameworks.tensorflow.execution import OPS
 from porter.frameworks.tensorflow.training import fetches
-from porter.rules.logs._tables import apis, labels, section
 
 
-class Demand:
+class Liveness:
+    """Which values are computed by the calls that run a graph."""
+
     def __init__(self, program: Program) -> None:
         self._program = program
         self._calls = program.of(Call)
-        self.runners = [call for call in self._calls if labels("uses").get(call.api) != "builds"]
+        self.runners = [c for c in self._calls if OPS.labels("uses").get(c.api) != "builds"]
         """The calls that run what they are given, or may."""
         self._needs: dict[Call, set[Value]] = {}
 
     @cached_property
-    def computed(self) -> set[Value]:
+    def live(self) -> set[Value]:
         by_feed: dict[frozenset[Value], list[Value]] = defaultdict(list)
         for call in self.runners:
             feed = frozenset(value for value in fed(call) if value.inputs and _is_op(value))
@@ -49,19 +52,19 @@ class Demand:
         return [
             call
             for call in later
-            if call.name != "control_dependencies" and op in _sources(call.inputs)
+            if call.name != "control_dependencies" and op in _nearest_calls(call)
         ]
 
     def _kept_out_of_sight(self) -> Iterator[Value]:
         yield from (store.value for store in self._program.of(Store))
-        for row in section("collected"):
+        for row in OPS["collected"]:
             if self._program.calls(row["by"]):
                 yield from self._program.calls(row["ops"])
         for call in self._program.calls("*.control_dependencies"):
             if _spans_a_yield(call):
                 yield call
         for call in self._calls:
-            if call.results and labels("callers").get(call.api) != "control-flow":
+            if call.results and OPS.labels("callers").get(call.api) != "control-flow":
                 yield from call.results
         for call in self.runners:
             given = leaves(*_given(call))
@@ -82,14 +85,7 @@ class Demand:
 
 def needed(roots: Iterable[Value], feed: Container[Value] = ()) -> set[Value]:
     """What fetching `roots` computes. A fed tensor is not computed, nor what leads only to it."""
-    found: set[Value] = set()
-    pending = list(roots)
-    while pending:
-        value = pending.pop()
-        if value not in found and value not in feed:
-            found.add(value)
-            pending += _inputs(value)
-    return found
+    return set(reachable(roots, _inputs, stop=feed.__contains__))
 
 
 def fed(run: Call) -> set[Value]:
@@ -106,24 +102,17 @@ def is_run(call: Call) -> bool:
 
 def copies_of_loss(call: Call) -> tuple[list[Call], list[Value]]:
     """The copies through which `call` differentiates a loss, and the losses behind them."""
-    parameter = labels("gradients").get(call.api)
-    loss = call.argument(parameter, 0) if parameter else None
-    copies: list[Call] = []
-    losses: list[Value] = []
-    pending = list(loss.options) if loss else []
-    while pending:
-        value = pending.pop()
-        if isinstance(value, Call) and (original := copied(value)):
-            copies.append(value)
-            pending += original.options
-        else:
-            losses.append(value)
+    chain = list(reachable(_operands(call, "gradients"), lambda v: _operands(v, "copies")))
+    copies = [value for value in chain if isinstance(value, Call) and _operands(value, "copies")]
+    losses = [value for value in chain if value not in copies]
     return ([] if any(map(_is_unreduced, losses)) else copies), losses
 
 
-def copied(call: Call) -> Value | None:
-    parameter = labels("copies").get(call.api)
-    return call.argument(parameter, 0) if parameter else None
+def _operands(op: Value, section: str) -> tuple[Value, ...]:
+    """What `op` may be given for the parameter under which a section of the table lists it."""
+    if isinstance(op, Call) and (parameter := OPS.labels(section).get(op.api)):
+        return given.options if (given := op.argument(parameter, 0)) else ()
+    return ()
 
 
 def _inputs(value: Value) -> Iterable[Value]:
@@ -134,7 +123,7 @@ def _inputs(value: Value) -> Iterable[Value]:
     copies, losses = copies_of_loss(value)
     if not copies:
         return value.inputs
-    loss = value.argument(labels("gradients").get(value.api) or "", 0)
+    loss = value.argument(OPS.labels("gradients").get(value.api) or "", 0)
     return [*losses, *(source for source in value.inputs if source is not loss)]
 
 
@@ -142,7 +131,7 @@ def _is_unreduced(loss: Value) -> bool:
     if not isinstance(loss, Call):
         return False
     along_an_axis = loss.name.startswith("reduce_") and loss.argument("axis", 1) is not None
-    return along_an_axis or loss.api in apis("unreduced")
+    return along_an_axis or loss.api in OPS.apis("unreduced")
 
 
 def _feed(run: Call) -> Value | None:
@@ -159,16 +148,9 @@ def _is_op(value: Value) -> bool:
     return not (isinstance(value, Call) and value.name == "placeholder")
 
 
-def _sources(inputs: Iterable[Value]) -> set[Value]:
-    """The nearest calls behind `inputs`."""
-    found: set[Value] = set()
-    pending = list(inputs)
-    while pending:
-        value = pending.pop()
-        if value not in found:
-            found.add(value)
-            pending += () if isinstance(value, Call) else value.inputs
-    return found
+def _nearest_calls(op: Call) -> Iterator[Value]:
+    """The calls behind the inputs of `op`, and the plain values between them."""
+    return reachable(op.inputs, lambda value: () if isinstance(value, Call) else value.inputs)
 
 
 def _spans_a_yield(call: Call) -> bool:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import ast
 from functools import cached_property
-from typing import NamedTuple
 
 from porter.analysis import paths
 from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
-from porter.analysis.trace import Call, Site
+from porter.analysis.trace import Call
 from porter.analysis.values import UNKNOWN, Value
-from porter.ascend.adapter import LOOP_SIZE, Option, namings, options_of
+from porter.ascend.options import LOOP_SIZE, Option, OptionValue, namings, options_of
 from porter.frameworks.tensorflow.estimators import EstimatorRun, train_op
 from porter.frameworks.tensorflow.training import fetches
 
@@ -19,20 +17,6 @@ DATA_OFFLOAD = "enable_data_pre_proc"
 OP_NAME = "IterationOp"
 LOOP_CALLS = "npu_bridge.util.set_iteration_per_loop *.load_iteration_per_loop_var"
 _NPU_ESTIMATORS = ("NPUEstimator", "model_to_npu_estimator")
-
-
-class Size(NamedTuple):
-    """One statement of N, the number of steps that the NPU runs for each call."""
-
-    site: Site
-    value: Value
-    node: ast.expr | None
-    part: str
-
-    @property
-    def number(self) -> int | None:
-        """N when the flags are left alone."""
-        return self.value.default if type(self.value.default) is int else None
 
 
 class Recipe:
@@ -99,19 +83,15 @@ class Recipe:
         return set(ancestors(filter(None, map(train_op, self.run.specs))))
 
     @cached_property
-    def sizes(self) -> list[Size]:
-        found = [
-            Size(option.store, option.value, option.store.value_node, f"`{LOOP_SIZE}`")
-            for option in self.options + self.stray_options
-            if option.key == LOOP_SIZE and option.field == "i"
-        ]
+    def sizes(self) -> list[OptionValue]:
+        """Each statement of N, the number of steps that the NPU runs for each call."""
+        options = (o for o in self.options + self.stray_options if o.key == LOOP_SIZE)
+        found = [OptionValue.of_store(o.store, LOOP_SIZE) for o in options if o.field == "i"]
         arguments = [(config, 0) for config in self.npu_configs if self.kind == "npu-estimator"]
         arguments += [(hook, 0) for hook in self.hooks or self.all_hooks]
         arguments += [(call, 1 if call.receiver else 2) for call in self.loop_calls]
-        for call, position in arguments:
-            if (value := call.argument(LOOP_SIZE, position)) and value.default is not None:
-                found.append(Size(call, value, call.argument_node(LOOP_SIZE, position), call.label))
-        return found
+        given = (OptionValue.of_argument(call, LOOP_SIZE, position) for call, position in arguments)
+        return found + [size for size in given if size and size.value.default is not None]
 
     @property
     def is_session_known(self) -> bool:
@@ -134,7 +114,7 @@ class Recipe:
         return self.is_begun and not is_declined and not self.is_misplaced
 
     @property
-    def size(self) -> Size | None:
+    def size(self) -> OptionValue | None:
         """The N that counts: the adapter's own setting, or else the first that is given."""
         own = [size for size in self.sizes if size.site in self.npu_configs]
         return next((size for size in own or self.sizes if size.number != 1), None)

@@ -7,21 +7,21 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from porter.analysis import syntax
-from porter.analysis.dataflow import ancestors
-from porter.analysis.trace import Call, Loop, Site, With
+from porter.analysis.dataflow import ancestors, calls_among, makers
+from porter.analysis.trace import Call, Site
 from porter.analysis.values import Const, Sequence, leaves
-from porter.ascend.adapter import LOOP_SIZE, Option, graph_packages
-from porter.ascend.adapter_edits import adapter_name, if_installed, import_code
-from porter.frameworks.tensorflow.estimators import calls_among, train_op
+from porter.ascend.offload.recipes import DATA_OFFLOAD, OP_NAME, Recipe
+from porter.ascend.options import LOOP_SIZE, Option, OptionValue
+from porter.ascend.packages import adapter_name, if_installed
+from porter.frameworks.tensorflow.estimators import train_op
+from porter.frameworks.tensorflow.graphs import name_scope_of
 from porter.frameworks.tensorflow.training import fetches, updates
 from porter.lint.editing import after, at, before, insert, text
 from porter.lint.rule import Options
 from porter.rewrite.edits import Code, Edit, Replace, SetArgument
-from porter.rules.offload._recipes import DATA_OFFLOAD, OP_NAME, Recipe, Size
 
 _DEFAULT_SIZE = 10
 _HOOK = "estimator.npu.npu_hook.SetIterationsVarHook"
-_LOOP_CALL = "estimator.npu.util.set_iteration_per_loop"
 _ENTRIES = "graph_options.rewrite_options.custom_optimizers"
 _REWRITES_OFF = (
     "${fresh:rewrites} = ${fresh:session_config}.graph_options.rewrite_options",
@@ -34,7 +34,7 @@ _LINES = {
 _OPERATIONS = ("minimize", "apply_gradients", "group", "no_op")
 
 
-def size_at(site: Site, size: Size | None, options: Options) -> str | None:
+def size_at(site: Site, size: OptionValue | None, options: Options) -> str | None:
     """N as it can be written at `site`, in the author's words if possible."""
     if size is None:
         return str(options.iterations_per_loop or _DEFAULT_SIZE)
@@ -49,7 +49,7 @@ def add_options(recipe: Recipe, keys: list[str], options: Options) -> list[Edit]
     if entry := recipe.option(LOOP_SIZE) or recipe.option("name") or next(others, None):
         return _beside(recipe, entry, keys, options)
     if recipe.kind == "session":
-        sessions = calls_among(recipe.call.receiver.options if recipe.call.receiver else ())
+        sessions = makers(recipe.call.receiver)
         is_one = len(sessions) == 1 and "Session" in sessions[0].name
         return _new_entry(recipe, sessions[0], "config", options) if is_one else None
     holders = (
@@ -71,17 +71,6 @@ def all_of(parts: Iterable[list[Edit] | None]) -> list[Edit] | None:
     return [edit for part in found for edit in part or ()] if all(found) else None
 
 
-def pass_config(recipe: Recipe, stray: Option) -> list[Edit] | None:
-    """Hand the config that holds `stray` to the Estimator's RunConfig."""
-    if len(recipe.run.configs) != 1 or recipe.kind != "estimator":
-        return None
-    [config] = recipe.run.configs
-    name = config.spell(stray.configs[0])
-    if not name or config.is_open or config.argument("session_config", 5):
-        return None
-    return [SetArgument(at(config), "session_config", Code("${0}", (name,)))]
-
-
 def add_hook(recipe: Recipe, options: Options) -> list[Edit] | None:
     plan, position = recipe.run.plan, recipe.run.hooks_position
     size = plan and size_at(plan, recipe.size, options)
@@ -97,8 +86,8 @@ def add_hook(recipe: Recipe, options: Options) -> list[Edit] | None:
         added = f"[{hook.template}(${{0}})]"
     elif syntax.is_always_evaluated(plan.node, plan.statement):
         added = "${fresh:offload_hooks}"
-        name, imports = _import(recipe, options, _HOOK)
-        code = if_installed(imports, f"{added} = [{name}(${{0}})]", f"{added} = []")
+        use, otherwise = added + " = [%s(${0})]", added + " = []"
+        code = if_installed(recipe.program, options, _HOOK, use, otherwise)
         edits.append(insert(before(plan), Code(code, (size,))))
     else:
         return None
@@ -127,35 +116,6 @@ def name_train_op(spec: Call) -> list[Edit] | None:
     return [Replace(at(spec, node), guarded)]
 
 
-def add_loop_call(recipe: Recipe, options: Options) -> list[Edit] | None:
-    """Call `set_iteration_per_loop` before the training loop, and run what it returns."""
-    run, node = recipe.call, fetched_operation(recipe)
-    loops = [loop for loop in run.within(Loop) if isinstance(loop.node, ast.stmt)]
-    func = run.callee_node
-    sessions = calls_among(run.receiver.options if run.receiver else ())
-    if not (node and loops and isinstance(func, ast.Attribute) and sessions):
-        return None
-    loop = loops[-1]
-    size = size_at(loop, recipe.size, options)
-    can_add_ops = all(session.name in ("Session", "InteractiveSession") for session in sessions)
-    is_readable = loop.frame is run.frame and all(
-        loop.reads_like(run, expression) for expression in (node, func.value)
-    )
-    if not (size and can_add_ops and is_readable):
-        return None
-    edits: list[Edit] = [Replace(at(run, node), Code("${fresh:iteration_op}"))]
-    assignment = "${fresh:iteration_op} = %s(${0}, ${1}, ${2})"
-    if recipe.program.is_ported:
-        call = adapter_name(recipe.program, options, loop, _LOOP_CALL)
-        edits += call.edits
-        template = assignment % call.template
-    else:
-        name, imports = _import(recipe, options, _LOOP_CALL)
-        template = if_installed(imports, assignment % name, "${fresh:iteration_op} = ${1}")
-    code = Code(template, (text(run, func.value), text(run, node), size))
-    return [*edits, insert(before(loop), code)]
-
-
 def fetched_operation(recipe: Recipe) -> ast.expr | None:
     """The expression for the train op in a `Session.run`, if there is exactly one."""
     node, value = recipe.call.argument_node("fetches", 0), fetches(recipe.call)
@@ -175,28 +135,6 @@ def fetched_operation(recipe: Recipe) -> ast.expr | None:
     part, item = found[0]
     is_operation = all(getattr(option, "name", "") in _OPERATIONS for option in item.options)
     return part if is_operation else None
-
-
-def name_scope_of(site: Site) -> With | None:
-    """The scope that puts a prefix on the name of an op made at `site`."""
-    for scope in site.within(With):
-        for manager in calls_among(scope.manager.options):
-            if manager.api == "tensorflow.Graph.as_default":
-                return None
-            if manager.name in ("name_scope", "variable_scope"):
-                names = [*manager.args[:2], *(v for k, v in manager.kwargs.items() if "name" in k)]
-                if manager.name == "name_scope" and all(n.default in (None, "") for n in names):
-                    return None
-                if any(
-                    n.default != "" and getattr(n, "name", "") != "get_variable_scope"
-                    for n in names[:1]
-                ):
-                    return scope
-    return None
-
-
-def _import(recipe: Recipe, options: Options, dotted: str) -> tuple[str, str]:
-    return import_code(graph_packages(recipe.program, options.framework_version), dotted)
 
 
 def _beside(recipe: Recipe, entry: Option, keys: list[str], options: Options) -> list[Edit] | None:
@@ -261,7 +199,7 @@ def _is_only_for_training(spec: Call, node: ast.expr) -> bool:
     function = spec.frame.function
     if function is None or isinstance(function.node, ast.Lambda):
         return False
-    path = syntax.path(function.node, spec.statement)
+    path = spec.blocks
     for (block, index), (inner, _) in pairwise(path):
         test = block[index]
         if isinstance(test, ast.If) and inner is test.body and "TRAIN" in syntax.words(test.test):

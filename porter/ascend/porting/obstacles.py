@@ -2,52 +2,56 @@
 
 from __future__ import annotations
 
+import ast
+import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from porter.analysis.dataflow import ancestors
+from porter.analysis.paths import is_off_by_default
 from porter.analysis.program import Program
-from porter.analysis.trace import Call, Loop
+from porter.analysis.trace import Branch, Call, Loop, Site
 from porter.analysis.values import NOTHING, Const, Value
-from porter.rules.porting import _tables
-from porter.rules.porting._paths import is_for_other_hardware, is_off_by_default
+from porter.lint.editing import at
+from porter.lint.rule import Diagnostic
+from porter.tables import TableFile
+
+TABLE = TableFile(__file__, "obstacles")
+_HARDWARE = re.compile(
+    r"(?<![a-z])([ncgt]pus?|ascend|davinci|chip|device|platform)(?![a-z])", re.IGNORECASE
+)
 
 
-class Obstacle(NamedTuple):
-    call: Call
-    advice: str
-
-    @property
-    def message(self) -> str:
-        return f"{self.call.label} {self.advice}"
+def is_for_other_hardware(program: Program, site: Site) -> bool:
+    """Whether a ported program keeps `site` behind a switch such as `if args.use_npu`."""
+    tests = (b.node.test for b in site.within(Branch) if isinstance(b.node, ast.If | ast.IfExp))
+    return program.is_ported and any(_HARDWARE.search(ast.unparse(test)) for test in tests)
 
 
-def multi_device(program: Program) -> list[Obstacle]:
+def multi_device(program: Program) -> list[Diagnostic]:
     """The first sign of each way of training on several devices, also behind a flag."""
-    signs = [
-        (program.calls(row["apis"]), row["advice"]) for row in _tables.obstacles("multi-device")
-    ]
+    signs = [(program.calls(row["apis"]), row["advice"]) for row in TABLE["multi-device"]]
     signs.append(
         (_towers(program), "spreads the model over several GPUs; the adapter drives one NPU")
     )
     return [
-        Obstacle(call, advice)
+        Diagnostic(at(call), f"{call.label} {advice}")
         for calls, advice in signs
         for call in [call for call in calls if not _is_left_behind(program, call)][:1]
     ]
 
 
-def on_tpu(program: Program) -> Iterator[Obstacle]:
+def on_tpu(program: Program) -> Iterator[Diagnostic]:
     for call in program.calls("tensorflow.estimator.tpu.TPUEstimator"):
         use_tpu = call.argument("use_tpu", 4) or Const(NOTHING if call.is_open else True)
         if use_tpu.default is True and not is_for_other_hardware(program, call):
-            yield Obstacle(call, "trains on a TPU; make `use_tpu` false, and it can be ported")
+            advice = "make `use_tpu` false, and it can be ported"
+            yield Diagnostic(at(call), f"{call.label} trains on a TPU; {advice}")
 
 
 def gpu_placements(program: Program) -> list[Call]:
     return [
         call
-        for call in program.calls(_tables.obstacles("placements"))
+        for call in program.calls(TABLE["placements"])
         if any("gpu" in text for text in _texts(_device(call)))
     ]
 

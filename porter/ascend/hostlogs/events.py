@@ -14,7 +14,7 @@ LOOP_PASS = "flow_ctrl_pass.cc"
 LOOP_BUILT = "Insert op success"
 
 
-class Sign(Enum):
+class LogEvent(Enum):
     LOOP = auto()
     """The graph engine built a loop."""
     NO_LOOP = auto()
@@ -38,23 +38,23 @@ _FROM_LOOP_PASS = re.compile(rb"[\[/]%s:\d+\]" % re.escape(LOOP_PASS.encode()))
 
 
 def messages(block: bytes) -> Iterator[re.Match[bytes]]:
-    """What may be a sign, in order."""
+    """What may be an event, in order."""
     found = (match for pattern in _MESSAGES for match in pattern.finditer(block))
     return iter(sorted(found, key=re.Match.start))
 
 
-def sign_of(message: re.Match[bytes], header: bytes, is_record: bool) -> Sign | None:
+def event_of(message: re.Match[bytes], header: bytes, is_record: bool) -> LogEvent | None:
     """`header` is the text before the message. A line that is no record is the script's own."""
     is_from_loop_pass = bool(_FROM_LOOP_PASS.search(header))
     match message.groups():
         case () if message[0] == LOOP_BUILT.encode():
-            return Sign.LOOP if is_from_loop_pass else None
+            return LogEvent.LOOP if is_from_loop_pass else None
         case ():
-            return Sign.NO_LOOP if is_from_loop_pass else None
+            return LogEvent.NO_LOOP if is_from_loop_pass else None
         case _ if not (is_record or b"[TF_ADAPTER]" in header):
             return None
         case (b"1", *_):
-            return Sign.ONE_STEP
+            return LogEvent.ONE_STEP
         case (_, b"1"):
-            return Sign.LOOP_REQUESTED
-    return Sign.MANY_STEPS
+            return LogEvent.LOOP_REQUESTED
+    return LogEvent.MANY_STEPS

@@ -8,10 +8,10 @@ from porter.analysis import paths, syntax
 from porter.analysis.insertion import InsertionPoint
 from porter.analysis.program import Program
 from porter.analysis.trace import Import, Site
+from porter.ascend import startup
+from porter.ascend.porting.routes import Route
 from porter.lint.editing import at, before, insert
 from porter.rewrite.edits import Code, Edit, Replace
-from porter.rules.porting import _start
-from porter.rules.porting._route import Route
 
 _MODULES = {Route.BRIDGE: "npu_bridge.npu_init", Route.COMPAT: "npu_device.compat.v1.npu_init"}
 _EITHER_IMPORT = """\
@@ -35,7 +35,7 @@ def bind(program: Program, route: Route, site: Site, helper: ast.Name) -> Edit:
     if route is Route.EITHER:
         return Replace(at(site, helper), Code(name(route, helper.id)))
     code = Code(f"from {_MODULES[route]} import {helper.id}")
-    return insert(_import_place(program, before(site)), code, _start.BEFORE_THE_SEEDS - 2)
+    return insert(_import_place(program, before(site)), code, startup.BEFORE_THE_SEEDS - 2)
 
 
 def prerequisites(program: Program, route: Route, use: InsertionPoint) -> tuple[Edit, ...]:
@@ -43,14 +43,14 @@ def prerequisites(program: Program, route: Route, use: InsertionPoint) -> tuple[
         return (enable_v1(program),)
     if route is Route.EITHER and not _imports_both(program, use):
         place = _import_place(program, use)
-        return (insert(place, Code(_EITHER_IMPORT), _start.BEFORE_THE_SEEDS - 1, paragraph=True),)
+        return (insert(place, Code(_EITHER_IMPORT), startup.BEFORE_THE_SEEDS - 1, paragraph=True),)
     return ()
 
 
 def enable_v1(program: Program) -> Edit:
     code = Code("${npu_device.compat.enable_v1}()")
-    place = _start.after_set_up(program)
-    return insert(place, code, _start.BEFORE_THE_SEEDS - 1, paragraph=True)
+    place = startup.after_set_up(program)
+    return insert(place, code, startup.BEFORE_THE_SEEDS - 1, paragraph=True)
 
 
 def has_star_import(program: Program) -> bool:
@@ -84,7 +84,7 @@ def _import_place(program: Program, use: InsertionPoint) -> InsertionPoint:
     imports = positions([i for i in program.of(Import) if i.module.api.startswith("tensorflow")])
     if not imports:
         return use
-    last = max([imports[0], *positions(_start.set_up(program))])
+    last = max([imports[0], *positions(startup.set_up(program))])
     while last + 1 < end and syntax.is_import(body[last + 1]):
         last += 1
     return InsertionPoint(use.script, body[last], after=True)

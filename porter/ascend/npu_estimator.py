@@ -1,4 +1,4 @@
-"""What the model functions of a ported program return, and to which kind of Estimator."""
+"""NPUEstimator: its config, and the specs that the model functions of a ported program return."""
 
 from __future__ import annotations
 
@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Site
-from porter.analysis.values import Instance, leaves
-from porter.ascend.adapter_edits import adapter_name
+from porter.analysis.values import Instance, Value
+from porter.ascend.packages import adapter_name
+from porter.frameworks.tensorflow.estimators import estimators_of, train_op
 from porter.frameworks.tensorflow.graphs import graph_of
 from porter.lint.editing import at
 from porter.lint.rule import Options
 from porter.rewrite.edits import Code, Edit, Replace
 
+NPU_RUN_CONFIG = "npu_bridge.NPURunConfig"
 NPU_SPEC = "npu_bridge.NPUEstimatorSpec"
 PLAIN_SPEC = "tensorflow.estimator.EstimatorSpec"
 _SPECS = f"{NPU_SPEC} {PLAIN_SPEC} tensorflow.estimator.tpu.TPUEstimatorSpec"
@@ -26,9 +28,7 @@ class Spec(NamedTuple):
 
     @property
     def estimator(self) -> Call | None:
-        given = self.run.receiver or self.run.argument("estimator", 0)
-        found = [o.base if isinstance(o, Instance) else o for o in leaves(given)] if given else []
-        made = [each for each in found if isinstance(each, Call)]
+        made = estimators_of(self.run)
         return next((each for each in made if each.name == "NPUEstimator"), next(iter(made), None))
 
     @property
@@ -37,8 +37,7 @@ class Spec(NamedTuple):
 
     @property
     def is_for_training(self) -> bool:
-        train_op = self.call.argument("train_op", 3)
-        return self.run.name != "evaluate" and train_op is not None and train_op.default is not None
+        return self.run.name != "evaluate" and train_op(self.call) is not None
 
     def holds(self, site: Site) -> bool:
         """Whether `site` builds in the graph of this spec."""
@@ -64,3 +63,16 @@ def specs(program: Program) -> Iterator[Spec]:
         run, _ = graph_of(call) or (None, None)
         if isinstance(run, Call) and run.name.startswith(("train", "evaluate")):
             yield Spec(call, run)
+
+
+def config_origins(config: Value) -> list[Value]:
+    """What `config` may be, seen through subclasses, `replace` and `npu_run_config_init`."""
+    found: list[Value] = []
+    for option in config.options:
+        inner = option.base if isinstance(option, Instance) else None
+        if isinstance(option, Call) and option.name == "replace":
+            inner = option.receiver
+        elif isinstance(option, Call) and option.name == "npu_run_config_init":
+            inner = option.argument("run_config", 0)
+        found += config_origins(inner) if inner else [option]
+    return found

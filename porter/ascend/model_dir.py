@@ -12,9 +12,9 @@ from porter.analysis import syntax
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
 from porter.analysis.values import NONE, Const, Function, Partial, Value
+from porter.ascend.npu_estimator import Spec, specs
 from porter.lint.editing import at, before, insert, text
 from porter.rewrite.edits import AddParameter, Code, Edit, Replace
-from porter.rules.logs._specs import Spec, specs
 
 FALLBACK = '"summaries"'
 _MODEL_DIR_POSITIONS = {"NPURunConfig": 2, "replace": None}
@@ -25,13 +25,13 @@ def folder_expression(program: Program, spec: Spec) -> tuple[str, list[Edit]]:
     sharing = [s for s in specs(program) if s.call.node is spec.call.node and s.has_npu_estimator]
     names = {_name_of_folder(each) for each in sharing}
     name = names.pop() if len(names) == 1 else None
-    if name and all(_is_text(_folder(each)) for each in sharing):
+    if name and all(_is_text(given_folder(each)) for each in sharing):
         return name, []
     parameter = _config_parameter(spec)
     passings = [pass_folder(each) for each in sharing]
-    if parameter is not None and None not in passings and any(map(_folder, sharing)):
+    if parameter is not None and None not in passings and any(map(given_folder, sharing)):
         edits = [*parameter, *(edit for each in passings for edit in each or ())]
-        is_known = all(_is_text(_folder(each)) for each in sharing)
+        is_known = all(_is_text(given_folder(each)) for each in sharing)
         return "config.model_dir" + ("" if is_known else f" or {FALLBACK}"), edits
     is_alone = len({each.estimator for each in sharing}) == 1
     if is_alone and spec.estimator and (owner := spec.call.spell(spec.estimator)):
@@ -42,10 +42,6 @@ def folder_expression(program: Program, spec: Spec) -> tuple[str, list[Edit]]:
 def config_lacks_folder(spec: Spec) -> bool:
     """Whether `config.model_dir` is certainly None in the model function."""
     return _folder_in(_config(spec)) is NONE
-
-
-def has_folder(spec: Spec) -> bool:
-    return _folder(spec) is not None
 
 
 def model_function(spec: Spec) -> ast.FunctionDef | None:
@@ -111,13 +107,13 @@ def _names_in(function: ast.FunctionDef) -> set[str]:
 
 def _name_of_folder(spec: Spec) -> str | None:
     """A name for a folder that is text or None. Any other value may be a path object."""
-    folder = _folder(spec)
+    folder = given_folder(spec)
     if folder is None or not (_is_text(folder) or folder.default is None):
         return None
     return spec.call.spell(folder) or (repr(folder.default) if type(folder) is Const else None)
 
 
-def _folder(spec: Spec) -> Value | None:
+def given_folder(spec: Spec) -> Value | None:
     """What the script gives as the folder, in either place."""
     given = [spec.estimator and spec.estimator.argument("model_dir", 1), _folder_in(_config(spec))]
     known = [value for value in given if value and not _is_none(value)]

@@ -4,25 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cache
-from pathlib import Path
-from typing import Any
 
-from porter import tables
+from porter.tables import TableFile
 
+TABLE = TableFile(__file__, "options")
 EXTEND = "If your release has it, add it to the `npu-options` setting"
 
 _NEAR, _CLEAR = 0.75, 0.85
 
 
-def table() -> Any:
-    return tables.load(Path(__file__).with_name("tables") / "options.yaml")
-
-
 @cache
 def fields(extra: tuple[str, ...]) -> dict[str, str]:
     """The value field of each `parameter_map` key. It is empty where any will do."""
-    known = {key: field for field, keys in table()["parameter-map"].items() for key in keys.split()}
-    known.update(dict.fromkeys(table()["harmless-keys"].split(), ""))
+    known = {key: field for field, keys in TABLE["parameter-map"].items() for key in keys.split()}
+    known.update(dict.fromkeys(TABLE["harmless-keys"].split(), ""))
     for entry in extra:
         key, _, field = entry.partition(".")
         known[key] = field or known.get(key, "")
@@ -34,7 +29,7 @@ def added(extra: tuple[str, ...]) -> list[str]:
 
 
 def parameters(api: str) -> list[str]:
-    names: str = table()["signatures"][api]
+    names: str = TABLE["signatures"][api]
     return names.split()
 
 
@@ -49,6 +44,6 @@ def nearest(word: str, known: Iterable[str]) -> tuple[str | None, bool]:
 
 def advice(word: str, meant: str | None) -> str:
     """The end of a message about a keyword or an attribute that does not exist."""
-    if successor := table()["removed"].get(word):
+    if successor := TABLE["removed"].get(word):
         return f" any more; `{successor}` took its place. {EXTEND}"
     return f"; did you mean `{meant}`?" if meant else ""

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from porter.analysis import paths
 from porter.analysis.program import Program
-from porter.analysis.trace import Call, Callback, Import, Loop, Site, Store
+from porter.analysis.trace import Call, Callback, Loop, Site, Store
 from porter.analysis.values import Computed, Symbol, Value
-from porter.rules.offload._recipes import Size
+from porter.ascend.options import OptionValue
+from porter.ascend.packages import imports_of
 
 _VARIABLE = "NPU_LOOP_SIZE"
 
@@ -37,37 +38,28 @@ def host_calls(program: Program, loop: DeviceLoop) -> list[Call]:
     return [call for call in calls if loop.loop in call.within(Loop)]
 
 
-def loop_sizes(program: Program) -> list[Size]:
+def loop_sizes(program: Program) -> list[OptionValue]:
     """The settings that take effect, in order."""
     sizes = [size for size in environment_sizes(program) if not is_too_late(program, size)]
     for call in program.calls("npu_device.set_npu_loop_size"):
-        if value := call.argument("loop_size", 0):
-            sizes.append(Size(call, value, call.argument_node("loop_size", 0), call.label))
+        if size := OptionValue.of_argument(call, "loop_size", 0):
+            sizes.append(size)
     return sorted(sizes, key=lambda size: size.site.index)
 
 
-def size_for(program: Program, site: Site) -> Size | None:
+def size_for(program: Program, site: Site) -> OptionValue | None:
     """The setting in force at `site`."""
     earlier = [size for size in loop_sizes(program) if size.site.index <= site.index]
     return next((size for size in reversed(earlier) if paths.together(size.site, site)), None)
 
 
-def environment_sizes(program: Program) -> list[Size]:
+def environment_sizes(program: Program) -> list[OptionValue]:
     stores = (s for s in program.of(Store) if s.target.key and s.target.key.default == _VARIABLE)
-    return [Size(store, _number(store.value), None, f"`{_VARIABLE}`") for store in stores]
+    return [OptionValue(_VARIABLE, store, _number(store.value), None) for store in stores]
 
 
-def is_too_late(program: Program, size: Size) -> bool:
-    imports = (i for i in program.of(Import) if i.package == "npu_device")
-    return any(event.index < size.site.index for event in imports)
-
-
-def trips_text(loop: DeviceLoop) -> str | None:
-    """The trip count as it can be written before the call of the function."""
-    if loop.trips is None:
-        return None
-    is_number = type(loop.trips.default) is int and not loop.trips.inputs
-    return loop.call.spell(loop.trips) or (str(loop.trips.default) if is_number else None)
+def is_too_late(program: Program, size: OptionValue) -> bool:
+    return any(event.index < size.site.index for event in imports_of(program, "npu_device"))
 
 
 def _trips(over: Value | None) -> Value | None:

@@ -1,34 +1,19 @@
-"""The dump hooks that users write themselves."""
+"""The dumpers that users attach themselves: the adapter's, tfdbg_ascend and others."""
 
 from __future__ import annotations
 
 import ast
 import re
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
-from porter import tables
 from porter.analysis.trace import Call, Site, Store, Trace
 from porter.analysis.values import Const, Value
-from porter.ascend.adapter import options_of
+from porter.ascend.options import options_of
 from porter.source.document import Script, Span
+from porter.tables import TableFile
 
+DUMPERS = TableFile(__file__, "dumpers")
 _SERIALISING = re.compile(r"(json|pickle|pkl|yaml|joblib)\.(safe_)?dumps?")
-
-
-def table() -> Any:
-    return tables.load(Path(__file__).with_name("tables") / "hooks.yaml")
-
-
-def has_own_hook(trace: Trace) -> bool:
-    """tfdbg_ascend dumps from the moment that it is imported."""
-    return bool(
-        "tfdbg_ascend" in trace.packages
-        or trace.calls(f"{table()['objects']} {table()['calls']}")
-        or any(adapter_dumps(trace))
-        or sets_variable(trace, table()["variables"])
-    )
 
 
 def adapter_dumps(trace: Trace) -> Iterator[tuple[Site, bool]]:

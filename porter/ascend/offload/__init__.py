@@ -1,0 +1,1 @@
+"""Iteration offload: the NPU runs N training steps for each call from the host."""

@@ -1,0 +1,1 @@
+"""Porting a single-device TensorFlow program to the adapter."""
