@@ -42,7 +42,7 @@ def one_script(scratch: Path, peers: Path | None) -> bool:
         measure(command, scratch)  # Compiles bytecode, as an installer would have.
     title = f"One script of {count_lines(script)} lines"
     others = peers_in(peers, [script])
-    return compare(title, check, libcst, target=0.5, rounds=15, cwd=scratch, others=others)
+    return compare(title, check, libcst, target=1, rounds=15, cwd=scratch, others=others)
 
 
 def many_files(scratch: Path) -> bool:

@@ -6,15 +6,13 @@ text. Every scalar is read as a string, which keeps loading fast.
 
 from __future__ import annotations
 
-import marshal
-import os
 import re
-import sys
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar
+
+import yaml
 
 Row = TypeVar("Row")
 
@@ -23,27 +21,7 @@ _SPACE_IN_BRACES = re.compile(r",\s+")
 
 @cache
 def load(path: Path) -> Any:
-    """A table's content.
-
-    Importing and running a YAML parser would take a quarter of a short check, so the result is
-    kept in `__pycache__`, as bytecode is, with the text that it came from.
-    """
-    text = path.read_bytes()
-    kept = path.parent / "__pycache__" / f"{path.name}.{sys.implementation.cache_tag}"
-    with suppress(OSError, EOFError, ValueError, TypeError):
-        source, content = marshal.loads(kept.read_bytes())
-        if source == text:
-            return content
-    import yaml
-
-    content = yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-    if not sys.dont_write_bytecode:
-        with suppress(OSError):
-            kept.parent.mkdir(exist_ok=True)
-            draft = kept.with_name(f"{kept.name}.{os.getpid()}")
-            draft.write_bytes(marshal.dumps((text, content)))
-            draft.replace(kept)
-    return content
+    return yaml.load(path.read_bytes(), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
 
 
 def expand(names: str) -> list[str]:

@@ -40,7 +40,8 @@ def test_library_page_lists(package, name):
     assert re.search(rf"`{name}[`(]", page("library"))
     if dataclasses.is_dataclass(kind := getattr(package, name)):
         [row] = re.findall(rf"(?m)^\| `{name}` \|.*", page("library"))
-        assert set(kind.__annotations__) <= set(re.findall(r"`(\w+)`", row))
+        public = {name for name in kind.__annotations__ if not name.startswith("_")}
+    assert public <= set(re.findall(r"`(\w+)`", row))
 
 
 def test_library_example(shell, tmp_path):

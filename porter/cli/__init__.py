@@ -6,18 +6,16 @@ import gc
 import io
 import sys
 
+from porter.cli.group import porter
+
 __all__ = ["main"]
 
 
 def main() -> None:
-    # Start-up makes many objects and no garbage, and so does the way out.
-    gc.set_threshold(100_000)
-    from porter.cli.group import porter
-
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
         porter(prog_name="porter")
     finally:
-        gc.freeze()
+        gc.freeze()  # Else Python collects on the way out, which adds a quarter to a short check.

@@ -9,6 +9,7 @@ import click
 from porter.cli.check import scope_options
 from porter.cli.output import NO_FILES
 from porter.cli.terminal import counted, printable, relative, say
+from porter.lint import api
 
 
 @click.command()
@@ -20,9 +21,7 @@ def baseline(paths: tuple[str, ...], **options: Any) -> None:
     Writes them to a file that `check` and `fix` then read. Commit it. Entries for other paths and
     other rules are kept.
     """
-    from porter.lint.api import update_baseline
-
-    changes = update_baseline(paths or ".", **options)
+    changes = api.update_baseline(paths or ".", **options)
     for change in changes:
         holds = f"{printable(relative(change.path))} holds {counted(change.entries, 'finding')}"
         say(f"{holds}: {change.added} added, {change.removed} removed.")

@@ -12,6 +12,7 @@ import click
 from porter.cli.completion import complete_rules
 from porter.cli.options import Command, format_option, none_if_absent, stacked
 from porter.cli.output import FORMATS, Output
+from porter.lint import api
 
 
 def _rules_option(name: str, description: str) -> Callable[[Command], Command]:
@@ -94,9 +95,7 @@ def check(context: click.Context, /, output_format: str, statistics: bool, **opt
 
     Exits with 0 if there are no errors, 1 if there are, and 2 if the check could not be done.
     """
-    from porter.lint.api import check
-
     output = Output(output_format, statistics)
-    result = check(**arguments(**options))
+    result = api.check(**arguments(**options))
     output.show(result, "Found")
     context.exit(0 if result.ok else 1)

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import click
+from click.shell_completion import CompletionItem, get_completion_class
 
-if TYPE_CHECKING:
-    from click.shell_completion import CompletionItem
+from porter.lint.registry import FAMILIES, all_rules
 
 
 @click.command()
@@ -21,8 +19,6 @@ def completion(context: click.Context, /, shell: str) -> None:
     zsh, in ~/.zshrc:      eval "$(porter completion zsh)"
     fish, in config.fish:  porter completion fish | source
     """
-    from click.shell_completion import get_completion_class
-
     completer = get_completion_class(shell)
     assert completer
     click.echo(completer(context.find_root().command, {}, "porter", "_PORTER_COMPLETE").source())
@@ -32,10 +28,6 @@ def complete_rules(
     context: click.Context, parameter: click.Parameter, typed: str
 ) -> list[CompletionItem]:
     """Families and codes, and names once a letter is typed. In a list, the last is completed."""
-    from click.shell_completion import CompletionItem
-
-    from porter.lint.registry import FAMILIES, all_rules
-
     earlier, comma, start = typed.rpartition(",")
     words = FAMILIES | {rule.code: rule.name for rule in all_rules()}
     if start:

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from inspect import cleandoc
 from itertools import groupby
-from typing import TYPE_CHECKING
+from textwrap import indent
 
 import click
 
 from porter.cli.completion import complete_rules
+from porter.cli.rule_docs import description, example_text, gist, markdown_page, wrap
 from porter.cli.terminal import say
-
-if TYPE_CHECKING:
-    from porter.lint.rule import Example, Rule
+from porter.lint.registry import FAMILIES, all_rules, family, rule_named, rules_matching
+from porter.lint.rule import Rule
 
 
 @click.command()
@@ -24,13 +23,9 @@ def explain(selector: str | None, markdown: bool) -> None:
 
     CODE is a rule's code or name. A prefix, such as RND, lists the rules of that family.
     """
-    from porter.lint.registry import all_rules, rule_named, rules_matching
-
     rules = rules_matching(selector) if selector else all_rules()
     if markdown:
-        from porter.cli.reference import reference
-
-        say("\n\n".join(reference(rules)))
+        say("\n\n".join(markdown_page(rules)))
     elif selector and (rule := rule_named(selector)):
         say("\n\n".join(_page(rule)))
     elif rules:
@@ -40,8 +35,6 @@ def explain(selector: str | None, markdown: bool) -> None:
 
 
 def _listing(rules: Sequence[type[Rule]]) -> Iterator[str]:
-    from porter.lint.registry import FAMILIES, family
-
     codes, names = max(len(rule.code) for rule in rules), max(len(rule.name) for rule in rules)
     for prefix, members in groupby(rules, key=lambda rule: family(rule.code)):
         lines = [click.style(f"{prefix}: {FAMILIES[prefix]}", bold=True)]
@@ -64,30 +57,4 @@ def _page(rule: type[Rule]) -> Iterator[str]:
 
 
 def _section(title: str, body: str) -> str:
-    from textwrap import indent
-
     return f"{click.style(title, bold=True)}\n{indent(body, '    ')}"
-
-
-def description(rule: type[Rule]) -> str:
-    return cleandoc(rule.__doc__ or "")
-
-
-def gist(rule: type[Rule]) -> str:
-    return description(rule).partition("\n")[0]
-
-
-def wrap(text: str) -> str:
-    from textwrap import fill
-
-    return fill(" ".join(text.split()), 96, break_long_words=False, break_on_hyphens=False)
-
-
-def example_text(example: Example | bytes) -> str:
-    from textwrap import dedent
-
-    if isinstance(example, bytes):
-        example = example.decode("ascii", "backslashreplace")
-    if isinstance(example, str):
-        return dedent(example).strip("\n").replace("\0", r"\x00")
-    return "\n\n".join(f"# {name}\n{example_text(text)}" for name, text in example.items())

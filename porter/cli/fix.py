@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -12,9 +12,8 @@ from porter.cli.check import arguments, checking_options
 from porter.cli.output import Output
 from porter.cli.patch import for_terminal, patch, starting_folder
 from porter.cli.terminal import printable, relative, say
-
-if TYPE_CHECKING:
-    from porter.lint.results import FileChange
+from porter.lint import api
+from porter.lint.results import FileChange
 
 
 @click.command()
@@ -38,11 +37,9 @@ def fix(
     Exits with 0 if no errors are left in the files, 1 if some are, and 2 if the job could not be
     done.
     """
-    from porter.lint.api import fix
-
     output = Output(output_format, statistics)
     given = arguments(**options)
-    result = fix(write=not diff, **given)
+    result = api.fix(write=not diff, **given)
     # Standard output holds one thing for other programs: the code, the findings, else the patch.
     prints_code = "source" in given and not diff
     text_aside = prints_code or diff or not output.is_text

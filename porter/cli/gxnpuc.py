@@ -81,7 +81,7 @@ def init(graph: str, config: str | None, **options: Any) -> None:
 
     draft = init(graph, config, **options)
     if draft.check.findings:
-        Output("text", statistics=False).show(draft.check, "Found")
+        Output("text", counts=False).show(draft.check, "Found")
     advice = "To compile the model" if draft.check.ok else "Once that is mended, compile the model"
     say(f"Wrote {printable(str(draft.path))}. {advice}:\n  {printable(draft.command)}")
 
@@ -151,7 +151,7 @@ def _relay(output: str) -> None:
 
 def _show(result: Build) -> None:
     if result.check.findings:
-        Output("text", statistics=False).show(result.check, "Found")
+        Output("text", counts=False).show(result.check, "Found")
     for path in filter(None, (result.frozen, result.quantized, result.output)):
         say(f"Wrote {printable(str(path))}")
     if result.memory is None:

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import json
 
 import click
 
+from porter.ascend.hostlogs.offload import OffloadVerdict, judge
 from porter.cli.options import format_option
 from porter.cli.terminal import complain, counted, printable, say
-
-if TYPE_CHECKING:
-    from porter.ascend.hostlogs.offload import OffloadVerdict
 
 _STATUS_AND_COLOUR = {"on": (0, "green"), "off": (1, "red"), "unknown": (2, "yellow")}
 
@@ -28,8 +26,6 @@ def offload_log(context: click.Context, path: str | None, latest: bool, output_f
 
     Exits with 0 if offload is on, 1 if it is off, and 2 if the logs cannot tell.
     """
-    from porter.ascend.hostlogs.offload import judge
-
     verdict = judge(path, latest)
     status, colour = _STATUS_AND_COLOUR[verdict.offload]
     if output_format == "json":
@@ -59,8 +55,6 @@ def _details(verdict: OffloadVerdict) -> list[str]:
 
 
 def _as_json(verdict: OffloadVerdict) -> str:
-    import json
-
     report = {
         "version": 1,
         "offload": verdict.offload,

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from click import UsageError, style
 
+from porter.cli import statistics
 from porter.cli.terminal import COLOURS, counted, printable, relative, say, width
-
-if TYPE_CHECKING:
-    from porter.lint.results import CheckResult, Finding
+from porter.lint.findings import Finding
+from porter.lint.registry import all_rules
+from porter.lint.results import CheckResult
 
 _CI_FORMATS = ("sarif", "github", "gitlab")
 FORMATS = ("text", "json", *_CI_FORMATS)
@@ -25,11 +26,11 @@ _EXCERPT = 160
 class Output:
     """How the findings are to be shown. It is made first, so that bad flags stop the job."""
 
-    def __init__(self, output_format: str, statistics: bool) -> None:
-        if statistics and output_format in _CI_FORMATS:
+    def __init__(self, output_format: str, counts: bool) -> None:
+        if counts and output_format in _CI_FORMATS:
             raise UsageError(f"--statistics prints text or json, not {output_format}")
         self.is_text = output_format == "text"
-        self._render = _renderer(output_format, statistics)
+        self._render = _renderer(output_format, counts)
 
     def show(self, result: CheckResult, verb: str, err: bool = False) -> None:
         if report := self._render(result.findings):
@@ -41,8 +42,6 @@ class Output:
 
 
 def as_text(findings: Sequence[Finding]) -> str:
-    from porter.lint.registry import all_rules
-
     reasons = {rule.code: rule.why for rule in all_rules()}
     explained = set()
     blocks = []
@@ -66,8 +65,6 @@ def _as_note(note: Finding) -> str:
 
 
 def as_json(findings: Sequence[Finding]) -> str:
-    import json
-
     objects = [
         {
             "code": finding.code,
@@ -85,11 +82,9 @@ def as_json(findings: Sequence[Finding]) -> str:
     return json.dumps(objects, indent=2)
 
 
-def _renderer(output_format: str, statistics: bool) -> Callable[[Sequence[Finding]], str]:
-    if statistics:
-        from porter.cli import statistics as tallies
-
-        return tallies.as_text if output_format == "text" else tallies.as_json
+def _renderer(output_format: str, counts: bool) -> Callable[[Sequence[Finding]], str]:
+    if counts:
+        return statistics.as_text if output_format == "text" else statistics.as_json
     if output_format in _CI_FORMATS:
         render: Callable[..., str] = import_module(f"porter.cli.ci.{output_format}").render
         return render

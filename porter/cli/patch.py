@@ -7,15 +7,16 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from porter.cli.hunks import hunks
 from porter.cli.terminal import printable
+from porter.encoding import as_text
+from porter.lint.results import FileChange
+from porter.source.decoding import decode
 from porter.source.discovery import real, repository_root
-
-if TYPE_CHECKING:
-    from porter.lint.results import FileChange
+from porter.source.document import NOTEBOOK_SUFFIX
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -35,8 +36,6 @@ def patch(change: FileChange, folder: Path) -> bytes:
 
     A notebook is shown cell by cell, for people only: a patch of its JSON cannot be read.
     """
-    from porter.source.document import NOTEBOOK_SUFFIX
-
     name = os.fsencode(change.path.relative_to(folder).as_posix())
     if change.path.suffix != NOTEBOOK_SUFFIX:
         return _diff(name, change.before, change.after)
@@ -45,25 +44,18 @@ def patch(change: FileChange, folder: Path) -> bytes:
 
 
 def _cells(path: Path, data: bytes) -> dict[int, bytes]:
-    from porter.source.decoding import decode
-
     notebook = decode(path, data).notebook
     cells = notebook.cells if notebook else ()
     return {cell.number: cell.source.removesuffix("\n").encode() + b"\n" for cell in cells}
 
 
 def _diff(name: bytes, old: bytes, new: bytes) -> bytes:
-    from porter.cli.hunks import hunks
-
     body = b"".join(hunks(io.BytesIO(old).readlines(), io.BytesIO(new).readlines()))
     return body and b"--- %s\n+++ %s\n%s" % (_label(b"a/" + name), _label(b"b/" + name), body)
 
 
 def for_terminal(data: bytes) -> str:
-    try:
-        text = data.decode()
-    except UnicodeDecodeError:
-        text = data.decode("gb18030", "replace")
+    text = as_text(data)
     lines = (line.removesuffix("\r").expandtabs(4) for line in text.removesuffix("\n").split("\n"))
     return "\n".join(click.style(printable(line), _COLOURS.get(line[:1])) for line in lines)
 

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from click import style
 
-if TYPE_CHECKING:
-    from porter.lint.results import Finding
+from porter.lint.findings import Finding
 
 
 class _Tally(NamedTuple):

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from porter.dumps.names import clean
 from porter.dumps.paths import StrPath, named_path
+from porter.encoding import guess_encoding
 from porter.errors import PorterError
 
 NameMap = StrPath | Mapping[str, str | None]
@@ -122,8 +121,6 @@ def _text(path: Path) -> str:
         raise PorterError(f"cannot read the map {path}: {error.strerror}") from None
     if len(data) > MAX_BYTES:
         raise PorterError(f"{path} is too large to be a map of names")
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ("utf-16",) if is_wide else ("utf-8-sig", "gb18030"):
-        with suppress(UnicodeError):
-            return re.sub("[\t\xa0\u3000]", " ", data.decode(encoding))
+    if encoding := guess_encoding(data):
+        return re.sub("[\t\xa0\u3000]", " ", data.decode(encoding))
     raise PorterError(f"cannot decode the map {path}: save it as UTF-8")

@@ -105,16 +105,16 @@ def _expand(entry: _ListedTensor) -> list[_ListedTensor]:
     if entry.file.scheme != "ascend-raw":
         return [entry]
     try:
-        slots = read_tensors(entry.path)
+        tensors = read_tensors(entry.path)
     except DamagedError as error:
         return [entry._replace(fault=str(error))]
     return [
         entry._replace(
-            file=entry.file._replace(direction=slot.direction, output=slot.number),
-            stored=slot.stored,
-            origin=slot.origin,
+            file=entry.file._replace(direction=tensor.direction, output=tensor.number),
+            stored=tensor.stored,
+            origin=tensor.origin,
         )
-        for slot in slots
+        for tensor in tensors
     ]
 
 

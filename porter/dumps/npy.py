@@ -5,11 +5,10 @@ from __future__ import annotations
 import io
 import math
 import os
-import re
 import stat
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any, BinaryIO
@@ -33,11 +32,6 @@ TEXT_KINDS = "SU"
 MAGIC = b"\x93NUMPY"
 USUAL_HEADER_BYTES = 128
 LONGEST_HEADER = 10_000
-USUAL_HEADER = re.compile(
-    rb"\{'descr': '([<>|][a-z][0-9]+)', 'fortran_order': (True|False), "
-    rb"'shape': \((|[0-9]+,|[0-9]+(?:, [0-9]+)+)\), \} *\n"
-)
-"""What `np.save` writes for numbers. NumPy's own parser takes longer than a small comparison."""
 
 Header = tuple[tuple[int, ...], bool, np.dtype[Any]]
 """An array's shape, whether it is in Fortran order, and its type."""
@@ -203,20 +197,6 @@ def _read_header(path: Path) -> tuple[bytes, int]:
 @lru_cache(maxsize=4096)
 def _parse_header(header: bytes) -> Header:
     """The order is Fortran's only where that makes a difference."""
-    if (usual := USUAL_HEADER.fullmatch(header, 10)) and usual[1] in _usual_types():
-        shape = tuple(int(length) for length in usual[3].split(b",") if length)
-        fortran_order, storage = usual[2] == b"True", _usual_types()[usual[1]]
-    else:
-        shape, fortran_order, storage = _parse_any_header(header)
-    return shape, fortran_order and math.prod(shape) not in (0, max(shape, default=1)), storage
-
-
-@cache
-def _usual_types() -> dict[bytes, np.dtype[Any]]:
-    return {dtype.str.encode(): dtype for dtype in map(np.dtype, "?bBhHiIlLqQefdFD")}
-
-
-def _parse_any_header(header: bytes) -> Header:
     read: Callable[[BinaryIO], Header] = (  # NumPy 2.2 gives these no types.
         npy_format.read_array_header_1_0 if header[6] == 1 else npy_format.read_array_header_2_0
     )
@@ -226,7 +206,7 @@ def _parse_any_header(header: bytes) -> Header:
         raise ValueError("its header is damaged, or names a type that NumPy lacks") from None
     if any(length < 0 for length in shape):
         raise ValueError(f"its header has the impossible shape {shape}")
-    return shape, fortran_order, storage
+    return shape, fortran_order and math.prod(shape) not in (0, max(shape, default=1)), storage
 
 
 @lru_cache

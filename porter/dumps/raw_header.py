@@ -1,17 +1,17 @@
 """Reads the header of a raw Ascend dump file, which holds the tensors of one op.
 
 The file is an 8-byte length, a protobuf `DumpData` message of that length, and then the bytes of
-each input and each output. Only a dozen fields matter here, so the wire format is read directly.
+each input and each output.
 """
 
 from __future__ import annotations
 
 import stat
-from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from porter.dumps.model import Direction, RawStorage
+from porter.protos import ProtoSchema
 
 MAX_HEADER = 4 << 20
 MAX_TENSORS = 1 << 14
@@ -29,23 +29,22 @@ FORMATS = {
 }  # fmt: skip
 
 _LENGTH_BYTES = 8
-_VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
-_DTYPE, _FORMAT, _SHAPE = 1, 2, 3
-_ORIGIN_NAME, _ORIGIN_OUTPUT, _ORIGIN_FORMAT = 1, 2, 4
-
-
-class _Side(NamedTuple):
-    """Field numbers: of these tensors in `DumpData`, and of what differs between the sides."""
-
-    direction: Direction
-    field: int
-    size: int
-    original_shape: int
-    sub_format: int
-    original_op: int | None
-
-
-_SIDES = (_Side("input", 4, 5, 6, 7, None), _Side("output", 3, 6, 7, 8, 4))
+_DUMP_DATA = ProtoSchema(
+    {
+        "DumpData": ["output 3 *Output", "input 4 *Input"],
+        "Input": [
+            *("data_type 1 uint64", "format 2 uint64", "shape 3 Shape"),
+            *("size 5 uint64", "original_shape 6 Shape", "sub_format 7 uint64"),
+        ],
+        "Output": [
+            *("data_type 1 uint64", "format 2 uint64", "shape 3 Shape", "original_op 4 OriginalOp"),
+            *("size 6 uint64", "original_shape 7 Shape", "sub_format 8 uint64"),
+        ],
+        "OriginalOp": ["name 1 bytes", "output_index 2 uint64", "format 4 uint64"],
+        "Shape": ["dim 1 *uint64"],
+    }
+)
+_DIRECTIONS: tuple[Direction, ...] = ("input", "output")
 """In the order of their payloads."""
 
 
@@ -66,20 +65,23 @@ class RawTensor(NamedTuple):
 def read_tensors(path: Path) -> list[RawTensor]:
     """The tensors that a file's header lists. Their payloads are checked when they are opened."""
     header = _read_header(path)
+    try:
+        dump_data = _DUMP_DATA.parse("DumpData", header)
+    except ValueError:
+        raise DamagedError("its header is not a protobuf message") from None
     offset = _LENGTH_BYTES + len(header)
-    slots = []
-    for side in _SIDES:
-        messages = (value for number, value in _fields(header) if number == side.field)
+    tensors = []
+    for direction in _DIRECTIONS:
+        messages = getattr(dump_data, direction)
+        if len(messages) > MAX_TENSORS:
+            raise DamagedError(f"its header lists over {MAX_TENSORS} {direction}s")
         for index, message in enumerate(messages):
-            if index == MAX_TENSORS:
-                raise DamagedError(f"its header lists over {MAX_TENSORS} {side.direction}s")
-            slot = _slot(_Message(message), side, index, offset)
-            offset += slot.stored.size
-            if slot.stored.size or slot.stored.dtype != "undefined":  # Else an omitted option.
-                slots.append(slot)
-    if not slots:
+            if message.size or message.data_type:  # Else it is an optional input that was omitted.
+                tensors.append(_tensor(message, direction, index, offset))
+            offset += message.size
+    if not tensors:
         raise DamagedError("its header lists no inputs or outputs")
-    return slots
+    return tensors
 
 
 def _read_header(path: Path) -> bytes:
@@ -99,95 +101,27 @@ def _read_header(path: Path) -> bytes:
     return header
 
 
-def _slot(message: _Message, side: _Side, index: int, offset: int) -> RawTensor:
-    dtype = message.number(_DTYPE)
-    origin = _Message(message.data(side.original_op) if side.original_op else b"")
-    name = origin.data(_ORIGIN_NAME).decode(errors="replace")
+def _tensor(message: Any, direction: Direction, index: int, offset: int) -> RawTensor:
+    op = message.original_op if direction == "output" and message.original_op.ByteSize() else None
     stored = RawStorage(
         offset=offset,
-        size=message.number(side.size),
-        dtype=DTYPES.get(dtype, f"number {dtype}"),
-        shape=_shape(message.data(_SHAPE)),
-        format=_format(message.number(_FORMAT)),
-        original_shape=_shape(message.data(side.original_shape)) or None,
-        original_format=_format(origin.number(_ORIGIN_FORMAT)) if origin.values else None,
-        groups=message.number(side.sub_format) or 1,
+        size=message.size,
+        dtype=DTYPES.get(message.data_type, f"number {message.data_type}"),
+        shape=_shape(message.shape),
+        format=_format(message.format),
+        original_shape=_shape(message.original_shape) or None,
+        original_format=_format(op.format) if op else None,
+        groups=message.sub_format or 1,
     )
-    return RawTensor(
-        side.direction, index, stored, (name, origin.number(_ORIGIN_OUTPUT)) if name else None
-    )
+    origin = (op.name.decode(errors="replace"), op.output_index) if op and op.name else None
+    return RawTensor(direction, index, stored, origin)
 
 
 def _format(number: int) -> str:
     return FORMATS.get(number, f"number {number}")
 
 
-def _shape(message: bytes) -> tuple[int, ...]:
-    lengths = []
-    for length in _repeated_numbers(message, field=1):
-        lengths.append(length)
-        if len(lengths) > MAX_AXES:
-            raise DamagedError(f"its header has a shape of over {MAX_AXES} axes")
-    return tuple(lengths)
-
-
-class _Message:
-    """The low-numbered single fields of a message. An absent one is zero or empty."""
-
-    def __init__(self, message: int | bytes) -> None:
-        if isinstance(message, int):
-            raise DamagedError("its header has a number in place of a tensor")
-        self.values = {number: value for number, value in _fields(message) if number < 16}
-
-    def number(self, field: int) -> int:
-        if not isinstance(value := self.values.get(field, 0), int):
-            raise DamagedError("its header has bytes in place of a number")
-        return value
-
-    def data(self, field: int) -> bytes:
-        if isinstance(value := self.values.get(field, b""), int):
-            raise DamagedError("its header has a number in place of bytes")
-        return value
-
-
-def _repeated_numbers(message: bytes, field: int) -> Iterator[int]:
-    """Protobuf lets a writer pack these into one value, or not."""
-    for number, value in _fields(message):
-        if number != field:
-            continue
-        if isinstance(value, int):
-            yield value
-            continue
-        position = 0
-        while position < len(value):
-            item, position = _varint(value, position)
-            yield item
-
-
-def _fields(message: bytes) -> Iterator[tuple[int, int | bytes]]:
-    position = 0
-    while position < len(message):
-        tag, position = _varint(message, position)
-        number, kind = divmod(tag, 8)
-        if not number or kind not in (_VARINT, _FIXED64, _BYTES, _FIXED32):
-            raise DamagedError("its header is not a protobuf message")
-        if kind in (_FIXED64, _FIXED32):
-            value = 8 if kind == _FIXED64 else 4
-        else:
-            value, position = _varint(message, position)
-        if kind == _VARINT:
-            yield number, value
-            continue
-        if value > len(message) - position:
-            raise DamagedError("a field overruns its header")
-        yield number, message[position : position + value]
-        position += value
-
-
-def _varint(message: bytes, start: int) -> tuple[int, int]:
-    value = 0
-    for count, byte in enumerate(message[start : start + 10]):
-        value |= (byte & 0x7F) << 7 * count
-        if byte < 0x80:
-            return value, start + count + 1
-    raise DamagedError("a number in its header never ends")
+def _shape(message: Any) -> tuple[int, ...]:
+    if len(message.dim) > MAX_AXES:
+        raise DamagedError(f"its header has a shape of over {MAX_AXES} axes")
+    return tuple(message.dim)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import codecs
 from pathlib import Path
 
 from porter.dumps.names import clean
+from porter.encoding import as_text
 from porter.errors import PorterError
 
 MAPPING = "mapping.csv"
@@ -16,15 +16,7 @@ def read_lines(path: Path) -> list[str]:
     """The lines of a text file, however an editor or a spreadsheet saved it."""
     if path.exists() and not path.is_file():
         raise PorterError(f"cannot read {path}: it is not a regular file")
-    data = path.read_bytes()
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", "replace")
-    else:
-        try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = data.decode("gb18030", "replace")
-    return [line.strip() for line in text.split("\n")]
+    return [line.strip() for line in as_text(path.read_bytes()).split("\n")]
 
 
 def full_names(folder: Path, files: list[str]) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from porter.errors import PorterError
 from porter.gxnpuc.config_yaml import YamlError, parse
-from porter.gxnpuc.cores import QUANTIZING, core_named
+from porter.gxnpuc.schema import core_named, quantizes
 from porter.source.decoding import read
 from porter.source.errors import SourceError, describe
 
@@ -62,7 +62,7 @@ def _plan(config: Path, values: dict[Any, Any]) -> BuildPlan:
     model = file("PB_FILE" if values.get("PB_FILE") else "MODEL_FILE")
     output = file("OUTPUT_FILE", Path())
     quantization = None
-    if core_named(values["CORENAME"]) in QUANTIZING:
+    if quantizes(core_named(values["CORENAME"])):
         quantization = Quantization(file("IN_FEATS_FILE"), file("QUANT_FILE"))
     files = [config, model, output, *(quantization or ())]
     places = [os.path.realpath(path) for path in files]

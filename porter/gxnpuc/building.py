@@ -13,7 +13,8 @@ from porter.errors import PorterError
 from porter.gxnpuc import freezing
 from porter.gxnpuc.build_plan import BuildPlan, make_folder_for, read_plan
 from porter.gxnpuc.checking import check_config
-from porter.gxnpuc.graph import GraphError, read_graph
+from porter.gxnpuc.graph import GraphError
+from porter.gxnpuc.graph_reader import read_graph
 from porter.gxnpuc.memory import Memory, read_report
 from porter.gxnpuc.toolchain import ExternalTool, find_compiler, find_python
 from porter.lint.checker import document_suffixes

@@ -22,12 +22,5 @@ def check_config(
     config: Path, ignore: Sequence[str] | None = None, strict: bool | None = None
 ) -> CheckResult:
     configuration = Configuration({"ignore": ignore, "strict": strict})
-    run = Linter([config], configuration, 1, finder=_NothingExcluded(configuration.excludes))
-    faults = run.faults()
-    return CheckResult(
-        findings=tuple(fault.finding() for fault in faults),
-        files=run.files(),
-        ok=run.passes(faults),
-        notes=run.notes(),
-        baselined=run.baselined,
-    )
+    finder = _NothingExcluded(configuration.excludes)
+    return Linter([config], configuration, 1, finder=finder).check()

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from porter.gxnpuc.config_yaml import YamlEntry, YamlError, YamlTooLarge, YamlValue, parse
-from porter.gxnpuc.graph import Graph, GraphError, read_graph
+from porter.gxnpuc.graph import Graph, GraphError
+from porter.gxnpuc.graph_reader import read_graph
 from porter.gxnpuc.model import Model
 from porter.gxnpuc.repairs import offset_before, repairs
 from porter.gxnpuc.schema import KeySpec, core_named, keys
@@ -144,8 +145,11 @@ class Config:
 
     @cached_property
     def model(self) -> Model | None:
-        graph = None if self.other_format else self.graph
-        return Model(self, graph) if isinstance(graph, Graph) else None
+        if self.other_format or not isinstance(self.graph, Graph):
+            return None
+        listed = self.settings.get("INPUT_OPS")
+        inputs = [*(listed.item.by_key.values() if listed else ()), *self.unindented]
+        return Model(self.graph, self.core, inputs, self.names("OUTPUT_OPS"))
 
     def place(self, start: int, end: int) -> Location:
         """The location of a range of the repaired text."""

@@ -8,8 +8,6 @@ from typing import Any
 
 import yaml
 
-__all__ = ["YamlEntry", "YamlError", "YamlTooLarge", "YamlValue", "parse"]
-
 MAX_CHARACTERS = 256 << 10
 MAX_DEPTH = 20
 MAX_VALUES = 100_000

@@ -13,11 +13,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from porter.encoding import as_text
 from porter.errors import PorterError
 from porter.gxnpuc.endpoints import known_node
-from porter.gxnpuc.graph import Graph, GraphError, read_graph
-from porter.gxnpuc.graph_protos import parse
-from porter.gxnpuc.graph_reader import text_encoding
+from porter.gxnpuc.graph import Graph, GraphError
+from porter.gxnpuc.graph_protos import TENSORFLOW
+from porter.gxnpuc.graph_reader import read_graph, text_encoding
 from porter.gxnpuc.toolchain import ExternalTool
 from porter.source.errors import describe
 
@@ -97,8 +98,8 @@ def find_checkpoint(source: Path) -> Path | None:
     state = source if source.name == "checkpoint" and source.is_file() else source / "checkpoint"
     if state.is_file() and not (source / "saved_model.pb").exists():
         with suppress(OSError, ValueError):
-            text = state.read_text("utf-8-sig")
-            latest = Path(parse("CheckpointState", text).model_checkpoint_path)
+            parsed = TENSORFLOW.parse("CheckpointState", as_text(state.read_bytes()))
+            latest = Path(parsed.model_checkpoint_path)
             # The path is often absolute, and the folder has since been copied or moved.
             prefixes += [state.parent / latest.name, state.parent / latest]
     return next((prefix for prefix in prefixes if os.path.isfile(f"{prefix}.index")), None)

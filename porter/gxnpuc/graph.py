@@ -1,8 +1,7 @@
-"""A TensorFlow graph, read from any of its file formats without TensorFlow."""
+"""A TensorFlow graph, and the paths through it."""
 
 from __future__ import annotations
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -11,8 +10,6 @@ from pathlib import Path
 from typing import Literal
 
 from porter.errors import PorterError
-
-__all__ = ["Graph", "GraphError", "GraphNode", "Kind", "Shape", "node_name", "read_graph"]
 
 Kind = Literal["binary", "text", "saved_model", "meta_graph"]
 Shape = tuple[int | None, ...]
@@ -141,14 +138,3 @@ def node_name(reference: str) -> str:
     """The node that `name`, `name:1` or `^name` refers to."""
     name, colon, index = reference.removeprefix("^").rpartition(":")
     return name if colon and index.isdecimal() else reference.removeprefix("^")
-
-
-def read_graph(path: str | os.PathLike[str]) -> Graph:
-    """Read a GraphDef, a `.meta` file, or a SavedModel's folder or file. Content tells which.
-
-    Raises:
-        GraphError: The file is missing, too large, damaged or of another format.
-    """
-    from porter.gxnpuc.graph_reader import read
-
-    return read(Path(path))

@@ -1,12 +1,8 @@
-"""The few fields of TensorFlow's protobuf messages that porter reads. Parsers skip the rest."""
+"""The few fields of TensorFlow's protobuf messages that porter reads."""
 
 from __future__ import annotations
 
-from functools import cache
-from typing import Any
-
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
-from google.protobuf.message import DecodeError
+from porter.protos import ProtoSchema
 
 _TYPES = """INVALID FLOAT DOUBLE INT32 UINT8 INT16 INT8 STRING COMPLEX64 INT64 BOOL QINT8 QUINT8
 QINT32 BFLOAT16 QINT16 QUINT16 UINT16 COMPLEX128 HALF RESOURCE VARIANT UINT32 UINT64 FLOAT8_E5M2
@@ -17,7 +13,11 @@ _REFERENCE = 100
 _USUAL_NAMES = {"FLOAT": "float32", "DOUBLE": "float64", "HALF": "float16"}
 _DTYPES = {n: _USUAL_NAMES.get(name, name.lower()) for n, name in enumerate(_TYPES.split()) if n}
 
-# Each field is its name, number and type. A `*` marks a repeated one.
+_DATA_TYPE = {
+    f"DT_{name}{suffix}": number + offset
+    for number, name in enumerate(_TYPES.split())
+    for suffix, offset in (("", 0), ("_REF", _REFERENCE))
+}
 _MESSAGES = {
     "SavedModel": ["saved_model_schema_version 1 int64", "meta_graphs 2 *MetaGraphDef"],
     "MetaGraphDef": ["meta_info_def 1 MetaInfo", "graph_def 2 GraphDef", "signature_def 5 *Named"],
@@ -42,56 +42,8 @@ _MESSAGES = {
     "Dimension": ["size 1 int64"],
     "CheckpointState": ["model_checkpoint_path 1 string"],
 }
+TENSORFLOW = ProtoSchema(_MESSAGES, enums={"DataType": _DATA_TYPE}, unions=["Value"])
 
 
 def dtype_name(number: int) -> str | None:
     return _DTYPES.get(number % _REFERENCE)
-
-
-def parse(message: str, content: bytes | str) -> Any:
-    """The named message, from its binary or text form. Raises ValueError if it is not one."""
-    parsed = message_factory.GetMessageClass(_pool().FindMessageTypeByName(message))()
-    try:
-        if isinstance(content, bytes):
-            parsed.ParseFromString(content)
-        else:
-            text_format.Parse(content, parsed, allow_unknown_field=True)
-    except text_format.ParseError as error:
-        line = error.GetLine()
-        raise ValueError(f"its text is not valid{f' at line {line}' if line else ''}") from None
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
-    except (DecodeError, ValueError):
-        raise ValueError("it is cut short, damaged or of another format") from None
-    return parsed
-
-
-@cache
-def _pool() -> Any:
-    file = descriptor_pb2.FileDescriptorProto(name="graph.proto", syntax="proto3")
-    types = file.enum_type.add(name="DataType")
-    for number, name in enumerate(_TYPES.split()):
-        types.value.add(name=f"DT_{name}", number=number)
-        types.value.add(name=f"DT_{name}_REF", number=number + _REFERENCE)
-    for name, fields in _MESSAGES.items():
-        message = file.message_type.add(name=name)
-        for field in fields:
-            _describe(message.field.add(), *field.split())
-        if name == "Value":
-            message.oneof_decl.add(name="kind")
-            for choice in message.field:
-                choice.oneof_index = 0
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return pool
-
-
-def _describe(field: Any, name: str, number: str, kind: str) -> None:
-    field.name, field.number = name, int(number)
-    field.label = field.LABEL_REPEATED if kind.startswith("*") else field.LABEL_OPTIONAL
-    kind = kind.lstrip("*")
-    if kind.islower():
-        field.type = getattr(field, f"TYPE_{kind.upper()}")
-    else:
-        field.type = field.TYPE_MESSAGE if kind in _MESSAGES else field.TYPE_ENUM
-        field.type_name = f".{kind}"

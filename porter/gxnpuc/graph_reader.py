@@ -1,16 +1,17 @@
-"""Telling the formats of a graph apart, and refusing what is none of them."""
+"""Reading a TensorFlow graph from any of its file formats, without TensorFlow."""
 
 from __future__ import annotations
 
-import codecs
+import os
 import re
 import stat
 import struct
 from pathlib import Path
 from typing import Any
 
+from porter.encoding import as_text, guess_encoding
 from porter.gxnpuc.graph import Attribute, Graph, GraphError, GraphNode, Kind, Shape, node_name
-from porter.gxnpuc.graph_protos import dtype_name, parse
+from porter.gxnpuc.graph_protos import TENSORFLOW, dtype_name
 
 MAX_BINARY_BYTES = 512 << 20
 MAX_TEXT_BYTES = 32 << 20
@@ -37,7 +38,13 @@ _TEXT_MESSAGES = {
 _TYPE_ATTRIBUTES = ("dtype", "DstT", "out_type", "output_type", "T")
 
 
-def read(path: Path) -> Graph:
+def read_graph(source: str | os.PathLike[str]) -> Graph:
+    """Read a GraphDef, a `.meta` file, or a SavedModel's folder or file. Content tells which.
+
+    Raises:
+        GraphError: The file is missing, too large, damaged or of another format.
+    """
+    path = Path(source)
     try:
         content, messages = _load(_graph_file(path))
         failures = []
@@ -57,15 +64,11 @@ def text_encoding(path: Path) -> str | None:
     """The encoding of a graph in text form, or None for a binary one."""
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
-    return _encoding(head) if _text_message(head) else None
-
-
-def _encoding(head: bytes) -> str:
-    return "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    return (guess_encoding(head) or "utf-8-sig") if _text_message(head) else None
 
 
 def _text_message(head: bytes) -> str | None:
-    first = _FIRST_FIELD.match(head.decode(_encoding(head), "replace"))
+    first = _FIRST_FIELD.match(as_text(head))
     return _TEXT_MESSAGES.get(first[1]) if first else None
 
 
@@ -90,20 +93,19 @@ def _load(path: Path) -> tuple[bytes | str, list[str]]:
     for start, description in _OTHER_FORMATS.items():
         if re.match(start, head):
             raise ValueError(f"it is {description}")
-    as_text = _text_message(head)
-    limit, form = (MAX_TEXT_BYTES, "text") if as_text else (MAX_BINARY_BYTES, "binary")
+    message = _text_message(head)
+    limit, form = (MAX_TEXT_BYTES, "text") if message else (MAX_BINARY_BYTES, "binary")
     if status.st_size > limit:
         raise ValueError(f"it is larger than {limit >> 20} MiB, the limit for a {form} graph")
     content = path.read_bytes()
-    if as_text:
-        # Strings are written with escapes, so only a comment can hold text in another encoding.
-        return content.decode(_encoding(head), "replace"), [as_text]
+    if message:
+        return as_text(content), [message]
     # A SavedModel starts with its version. The other two both start with a message in field 1.
     return content, ["SavedModel"] if head[0] == 0x08 else ["GraphDef", "MetaGraphDef"]
 
 
 def _graph(message: str, content: bytes | str) -> Graph:
-    parsed = parse(message, content)
+    parsed = TENSORFLOW.parse(message, content)
     if message == "GraphDef":
         return Graph("text" if isinstance(content, str) else "binary", _nodes(parsed))
     kind: Kind = "meta_graph"

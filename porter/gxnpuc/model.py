@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from porter.gxnpuc.config_yaml import YamlEntry, YamlValue
 from porter.gxnpuc.graph import Graph, GraphNode
@@ -11,24 +10,20 @@ from porter.gxnpuc.schema import table
 from porter.gxnpuc.shape_inference import Dimensions, Shapes
 from porter.gxnpuc.words import in_another_case, without_index
 
-if TYPE_CHECKING:
-    from porter.gxnpuc.config import Config
-
 
 class Model:
     """A name counts for the node that it plainly means, so that one slip gives one finding."""
 
-    def __init__(self, config: Config, graph: Graph) -> None:
+    def __init__(
+        self, graph: Graph, core: str | None, inputs: list[YamlEntry], outputs: list[YamlValue]
+    ) -> None:
         self.graph = graph
-        self.is_compiled_whole = config.core in table("ops")["whole-graph"].split()
-        listed = config.settings.get("INPUT_OPS")
-        entries = [*(listed.item.by_key.values() if listed else ()), *config.unindented]
-        outputs = config.names("OUTPUT_OPS")
-        self.inputs: dict[str, YamlEntry] = {n: e for e in entries if (n := self.meant(e.key))}
+        self.is_compiled_whole = core in table("ops")["whole-graph"].split()
+        self.inputs: dict[str, YamlEntry] = {n: e for e in inputs if (n := self.meant(e.key))}
         self.outputs: dict[str, YamlValue] = {
             n: item for item in outputs if (n := self.meant(item))
         }
-        self.knows_inputs = 0 < len(entries) == len(self.inputs)
+        self.knows_inputs = 0 < len(inputs) == len(self.inputs)
         self.knows_outputs = bool(outputs) and all(map(self.meant, outputs))
 
     def meant(self, item: YamlValue) -> str | None:

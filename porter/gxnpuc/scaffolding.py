@@ -15,10 +15,11 @@ import yaml
 from porter.errors import PorterError
 from porter.gxnpuc.build_plan import make_folder_for
 from porter.gxnpuc.checking import check_config
-from porter.gxnpuc.cores import CORES, QUANTIZING, core_named
 from porter.gxnpuc.endpoints import Inputs, endpoints
 from porter.gxnpuc.freezing import find_checkpoint
-from porter.gxnpuc.graph import Graph, read_graph
+from porter.gxnpuc.graph import Graph
+from porter.gxnpuc.graph_reader import read_graph
+from porter.gxnpuc.schema import core_named, cores, quantizes
 from porter.lint.results import CheckResult
 from porter.source.errors import describe
 
@@ -52,8 +53,8 @@ def init(
     Raises:
         PorterError: The config exists, or the graph does not tell its inputs and outputs.
     """
-    if not (known := core_named(core.upper())):
-        raise PorterError(f"There is no core {core!r}; choose from {', '.join(CORES)}")
+    if not (known := core_named(core)):
+        raise PorterError(f"There is no core {core!r}; choose from {', '.join(cores())}")
     source = Path(graph)
     checkpoint = find_checkpoint(source)
     file = Path(f"{checkpoint}.meta") if checkpoint else source
@@ -70,8 +71,8 @@ def init(
     text = _template().render(
         command="".join(char if char.isprintable() else "?" for char in command),
         core=known,
-        quantizes=known in QUANTIZING,
-        cores=CORES,
+        quantizes=quantizes(known),
+        cores=cores(),
         model=model,
         stem=stem,
         **endpoints(parsed, inputs or {}, outputs)._asdict(),

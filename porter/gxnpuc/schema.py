@@ -39,6 +39,10 @@ def core_named(name: object) -> str | None:
     return next((pair[0] for pair in pairs if str(name).upper() in pair), None)
 
 
+def quantizes(core: str | None) -> bool:
+    return core is not None and "QUANT_FILE" in keys(core)
+
+
 @cache
 def keys(core: str | None) -> Mapping[str, KeySpec]:
     """The keys that a core reads. For an unknown core, those of any, asking no more than all do."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Sequence
 
+from porter.gxnpuc.config_yaml import YamlError, parse
 from porter.gxnpuc.schema import keys
 from porter.lint.registry import suggestion
 
@@ -39,8 +40,6 @@ def in_another_case(word: str, known: Collection[str]) -> str | None:
 
 def value_of(text: str) -> object:
     """What a piece of YAML stands for, or None if it is not valid."""
-    from porter.gxnpuc.config_yaml import YamlError, parse
-
     try:
         return parse(text).value
     except YamlError:

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 
 from porter.errors import PorterError
 from porter.lint.configuration import Configuration
+from porter.lint.findings import Finding
 from porter.lint.linter import Linter
-from porter.lint.results import BaselineChange, CheckResult, FileChange, Finding, FixResult
+from porter.lint.results import BaselineChange, CheckResult, FileChange, FixResult
 from porter.lint.workers import room_to_analyse
 from porter.processes import available_cores
 
@@ -55,16 +56,7 @@ def check(
     """
     overrides = _selection(select, extend_select, ignore) | {"strict": strict, "baseline": baseline}
     with room_to_analyse():
-        run = Linter(_listed(paths), Configuration(overrides), _processes(jobs), source)
-        faults = run.faults()
-    findings = tuple(fault.finding() for fault in faults)
-    return CheckResult(
-        findings=findings,
-        files=run.files(),
-        ok=run.passes(faults),
-        notes=run.notes(),
-        baselined=run.baselined,
-    )
+        return Linter(_listed(paths), Configuration(overrides), _processes(jobs), source).check()
 
 
 def fix(
@@ -103,8 +95,8 @@ def fix(
     }
     processes = _processes(jobs)
     with room_to_analyse():
-        run = Linter(_listed(paths), Configuration(overrides), processes, source)
-        return Fixer(run, unsafe_fixes, processes).fix(write)
+        linter = Linter(_listed(paths), Configuration(overrides), processes, source)
+        return Fixer(linter, unsafe_fixes, processes).fix(write)
 
 
 def update_baseline(
@@ -126,8 +118,8 @@ def update_baseline(
     """
     overrides = _selection(select, extend_select, ignore) | {"baseline": baseline}
     with room_to_analyse():
-        run = Linter(_listed(paths), Configuration(overrides), _processes(jobs))
-        return tuple(run.update_baselines(prune))
+        linter = Linter(_listed(paths), Configuration(overrides), _processes(jobs))
+        return tuple(linter.update_baselines(prune))
 
 
 def _selection(*choices: Sequence[str] | None) -> dict[str, object]:

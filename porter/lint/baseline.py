@@ -5,17 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from porter.errors import PorterError
+from porter.lint.baseline_file import BaselineFile
 from porter.lint.configuration import Configuration
-from porter.lint.findings import Fault
+from porter.lint.findings import Finding
+from porter.lint.fingerprint import Fingerprint, recognise
 from porter.lint.results import BaselineChange
 from porter.source.discovery import folders_up_to_root, is_repository, real, repository_root
-
-if TYPE_CHECKING:
-    from porter.lint.baseline_file import BaselineFile
-    from porter.lint.fingerprint import Fingerprint
 
 DEFAULT_NAME = ".porter-baseline.json"
 
@@ -28,30 +25,26 @@ class Baselines:
         self._nearest: dict[Path, Path | None] = {}
         self._files: dict[Path, BaselineFile] = {}
 
-    def new_among(self, faults: Sequence[Fault], may_be_new: bool = False) -> list[Fault]:
-        """The faults that no baseline holds. With `may_be_new`, a baseline need not exist yet."""
+    def new_among(self, findings: Sequence[Finding], may_be_new: bool = False) -> list[Finding]:
+        """The findings that no baseline holds. With `may_be_new`, a baseline need not exist yet."""
         new = []
-        for file, own in _by_file(faults).items():
+        for file, own in _by_file(findings).items():
             known: set[int] = set()
             if path := self._path_for(file):
-                from porter.lint.fingerprint import Fingerprint, recognise
-
                 accepted = self._read(path, may_be_new).fingerprints.get(file, ())
                 known = recognise(accepted, [*map(Fingerprint.of, own)])
-            new += [fault for index, fault in enumerate(own) if index not in known]
+            new += [finding for index, finding in enumerate(own) if index not in known]
         return new
 
     def update(
         self,
-        faults: Sequence[Fault],
+        findings: Sequence[Finding],
         files: Iterable[Path],
         is_fully_checked: Callable[[Path], bool],
         prune: bool,
     ) -> list[BaselineChange]:
-        """Enter `faults` in their baselines, and drop the entries that are known to be mended."""
-        from porter.lint.fingerprint import Fingerprint, recognise
-
-        by_file = _by_file(faults, files)
+        """Enter `findings` in their baselines, and drop the entries that are known to be mended."""
+        by_file = _by_file(findings, files)
         wanted = [file for file in by_file if self._configuration.of(file).settings.baseline]
         if by_file and not wanted:
             raise PorterError("The settings have `baseline = false`, so no baseline would be read")
@@ -83,16 +76,12 @@ class Baselines:
         return self._nearest[folder]
 
     def _read(self, path: Path, may_be_new: bool = False) -> BaselineFile:
-        from porter.lint.baseline_file import BaselineFile
-
         if path not in self._files:
             self._files[path] = BaselineFile(path, may_be_new)
         return self._files[path]
 
 
 def _save(baseline: BaselineFile, fingerprints: Mapping[Path, list[Fingerprint]]) -> BaselineChange:
-    from porter.lint.fingerprint import recognise
-
     before = baseline.fingerprints
     after = {**{file: old for file, old in before.items() if os.path.exists(file)}, **fingerprints}
     kept = sum(len(recognise(before.get(file, ()), new)) for file, new in after.items())
@@ -102,10 +91,12 @@ def _save(baseline: BaselineFile, fingerprints: Mapping[Path, list[Fingerprint]]
     return BaselineChange(path=baseline.path, entries=new, added=new - kept, removed=old - kept)
 
 
-def _by_file(faults: Sequence[Fault], files: Iterable[Path] = ()) -> Mapping[Path, list[Fault]]:
-    grouped: dict[Path, list[Fault]] = {file: [] for file in files}
-    for fault in faults:
-        grouped.setdefault(fault.path, []).append(fault)
+def _by_file(
+    findings: Sequence[Finding], files: Iterable[Path] = ()
+) -> Mapping[Path, list[Finding]]:
+    grouped: dict[Path, list[Finding]] = {file: [] for file in files}
+    for finding in findings:
+        grouped.setdefault(finding.path, []).append(finding)
     return grouped
 
 

@@ -3,29 +3,28 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
+from traceback import walk_tb
+from typing import Literal, NamedTuple, TypeVar
 
+from porter.analysis.project import Project
+from porter.analysis.trace import Trace
 from porter.errors import PorterError
 from porter.lint.configuration import Configuration
-from porter.lint.findings import Fault
-from porter.lint.garbage import Collector
+from porter.lint.findings import Finding, placed, rule_finding, tool_finding
 from porter.lint.registry import all_rules, choose, selected_by
 from porter.lint.rule import Diagnostic, DocumentRule, ModuleRule, ProgramRule, Rule
 from porter.lint.suppression import UNUSED, Selector, Suppressions
 from porter.rewrite.edits import Fix
-from porter.source.decoding import encoding_fault, glimpse
+from porter.source.decoding import encoding_error, glimpse
 from porter.source.discovery import FileFinder, folders_up_to_root, real
 from porter.source.document import Document, Script, Span
 from porter.source.errors import SourceError
 from porter.source.workspace import Workspace
-
-if TYPE_CHECKING:
-    from porter.analysis.project import Project
-    from porter.analysis.trace import Trace
 
 Kind = TypeVar("Kind", bound=Rule)
 
@@ -38,17 +37,17 @@ class Task(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    faults: Sequence[Fault] = ()
+    findings: Sequence[Finding] = ()
     modules: frozenset[Path] = frozenset()
     """The files of the program, its entry among them. Empty unless the script trains."""
     read: frozenset[Path] = frozenset()
     """The files whose text the outcome depends on."""
     edited: Sequence[Document] = ()
-    """The texts that the faults' fixes were worked out on."""
+    """The texts that the findings' fixes were worked out on."""
     is_passed_over: bool = False
     """Whether the file proved to be of no kind that a rule reads."""
     is_whole: bool = True
-    """False if a part of the work could not be done, so that faults may have been missed."""
+    """False if a part of the work could not be done, so that findings may have been missed."""
     selectors: frozenset[tuple[Path, Selector]] = frozenset()
     """Those in the file's comments that are to be reported unless some task has `used` them."""
     used: frozenset[tuple[Path, Selector]] = frozenset()
@@ -61,7 +60,6 @@ class Checker:
         self.configuration = configuration
         self.finder = finder
         self.workspace = workspace
-        self._collector = Collector()
         self.requested: dict[Path, bool] = {}
         """The files that the analysis asked for since this was cleared, and whether each parsed."""
 
@@ -72,21 +70,20 @@ class Checker:
         for path, view in tasks:
             project = project or self.project(path)
             self.requested.clear()
-            examination = _Examination(self, project, path)
-            with self.workspace.holding(), examination.guard("analysing the file"):
+            check = _FileCheck(self, project, path)
+            with self.workspace.holding(), check.guard("analysing the file"):
                 if view == "program":
-                    examination.as_program()
+                    check.as_program()
                 elif is_python(path):
-                    examination.as_script()
+                    check.as_script()
                 else:
-                    examination.as_document()
-            outcomes.append(examination.outcome())
-            self._collector.after_file(was_traced=project.discard_traces())
+                    check.as_document()
+            outcomes.append(check.outcome())
+            if project.discard_traces():
+                gc.collect(0)  # A trace is made of reference cycles.
         return outcomes
 
     def project(self, path: Path) -> Project:
-        from porter.analysis.project import Project
-
         return Project(self._load, self.configuration.of(path).settings.source_roots)
 
     def document(self, path: Path) -> Document:
@@ -112,30 +109,28 @@ def is_python(path: Path) -> bool:
     return not path.name.endswith(document_suffixes())
 
 
-def crash(path: Path, activity: str, error: Exception) -> Fault:
+def crash(path: Path, activity: str, error: Exception) -> Finding:
     if isinstance(error, RecursionError | MemoryError):
         message = f"The code is too deep or too large for porter, which gave up while {activity}"
-        return Fault.of_tool("too-complex", path, message)
-    return Fault.of_tool("internal-error", path, f"porter failed while {activity}: {blame(error)}")
+        return tool_finding("too-complex", path, message)
+    return tool_finding("internal-error", path, f"porter failed while {activity}: {blame(error)}")
 
 
 def blame(error: Exception) -> str:
     """An exception and the place that raised it, in one line for a bug report."""
-    from traceback import walk_tb
-
     *_, (frame, line) = walk_tb(error.__traceback__)
     return f"{type(error).__name__}: {error} ({os.path.basename(frame.f_code.co_filename)}:{line})"
 
 
-class _Examination:
-    """Gathers one task's faults, leaving out those that settings or comments silence."""
+class _FileCheck:
+    """Gathers one task's findings, leaving out those that settings or comments silence."""
 
     def __init__(self, checker: Checker, project: Project, path: Path) -> None:
         self._checker = checker
         self._workspace = checker.workspace
         self._project = project
         self._path = path
-        self._faults: list[Fault] = []
+        self._findings: list[Finding] = []
         self._modules: set[Path] = set()
         self._edited: dict[Path, Document] = {}
         self._suppressions: dict[Path, Suppressions] = {}
@@ -146,9 +141,9 @@ class _Examination:
 
     def outcome(self) -> Outcome:
         read = frozenset((self._path, *self._checker.requested, *self._modules, *self._edited))
-        has_gap = any(fault.severity == "note" for fault in self._faults)
+        has_gap = any(finding.severity == "note" for finding in self._findings)
         return Outcome(
-            self._faults,
+            self._findings,
             frozenset(self._modules),
             read,
             list(self._edited.values()),
@@ -198,8 +193,8 @@ class _Examination:
             trace = self._project.survey(script)
             for rule in rules:
                 with self.guard(f"running {rule.code}"):
-                    reports = rule.check(trace)
-                    self._accept(rule, (it for it in reports if it.at.path == script.path))
+                    diagnostics = rule.check(trace)
+                    self._accept(rule, (it for it in diagnostics if it.at.path == script.path))
 
     def as_document(self) -> None:
         refusal = None
@@ -232,13 +227,13 @@ class _Examination:
             yield traces
 
     def _check_encoding(self, document: Document) -> None:
-        if error := encoding_fault(document):
+        if error := encoding_error(document):
             self._complain(error)
 
     def _check_directives(self, document: Document) -> None:
         suppressions = self._suppressions_in(document)
         for line, column, message in suppressions.mistakes:
-            self._add_own(Fault.of_tool("invalid-suppression", self._path, message, (line, column)))
+            self._add_own(tool_finding("invalid-suppression", self._path, message, line, column))
         if suppressions.selectors and self._is_selected(UNUSED, self._path):
             self._selectors.update((self._path, it) for it in suppressions.accountable())
             self._edited[self._path] = document.bare()
@@ -255,17 +250,17 @@ class _Examination:
                         rules.setdefault(rule.code, rule(settings.options))
         return [rule for rule in rules.values() if isinstance(rule, kind)]
 
-    def _accept(self, rule: Rule, reports: Iterable[Diagnostic]) -> None:
+    def _accept(self, rule: Rule, diagnostics: Iterable[Diagnostic]) -> None:
         is_selected = rule.code in self._checker.configuration.of(self._path).rules
-        for report in reports:
-            path = report.at.path
+        for diagnostic in diagnostics:
+            path = diagnostic.at.path
             if self._checker.finder.is_excluded(path):
                 continue
             document = self._checker.document(path)
-            is_silenced = self._is_silenced(rule.code, document, report.at.span)
+            is_silenced = self._is_silenced(rule.code, document, diagnostic.at.span)
             if is_selected and self._is_selected(rule.code, path) and not is_silenced:
-                report = report._replace(fix=self._permitted(report.fix))
-                self._faults.append(Fault.reported(rule, report, document))
+                diagnostic = diagnostic._replace(fix=self._permitted(diagnostic.fix))
+                self._findings.append(rule_finding(rule, diagnostic, document))
 
     def _is_silenced(self, code: str, document: Document, span: Span) -> bool:
         silencers = self._suppressions_in(document).silencers(code, span)
@@ -282,19 +277,18 @@ class _Examination:
 
     def _complain(self, error: SourceError) -> None:
         at = error.line, error.column
-        self._add_own(Fault.of_tool(error.cause, self._path, error.message, at))
+        self._add_own(tool_finding(error.cause, self._path, error.message, *at))
 
-    def _add_own(self, fault: Fault) -> None:
-        """Add a fault that the engine met in the task's own file."""
+    def _add_own(self, finding: Finding) -> None:
+        """Add a finding that the engine met in the task's own file."""
         with contextlib.suppress(SourceError):
             document = self._workspace.document(self._path)
-            line = fault.start[0]
-            if self._is_silenced(fault.code, document, Span(line, 0, line, 0)):
+            if self._is_silenced(finding.code, document, Span(finding.line, 0, finding.line, 0)):
                 return
-            if fault.start != (1, 1) or document.notebook:
-                fault = fault.placed(document)
-        if self._is_selected(fault.code, self._path):
-            self._faults.append(fault)
+            if (finding.line, finding.column) != (1, 1) or document.notebook:
+                finding = placed(finding, document)
+        if self._is_selected(finding.code, self._path):
+            self._findings.append(finding)
 
     def _is_selected(self, code: str, path: Path) -> bool:
         return self._checker.configuration.reports(code, path)

@@ -1,13 +1,13 @@
-"""From what rules report to the findings that a user sees."""
+"""Findings: the diagnostics of rules, placed in their files and merged for the user."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal
 
 from porter.lint.registry import family, rules_matching
-from porter.lint.results import Finding
 from porter.lint.rule import Diagnostic, Rule, Severity
 from porter.rewrite.edits import Fix
 from porter.source.document import Document
@@ -16,72 +16,84 @@ _LISTED_LINES = 8
 _REPORTED_CHARACTERS = 4000
 
 
-class Fault(NamedTuple):
-    """A report placed in its file's text. It holds no syntax tree, so it can leave a worker."""
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """One problem. Lines and columns count characters from 1, and the end column is exclusive."""
 
-    path: Path
-    start: tuple[int, int]
-    end: tuple[int, int]
     code: str
     name: str
     severity: Severity
+    path: Path
+    line: int
+    column: int
+    end_line: int
+    end_column: int
     message: str
-    source_line: str
-    fixes: tuple[Fix, ...] = ()
-    summed: bool = False
+    fix: Literal["safe", "unsafe"] | None = None
+    fix_title: str | None = None
+    source_line: str = ""
     cell: int | None = None
-    reported_text: str = ""
-    """The start of the code at fault. With `line_above`, it is what a baseline goes by."""
-    line_above: str = ""
+    """In a notebook, the cell, counting all kinds from 1. Lines then count from the cell's top."""
 
-    @classmethod
-    def reported(cls, rule: Rule, report: Diagnostic, document: Document) -> Fault:
-        line, column, end_line, end_column = report.at.span
-        return cls(
-            document.path,
-            (line, document.characters(line, column) + 1),
-            (end_line, document.characters(end_line, end_column) + 1),
-            rule.code,
-            rule.name,
-            report.severity or rule.severity,
-            report.message,
-            "",
-            (report.fix,) if report.fix else (),
-            report.summed,
-            reported_text=document.segment(report.at.span)[:_REPORTED_CHARACTERS],
-            line_above=_code_above(document, line),
-        ).placed(document)
+    # The rest is private to this package. It holds no syntax tree, so it can leave a worker.
+    _fixes: tuple[Fix, ...] = field(default=(), repr=False, compare=False)
+    _summed: bool = field(default=False, repr=False, compare=False)
+    _reported_text: str = field(default="", repr=False, compare=False)
+    """The start of the reported code. With `_line_above`, it is what a baseline goes by."""
+    _line_above: str = field(default="", repr=False, compare=False)
 
-    @classmethod
-    def of_tool(
-        cls, name: str, path: Path, message: str, at: tuple[int, int] = (1, 1), line: str = ""
-    ) -> Fault:
-        [rule] = rules_matching(name)
-        return cls(path, at, at, rule.code, rule.name, rule.severity, message, line)
 
-    def placed(self, document: Document) -> Fault:
-        """With its source line, and with its lines counted as the author of `document` does."""
-        cell, number, text = document.line(self.start[0])
-        start, end = (number, self.start[1]), (number + self.end[0] - self.start[0], self.end[1])
-        return self._replace(cell=cell, start=start, end=end, source_line=text)
+def rule_finding(rule: Rule, diagnostic: Diagnostic, document: Document) -> Finding:
+    line, column, end_line, end_column = diagnostic.at.span
+    finding = Finding(
+        code=rule.code,
+        name=rule.name,
+        severity=diagnostic.severity or rule.severity,
+        path=document.path,
+        line=line,
+        column=document.characters(line, column) + 1,
+        end_line=end_line,
+        end_column=document.characters(end_line, end_column) + 1,
+        message=diagnostic.message,
+        _summed=diagnostic.summed,
+        _reported_text=document.segment(diagnostic.at.span)[:_REPORTED_CHARACTERS],
+        _line_above=_code_above(document, line),
+    )
+    return with_fixes(placed(finding, document), [diagnostic.fix] if diagnostic.fix else [])
 
-    def finding(self) -> Finding:
-        fix = min(self.fixes, key=lambda fix: not fix.safe, default=None)
-        return Finding(
-            code=self.code,
-            name=self.name,
-            severity=self.severity,
-            path=self.path,
-            line=self.start[0],
-            column=self.start[1],
-            end_line=self.end[0],
-            end_column=self.end[1],
-            message=self.message,
-            fix=None if fix is None else "safe" if fix.safe else "unsafe",
-            fix_title=None if fix is None else fix.title,
-            source_line=self.source_line,
-            cell=self.cell,
-        )
+
+def tool_finding(name: str, path: Path, message: str, line: int = 1, column: int = 1) -> Finding:
+    """A finding of the engine itself, under the `ToolRule` of that name."""
+    [rule] = rules_matching(name)
+    return Finding(
+        code=rule.code,
+        name=rule.name,
+        severity=rule.severity,
+        path=path,
+        line=line,
+        column=column,
+        end_line=line,
+        end_column=column,
+        message=message,
+    )
+
+
+def placed(finding: Finding, document: Document) -> Finding:
+    """With its source line, and with its lines counted as the author of `document` does."""
+    cell, line, text = document.line(finding.line)
+    end_line = line + finding.end_line - finding.line
+    return replace(finding, cell=cell, line=line, end_line=end_line, source_line=text)
+
+
+def with_fixes(finding: Finding, fixes: Iterable[Fix]) -> Finding:
+    """With `fixes` in place of its own. The user is shown the first safe one, else the first."""
+    fixes = tuple(dict.fromkeys(fixes))
+    if not fixes:
+        return replace(finding, _fixes=(), fix=None, fix_title=None)
+    best = min(fixes, key=lambda fix: not fix.safe)
+    return replace(
+        finding, _fixes=fixes, fix="safe" if best.safe else "unsafe", fix_title=best.title
+    )
 
 
 def _code_above(document: Document, line: int) -> str:
@@ -89,54 +101,62 @@ def _code_above(document: Document, line: int) -> str:
     return next((text for text in above if text.strip()[:1] not in ("", "#")), "")
 
 
-def merge(by_program: Iterable[Sequence[Fault]]) -> list[Fault]:
-    """Each fault once and in order, with the fixes of every program that reaches it."""
-    places: dict[object, dict[str, Fault]] = {}
-    for faults in by_program:
-        earlier = {place for fault in faults if (place := _place(fault)) in places}
-        for fault in faults:
-            here = places.setdefault(_place(fault), {})
-            # Two programs may word one fault differently; one program's two messages are two.
-            reworded = _place(fault) in earlier and fault.message not in here
-            message = next(iter(here)) if reworded else fault.message
-            here[message] = _combine([here[message], fault]) if message in here else fault
-    return sorted((fault for here in places.values() for fault in here.values()), key=order)
+def merge(by_program: Iterable[Sequence[Finding]]) -> list[Finding]:
+    """Each finding once and in order, with the fixes of every program that reaches it."""
+    places: dict[object, dict[str, Finding]] = {}
+    for findings in by_program:
+        earlier = {place for finding in findings if (place := _place(finding)) in places}
+        for finding in findings:
+            here = places.setdefault(_place(finding), {})
+            # Two programs may word one finding differently; one program's two messages are two.
+            reworded = _place(finding) in earlier and finding.message not in here
+            message = next(iter(here)) if reworded else finding.message
+            here[message] = _combine([here[message], finding]) if message in here else finding
+    return sorted((finding for here in places.values() for finding in here.values()), key=order)
 
 
-def summed(faults: Iterable[Fault]) -> list[Fault]:
-    """In order, with the `summed` faults of one family in one file as one."""
-    merged: list[Fault] = []
-    sums: dict[tuple[Path, str], list[Fault]] = {}
-    for fault in sorted(faults, key=order):
-        if fault.summed:
-            sums.setdefault((fault.path, family(fault.code)), []).append(fault)
+def summed(findings: Iterable[Finding]) -> list[Finding]:
+    """In order, with the `summed` findings of one family in one file as one."""
+    merged: list[Finding] = []
+    sums: dict[tuple[Path, str], list[Finding]] = {}
+    for finding in sorted(findings, key=order):
+        if finding._summed:
+            sums.setdefault((finding.path, family(finding.code)), []).append(finding)
         else:
-            merged.append(fault)
+            merged.append(finding)
     return sorted([*merged, *map(_sum, sums.values())], key=order)
 
 
-def order(fault: Fault) -> tuple[Path, int, tuple[int, int], str, str]:
-    return fault.path, fault.cell or 0, fault.start, fault.code, fault.message
-
-
-def _place(fault: Fault) -> object:
-    return fault.path, fault.cell, fault.start, fault.end, fault.code
-
-
-def _combine(faults: Sequence[Fault]) -> Fault:
-    return faults[0]._replace(
-        fixes=tuple(dict.fromkeys(fix for fault in faults for fix in fault.fixes)),
-        severity="error" if any(fault.severity == "error" for fault in faults) else "warning",
-        summed=all(fault.summed for fault in faults),
+def order(finding: Finding) -> tuple[Path, int, int, int, str, str]:
+    return (
+        finding.path,
+        finding.cell or 0,
+        finding.line,
+        finding.column,
+        finding.code,
+        finding.message,
     )
 
 
-def _sum(faults: Sequence[Fault]) -> Fault:
-    first, *others = faults
+def _place(finding: Finding) -> object:
+    span = finding.line, finding.column, finding.end_line, finding.end_column
+    return finding.path, finding.cell, span, finding.code
+
+
+def _combine(findings: Sequence[Finding]) -> Finding:
+    return replace(
+        with_fixes(findings[0], (fix for finding in findings for fix in finding._fixes)),
+        severity="error" if any(finding.severity == "error" for finding in findings) else "warning",
+        _summed=all(finding._summed for finding in findings),
+    )
+
+
+def _sum(findings: Sequence[Finding]) -> Finding:
+    first, *others = findings
     if not others:
         return first
-    places = list(dict.fromkeys(str(fault.cell or fault.start[0]) for fault in others))
+    places = list(dict.fromkeys(str(finding.cell or finding.line) for finding in others))
     listed = ", ".join(places[:_LISTED_LINES]) + (", ..." if len(places) > _LISTED_LINES else "")
     where = ("in cell" if first.cell else "on line") + ("s" if len(places) > 1 else "")
     more = f"and {len(others)} more, {where} {listed}"
-    return _combine(faults)._replace(message=f"{first.message} ({more})")
+    return replace(_combine(findings), message=f"{first.message} ({more})")

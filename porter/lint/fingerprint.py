@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from porter.lint.findings import Fault
+from porter.lint.findings import Finding
 
 _TEXT_LENGTH = 160
 _GIST_LENGTH = 100
@@ -30,11 +30,13 @@ class Fingerprint(NamedTuple):
     """A checksum of the line of code above that."""
 
     @classmethod
-    def of(cls, fault: Fault) -> Fingerprint:
-        if not fault.reported_text:
-            return cls(fault.code, "")
-        text = _without_layout(fault.reported_text)[:_TEXT_LENGTH]
-        return cls(fault.code, text, _checksum(fault.source_line), _checksum(fault.line_above))
+    def of(cls, finding: Finding) -> Fingerprint:
+        if not finding._reported_text:
+            return cls(finding.code, "")
+        text = _without_layout(finding._reported_text)[:_TEXT_LENGTH]
+        return cls(
+            finding.code, text, _checksum(finding.source_line), _checksum(finding._line_above)
+        )
 
 
 _LIKENESSES: tuple[Callable[[Fingerprint], object], ...] = (

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from porter.lint import fix_pass
-from porter.lint.findings import Fault, order
+from porter.lint.findings import Finding, order, tool_finding, with_fixes
 from porter.lint.fix_pass import files_of
 from porter.lint.linter import Linter
 from porter.lint.results import FileChange, FixResult
@@ -20,8 +21,8 @@ MAX_ROUNDS = 25
 
 
 class Fixer:
-    def __init__(self, run: Linter, unsafe_fixes: bool, jobs: int) -> None:
-        self._run = run
+    def __init__(self, linter: Linter, unsafe_fixes: bool, jobs: int) -> None:
+        self._linter = linter
         self._unsafe_fixes = unsafe_fixes
         self._jobs = jobs
         self._originals: dict[Path, Document] = {}
@@ -31,25 +32,25 @@ class Fixer:
         self._saved_last: set[Path] = set()
         """The files with a finding whose fix spans files. After a kill, it must still be found."""
         self._failed: dict[Fix, str] = {}
-        self._own_faults: list[Fault] = []
+        self._own_findings: list[Finding] = []
 
     def fix(self, write: bool) -> FixResult:
-        passed_before = self._run.passes(self._run.faults())
+        passed_before = self._linter.passes(self._linter.findings())
         self._settle()
-        if write and not self._run.workspace.supplied:
+        if write and not self._linter.workspace.supplied:
             self._write()
-        faults = sorted(self._remaining(), key=order)
+        findings = sorted(self._remaining(), key=order)
         changes = tuple(
             FileChange(path=old.path, fixes=tuple(titles), before=encode(old), after=encode(new))
             for path, titles in sorted(self._applied.items())
             for old, new in self._changes([path])
         )
         return FixResult(
-            findings=tuple(fault.finding() for fault in faults),
-            files=self._run.files(),
-            ok=self._run.passes(faults) and (write or passed_before),
-            notes=self._run.notes(),
-            baselined=self._run.baselined,
+            findings=tuple(findings),
+            files=self._linter.files(),
+            ok=self._linter.passes(findings) and (write or passed_before),
+            notes=self._linter.notes(),
+            baselined=self._linter.baselined,
             changes=changes,
         )
 
@@ -65,23 +66,25 @@ class Fixer:
             message = f"Fixes did not settle in {MAX_ROUNDS} rounds ('{title}' was still due)"
             self._abandon(path, "unsettled-fixes", message)
 
-    def _due(self) -> dict[Fix, Fault]:
-        faults = self._run.faults()
-        due = {fix: fault for fault in faults for fix in fault.fixes if self._is_allowed(fix)}
+    def _due(self) -> dict[Fix, Finding]:
+        findings = self._linter.findings()
+        due = {
+            fix: finding for finding in findings for fix in finding._fixes if self._is_allowed(fix)
+        }
         # Comments go last: another fix may yet give one something to silence.
-        return {fix: fault for fix, fault in due.items() if fault.code != UNUSED} or due
+        return {fix: finding for fix, finding in due.items() if finding.code != UNUSED} or due
 
     def _is_allowed(self, fix: Fix) -> bool:
-        supplied = self._run.workspace.supplied
+        supplied = self._linter.workspace.supplied
         is_in_reach = not supplied or all(path in supplied for path in files_of(fix))
         return (fix.safe or self._unsafe_fixes) and is_in_reach and fix not in self._failed
 
-    def _play(self, fixes: dict[Fix, Fault]) -> None:
-        for path, document in self._run.edited().items():
+    def _play(self, fixes: dict[Fix, Finding]) -> None:
+        for path, document in self._linter.edited().items():
             if path not in self._originals:
                 self._originals[path] = document
-                self._run.workspace.put(document)
-        played = fix_pass.apply(list(fixes), self._run.workspace, self._jobs)
+                self._linter.workspace.put(document)
+        played = fix_pass.apply(list(fixes), self._linter.workspace, self._jobs)
         changed = {document.path for document in played.documents}
         self._failed.update(played.failed)
         for fix in played.applied:
@@ -99,7 +102,7 @@ class Fixer:
         self._failed = {
             f: why for f, why in self._failed.items() if changed.isdisjoint(files_of(f))
         }
-        self._run.replace(played.documents)
+        self._linter.replace(played.documents)
 
     def _write(self) -> None:
         for group in sorted(map(sorted, set(self._groups.values()))):
@@ -111,29 +114,29 @@ class Fixer:
                 )
 
     def _changes(self, paths: Sequence[Path]) -> list[tuple[Document, Document]]:
-        pairs = ((self._originals[path], self._run.workspace.document(path)) for path in paths)
+        pairs = ((self._originals[path], self._linter.workspace.document(path)) for path in paths)
         return [(old, new) for old, new in pairs if old.text != new.text]
 
     def _abandon(self, path: Path, rule: str, reason: str) -> None:
         """Leave a file as it was, with the files that share a fix with it."""
         group = self._groups.get(path, frozenset())
-        self._run.replace([self._originals[member] for member in group])
+        self._linter.replace([self._originals[member] for member in group])
         for member in group:
             del self._groups[member], self._applied[member]
         others = ", ".join(sorted(member.name for member in group - {path}))
         message = f"{reason}; it was left as it was" + (f", with {others}" if others else "")
-        self._own_faults.append(Fault.of_tool(rule, path, message))
+        self._own_findings.append(tool_finding(rule, path, message))
 
-    def _remaining(self) -> Iterator[Fault]:
-        own = list(self._own_faults)
-        for fault in self._run.faults():
-            yield fault._replace(fixes=tuple(fix for fix in fault.fixes if fix not in self._failed))
-            for fix in fault.fixes:
+    def _remaining(self) -> Iterator[Finding]:
+        own = list(self._own_findings)
+        for finding in self._linter.findings():
+            yield with_fixes(finding, (fix for fix in finding._fixes if fix not in self._failed))
+            for fix in finding._fixes:
                 if reason := self._failed.get(fix):
-                    message = f"The fix for {fault.code} ('{fix.title}') was dropped: {reason}"
-                    place = fault.start, fault.source_line
-                    dropped = Fault.of_tool("dropped-fix", fault.path, message, *place)
-                    own.append(dropped._replace(cell=fault.cell))
-        for fault in dict.fromkeys(own):
-            if self._run.configuration.reports(fault.code, fault.path):
-                yield fault
+                    message = f"The fix for {finding.code} ('{fix.title}') was dropped: {reason}"
+                    place = finding.line, finding.column
+                    dropped = tool_finding("dropped-fix", finding.path, message, *place)
+                    own.append(replace(dropped, cell=finding.cell, source_line=finding.source_line))
+        for finding in dict.fromkeys(own):
+            if self._linter.configuration.reports(finding.code, finding.path):
+                yield finding

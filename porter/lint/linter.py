@@ -6,24 +6,22 @@ import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from porter.errors import PorterError
 from porter.lint.baseline import Baselines
 from porter.lint.checker import Checker, Outcome, Task, document_suffixes, is_python
+from porter.lint.completeness import Completeness
 from porter.lint.configuration import Configuration
 from porter.lint.dependents import dependents
-from porter.lint.findings import Fault, merge, order, summed
+from porter.lint.findings import Finding, merge, order, summed
 from porter.lint.registry import family
-from porter.lint.results import BaselineChange, Finding
+from porter.lint.results import BaselineChange, CheckResult
 from porter.lint.suppression import Selector
+from porter.lint.unused_suppressions import unused_findings
 from porter.lint.workers import spread
 from porter.source.discovery import PYTHON_SUFFIXES, FileFinder, real
 from porter.source.document import Document
 from porter.source.workspace import Workspace
-
-if TYPE_CHECKING:
-    from porter.lint.completeness import Completeness
 
 TASKS_PER_BATCH = 64
 TASKS_PER_PROCESS = 150
@@ -45,7 +43,7 @@ class Linter:
         self.configuration = configuration
         self.workspace = Workspace(supplied={} if source is None else {_only(paths): source})
         self.baselined = 0
-        """How many faults the last call of `faults` left out because a baseline holds them."""
+        """How many findings the last call of `findings` left out because a baseline holds them."""
         self._baselines = Baselines(configuration)
         self._jobs = jobs
         finder = finder or FileFinder(configuration.excludes)
@@ -62,55 +60,66 @@ class Linter:
         self._tasks = [Task(path, "itself") for path in files]
         self._tasks += [Task(path, "program") for path in entries]
 
-    def faults(self) -> list[Fault]:
-        """Check whatever is new or has changed, and give the faults that now stand unaccepted."""
-        faults = self._all_faults()
-        new = self._baselines.new_among(faults)
-        self.baselined = len(faults) - len(new)
+    def check(self) -> CheckResult:
+        findings = self.findings()
+        return CheckResult(
+            findings=tuple(findings),
+            files=self.files(),
+            ok=self.passes(findings),
+            notes=self.notes(),
+            baselined=self.baselined,
+        )
+
+    def findings(self) -> list[Finding]:
+        """Check whatever is new or has changed, and give the findings that now stand unaccepted."""
+        findings = self._all_findings()
+        new = self._baselines.new_among(findings)
+        self.baselined = len(findings) - len(new)
         return summed(new)
 
     def update_baselines(self, prune: bool) -> list[BaselineChange]:
-        faults = self._all_faults()
+        findings = self._all_findings()
         # What a broken file hides is not mended. But one that has been accepted may stay broken for
         # years, and must not pin the entries of every module that it imports.
-        own = [fault for fault in faults if family(fault.code) == "PTR"]
+        own = [finding for finding in findings if family(finding.code) == "PTR"]
         new = self._baselines.new_among(own, may_be_new=not prune)
-        gaps = {fault.path for fault in new} | {note.path for note in self.notes()}
-        is_complete = self._coverage(lambda outcome: not gaps.isdisjoint(outcome.read)).is_complete
-        return self._baselines.update(faults, self.files(), is_complete, prune)
+        gaps = {finding.path for finding in new} | {note.path for note in self.notes()}
+        is_complete = self._completeness(
+            lambda outcome: not gaps.isdisjoint(outcome.read)
+        ).is_complete
+        return self._baselines.update(findings, self.files(), is_complete, prune)
 
-    def _all_faults(self) -> list[Fault]:
+    def _all_findings(self) -> list[Finding]:
         self._complete(self._tasks)
         reached = {path for task in self._tasks for path in self._outcomes[task].modules}
         is_excluded = self._checker.finder.is_excluded
         self._complete([Task(path, "itself") for path in reached if not is_excluded(path)])
-        faults = merge(self._outcomes[task].faults for task in sorted(self._outcomes))
-        return [*(fault for fault in faults if fault.severity != "note"), *self._unused()]
+        findings = merge(self._outcomes[task].findings for task in sorted(self._outcomes))
+        return [*(finding for finding in findings if finding.severity != "note"), *self._unused()]
 
-    def _unused(self) -> Iterator[Fault]:
+    def _unused(self) -> Iterator[Finding]:
         outcomes = self._outcomes.values()
         used = {selector for outcome in outcomes for selector in outcome.used}
         idle: dict[Path, list[Selector]] = {}
         for path, selector in (it for outcome in outcomes for it in outcome.selectors - used):
             idle.setdefault(path, []).append(selector)
         if idle:
-            from porter.lint.unused_suppressions import unused_faults
+            for path in filter(self._completeness().is_complete, idle):
+                yield from unused_findings(self._checker.document(path), idle[path])
 
-            for path in filter(self._coverage().is_complete, idle):
-                yield from unused_faults(self._checker.document(path), idle[path])
-
-    def _coverage(self, counts: Callable[[Outcome], bool] = lambda outcome: True) -> Completeness:
+    def _completeness(
+        self, counts: Callable[[Outcome], bool] = lambda outcome: True
+    ) -> Completeness:
         """A file is not covered if a check of it was cut short, and that `counts`."""
-        from porter.lint.completeness import Completeness
-
         cut = {task.path for task, it in self._outcomes.items() if not it.is_whole and counts(it)}
         return Completeness(self._checker, {task.path for task in self._tasks} - cut)
 
     def notes(self) -> tuple[Finding, ...]:
-        """What the last call of `faults` could not check."""
-        faults = (fault for outcome in self._outcomes.values() for fault in outcome.faults)
-        notes = sorted((fault for fault in faults if fault.severity == "note"), key=order)
-        return tuple(note.finding() for note in notes)
+        """What the last call of `findings` could not check."""
+        findings = (finding for outcome in self._outcomes.values() for finding in outcome.findings)
+        return tuple(
+            sorted((finding for finding in findings if finding.severity == "note"), key=order)
+        )
 
     def files(self) -> tuple[Path, ...]:
         read = (task for task, outcome in self._outcomes.items() if not outcome.is_passed_over)
@@ -132,10 +141,10 @@ class Linter:
             if paths.isdisjoint(outcome.read)
         }
 
-    def passes(self, faults: Iterable[Fault]) -> bool:
+    def passes(self, findings: Iterable[Finding]) -> bool:
         return not any(
-            fault.severity == "error" or self.configuration.of(fault.path).settings.strict
-            for fault in faults
+            finding.severity == "error" or self.configuration.of(finding.path).settings.strict
+            for finding in findings
         )
 
     def _complete(self, tasks: Sequence[Task]) -> None:

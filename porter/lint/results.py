@@ -4,29 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
-from porter.lint.rule import Severity
-
-
-@dataclass(frozen=True, kw_only=True)
-class Finding:
-    """One fault. Lines and columns count characters from 1, and the end column is exclusive."""
-
-    code: str
-    name: str
-    severity: Severity
-    path: Path
-    line: int
-    column: int
-    end_line: int
-    end_column: int
-    message: str
-    fix: Literal["safe", "unsafe"] | None
-    fix_title: str | None
-    source_line: str
-    cell: int | None = None
-    """In a notebook, the cell, counting all kinds from 1. Lines then count from the cell's top."""
+from porter.lint.findings import Finding
 
 
 @dataclass(frozen=True, kw_only=True)

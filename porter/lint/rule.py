@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
-if TYPE_CHECKING:
-    from porter.analysis.program import Program
-    from porter.analysis.trace import Trace
-    from porter.rewrite.edits import Fix, Location
-    from porter.source.document import Document
+from porter.analysis.program import Program
+from porter.analysis.trace import Trace
+from porter.rewrite.edits import Fix, Location
+from porter.source.document import Document
 
 Severity = Literal["error", "warning", "note"]
 """A note says what could not be checked. It is not a finding, and never fails a run."""
@@ -34,10 +33,10 @@ class Options(NamedTuple):
 
 
 class Diagnostic(NamedTuple):
-    """One fault, as a rule sees it.
+    """One problem, as a rule yields it. The user sees it as a `Finding`.
 
-    The `summed` reports of one family in one file become a single finding, with all their fixes,
-    once suppressed ones are set aside. `severity` overrides the rule's own.
+    The `summed` diagnostics of one family in one file become a single finding, with all their
+    fixes, once suppressed ones are set aside. `severity` overrides the rule's own.
     """
 
     at: Location
@@ -48,14 +47,14 @@ class Diagnostic(NamedTuple):
 
 
 class Rule:
-    """A kind of fault. The docstring explains it, and its first line sums it up."""
+    """A kind of problem. The docstring explains it, and its first line sums it up."""
 
     code: ClassVar[str]
     name: ClassVar[str]
     severity: ClassVar[Severity] = "error"
     opt_in: ClassVar[bool] = False
     why: ClassVar[str]
-    """One sentence on what the fault costs on an NPU, shown with every finding."""
+    """One sentence on what the problem costs on an NPU, shown with every finding."""
     fix_safety: ClassVar[str] = "There is no fix."
     """What the fix does, and why it is safe or not."""
     source: ClassVar[str]
@@ -101,7 +100,7 @@ class DocumentRule(Rule):
 
 
 class ToolRule(Rule):
-    """Explains a fault that the engine itself meets, and reports under this rule's name."""
+    """Explains a problem that the engine itself meets, and reports under this rule's name."""
 
     always: ClassVar[bool] = True
     """Whether it runs whatever is selected, because silence would pass for a clean file."""

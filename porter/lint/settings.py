@@ -7,8 +7,11 @@ import re
 import reprlib
 import sys
 from collections.abc import Callable, Mapping
+from glob import glob
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
+
+import yaml
 
 from porter.errors import PorterError
 from porter.lint.registry import RuleSelection, rules_matching, suggestion
@@ -112,8 +115,6 @@ def _locate(
 ) -> tuple[Path, ...]:
     paths: list[Path] = []
     for pattern in patterns:
-        from glob import glob
-
         names = [pattern] if is_kind(folder / pattern) else None
         names = names or sorted(glob(pattern, root_dir=folder, recursive=True))
         matches = [real(folder / name) for name in names if is_kind(folder / name)]
@@ -159,8 +160,6 @@ def _read_toml(path: Path) -> Mapping[str, object] | None:
 
 
 def _read_yaml(path: Path) -> Mapping[str, object]:
-    import yaml
-
     class Loader(yaml.SafeLoader):
         """Keeps text as written: the version 1.10 is not 1.1, and the prefix OFF is not false."""
 

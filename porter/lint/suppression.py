@@ -5,6 +5,8 @@ from __future__ import annotations
 import ast
 import contextlib
 import re
+import tokenize
+import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -122,9 +124,6 @@ def _is_exempt(selector: Selector, codes: frozenset[str]) -> bool:
 
 def _python_comments(document: Document) -> Iterator[_Comment]:
     """In a broken file, the comments before the place where the tokenizer gives up."""
-    import tokenize
-    import warnings
-
     lines = (line.rstrip("\r\n") + "\n" for line in document.lines)
     between_statements = True
     with warnings.catch_warnings(), contextlib.suppress(tokenize.TokenError, SyntaxError):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from porter.lint.checker import is_python
-from porter.lint.findings import Fault
+from porter.lint.findings import Finding, rule_finding
 from porter.lint.registry import rules_matching
 from porter.lint.rule import Diagnostic, Options
 from porter.lint.suppression import UNUSED, Directive, Selector, Suppressions
@@ -14,7 +14,7 @@ from porter.rewrite.edits import Fix, Location, Overwrite
 from porter.source.document import Document, Span
 
 
-def unused_faults(document: Document, idle: Collection[Selector]) -> Iterator[Fault]:
+def unused_findings(document: Document, idle: Collection[Selector]) -> Iterator[Finding]:
     [rule] = rules_matching(UNUSED)
     suppressions = Suppressions(document, is_python(document.path))
     by_directive: dict[Directive, list[str]] = {}
@@ -35,8 +35,8 @@ def unused_faults(document: Document, idle: Collection[Selector]) -> Iterator[Fa
             title, edit = f"Take out {named}", Overwrite(brackets, f"[{', '.join(kept)}]")
         else:
             title, edit = "Remove the comment", Overwrite(_with_reason(document, directive), "")
-        report = Diagnostic(at, message, Fix(title, (edit,), safe=False))
-        yield Fault.reported(rule(Options()), report, document)
+        diagnostic = Diagnostic(at, message, Fix(title, (edit,), safe=False))
+        yield rule_finding(rule(Options()), diagnostic, document)
 
 
 def _with_reason(document: Document, directive: Directive) -> Location:

@@ -1,4 +1,4 @@
-"""The conditions that the work runs under: stack, garbage collector and cores."""
+"""The processes that check files, and their limits for recursion and garbage collection."""
 
 from __future__ import annotations
 
@@ -9,13 +9,17 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from porter.errors import PorterError
-from porter.lint import garbage
 from porter.processes import follow_parent
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 RECURSION_LIMIT = 10_000
+GC_THRESHOLDS = (1_500_000, 0, 0)
+"""The checker collects between files, so this is only a backstop for one huge file.
+
+At Python's default of 700, scanning syntax trees nearly doubles the time of a check.
+"""
 
 _work: Callable[[Any], Any]
 
@@ -35,13 +39,13 @@ def spread(work: Callable[[Item], Result], items: Sequence[Item], processes: int
     """`work` on each item, in order. Each process gets one copy of `work`, to keep caches in."""
     processes = min(processes, len(items))
     if processes < 2:
-        return [_on_a_wide_stack(work, item) for item in items]
+        return [work(item) for item in items]
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
     try:
         pool = ProcessPoolExecutor(processes, initializer=_start_worker, initargs=(work,))
     except (OSError, NotImplementedError):  # Some containers have no semaphores.
-        return [_on_a_wide_stack(work, item) for item in items]
+        return [work(item) for item in items]
     try:
         return list(pool.map(_run, items, chunksize=max(1, len(items) // (processes * 16))))
     except BrokenProcessPool:
@@ -52,7 +56,7 @@ def spread(work: Callable[[Item], Result], items: Sequence[Item], processes: int
 
 def _make_room() -> None:
     sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
-    gc.set_threshold(*garbage.THRESHOLDS)
+    gc.set_threshold(*GC_THRESHOLDS)
 
 
 def _start_worker(work: Callable[[Any], Any]) -> None:
@@ -63,14 +67,4 @@ def _start_worker(work: Callable[[Any], Any]) -> None:
 
 
 def _run(item: object) -> Any:
-    return _on_a_wide_stack(_work, item)
-
-
-def _on_a_wide_stack(work: Callable[[Item], Result], item: Item) -> Result:
-    """CPython keeps frames in blocks of 16 KiB, and asks the system for one each time that a call
-    crosses an edge. This frame claims 1 MiB, so it gets a block of 2 MiB with room for the rest.
-    """
-    return work(item)
-
-
-_on_a_wide_stack.__code__ = _on_a_wide_stack.__code__.replace(co_stacksize=2**17)
+    return _work(item)

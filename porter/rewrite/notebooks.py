@@ -10,10 +10,10 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from porter.rewrite.text import CannotRewrite, TextEdit, splice
-from porter.source.document import Document
+from porter.source.document import Cell, Document
 from porter.source.errors import SourceError
 from porter.source.magics import margin
-from porter.source.notebook import Cell, as_script
+from porter.source.notebook import as_script
 from porter.source.parsing import parse
 
 _STRING = re.compile(r'"([^"\\]*(?:\\.[^"\\]*)*)"')

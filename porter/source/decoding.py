@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import codecs
-import re
+import tokenize
+from contextlib import suppress
 from pathlib import Path
 
+from porter.encoding import as_text, guess_encoding
 from porter.source.document import NOTEBOOK_SUFFIX, Document
 from porter.source.errors import SourceError, describe
 from porter.source.limits import admit_file, max_bytes
+from porter.source.notebook import as_script
 
-_GLIMPSED_BYTES = 2**16
+_HEAD_BYTES = 2**16
 _BOMS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
-_CODING_LINE = re.compile(
-    rb"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n|\r|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)"
-)
+"""A document keeps its mark and its byte order, so that it is saved with the same."""
+_NAMES = {"gb18030": "GBK", "utf-16-le": "UTF-16", "utf-16-be": "UTF-16"}
 
 
 def read(path: Path) -> Document:
@@ -33,84 +35,68 @@ def read(path: Path) -> Document:
 def glimpse(path: Path) -> Document:
     """The start of a file that `read` refuses, which is enough to tell what kind it is."""
     with path.open("rb") as file:
-        return Document(path, file.read(_GLIMPSED_BYTES).decode("utf-8-sig", "replace"))
+        return Document(path, as_text(file.read(_HEAD_BYTES)))
 
 
 def decode(path: Path, data: bytes) -> Document:
     admit_file(path, data)
-    document = _text(path, data)
-    if path.suffix != NOTEBOOK_SUFFIX:
-        return document
-    from porter.source.notebook import as_script
-
-    return as_script(document)
-
-
-def _text(path: Path, data: bytes) -> Document:
-    """Decode by the BOM, else the coding line, else as UTF-8, else as GBK."""
-    bom = next((bom for bom in _BOMS if data.startswith(bom)), b"")
-    body = data[len(bom) :]
-    declared = None if path.suffix.lower() in (".yaml", ".yml") else _declared(body)
-    expected = _BOMS.get(bom) or _codec(declared) or "utf-8"
-    try:
-        return Document(path, body.decode(expected), expected, bom)
-    except UnicodeError as error:
-        start = getattr(error, "start", 0)
-    # A Western encoding can pass for GBK, but its letters outside ASCII seldom come in pairs.
-    chinese = ("gbk", "gb18030") if re.search(rb"[\x81-\xfe]{2}", body) else ()
-    for encoding in () if bom else ("utf-8", *chinese):
-        try:
-            return Document(path, body.decode(encoding), encoding)
-        except UnicodeError:
-            continue
-    other_remedy = ", or name its encoding in a coding line" if path.suffix in ("", ".py") else ""
-    raise SourceError(
-        "unreadable-file",
-        f"Cannot decode the file: byte 0x{body[start]:02x} is not valid {expected.upper()}; "
-        f"save it as UTF-8{other_remedy}",
-        body.count(b"\n", 0, start) + 1,
-    )
+    if path.suffix not in ("", ".py"):
+        document = _document(path, data, guess_encoding(data) or "utf-8")
+        return as_script(document) if path.suffix == NOTEBOOK_SUFFIX else document
+    with suppress(SyntaxError, LookupError, SourceError):
+        return _document(path, data, _python_encoding(data))
+    # Python will refuse this script, but it can be checked. Latin-1 keeps any byte through a fix.
+    return _document(path, data, guess_encoding(data) or "latin-1")
 
 
 def encode(document: Document) -> bytes:
     return document.bom + document.stored.encode(document.encoding)
 
 
-def encoding_fault(document: Document) -> SourceError | None:
+def encoding_name(document: Document) -> str:
+    """As an editor shows it."""
+    return _NAMES.get(document.encoding, document.encoding.upper())
+
+
+def encoding_error(document: Document) -> SourceError | None:
     """Why Python will refuse the encoding of a script that porter could decode, if it will."""
-    actual = document.encoding
+    actual, data = encoding_name(document), encode(document)
     if document.notebook:
-        message = f"The notebook is {actual.upper()}, so Jupyter will refuse it; save it as UTF-8"
-        return None if actual == "utf-8" else SourceError("wrong-encoding", message)
-    declared = _declared(document.text[:4096].encode(errors="replace"))
-    if actual.startswith("utf-16"):
-        fault, remedy = "The file is UTF-16", "save it as UTF-8"
-    elif declared and not _codec(declared):
-        fault, remedy = f"The coding line names no known encoding ('{declared}')", "correct it"
-    elif (_codec(declared) or "utf-8") == actual:
-        return None
-    elif declared:
-        fault = f"The file is {actual.upper()} but its coding line says '{declared}'"
-        remedy = "make the two agree"
-    else:
-        fault = f"The file is {actual.upper()} and has no coding line"
-        remedy = f"save it as UTF-8, or start it with `# coding: {actual}`"
-    return SourceError("wrong-encoding", f"{fault}, so Python will not run it; {remedy}")
-
-
-def _declared(data: bytes) -> str | None:
-    match = _CODING_LINE.match(data)
-    return match[1].decode() if match else None
-
-
-def _codec(declared: str | None) -> str | None:
-    """The standard name of a text encoding. Like Python, allows a tail such as `utf-8-unix`."""
-    if declared is None:
-        return None
-    name = declared.lower().replace("_", "-")
-    stems = ("utf-8", "latin-1", "iso-8859-1", "iso-latin-1")
-    name = next((stem for stem in stems if name.startswith(f"{stem}-")), name)
+        message = f"The notebook is {actual}, so Jupyter will refuse it; save it as UTF-8"
+        return None if actual == "UTF-8" else SourceError("wrong-encoding", message)
     try:
-        return codecs.lookup(name).name if b"#".decode(name) == "#" else None
-    except (LookupError, UnicodeError):
-        return None
+        data.decode(_python_encoding(data))
+    except (SyntaxError, LookupError):
+        problem = "contradicts the byte order mark, or " if document.bom else ""
+        message = f"The coding line {problem}names no known encoding, so Python will not run it"
+        return SourceError("wrong-encoding", f"{message}; correct it")
+    except UnicodeDecodeError as error:
+        remedy = "" if document.bom else ", or name its encoding in a coding line"
+        message = (
+            f"The file is not {error.encoding.upper()} but seems to be {actual}, so Python will "
+            f"not run it; save it as UTF-8{remedy}"
+        )
+        return SourceError("wrong-encoding", message)
+    return None
+
+
+def _python_encoding(data: bytes) -> str:
+    """By the byte order mark or the coding line. Raises `SyntaxError` if that line is wrong."""
+    # Unlike the interpreter, `tokenize` refuses a coding line that is not itself valid UTF-8.
+    lines = data[:_HEAD_BYTES].decode(errors="replace").encode().splitlines(keepends=True)
+    return tokenize.detect_encoding(iter(lines).__next__)[0]
+
+
+def _document(path: Path, data: bytes, encoding: str) -> Document:
+    bom = next(filter(data.startswith, _BOMS), b"")
+    encoding = _BOMS.get(bom) or codecs.lookup(encoding).name.removesuffix("-sig")
+    body = data.removeprefix(bom)
+    try:
+        return Document(path, body.decode(encoding), encoding, bom)
+    except UnicodeError as error:
+        start = getattr(error, "start", 0)
+    message = (
+        f"Cannot decode the file: byte 0x{body[start]:02x} is not valid {encoding.upper()}; "
+        "save it as UTF-8"
+    )
+    raise SourceError("unreadable-file", message, body.count(b"\n", 0, start) + 1)

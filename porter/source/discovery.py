@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 import re
 import stat
@@ -10,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from porter.encoding import as_text
 from porter.errors import PorterError
 from porter.source.document import NOTEBOOK_SUFFIX
 from porter.source.errors import describe
@@ -198,10 +198,10 @@ def _is_script_without_suffix(path: Path) -> bool:
         return False
     try:
         with path.open("rb") as file:
-            head = file.read(2**14).removeprefix(codecs.BOM_UTF8)
+            head = as_text(file.read(2**14))
     except OSError:
         return True  # So that it is reported as unreadable.
-    if head.startswith(b"#!"):
-        return b"python" in head.partition(b"\n")[0]
-    an_import = rb"(?m)^(import [\w.]+( as \w+|, .*)?|from [\w.]+ import .*)\s*(#.*)?$"
+    if head.startswith("#!"):
+        return "python" in head.partition("\n")[0]
+    an_import = r"(?m)^(import [\w.]+( as \w+|, .*)?|from [\w.]+ import .*)\s*(#.*)?$"
     return re.search(an_import, head) is not None

@@ -8,10 +8,7 @@ from bisect import bisect_right
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:
-    from porter.source.notebook import Notebook
+from typing import NamedTuple
 
 NOTEBOOK_SUFFIX = ".ipynb"
 PAGE_BREAK = "\f"
@@ -42,6 +39,28 @@ class Line(NamedTuple):
 
     def __str__(self) -> str:
         return f"line {self.number}" + (f" of cell {self.cell}" if self.cell else "")
+
+
+class Cell(NamedTuple):
+    """A Python cell. `number` counts cells of every kind from 1."""
+
+    number: int
+    source: str
+    start: int
+    """Where the cell starts in the script's text."""
+    line: int
+    code: str
+    """Its part of that text: `source` with the magics masked, and with a last line end."""
+
+
+class Notebook(NamedTuple):
+    json: str
+    cells: list[Cell]
+
+    def cell_at(self, line: int) -> Cell | None:
+        """The cell that holds a line of the script."""
+        count = bisect_right(self.cells, line, key=lambda cell: cell.line)
+        return self.cells[count - 1] if count else None
 
 
 class Document:

@@ -4,38 +4,15 @@ from __future__ import annotations
 
 import json
 import re
-from bisect import bisect_right
-from typing import Any, NamedTuple
+from typing import Any
 
-from porter.source.document import PAGE_BREAK, Document
+from porter.source.document import PAGE_BREAK, Cell, Document, Notebook
 from porter.source.errors import SourceError
 from porter.source.limits import admit_code, admit_json
 from porter.source.magics import masked
 
 _BETWEEN_CELLS = f"{PAGE_BREAK}\n"
 _OTHER_KERNELS = re.compile(r"ir|swift|bash|scala|java|javascript|rust|octave|(julia|xcpp)[-.\d]*")
-
-
-class Cell(NamedTuple):
-    """A Python cell. `number` counts cells of every kind from 1."""
-
-    number: int
-    source: str
-    start: int
-    """Where the cell starts in the script's text."""
-    line: int
-    code: str
-    """Its part of that text: `source` with the magics masked, and with a last line end."""
-
-
-class Notebook(NamedTuple):
-    json: str
-    cells: list[Cell]
-
-    def cell_at(self, line: int) -> Cell | None:
-        """The cell that holds a line of the script."""
-        count = bisect_right(self.cells, line, key=lambda cell: cell.line)
-        return self.cells[count - 1] if count else None
 
 
 def as_script(file: Document) -> Document:

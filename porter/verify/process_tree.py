@@ -1,6 +1,6 @@
 """The processes that one command has started, and a watchdog that ends them if porter is killed.
 
-The watchdog is this file, run as a script, so it imports only the standard library.
+The watchdog is this file, run as a script, so it imports nothing of porter.
 """
 
 from __future__ import annotations
@@ -14,76 +14,62 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+
+import psutil
 
 GRACE_SECONDS = 3
 MARK = "PORTER_RUN"
 """The variable that every process of a run inherits. Its value is the run's scratch folder."""
 
 
-class _Process(NamedTuple):
-    pid: int
-    parent: int
-    session: int
-    born: int
-    """Tells it from a later process with the same number."""
-
-
 class ProcessTree:
-    """A session leader and its descendants, even those that a launcher gave their own sessions.
-
-    Without /proc, only the leader's process group is known.
-    """
+    """A session leader and its descendants, even those that a launcher gave their own sessions."""
 
     def __init__(self, leader: int | None, scratch: Path) -> None:
         self._leader = leader
-        self._mark = os.fsencode(f"{MARK}={scratch}")
-        self._belongs: dict[tuple[int, int], bool] = {}
+        self._mark = str(scratch)
+        self._belongs: dict[psutil.Process, bool] = {}
 
-    def living(self) -> set[int]:
+    def living(self) -> list[psutil.Process]:
         """Call this often: one that drops both session and variable is known only by its parent."""
-        table = list(_processes())
-        members = {process.pid for process in table if self._is_member(process)}
-        while more := {process.pid for process in table if process.parent in members} - members:
+        parents = {
+            process: process.info["ppid"]
+            for process in psutil.process_iter(["ppid", "status"])
+            if process.info["status"] != psutil.STATUS_ZOMBIE
+        }
+        members = {process.pid for process in parents if self._is_member(process)}
+        while more := {child.pid for child in parents if parents[child] in members} - members:
             members |= more
-        self._belongs = {(process.pid, process.born): process.pid in members for process in table}
-        return members
+        self._belongs = {process: process.pid in members for process in parents}
+        return [process for process in parents if process.pid in members]
 
     def end(self) -> None:
-        if sys.platform == "win32":
-            with suppress(OSError):
-                if self._leader:
-                    os.kill(self._leader, signal.SIGTERM)
-            return
         try:
             deadline = time.monotonic() + GRACE_SECONDS
-            alive = self._signal(signal.SIGTERM)
-            while alive and time.monotonic() < deadline:
+            _signal_each(self.living(), psutil.Process.terminate)
+            while self.living() and time.monotonic() < deadline:
                 time.sleep(0.05)
-                alive = self._signal(0)
         finally:
-            self._signal(signal.SIGKILL)
+            _signal_each(self.living(), psutil.Process.kill)
+            if self._leader and sys.platform != "win32":
+                with suppress(OSError):  # This also reaches one that was forked just now.
+                    os.killpg(self._leader, signal.SIGKILL)
 
-    def _is_member(self, process: _Process) -> bool:
-        if (known := self._belongs.get((process.pid, process.born))) is not None:
-            return known
-        with suppress(OSError):
-            if self._mark in Path(f"/proc/{process.pid}/environ").read_bytes().split(b"\0"):
+    def _is_member(self, process: psutil.Process) -> bool:
+        if process in self._belongs:
+            return self._belongs[process]
+        with suppress(psutil.Error, OSError):
+            if process.environ().get(MARK) == self._mark:
                 return True
-        return process.session == self._leader
+        with suppress(OSError):
+            return sys.platform != "win32" and os.getsid(process.pid) == self._leader
+        return False
 
-    def _signal(self, number: int) -> bool:
-        """Tells whether any process was there to receive it."""
-        members, reached = self.living(), False
-        with suppress(ProcessLookupError, PermissionError):
-            if self._leader:
-                os.killpg(self._leader, number)
-                reached = not os.path.isdir("/proc/self")  # With /proc, zombies do not count.
-        for pid in members:
-            with suppress(ProcessLookupError, PermissionError):
-                if os.getpgid(pid) != self._leader:
-                    os.kill(pid, number)
-        return reached or bool(members)
+
+def _signal_each(processes: list[psutil.Process], send: Callable[[psutil.Process], None]) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            send(process)
 
 
 @contextmanager
@@ -93,7 +79,7 @@ def watchdog(scratch: Path) -> Iterator[Callable[[int], object]]:
     The watchdog acts when its input closes, which happens however this process ends.
     """
     with subprocess.Popen(
-        [sys.executable, "-I", "-S", __file__, scratch],
+        [sys.executable, __file__, scratch],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -111,14 +97,6 @@ def _watch(scratch: Path) -> None:
     leader = sys.stdin.read()
     ProcessTree(int(leader) if leader else None, scratch).end()
     shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _processes() -> Iterator[_Process]:
-    for folder in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError, ValueError, IndexError):
-            fields = (folder / "stat").read_bytes().rpartition(b")")[2].split()
-            if fields[0] != b"Z":
-                yield _Process(int(folder.name), int(fields[1]), int(fields[3]), int(fields[19]))
 
 
 if __name__ == "__main__":

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from porter.gxnpuc.config import Config, config_in
 from porter.gxnpuc.detection import looks_like_config
+from porter.gxnpuc.model import Model
 from porter.lint.rule import Diagnostic, DocumentRule, Neighbours
 from porter.source.document import Document
-
-if TYPE_CHECKING:
-    from porter.gxnpuc.config import Config
-    from porter.gxnpuc.model import Model
 
 EXPORT_WORDS = (
     *("write_graph", "convert_variables_to_constants", "freeze_graph", "export_meta_graph"),
@@ -29,7 +26,7 @@ class ConfigRule(DocumentRule):
         return looks_like_config(document.text)
 
     def check(self, document: Document, neighbours: Neighbours) -> Iterator[Diagnostic]:
-        return self.examine(read(document))
+        return self.examine(config_in(document))
 
     def examine(self, config: Config) -> Iterator[Diagnostic]:
         raise NotImplementedError
@@ -44,9 +41,3 @@ class GraphRule(ConfigRule):
 
     def compare(self, config: Config, model: Model) -> Iterator[Diagnostic]:
         raise NotImplementedError
-
-
-def read(document: Document) -> Config:
-    from porter.gxnpuc.config import config_in  # Brings in the YAML parser.
-
-    return config_in(document)

@@ -2,17 +2,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from porter.gxnpuc.config import Config
+from porter.gxnpuc.config_yaml import YamlValue
 from porter.gxnpuc.words import known_key, whole_number
 from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
-
-if TYPE_CHECKING:
-    from porter.gxnpuc.config import Config
-    from porter.gxnpuc.config_yaml import YamlValue
-
 
 _SEVERAL = r"[(\[\uff08\u3010]?\s*\d{1,9}(\s*[\s,x*\uff0c\u3001]\s*\d{1,9})+,?\s*[)\]\uff09\u3011]?"
 _OPEN = (None, "None", "none", "?", -1)

@@ -1,16 +1,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from porter.gxnpuc.config import Config, Setting
 from porter.gxnpuc.schema import cores, keys
 from porter.gxnpuc.words import in_another_case, listed
 from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
-
-if TYPE_CHECKING:
-    from porter.gxnpuc.config import Config, Setting
 
 
 class BadValue(ConfigRule):

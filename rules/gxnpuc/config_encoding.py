@@ -1,16 +1,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from porter.gxnpuc.config import Config
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Location
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
-from porter.source.decoding import encode
-
-if TYPE_CHECKING:
-    from porter.gxnpuc.config import Config
+from porter.source.decoding import encode, encoding_name
 
 _CHINESE = _examples.config("The chip", "芯片型号")
 
@@ -35,6 +32,6 @@ class ConfigEncoding(ConfigRule):
             data.decode()
         except UnicodeDecodeError as error:
             start = len(data[: error.start].decode(document.encoding, "ignore"))
-            name = document.encoding.upper().removesuffix("-LE").removesuffix("-BE")
+            name = encoding_name(document)
             message = f"The config is {name}, so gxnpuc will refuse it; save it as UTF-8"
             yield Diagnostic(Location(document.path, document.span(start, start)), message)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from porter.analysis.trace import Call, Trace
+from porter.gxnpuc.scripts import identities_without_input
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ModuleRule
 from porter.rewrite.edits import Code, Fix, SetArgument
@@ -30,8 +31,6 @@ class IdentityWithoutInput(ModuleRule):
         )
 
     def check(self, trace: Trace) -> Iterator[Diagnostic]:
-        from porter.gxnpuc.scripts import identities_without_input
-
         for call in identities_without_input(trace):
             fix = None
             if earlier := _rebound(call):

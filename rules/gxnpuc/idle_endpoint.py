@@ -1,15 +1,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from porter.gxnpuc.config import Config
+from porter.gxnpuc.model import Model
 from porter.lint.rule import Diagnostic, Severity
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import GraphRule
-
-if TYPE_CHECKING:
-    from porter.gxnpuc.config import Config
-    from porter.gxnpuc.model import Model
 
 
 class IdleEndpoint(GraphRule):

@@ -1,14 +1,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from porter.gxnpuc.config import Config
+from porter.gxnpuc.config_yaml import YamlTooLarge
 from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
-
-if TYPE_CHECKING:
-    from porter.gxnpuc.config import Config
 
 
 class InvalidYaml(ConfigRule):
@@ -32,8 +30,6 @@ class InvalidYaml(ConfigRule):
     good = (_examples.config(), _examples.config("CORENAME", "---\nCORENAME"))
 
     def examine(self, config: Config) -> Iterator[Diagnostic]:
-        from porter.gxnpuc.config_yaml import YamlTooLarge
-
         for repair in config.repairs:
             written = config.document.text[repair.start : repair.end].strip(" ")
             if written == ":":

@@ -2,15 +2,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from porter.gxnpuc.config import Config
 from porter.gxnpuc.words import known_key
 from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
-
-if TYPE_CHECKING:
-    from porter.gxnpuc.config import Config
 
 
 class MiscasedKey(ConfigRule):

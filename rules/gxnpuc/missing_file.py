@@ -2,16 +2,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from porter.gxnpuc.config import Config, Setting
 from porter.lint.registry import suggestion
 from porter.lint.rule import Diagnostic, Severity
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
 from porter.source.discovery import names_in
-
-if TYPE_CHECKING:
-    from porter.gxnpuc.config import Config, Setting
 
 
 class MissingFile(ConfigRule):

@@ -1,15 +1,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from porter.gxnpuc.config import Config
 from porter.gxnpuc.schema import keys
 from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
-
-if TYPE_CHECKING:
-    from porter.gxnpuc.config import Config
 
 
 class MissingKey(ConfigRule):

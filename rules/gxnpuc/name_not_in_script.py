@@ -2,18 +2,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from porter.gxnpuc.config import Config, config_in
+from porter.gxnpuc.config_yaml import YamlValue
+from porter.gxnpuc.scripts import builds_a_graph, given_names
 from porter.gxnpuc.words import hint, listed, without_index
 from porter.lint.rule import Diagnostic, Neighbours
 from porter.rules.gxnpuc import _examples
-from porter.rules.gxnpuc._rule import EXPORT_WORDS, ConfigRule, read
+from porter.rules.gxnpuc._rule import EXPORT_WORDS, ConfigRule
 from porter.source.document import Document
-
-if TYPE_CHECKING:
-    from porter.gxnpuc.config import Config
-    from porter.gxnpuc.config_yaml import YamlValue
-
 
 _SAVING_WORDS = ("Saver", ".save(", "save_model")
 _IN_A_SCOPE = _examples.SCRIPT.replace("y = tf.id", 'with tf.name_scope("head"):\n    y = tf.id')
@@ -39,9 +36,7 @@ class NameNotInScript(ConfigRule):
     good = ({**_examples.config(), "train.py": _examples.SCRIPT},)
 
     def check(self, document: Document, neighbours: Neighbours) -> Iterator[Diagnostic]:
-        from porter.gxnpuc.scripts import builds_a_graph, given_names
-
-        config = read(document)
+        config = config_in(document)
         items = [*config.names("INPUT_OPS"), *config.names("OUTPUT_OPS")]
         items = [item for item in items if not _is_settled_by_graph(config, item)]
         if not items or config.is_pytorch:

@@ -2,18 +2,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from math import inf
-from typing import TYPE_CHECKING
 
+from porter.gxnpuc.config import Config
+from porter.gxnpuc.graph import GraphNode
+from porter.gxnpuc.model import Model
 from porter.gxnpuc.schema import limits, ops, table
+from porter.gxnpuc.shape_inference import integers, is_channels_last
 from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import GraphRule
-
-if TYPE_CHECKING:
-    from porter.gxnpuc.config import Config
-    from porter.gxnpuc.graph import GraphNode
-    from porter.gxnpuc.model import Model
-
 
 _POOL = """\
 node {
@@ -50,8 +47,6 @@ class OpLimit(GraphRule):
 
 
 def _faults(node: GraphNode, model: Model, core: str) -> Iterator[str]:
-    from porter.gxnpuc.shape_inference import integers, is_channels_last
-
     most = limits(core)
     data, result = model.shapes.operand(node, 0), model.shapes.known.get(node.name)
     if node.op in (*_POOLS, *_CONVOLUTIONS) and not is_channels_last(node):

@@ -2,18 +2,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from porter.gxnpuc.config import Config
+from porter.gxnpuc.config_yaml import YamlValue
+from porter.gxnpuc.model import Model
 from porter.gxnpuc.words import hint, is_node_name, listed, without_index
 from porter.lint.rule import Diagnostic, Severity
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
-
-if TYPE_CHECKING:
-    from porter.gxnpuc.config import Config
-    from porter.gxnpuc.config_yaml import YamlValue
-    from porter.gxnpuc.model import Model
-
 
 _ENDS = ("INPUT_OPS", "OUTPUT_OPS")
 _MADE_BY_FOLDING = r"/_\d+__cf__\d+$"

@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis.trace import Trace
+from porter.gxnpuc.scripts import export_in, is_named
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ModuleRule
 from porter.rules.gxnpuc import _examples
@@ -32,8 +33,6 @@ class UnnamedInput(ModuleRule):
     )
 
     def check(self, trace: Trace) -> Iterator[Diagnostic]:
-        from porter.gxnpuc.scripts import export_in, is_named
-
         export = export_in(trace)
         for call in export.inputs if export else ():
             if not is_named(call):

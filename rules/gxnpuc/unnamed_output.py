@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis.trace import Trace
+from porter.gxnpuc import scripts
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ModuleRule
 from porter.rules.gxnpuc import _examples
@@ -25,8 +26,6 @@ class UnnamedOutput(ModuleRule):
     good = (_examples.SCRIPT,)
 
     def check(self, trace: Trace) -> Iterator[Diagnostic]:
-        from porter.gxnpuc import scripts
-
         export = scripts.export_in(trace)
         if not export or scripts.identities_without_input(trace):
             return

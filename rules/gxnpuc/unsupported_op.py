@@ -1,19 +1,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from porter.gxnpuc.config import Config
+from porter.gxnpuc.graph import GraphNode
+from porter.gxnpuc.model import Model
 from porter.gxnpuc.schema import cores, ops, table
 from porter.gxnpuc.words import listed
 from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import GraphRule
 from porter.tables import Table, api_set
-
-if TYPE_CHECKING:
-    from porter.gxnpuc.config import Config
-    from porter.gxnpuc.graph import GraphNode
-    from porter.gxnpuc.model import Model
 
 
 class UnsupportedOp(GraphRule):

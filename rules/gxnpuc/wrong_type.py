@@ -2,18 +2,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from porter.gxnpuc.config import Config, Setting
+from porter.gxnpuc.config_yaml import YamlValue
 from porter.gxnpuc.words import is_node_name, value_of, whole_number
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Fix, Overwrite
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
-
-if TYPE_CHECKING:
-    from porter.gxnpuc.config import Config, Setting
-    from porter.gxnpuc.config_yaml import YamlValue
-
 
 _KINDS: dict[str, tuple[tuple[type, ...], str]] = {
     "flag": ((bool,), "true or false"),

@@ -4,8 +4,8 @@ from porter.lint.rule import ToolRule
 class UnreadableFile(ToolRule):
     """The file cannot be read as text.
 
-    Permission was denied, the file holds null bytes, or its bytes fit neither the encoding that it
-    declares, nor UTF-8, nor GBK.
+    Permission was denied, the file holds null bytes, or its bytes do not fit its byte order mark. A
+    notebook or a config must also be in UTF-8, UTF-16 or GBK.
     """
 
     code = "PTR004"

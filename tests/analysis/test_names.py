@@ -71,14 +71,3 @@ def test_tables_expand_braces_and_prefer_exact_names():
     table = tables.Table([("a.* x.{y,\n z}.{1,2}", "first"), ("a.b", "second")])
     found = [table.get(name) for name in ("a.b", "a.c", "x.z.2", "x.y", "b")]
     assert found == ["second", "first", "first", None, None]
-
-
-def test_a_kept_table_never_outlives_its_text(tmp_path, monkeypatch):
-    monkeypatch.setattr("sys.dont_write_bytecode", False)
-    path, load = tmp_path / "table.yaml", tables.load.__wrapped__
-    for value in "12":
-        path.write_text(f"key: {value}")
-        assert load(path) == load(path) == {"key": value}
-    [kept] = (tmp_path / "__pycache__").iterdir()
-    kept.write_bytes(b"damaged")
-    assert load(path) == {"key": "2"}

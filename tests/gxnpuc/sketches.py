@@ -2,7 +2,7 @@
 
 import json
 
-from porter.gxnpuc.graph_protos import parse
+from porter.gxnpuc.graph_protos import TENSORFLOW
 
 
 def node(name, op, *inputs, shape=None, extra=""):
@@ -38,4 +38,4 @@ def saved_model(*meta_graphs):
 
 
 def binary(text, message="GraphDef"):
-    return parse(message, text).SerializeToString()
+    return TENSORFLOW.parse(message, text).SerializeToString()

@@ -14,7 +14,7 @@ from porter import PorterError
 from porter.cli.group import porter
 from porter.gxnpuc import build, init
 from porter.gxnpuc.freezing import find_trained, freeze
-from porter.gxnpuc.graph import read_graph
+from porter.gxnpuc.graph_reader import read_graph
 from porter.gxnpuc.toolchain import ExternalTool
 from tests.support.runtimes import LOCAL, Runtime
 

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from porter.gxnpuc import graph_reader
-from porter.gxnpuc.graph import Graph, GraphError, GraphNode, node_name, read_graph
+from porter.gxnpuc.graph import Graph, GraphError, GraphNode, node_name
+from porter.gxnpuc.graph_reader import read_graph
 from tests.gxnpuc.sketches import binary, linear, meta_graph, node, saved_model
 
 SERVED = meta_graph(linear(), inputs={"x": "input_x:0"}, outputs={"y": "product:0"})

@@ -6,8 +6,7 @@ from click.testing import CliRunner
 
 from porter import PorterError, check, gxnpuc
 from porter.cli.group import porter
-from porter.gxnpuc.cores import CORES
-from porter.gxnpuc.schema import table
+from porter.gxnpuc.schema import cores
 from tests.gxnpuc.sketches import binary, linear, meta_graph, node, saved_model
 from tests.support.linting import write
 
@@ -37,11 +36,7 @@ def ends():
     return config()["INPUT_OPS"], config()["OUTPUT_OPS"]
 
 
-def test_the_rules_know_the_same_cores():
-    assert table("schema")["cores"] == CORES
-
-
-@pytest.mark.parametrize("core", [*CORES, "v100"])
+@pytest.mark.parametrize("core", [*cores(), "v100"])
 def test_the_config_is_clean_for_every_core(core):
     write(Path(), {"model_samples.txt": "0," * 8 + "\n"})
     result = init(linear(), "--core", core)

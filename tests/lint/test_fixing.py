@@ -33,6 +33,12 @@ def test_dry_run_writes_nothing(tmp_path):
     assert (result.findings, result.ok) == ((), False)
 
 
+def test_bytes_of_no_known_encoding_survive_a_fix(tmp_path):
+    comments = "# résumé\n".encode("latin-1") + "# 训练\n".encode() + b"# \xff\x81\n"
+    assert fixed(tmp_path, comments + b"old()\n") == comments + b"new()\n"
+    assert [finding.name for finding in porter.check().findings] == ["wrong-encoding"]
+
+
 def test_undeclared_gbk_is_reported_and_still_fixed(tmp_path):
     assert fixed(tmp_path, "old('训练')\r\n".encode("gbk")) == "new('训练')\r\n".encode("gbk")
     assert codes_left(porter.check()) == ["PTR005"]

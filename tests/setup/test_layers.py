@@ -32,3 +32,12 @@ def test_a_stray_import_breaks_its_contract(package, imported, contract, shell, 
     output = shell.run(LINT_IMPORTS, "--no-cache", cwd=tmp_path, status=1)
     assert f"{contract} BROKEN" in output
     assert f"porter.{package}.stray -> {imported}" in output
+
+
+def test_a_circle_is_found_even_inside_a_function(shell, tmp_path):
+    shutil.copytree(ROOT / "porter", tmp_path / "porter")
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    with (tmp_path / "porter" / "source" / "document.py").open("a") as file:
+        file.write("def stray():\n    import porter.source.decoding\n")
+    output = shell.run(LINT_IMPORTS, "--no-cache", cwd=tmp_path, status=1)
+    assert "No import circles BROKEN" in output

@@ -54,6 +54,11 @@ def test_ignores_exactly_what_git_ignores(tmp_path):
         assert found(tmp_path) == found(tmp_path, *names) == expected, ignores
 
 
+def test_an_invalid_pattern_is_skipped_as_git_does(tmp_path):
+    write(tmp_path, {".gitignore": "build\\\n[z-a]\n!\nb.py\n", "a.py": "", "b.py": ""})
+    assert found(tmp_path) == {"a.py"}
+
+
 def test_gitignore_above_a_repository_does_not_reach_into_it(tmp_path):
     write(tmp_path, {".gitignore": "*", "repo/.git/HEAD": "", "repo/a.py": ""})
     assert found(tmp_path, "repo") == found(tmp_path, "repo/a.py") == {"repo/a.py"}

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from porter.source import workspace
-from porter.source.decoding import decode, encode, encoding_fault
+from porter.source.decoding import decode, encode, encoding_error
 from porter.source.errors import SourceError
 from porter.source.parsing import parse
 
@@ -28,26 +28,29 @@ def refusal(data):
         ("# -*- coding: UTF8 -*-\n", "utf-8", None),
         ("# coding: utf-8-unix\n", "utf-8", None),
         ("# coding=gbk\n", "gbk", None),
+        ("# coding: gbk 编码\n", "gbk", None),
+        ("# a\r# coding: gbk\r", "gbk", None),
         ("#!/usr/bin/python\r\n# coding: cp936\r\n", "gbk", None),
-        ("", "gbk", "GBK and has no coding line"),
-        ("x = 1\n# coding: gbk\n", "gbk", "GBK and has no coding line"),
-        ("# coding: utf-8\n", "gbk", "GBK but its coding line says 'utf-8'"),
-        ("# coding: ascii\n", "utf-8", "UTF-8 but its coding line says 'ascii'"),
-        ("# coding: gbk\n", "utf-8-sig", "UTF-8 but its coding line says 'gbk'"),
+        ("", "gbk", "not UTF-8 but seems to be GBK"),
+        ("x = 1\n# coding: gbk\n", "gbk", "not UTF-8 but seems to be GBK"),
+        ("# coding: utf-8\n", "gbk", "not UTF-8 but seems to be GBK"),
+        ("# coding: ascii\n", "utf-8", "not ASCII but seems to be UTF-8"),
+        ("# coding: gbk\n", "utf-8-sig", "contradicts the byte order mark"),
         ("# coding: hex\n", "utf-8", "no known encoding"),
         ("", "utf-16", "UTF-16"),
+        ("\ufeff", "utf-16-be", "UTF-16"),
     ],
 )
 def test_decodes_and_says_when_python_would_refuse(head, encoding, fault):
     data = (head + TEXT).encode(encoding)
     document = decode(PATH, data)
-    assert document.text == head + TEXT
+    assert document.text == head.removeprefix("\ufeff") + TEXT
     assert encode(document) == data
     if fault is None:
-        assert encoding_fault(document) is None
+        assert encoding_error(document) is None
         compile(data, "train.py", "exec")
     else:
-        assert fault in encoding_fault(document).message
+        assert fault in encoding_error(document).message
         with pytest.raises((SyntaxError, ValueError)):
             compile(data, "train.py", "exec")
 
@@ -71,7 +74,7 @@ def test_decodes_and_says_when_python_would_refuse(head, encoding, fault):
         ("x = 1\nfrom __future__ import division\n", "syntax-error", 2),
         ("f(a=1, a=2)\n", "syntax-error", 1),
         ("x = 1\n\0\n", "unreadable-file", 2),
-        ("x = 1\n# résumé\n".encode("latin-1"), "unreadable-file", 2),
+        (b"\xef\xbb\xbfx = 1\n# r\xe9sum\xe9\n", "unreadable-file", 2),
         pytest.param("x = " + "(" * 5000 + ")" * 5000, "too-complex", 1, id="brackets"),
         pytest.param("x = " + "-" * 100_000 + "1", "too-complex", 1, id="signs"),
     ],

@@ -16,6 +16,7 @@ from io import BufferedIOBase, BufferedReader
 from pathlib import Path
 from typing import cast
 
+from porter.encoding import guess_encoding
 from porter.errors import PorterError
 
 STDIN = "-"
@@ -78,7 +79,7 @@ def chunks(path: str) -> Iterator[bytes]:
         content = stack.enter_context(unpack(stream)) if unpack else stream
         # One read of the source at a time, so that all before a truncation is still given.
         pieces = iter(partial(content.read1, CHUNK), b"")
-        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        if guess_encoding(start[:4]) == "utf-16":
             yield from (text.encode() for text in codecs.iterdecode(pieces, "utf-16", "replace"))
         else:
             yield from pieces

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from porter.cli.terminal import printable
-from porter.lint.results import Finding
+from porter.lint.findings import Finding
 from porter.source.discovery import real, repository_root
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from porter.cli.ci.annotations import Annotation, annotated
 from porter.cli.terminal import printable
-from porter.lint.results import Finding
+from porter.lint.findings import Finding
 
 _IN_MESSAGE = {ord(char): f"%{ord(char):02X}" for char in "%\r\n"}
 _IN_PROPERTY = {ord(char): f"%{ord(char):02X}" for char in "%\r\n:,"}

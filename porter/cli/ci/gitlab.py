@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 
 from porter.cli.ci.annotations import Annotation, annotated
-from porter.lint.results import Finding
+from porter.lint.findings import Finding
 
 _SEVERITIES = {"error": "major", "warning": "minor"}
 

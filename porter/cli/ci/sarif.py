@@ -9,9 +9,9 @@ from importlib.metadata import version
 from urllib.parse import quote
 
 from porter.cli.ci.annotations import Annotation, annotated
-from porter.cli.explain import description, gist
+from porter.cli.rule_docs import description, gist
+from porter.lint.findings import Finding
 from porter.lint.registry import FAMILIES, all_rules, family
-from porter.lint.results import Finding
 from porter.lint.rule import Rule
 
 _SCHEMA = (

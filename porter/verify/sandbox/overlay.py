@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import ctypes
 import os
-import re
 import stat
 import subprocess
 import time
@@ -18,6 +17,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import IO
+
+import psutil
 
 from porter.runtime.guard.shared import SYSTEM
 from porter.verify.sandbox.base import Sandbox, spawn
@@ -124,16 +125,12 @@ def _bind_read_only(point: Path, target: Path) -> None:
 
 def _mount_points() -> list[Path]:
     """Each comes after those above it."""
-    table = Path("/proc/self/mountinfo").read_bytes().splitlines()
-    points = (
-        re.sub(rb"\\(\d{3})", lambda code: bytes([int(code[1], 8)]), row.split(b" ")[4])
-        for row in table
-    )
-    return sorted({Path("/"), *(Path(os.fsdecode(point)) for point in points)})
+    return sorted({Path("/"), *(Path(it.mountpoint) for it in psutil.disk_partitions(all=True))})
 
 
 def _sockets(mounts: Sequence[Path]) -> Iterator[Path]:
     """No connection passes through an overlay. A host's sockets come in mounts of their own."""
+    # psutil would leave out a socket whose path holds a space.
     rows = (row.split(maxsplit=7) for row in Path("/proc/net/unix").read_bytes().splitlines())
     paths = {Path(os.fsdecode(row[7])) for row in rows if row[7:] and row[7].startswith(b"/")}
     for point in mounts:

@@ -1,17 +1,38 @@
-"""The rules as a Markdown page, which is `docs/rules.md`."""
+"""The documentation of a rule as text, and of all rules as the page `docs/rules.md`."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from inspect import cleandoc
 from itertools import groupby
+from textwrap import dedent, fill
 
-from porter.cli.explain import description, example_text, gist, wrap
 from porter.lint.registry import FAMILIES, family
-from porter.lint.rule import DocumentRule, Rule
+from porter.lint.rule import DocumentRule, Example, Rule
 
 
-def reference(rules: Sequence[type[Rule]]) -> Iterator[str]:
+def description(rule: type[Rule]) -> str:
+    return cleandoc(rule.__doc__ or "")
+
+
+def gist(rule: type[Rule]) -> str:
+    return description(rule).partition("\n")[0]
+
+
+def wrap(text: str) -> str:
+    return fill(" ".join(text.split()), 96, break_long_words=False, break_on_hyphens=False)
+
+
+def example_text(example: Example | bytes) -> str:
+    if isinstance(example, bytes):
+        example = example.decode("ascii", "backslashreplace")
+    if isinstance(example, str):
+        return dedent(example).strip("\n").replace("\0", r"\x00")
+    return "\n\n".join(f"# {name}\n{example_text(text)}" for name, text in example.items())
+
+
+def markdown_page(rules: Sequence[type[Rule]]) -> Iterator[str]:
     """The page's blocks: an index, then each family in full."""
     yield "# Rules"
     yield "Written from the rules by `porter explain --markdown`. `porter explain CODE` shows one."
