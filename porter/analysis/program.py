@@ -42,10 +42,6 @@ class Program(Trace):
     def _visits(self) -> Counter[ast.AST]:
         return Counter(call.node for call in self.of(Call))
 
-    @property
-    def is_ported(self) -> bool:
-        return not self.packages.isdisjoint({"npu_bridge", "npu_device"})
-
     def version(self, setting: str | None) -> Version | None:
         """The framework's version from the setting, or else the least that the code allows."""
         return parse_version(setting) or self._inferred_version

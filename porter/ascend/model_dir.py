@@ -96,13 +96,10 @@ def _config_parameter(spec: Spec) -> list[Edit] | None:
         return [] if function else None
     signature = function.args
     has_stars = signature.vararg or signature.kwonlyargs or signature.kwarg
-    if has_stars or not signature.args or "config" in _names_in(function):
+    is_taken = any(isinstance(n, ast.Name) and n.id == "config" for n in ast.walk(function))
+    if has_stars or not signature.args or is_taken:
         return None
     return [AddParameter(at(spec.call, function), "config")]
-
-
-def _names_in(function: ast.FunctionDef) -> set[str]:
-    return {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
 
 
 def _name_of_folder(spec: Spec) -> str | None:

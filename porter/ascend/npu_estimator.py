@@ -8,13 +8,13 @@ from typing import NamedTuple
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Site
 from porter.analysis.values import Instance, Value
-from porter.ascend.packages import adapter_name
+from porter.ascend.packages import call_instead, is_ported
 from porter.frameworks.tensorflow.estimators import estimators_of, train_op
 from porter.frameworks.tensorflow.graphs import graph_of
-from porter.lint.editing import at
 from porter.lint.rule import Options
-from porter.rewrite.edits import Code, Edit, Replace
+from porter.rewrite.edits import Edit
 
+ESTIMATOR_MODULE = "estimator.npu.npu_estimator"
 NPU_RUN_CONFIG = "npu_bridge.NPURunConfig"
 NPU_SPEC = "npu_bridge.NPUEstimatorSpec"
 PLAIN_SPEC = "tensorflow.estimator.EstimatorSpec"
@@ -46,20 +46,16 @@ class Spec(NamedTuple):
 
     def as_npu_spec(self, program: Program, options: Options) -> list[Edit] | None:
         """The edits after which this is an NPUEstimatorSpec that takes effect."""
-        callee = self.call.callee_node
-        if not (self.has_npu_estimator and callee):
+        if not (self.has_npu_estimator and self.call.callee_node):
             return None
         if self.call.api != PLAIN_SPEC:
             return [] if self.call.api == NPU_SPEC else None
-        kind = adapter_name(
-            program, options, self.call, "estimator.npu.npu_estimator.NPUEstimatorSpec"
-        )
-        return [*kind.edits, Replace(at(self.call, callee), Code(kind.template))]
+        return call_instead(program, options, self.call, f"{ESTIMATOR_MODULE}.NPUEstimatorSpec")
 
 
 def specs(program: Program) -> Iterator[Spec]:
     """The specs for training and evaluation, which alone get the adapter's hooks."""
-    for call in program.calls(_SPECS) if program.is_ported else ():
+    for call in program.calls(_SPECS) if is_ported(program) else ():
         run, _ = graph_of(call) or (None, None)
         if isinstance(run, Call) and run.name.startswith(("train", "evaluate")):
             yield Spec(call, run)

@@ -90,18 +90,15 @@ class OptimizerEntry:
     def __init__(self, value: Value) -> None:
         self.added = value if isinstance(value, Call) and _adds_entry(value) else None
         self.writes: list[Option] = []
-        self.named_at: Store | Call | None = None
-        self.name = self.added.kwargs.get("name") if self.added else None
-        if self.name:
-            self.named_at = self.added
+        self.name = OptionValue.of_argument(self.added, "name") if self.added else None
 
     @property
     def is_for_npu(self) -> bool:
         """Other optimizers have a `parameter_map` too, and TensorRT's has a `precision_mode`."""
         if any(write.key in schema.TABLE["telltale-keys"].split() for write in self.writes):
             return True
-        if self.name and isinstance(self.name.default, str):
-            return bool(re.search(r"(?i)(?<!i)npu", self.name.default))
+        if self.name and isinstance(self.name.value.default, str):
+            return bool(re.search(r"(?i)(?<!i)npu", self.name.value.default))
         return any(_MENTIONS_NPU.search(write.store.script.text) for write in self.writes[:1])
 
 
@@ -123,22 +120,13 @@ def options_of(trace: Trace) -> list[Option]:
     return found
 
 
-def namings(trace: Trace) -> list[Option]:
-    """Each `entry.name = "NpuOptimizer"`, as an option with the key `name`."""
-    return [
-        Option(store, store.target.owner, "name", None)
-        for store in trace.of(Store)
-        if store.target.name == "name" and store.value.default == OPTIMIZER
-    ]
-
-
 def optimizers(trace: Trace) -> list[OptimizerEntry]:
     """The entries that are meant for the NPU."""
     added = filter(_adds_entry, trace.of(Call))
     entries: dict[Value, OptimizerEntry] = {call: OptimizerEntry(call) for call in added}
     for store in trace.of(Store):
         if store.target.name == "name" and (entry := entries.get(store.target.owner)):
-            entry.name, entry.named_at = store.value, store
+            entry.name = OptionValue.of_store(store, "name")
     for write in options_of(trace):
         for owner in write.entry.options:
             entries.setdefault(owner, OptimizerEntry(owner)).writes.append(write)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from porter.analysis import paths, syntax
 from porter.analysis.program import Program, parse_version
-from porter.analysis.trace import Import, Site, Trace
-from porter.lint.editing import before, insert
+from porter.analysis.trace import Call, Import, Site, Trace
+from porter.lint.editing import at, before, insert
 from porter.lint.rule import Options
-from porter.rewrite.edits import Code, Edit
+from porter.rewrite.edits import Code, Edit, Replace
 
 BRIDGE, COMPAT = "npu_bridge", "npu_device.compat.v1"
 """The adapter for graphs on TensorFlow 1 and on 2. Each version has only its own package."""
@@ -23,6 +23,10 @@ class AdapterName(NamedTuple):
 
     template: str
     edits: tuple[Edit, ...] = ()
+
+
+def is_ported(trace: Trace) -> bool:
+    return not trace.packages.isdisjoint({"npu_bridge", "npu_device"})
 
 
 def major_version(trace: Trace, setting: str | None) -> int | None:
@@ -65,6 +69,12 @@ def adapter_name(trace: Trace, options: Options, site: Site, dotted: str) -> Ada
         return AdapterName(f"${{{packages[0]}.{dotted}}}")
     name, code = _import_code(packages, dotted)
     return AdapterName(name, (insert(before(site), Code(code), _BEFORE_ITS_USE),))
+
+
+def call_instead(trace: Trace, options: Options, call: Call, dotted: str) -> list[Edit]:
+    """The edits after which `call` is a call of `dotted`, a path inside `npu_bridge`."""
+    name = adapter_name(trace, options, call, dotted)
+    return [*name.edits, Replace(at(call, call.callee_node), Code(name.template))]
 
 
 def if_installed(trace: Trace, options: Options, dotted: str, use: str, otherwise: str) -> str:

@@ -13,6 +13,7 @@ from porter.analysis.dataflow import ancestors, descendants
 from porter.analysis.trace import Call, Callback, Loop, Trace, With
 from porter.analysis.triage import is_test
 from porter.analysis.values import Value, leaves
+from porter.ascend.packages import is_ported
 from porter.gxnpuc.schema import table
 from porter.tables import Table, api_set, labelled
 
@@ -69,9 +70,8 @@ class Export:
 
 
 def export_in(trace: Trace) -> Export | None:
-    is_for_ascend = not trace.packages.isdisjoint({"npu_bridge", "npu_device"})
     is_export = calls(trace, "exports") and not calls(trace, "renaming")
-    return Export(trace) if is_export and not (is_for_ascend or is_test(trace.script)) else None
+    return Export(trace) if is_export and not (is_ported(trace) or is_test(trace.script)) else None
 
 
 def builds_a_graph(trace: Trace) -> bool:

@@ -14,16 +14,20 @@ from porter.ascend.options import (
     unwrapped,
 )
 from porter.lint.editing import at, text
-from porter.lint.rule import Diagnostic, Severity
+from porter.lint.rule import Diagnostic, ModuleRule, Severity
 from porter.rewrite.edits import Code, Fix, Replace
-from porter.rules.adapter._rule import FileRule
 
 _DUMP_CONFIG = "npu_bridge.DumpConfig"
 _SWITCHES = ("enable_dump", "enable_dump_debug")
 _MOST_STEPS = 100
+_EXAMPLE = """
+from npu_bridge.npu_init import *
+
+dump = DumpConfig(enable_dump=True, %s)
+"""
 
 
-class BadDumpSetting(FileRule):
+class BadDumpSetting(ModuleRule):
     """The NPU's own dump is set up in a way that the adapter refuses.
 
     A dump needs a `dump_path`. `enable_dump` and `enable_dump_debug` exclude each other.
@@ -37,22 +41,10 @@ class BadDumpSetting(FileRule):
     source = "The adapter's `npu_attrs.cc`, and its guide to collecting dumps."
     fix_safety = "Safe: a refused value is respelt where it has one meaning, as `0,5` has in `0|5`."
     triggers = ("dump_config", "DumpConfig", "parameter_map")
-    bad = (
-        """
-        from npu_bridge.npu_init import *
+    bad = (_EXAMPLE % 'dump_step="0,5,10", dump_mode="ALL"',)
+    good = (_EXAMPLE % 'dump_path="/tmp", dump_step="0|3-5", dump_mode="all"',)
 
-        dump = DumpConfig(enable_dump=True, dump_step="0,5,10", dump_mode="ALL")
-        """,
-    )
-    good = (
-        """
-        from npu_bridge.npu_init import *
-
-        dump = DumpConfig(enable_dump=True, dump_path="/tmp", dump_step="0|3-5", dump_mode="all")
-        """,
-    )
-
-    def find(self, trace: Trace) -> Iterator[Diagnostic]:
+    def check(self, trace: Trace) -> Iterator[Diagnostic]:
         for settings, is_complete in _groups(trace):
             yield from _switches(settings, is_complete)
             may_dump = any(s.name in _SWITCHES and not _is(s.value, False) for s in settings)

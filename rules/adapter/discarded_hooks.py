@@ -4,17 +4,21 @@ from collections.abc import Iterator
 from porter.analysis.trace import Call, Trace
 from porter.analysis.values import Instance, Sequence, Value
 from porter.lint.editing import at, text
-from porter.lint.rule import Diagnostic
+from porter.lint.rule import Diagnostic, ModuleRule, ProgramRule
 from porter.rewrite.edits import Code, Fix, Replace
-from porter.rules.adapter._rule import FileAndProgramRule
 
 _HELPERS = (
     "npu_bridge.{,npu_init.}npu_{hooks,callbacks}_append "
     "npu_device.distribute.*npu_callbacks_append"
 )
+_EXAMPLE = """
+from npu_bridge.npu_init import *
+
+hooks = npu_hooks_append(hooks_list=%s)
+"""
 
 
-class DiscardedHooks(FileAndProgramRule):
+class DiscardedHooks(ModuleRule, ProgramRule):
     """`npu_hooks_append` or `npu_callbacks_append` is given something that is not a list.
 
     They start again from an empty list, so a tuple of hooks or a single hook is lost.
@@ -26,22 +30,10 @@ class DiscardedHooks(FileAndProgramRule):
     source = "The adapter's `npu_init.py`."
     fix_safety = "Safe: the hooks are passed as a list, so they run as the author asked."
     triggers = ("npu_hooks_append", "npu_callbacks_append")
-    bad = (
-        """
-        from npu_bridge.npu_init import *
+    bad = (_EXAMPLE % "(tf.train.StopAtStepHook(100),)",)
+    good = (_EXAMPLE % "[tf.train.StopAtStepHook(100)]",)
 
-        hooks = npu_hooks_append(hooks_list=(tf.train.StopAtStepHook(100),))
-        """,
-    )
-    good = (
-        """
-        from npu_bridge.npu_init import *
-
-        hooks = npu_hooks_append(hooks_list=[tf.train.StopAtStepHook(100)])
-        """,
-    )
-
-    def find(self, trace: Trace) -> Iterator[Diagnostic]:
+    def check(self, trace: Trace) -> Iterator[Diagnostic]:
         for call in trace.calls(_HELPERS):
             noun = call.name.split("_")[1]
             given = call.argument(f"{noun}_list", 0)

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from porter.analysis.trace import Call, Trace
 from porter.analysis.values import Value
 from porter.ascend import schema
-from porter.ascend.npu_estimator import NPU_RUN_CONFIG, config_origins
+from porter.ascend.npu_estimator import ESTIMATOR_MODULE, NPU_RUN_CONFIG, config_origins
 from porter.ascend.options import LOOP_SIZE, has_one_shot_iterator
-from porter.ascend.packages import adapter_name
+from porter.ascend.packages import call_instead
 from porter.lint.editing import at
-from porter.lint.rule import Diagnostic, Options
-from porter.rewrite.edits import Code, Fix, Replace
-from porter.rules.adapter._rule import FileAndProgramRule
+from porter.lint.rule import Diagnostic, ModuleRule, Options, ProgramRule
+from porter.rewrite.edits import Fix
 
 _PLAIN = (
     "tensorflow.estimator.{Estimator,tpu.TPUEstimator} keras.estimator.model_to_estimator "
@@ -18,7 +17,7 @@ _PLAIN = (
 )
 
 
-class IgnoredRunConfig(FileAndProgramRule):
+class IgnoredRunConfig(ModuleRule, ProgramRule):
     """An `NPURunConfig` is given to an Estimator that is not an `NPUEstimator`.
 
     Any Estimator accepts it, as a kind of `RunConfig`, but only `NPUEstimator` applies its NPU
@@ -49,7 +48,7 @@ class IgnoredRunConfig(FileAndProgramRule):
         """,
     )
 
-    def find(self, trace: Trace) -> Iterator[Diagnostic]:
+    def check(self, trace: Trace) -> Iterator[Diagnostic]:
         applied = {o for call in trace.calls("npu_bridge.NPUEstimator") for o in _configs(call)}
         for call in trace.calls(_PLAIN):
             configs = _configs(call)
@@ -79,6 +78,5 @@ def _fix(trace: Trace, options: Options, call: Call) -> Fix | None:
         return None
     if call.name != "Estimator" or ast.unparse(callee).rpartition(".")[2] != call.name:
         return None
-    kind = adapter_name(trace, options, call, "estimator.npu.npu_estimator.NPUEstimator")
-    edit = Replace(at(call, callee), Code(kind.template))
-    return Fix("Use `NPUEstimator`", (*kind.edits, edit), safe=False)
+    edits = call_instead(trace, options, call, f"{ESTIMATOR_MODULE}.NPUEstimator")
+    return Fix("Use `NPUEstimator`", tuple(edits), safe=False)

@@ -7,12 +7,11 @@ from porter.analysis.program import Program
 from porter.analysis.trace import Call, Store, Trace, visits_by_node
 from porter.ascend.options import global_writes
 from porter.lint.editing import at, insert, line_of, text
-from porter.lint.rule import Diagnostic
+from porter.lint.rule import Diagnostic, ModuleRule, ProgramRule
 from porter.rewrite.edits import Code, Fix, Remove
-from porter.rules.adapter._rule import FileAndProgramRule
 
 
-class LateOption(FileAndProgramRule):
+class LateOption(ModuleRule, ProgramRule):
     """A global option is set after `npu_device.open`.
 
     The first `open` reads the options. A second one returns the same device and reads nothing.
@@ -44,7 +43,7 @@ class LateOption(FileAndProgramRule):
         """,
     )
 
-    def find(self, trace: Trace) -> Iterator[Diagnostic]:
+    def check(self, trace: Trace) -> Iterator[Diagnostic]:
         opens = trace.calls("npu_device.{,npu_device.}open")
         late: dict[Call, list[Store]] = {}
         for store, *_ in visits_by_node(store for store, _ in global_writes(trace)):

@@ -6,9 +6,8 @@ from porter.ascend import schema
 from porter.ascend.npu_estimator import config_origins
 from porter.ascend.packages import adapter_name
 from porter.lint.editing import at
-from porter.lint.rule import Diagnostic
+from porter.lint.rule import Diagnostic, ModuleRule, ProgramRule
 from porter.rewrite.edits import Code, Fix, SetArgument
-from porter.rules.adapter._rule import FileAndProgramRule
 from porter.tables import api_set
 
 _NPU_RUN_CONFIG = "estimator.npu.npu_config.NPURunConfig"
@@ -17,9 +16,14 @@ _OTHERS = (
     "tensorflow.{estimator,estimator.tpu}.RunConfig tensorflow.ConfigProto "
     "npu_bridge.{npu_run_config_init,npu_config_proto}"
 )
+_EXAMPLE = """
+from npu_bridge.npu_init import *
+
+estimator = NPUEstimator(model_fn, %s)
+"""
 
 
-class MissingRunConfig(FileAndProgramRule):
+class MissingRunConfig(ModuleRule, ProgramRule):
     """An `NPUEstimator` is given no config, or one that is not an `NPURunConfig`."""
 
     code = "NPU007"
@@ -31,22 +35,10 @@ class MissingRunConfig(FileAndProgramRule):
         "left to the author, as the two classes differ in their parameters and defaults."
     )
     triggers = ("NPUEstimator", "model_to_npu_estimator")
-    bad = (
-        """
-        from npu_bridge.npu_init import *
+    bad = (_EXAMPLE % '"model"',)
+    good = (_EXAMPLE % '"model", NPURunConfig()',)
 
-        estimator = NPUEstimator(model_fn, "model")
-        """,
-    )
-    good = (
-        """
-        from npu_bridge.npu_init import *
-
-        estimator = NPUEstimator(model_fn, "model", NPURunConfig())
-        """,
-    )
-
-    def find(self, trace: Trace) -> Iterator[Diagnostic]:
+    def check(self, trace: Trace) -> Iterator[Diagnostic]:
         for call in trace.calls(_TAKERS):
             position = schema.parameters(call.api).index("config")
             config = call.argument("config", position)

@@ -6,9 +6,8 @@ from porter.analysis import names
 from porter.analysis.trace import Import, Trace
 from porter.analysis.values import UNKNOWN, Class, Function, Module, Symbol, Value
 from porter.lint.editing import after, at, insert
-from porter.lint.rule import Diagnostic
+from porter.lint.rule import Diagnostic, ModuleRule
 from porter.rewrite.edits import Code, Fix
-from porter.rules.adapter._rule import FileRule
 
 _STAR = "npu_bridge.npu_init"
 _STAR_IMPORT = re.compile(r"npu_init\s+import\s*\*")
@@ -19,7 +18,7 @@ _AT_RISK = re.compile(
 _NOT_IN_COMPAT = ("contrib", "python", "core")
 
 
-class ReboundName(FileRule):
+class ReboundName(ModuleRule):
     """The adapter's star import rebinds `tf`, or another name that the script had bound.
 
     `npu_init` has no `__all__`, so it also exports its own `tf`, `util`, `session` and `backend`.
@@ -58,7 +57,7 @@ class ReboundName(FileRule):
         stars = list(_STAR_IMPORT.finditer(text)) if "npu_init" in text else []
         return bool(stars and _AT_RISK.search(text, 0, stars[-1].start()))
 
-    def find(self, trace: Trace) -> Iterator[Diagnostic]:
+    def check(self, trace: Trace) -> Iterator[Diagnostic]:
         for star in trace.of(Import):
             if not star.is_star or star.module.api != _STAR or star.script is not trace.script:
                 continue

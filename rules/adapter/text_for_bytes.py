@@ -5,15 +5,22 @@ from porter.analysis.trace import Call, Store, Trace
 from porter.analysis.values import Const, Converted, Member, Value
 from porter.ascend.options import map_writes
 from porter.lint.editing import at, text
-from porter.lint.rule import Diagnostic
+from porter.lint.rule import Diagnostic, ModuleRule
 from porter.rewrite.edits import Code, Fix, Replace
-from porter.rules.adapter._rule import FileRule
 from porter.tables import api_set
 
 _GIVE_TEXT = "os.getenv os.environ.get json.dumps tensorflow.{as_str,as_text} ?.{format,decode}"
+_EXAMPLE = """
+import tensorflow as tf
+
+def tune(custom_op, root):
+    custom_op.name = "NpuOptimizer"
+    custom_op.parameter_map["precision_mode"].s = %s
+    custom_op.parameter_map["debug_dir"].s = %s
+"""
 
 
-class TextForBytes(FileRule):
+class TextForBytes(ModuleRule):
     """Text is assigned to the `.s` field of an option, which takes only bytes."""
 
     code = "NPU003"
@@ -22,28 +29,10 @@ class TextForBytes(FileRule):
     source = "Observed on TensorFlow 1.15."
     fix_safety = "Safe: the text is encoded, and the line could only fail before."
     triggers = ("parameter_map",)
-    bad = (
-        """
-        import tensorflow as tf
+    bad = (_EXAMPLE % ('"allow_mix_precision"', 'f"{root}/debug"'),)
+    good = (_EXAMPLE % ('b"allow_mix_precision"', 'tf.compat.as_bytes(f"{root}/debug")'),)
 
-        def tune(custom_op, root):
-            custom_op.name = "NpuOptimizer"
-            custom_op.parameter_map["precision_mode"].s = "allow_mix_precision"
-            custom_op.parameter_map["debug_dir"].s = f"{root}/debug"
-        """,
-    )
-    good = (
-        """
-        import tensorflow as tf
-
-        def tune(custom_op, root):
-            custom_op.name = "NpuOptimizer"
-            custom_op.parameter_map["precision_mode"].s = b"allow_mix_precision"
-            custom_op.parameter_map["debug_dir"].s = tf.compat.as_bytes(f"{root}/debug")
-        """,
-    )
-
-    def find(self, trace: Trace) -> Iterator[Diagnostic]:
+    def check(self, trace: Trace) -> Iterator[Diagnostic]:
         for write in map_writes(trace):
             store, node = write.store, write.store.value_node
             is_text = any(map(_is_text, store.value.options)) or _builds_text(node)

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from porter.analysis.trace import Call, Trace
 from porter.ascend import schema
 from porter.lint.editing import at
-from porter.lint.rule import Diagnostic
+from porter.lint.rule import Diagnostic, ModuleRule
 from porter.rewrite.edits import Fix, Location, RemoveArgument, RenameArgument
-from porter.rules.adapter._rule import FileRule
 from porter.source.document import Span
 
 
-class UnknownKeyword(FileRule):
+class UnknownKeyword(ModuleRule):
     """`NPURunConfig`, `NPUEstimator` or one of their kin is given a keyword that it lacks.
 
     They take less than the TensorFlow and TPU classes that they replace, and no `**kwargs`.
@@ -45,7 +44,7 @@ class UnknownKeyword(FileRule):
         """,
     )
 
-    def find(self, trace: Trace) -> Iterator[Diagnostic]:
+    def check(self, trace: Trace) -> Iterator[Diagnostic]:
         for call in trace.calls(" ".join(schema.TABLE["signatures"])):
             known = schema.parameters(call.api)
             free = [name for name in known[len(call.args) :] if name not in call.kwargs]

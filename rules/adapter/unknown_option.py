@@ -11,12 +11,11 @@ from porter.ascend.options import (
     quoted,
 )
 from porter.lint.editing import at, text
-from porter.lint.rule import Diagnostic
+from porter.lint.rule import Diagnostic, ModuleRule
 from porter.rewrite.edits import Code, Fix, Replace
-from porter.rules.adapter._rule import FileRule
 
 
-class UnknownOption(FileRule):
+class UnknownOption(ModuleRule):
     """An option is set that the adapter does not have.
 
     The adapter looks up the `parameter_map` keys that it knows, and never sees the others. A key
@@ -53,7 +52,7 @@ class UnknownOption(FileRule):
         """,
     )
 
-    def find(self, trace: Trace) -> Iterator[Diagnostic]:
+    def check(self, trace: Trace) -> Iterator[Diagnostic]:
         yield from self._keys(trace)
         yield from self._attributes(trace)
 

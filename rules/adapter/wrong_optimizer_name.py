@@ -1,24 +1,32 @@
 import ast
 from collections.abc import Iterator
 
-from porter.analysis.trace import Store, Trace
+from porter.analysis.trace import Trace
 from porter.analysis.values import Const
 from porter.ascend.options import (
     LOOP_SIZE,
     OPTIMIZER,
     OptimizerEntry,
+    OptionValue,
     has_one_shot_iterator,
     optimizers,
     options_of,
     quoted,
 )
 from porter.lint.editing import after, at, insert, text
-from porter.lint.rule import Diagnostic
+from porter.lint.rule import Diagnostic, ModuleRule
 from porter.rewrite.edits import Code, Fix, Replace
-from porter.rules.adapter._rule import FileRule
+
+_EXAMPLE = """
+import tensorflow as tf
+
+config = tf.ConfigProto()
+custom_op = config.graph_options.rewrite_options.custom_optimizers.add()
+custom_op.%s
+"""
 
 
-class WrongOptimizerName(FileRule):
+class WrongOptimizerName(ModuleRule):
     """The entry that holds the adapter's options is not named `NpuOptimizer`."""
 
     code = "NPU004"
@@ -28,49 +36,28 @@ class WrongOptimizerName(FileRule):
     fix_safety = "The name is set. Unsafe: options that were never read start to act."
     triggers = ("custom_optimizers",)
     bad = (
-        """
-        import tensorflow as tf
-
-        config = tf.ConfigProto()
-        custom_op = config.graph_options.rewrite_options.custom_optimizers.add()
-        custom_op.name = "NPUOptimizer"
-        """,
-        """
-        import tensorflow as tf
-
-        config = tf.ConfigProto()
-        custom_op = config.graph_options.rewrite_options.custom_optimizers.add()
-        custom_op.parameter_map["use_off_line"].b = True
-        """,
+        _EXAMPLE % 'name = "NPUOptimizer"',
+        _EXAMPLE % 'parameter_map["use_off_line"].b = True',
     )
-    good = (
-        """
-        import tensorflow as tf
+    good = (_EXAMPLE % 'name = "NpuOptimizer"',)
 
-        config = tf.ConfigProto()
-        custom_op = config.graph_options.rewrite_options.custom_optimizers.add()
-        custom_op.name = "NpuOptimizer"
-        """,
-    )
-
-    def find(self, trace: Trace) -> Iterator[Diagnostic]:
+    def check(self, trace: Trace) -> Iterator[Diagnostic]:
         offloads = any(o.key == LOOP_SIZE and o.value.default != 1 for o in options_of(trace))
         is_ruled_out = offloads and has_one_shot_iterator(trace)
-        return (r._replace(fix=None) if is_ruled_out else r for r in self._names(trace))
-
-    def _names(self, trace: Trace) -> Iterator[Diagnostic]:
         for entry in optimizers(trace):
-            site, name = entry.named_at, entry.name
-            if not site:
-                yield from _unnamed(entry)
-            elif type(name) is Const and name.default not in (OPTIMIZER, OPTIMIZER.encode()):
-                node = site.value_node if isinstance(site, Store) else site.argument_node("name")
-                fix = None
-                if node:
-                    edit = Replace(at(site, node), Code(quoted(OPTIMIZER, text(site, node))))
-                    fix = Fix(f"Name it `{OPTIMIZER}`", (edit,), safe=False)
-                message = f"The entry is named `{name.default}`, not `{OPTIMIZER}`"
-                yield Diagnostic(at(site, node), message, fix)
+            for report in _misnamed(entry.name) if entry.name else _unnamed(entry):
+                yield report._replace(fix=None) if is_ruled_out else report
+
+
+def _misnamed(name: OptionValue) -> Iterator[Diagnostic]:
+    _, site, value, node = name
+    if type(value) is Const and value.default not in (OPTIMIZER, OPTIMIZER.encode()):
+        fix = None
+        if node:
+            edit = Replace(name.location, Code(quoted(OPTIMIZER, text(site, node))))
+            fix = Fix(f"Name it `{OPTIMIZER}`", (edit,), safe=False)
+        message = f"The entry is named `{value.default}`, not `{OPTIMIZER}`"
+        yield Diagnostic(name.location, message, fix)
 
 
 def _unnamed(entry: OptimizerEntry) -> Iterator[Diagnostic]:

@@ -6,12 +6,11 @@ from porter.analysis.trace import Trace
 from porter.ascend import schema
 from porter.ascend.options import LOOP_SIZE, Option, has_one_shot_iterator, literal_in, map_writes
 from porter.lint.editing import at, text
-from porter.lint.rule import Diagnostic
+from porter.lint.rule import Diagnostic, ModuleRule
 from porter.rewrite.edits import Code, Fix, Replace
-from porter.rules.adapter._rule import FileRule
 
 
-class WrongOptionField(FileRule):
+class WrongOptionField(ModuleRule):
     """A `parameter_map` value is put in a field that the adapter does not read.
 
     Each key is read from one of `.b` (a switch), `.i` (a number) and `.s` (bytes). The other fields
@@ -43,7 +42,7 @@ class WrongOptionField(FileRule):
         """,
     )
 
-    def find(self, trace: Trace) -> Iterator[Diagnostic]:
+    def check(self, trace: Trace) -> Iterator[Diagnostic]:
         known = schema.fields(self.options.npu_options)
         for write in map_writes(trace):
             right = known.get(write.key)

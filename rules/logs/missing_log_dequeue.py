@@ -7,7 +7,7 @@ from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback, Loop
 from porter.analysis.values import NOTHING
 from porter.ascend.device_log import device_print
-from porter.ascend.packages import adapter_name
+from porter.ascend.packages import adapter_name, is_ported
 from porter.frameworks.tensorflow.liveness import is_run
 from porter.lint.editing import at, before, insert
 from porter.lint.rule import Diagnostic, Options, ProgramRule
@@ -61,7 +61,7 @@ class MissingLogDequeue(ProgramRule):
     good = (PORTED_SESSION % f"{_PRINTING}{_DEQUEUE}thread.start()", SESSION % _PRINTING)
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
-        if not program.is_ported or program.calls("*.NPULogOutfeedSessionHook"):
+        if not is_ported(program) or program.calls("*.NPULogOutfeedSessionHook"):
             return
         printing = _first_printing_run(program)
         if not printing:

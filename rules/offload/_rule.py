@@ -8,6 +8,7 @@ from typing import ClassVar
 from porter.analysis.program import Program
 from porter.ascend.offload.conflicts import conflicts
 from porter.ascend.offload.recipes import Recipe, find_recipes
+from porter.ascend.packages import is_ported
 from porter.frameworks.tensorflow import TensorFlow
 from porter.lint.editing import line_of
 from porter.lint.rule import Diagnostic, ProgramRule
@@ -46,7 +47,7 @@ class OffloadRule(ProgramRule):
 
     def completion(self, recipe: Recipe, title: str, edits: list[Edit] | None) -> Fix | None:
         is_asked_for = bool(recipe.sizes) or self.options.iterations_per_loop is not None
-        is_safe = recipe.program.is_ported and is_asked_for
+        is_safe = is_ported(recipe.program) and is_asked_for
         return Fix(title, tuple(edits), is_safe) if edits else None
 
 

@@ -2,12 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from porter.ascend.offload.edits import add_hook, size_at
+from porter.ascend.offload.edits import add_hook, pass_size
 from porter.ascend.offload.recipes import Recipe
-from porter.ascend.options import LOOP_SIZE
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic
-from porter.rewrite.edits import Code, Edit, SetArgument
 from porter.rules.offload._examples import ESTIMATOR
 from porter.rules.offload._rule import COMPLETING, OffloadRule
 
@@ -37,10 +35,7 @@ class MissingIterationsHook(OffloadRule):
             yield Diagnostic(at(plan), f"{plan.label} has no `SetIterationsVarHook`{unused}", fix)
         for hook in recipe.hooks:
             if not (hook.args or hook.kwargs or hook.is_open):
-                size = size_at(hook, recipe.size, self.options)
-                edits: list[Edit] = (
-                    [SetArgument(at(hook), LOOP_SIZE, Code("${0}", (size,)))] if size else []
-                )
+                edits = pass_size(recipe, [hook], self.options)
                 fix = self.completion(recipe, "Give the hook N", edits)
                 yield Diagnostic(
                     at(hook), f"{hook.label} fails without the number of iterations", fix

@@ -19,7 +19,7 @@ from porter.ascend.offload.device_loops import (
 from porter.ascend.offload.edits import fetched_operation, size_at
 from porter.ascend.offload.recipes import Recipe
 from porter.ascend.options import LOOP_SIZE
-from porter.ascend.packages import adapter_name, if_installed
+from porter.ascend.packages import adapter_name, if_installed, is_ported
 from porter.lint.editing import at, before, insert, text
 from porter.lint.rule import Diagnostic, Options
 from porter.rewrite.edits import Code, Edit, Fix, Replace
@@ -95,7 +95,7 @@ def _add_loop_call(recipe: Recipe, options: Options) -> list[Edit] | None:
         return None
     edits: list[Edit] = [Replace(at(run, node), Code("${fresh:iteration_op}"))]
     assignment = "${fresh:iteration_op} = %s(${0}, ${1}, ${2})"
-    if recipe.program.is_ported:
+    if is_ported(recipe.program):
         call = adapter_name(recipe.program, options, loop, _LOOP_CALL)
         edits += call.edits
         template = assignment % call.template

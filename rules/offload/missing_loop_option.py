@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from porter.ascend.offload.edits import add_options, add_to_npu_configs
+from porter.ascend.offload.edits import add_options, pass_size
 from porter.ascend.offload.recipes import Recipe
 from porter.ascend.options import LOOP_SIZE, Option
 from porter.lint.editing import at
@@ -34,7 +34,7 @@ class MissingLoopOption(OffloadRule):
         if recipe.kind == "npu-estimator":
             configs = recipe.npu_configs
             if configs and not any(c.is_open or c.argument(LOOP_SIZE, 0) for c in configs):
-                edits = add_to_npu_configs(recipe, self.options)
+                edits = pass_size(recipe, configs, self.options)
                 message = f"NPUEstimator takes `{LOOP_SIZE}` from this config, which has none"
                 yield Diagnostic(
                     at(configs[0]), message, self.completion(recipe, f"Set `{LOOP_SIZE}`", edits)

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from porter.ascend.offload.edits import (
     add_hook,
     add_options,
-    add_to_npu_configs,
     all_of,
     name_train_op,
+    pass_size,
 )
 from porter.ascend.offload.recipes import DATA_OFFLOAD, OP_NAME, Recipe
 from porter.ascend.options import LOOP_SIZE
+from porter.ascend.packages import is_ported
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Edit
@@ -49,12 +50,12 @@ class NoOffload(OffloadRule):
             at(recipe.call),
             f"{recipe.call.label} runs one step for each call: iteration offload is not set up",
             self.completion(recipe, "Set up iteration offload", self._edits(recipe)),
-            "error" if recipe.program.is_ported else "warning",
+            "error" if is_ported(recipe.program) else "warning",
         )
 
     def _edits(self, recipe: Recipe) -> list[Edit] | None:
         if recipe.kind == "npu-estimator":
-            return add_to_npu_configs(recipe, self.options)
+            return pass_size(recipe, recipe.npu_configs, self.options)
         keys = [key for key in (DATA_OFFLOAD, LOOP_SIZE) if not recipe.option(key)]
         parts = [
             add_options(recipe, keys, self.options),

@@ -9,6 +9,14 @@ from porter.lint.editing import at
 from porter.lint.rule import Diagnostic
 from porter.rules.porting._rule import PortingRule
 
+_EXAMPLE = """
+import tensorflow as tf
+
+with tf.device("/%s:0"):
+    step = tf.train.AdamOptimizer().minimize(loss)
+tf.Session().run(step)
+"""
+
 
 class GpuPlacement(PortingRule):
     """Ops are placed on a GPU by name."""
@@ -18,24 +26,8 @@ class GpuPlacement(PortingRule):
     severity = "warning"
     why = "The NPU machine has no such device, so the script runs only while placement is soft."
     source = "Huawei's porting guides, which say to remove `tf.device`."
-    bad = (
-        """
-        import tensorflow as tf
-
-        with tf.device("/gpu:0"):
-            step = tf.train.AdamOptimizer().minimize(loss)
-        tf.Session().run(step)
-        """,
-    )
-    good = (
-        """
-        import tensorflow as tf
-
-        with tf.device("/cpu:0"):
-            step = tf.train.AdamOptimizer().minimize(loss)
-        tf.Session().run(step)
-        """,
-    )
+    bad = (_EXAMPLE % "gpu",)
+    good = (_EXAMPLE % "cpu",)
 
     def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
         towers = {obstacle.at for obstacle in program.derive(obstacles.multi_device)}

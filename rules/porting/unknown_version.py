@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis.program import Program
+from porter.ascend.packages import is_ported
 from porter.ascend.porting.routes import Route
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic
@@ -42,7 +43,7 @@ class UnknownVersion(PortingRule):
     )
 
     def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
-        if not program.is_ported:
+        if not is_ported(program):
             yield Diagnostic(
                 at(program.training[0].call),
                 "The code does not tell TensorFlow 1 from 2; "

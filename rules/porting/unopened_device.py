@@ -8,6 +8,7 @@ from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call
 from porter.analysis.values import Const
 from porter.ascend import startup
+from porter.ascend.packages import is_ported
 from porter.ascend.porting import npu_init
 from porter.ascend.porting.routes import Route
 from porter.lint.editing import at, insert, text
@@ -61,7 +62,7 @@ class UnopenedDevice(PortingRule):
         call = program.training[0].call
         opened = program.calls("npu_device.open")
         if route is Route.COMPAT:
-            if program.is_ported and not program.calls("npu_device.compat.enable_v1"):
+            if is_ported(program) and not program.calls("npu_device.compat.enable_v1"):
                 fix = Fix("Call `enable_v1`", (npu_init.enable_v1(program),), safe=False)
                 yield Diagnostic(at(call), f"{call.label} runs without `compat.enable_v1()`", fix)
         elif not opened:

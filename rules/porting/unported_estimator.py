@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis.program import Program
+from porter.ascend.packages import is_ported
 from porter.ascend.porting import configs
 from porter.ascend.porting.routes import GRAPH_ROUTES, Route
 from porter.lint.editing import at
@@ -57,4 +58,4 @@ class UnportedEstimator(PortingRule):
 
 
 def _sees_one(program: Program) -> bool:
-    return program.is_ported or any(configs.unported(program, "estimators"))
+    return is_ported(program) or any(configs.unported(program, "estimators"))

@@ -3,15 +3,15 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from porter.analysis.dataflow import ancestors
 from porter.analysis.insertion import InsertionPoint
 from porter.analysis.paths import always_precedes
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Site, With
 from porter.ascend import startup
+from porter.ascend.packages import is_ported
 from porter.ascend.porting import npu_init
 from porter.ascend.porting.routes import GRAPH_ROUTES, ROUTES, Route
-from porter.frameworks.tensorflow.graphs import GRAPH_RESETS
+from porter.frameworks.tensorflow.graphs import GRAPH_RESETS, entered_graph
 from porter.lint.editing import after, at, insert
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix
@@ -62,7 +62,7 @@ class UnportedKeras(PortingRule):
         if npu_init.has_star_import(program) and "__main__" not in program.script.text:
             return
         uses = [call for call, style in program.training if style == "keras"]
-        if not program.is_ported:
+        if not is_ported(program):
             uses += program.calls("keras.backend.get_session")
         first_uses: dict[InsertionPoint, Call] = {}
         for use in uses:
@@ -81,11 +81,11 @@ def _places_without_session(program: Program, use: Call) -> Iterator[InsertionPo
     setters = [
         call
         for call in program.calls(ROUTES["keras-session-setters"])
-        if always_precedes(call, use) or (program.is_ported and call.index < use.index)
+        if always_precedes(call, use) or (is_ported(program) and call.index < use.index)
     ]
     set_at = max((call.index for call in setters), default=-1)
     resets: list[Site] = [*program.calls(GRAPH_RESETS)]
-    resets += [scope for scope in scopes if _enters_new_graph(scope)]
+    resets += [scope for scope in scopes if entered_graph(scope.manager)]
     for reset in sorted(resets, key=lambda site: -site.index):
         if set_at < reset.index <= use.index:
             block = reset.statement.body if isinstance(reset.statement, ast.With) else None
@@ -94,12 +94,6 @@ def _places_without_session(program: Program, use: Call) -> Iterator[InsertionPo
                 return
     if not setters:
         yield startup.after_set_up(program)
-
-
-def _enters_new_graph(scope: With) -> bool:
-    return getattr(scope.manager, "api", "") == "tensorflow.Graph.as_default" and any(
-        getattr(value, "api", "") == "tensorflow.Graph" for value in ancestors([scope.manager])
-    )
 
 
 def _fix(program: Program, route: Route, place: InsertionPoint) -> Fix:

@@ -6,6 +6,7 @@ from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, With
 from porter.analysis.values import leaves
+from porter.ascend.packages import is_ported
 from porter.ascend.porting import configs, npu_init
 from porter.ascend.porting.routes import GRAPH_ROUTES, ROUTES, Route
 from porter.frameworks.tensorflow.training import fetches
@@ -60,7 +61,7 @@ class UnportedSession(PortingRule):
     def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
         for config in configs.unported(program, "sessions"):
             call = config.call
-            if program.is_ported and _is_for_chores(program, call):
+            if is_ported(program) and _is_for_chores(program, call):
                 continue
             if config.keyword != "session_creator":
                 fix = configs.wrap(program, route, config, "npu_config_proto", "config_proto")

@@ -9,9 +9,18 @@ from porter.analysis.values import Symbol, Value
 from porter.ascend.packages import imports_of
 from porter.ascend.porting import obstacles
 from porter.ascend.porting.routes import Route, eager_switches
+from porter.frameworks.tensorflow.execution import HOST_FUNCTIONS
 from porter.lint.editing import at
-from porter.lint.rule import Diagnostic
+from porter.lint.rule import Diagnostic, Severity
 from porter.rules.porting._rule import PortingRule
+
+_EXAMPLE = """
+import tensorflow as tf
+
+model = tf.keras.Sequential([tf.keras.layers.%s(8)])
+model.compile("sgd", "mse")
+model.fit(x, y)
+"""
 
 
 class UnsupportedApi(PortingRule):
@@ -27,24 +36,8 @@ class UnsupportedApi(PortingRule):
     name = "unsupported-api"
     why = "It fails on the NPU machine, or runs on the host, however the rest is ported."
     source = "The restrictions in Huawei's porting guides, and what its converter rejects."
-    bad = (
-        """
-        import tensorflow as tf
-
-        model = tf.keras.Sequential([tf.keras.layers.CuDNNLSTM(8)])
-        model.compile("sgd", "mse")
-        model.fit(x, y)
-        """,
-    )
-    good = (
-        """
-        import tensorflow as tf
-
-        model = tf.keras.Sequential([tf.keras.layers.LSTM(8)])
-        model.compile("sgd", "mse")
-        model.fit(x, y)
-        """,
-    )
+    bad = (_EXAMPLE % "CuDNNLSTM",)
+    good = (_EXAMPLE % "LSTM",)
 
     def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
         yield from obstacles.on_tpu(program)
@@ -52,42 +45,27 @@ class UnsupportedApi(PortingRule):
             switch = eager_switches(program)[0]
             advice = "which the adapter runs only on TensorFlow 2, so nothing is ported"
             yield Diagnostic(at(switch), f"{switch.label} turns on eager mode, {advice}")
-        for row in obstacles.TABLE["unsupported"]:
-            for call in _first(program, program.calls(row["apis"])):
-                yield Diagnostic(
-                    at(call), f"{call.label} {row['advice']}", severity=row["severity"]
-                )
-        for call in _first(program, _wide_types(program)):
-            message = f"{call.label} asks for float64 or a complex type, which the NPU lacks"
-            yield Diagnostic(at(call), message, severity="warning")
-        if route is Route.BRIDGE:
-            yield from _limits_of_the_bridge(program)
-        elif route is Route.DEVICE:
-            yield from _limits_of_the_device(program)
+        for calls, advice, severity in _limits(program, route):
+            live = (call for call in calls if not is_off_by_default(call))
+            for call in [c for c in live if not obstacles.is_for_other_hardware(program, c)][:1]:
+                yield Diagnostic(at(call), f"{call.label} {advice}", severity=severity)
+        keras = imports_of(program, "keras") if route is Route.BRIDGE else []
+        if keras and any(style == "keras" for _, style in program.training):
+            message = "The vendor supports only `tf.keras`, not the stand-alone `keras` package"
+            yield Diagnostic(at(keras[0]), message, severity="warning")
 
 
-def _limits_of_the_bridge(program: Program) -> Iterator[Diagnostic]:
-    functions = program.calls(obstacles.TABLE["host-functions"])
-    is_mixed = any("mix_compile_mode" in script.text for script in program.scripts)
-    for call in _first(program, [c for c in functions if not (is_mixed or _is_in_pipeline(c))]):
-        message = f"{call.label} runs Python inside the graph, which needs `mix_compile_mode`"
-        yield Diagnostic(at(call), message, severity="warning")
-    keras = imports_of(program, "keras")
-    if keras and any(style == "keras" for _, style in program.training):
-        message = "The vendor supports only `tf.keras`, not the stand-alone `keras` package"
-        yield Diagnostic(at(keras[0]), message, severity="warning")
-
-
-def _limits_of_the_device(program: Program) -> Iterator[Diagnostic]:
-    functions = program.calls("tensorflow.{numpy_function,py_func}")
-    for call in _first(program, [call for call in functions if not _is_in_pipeline(call)]):
-        message = f"{call.label} is not supported by `npu_device` outside the input pipeline"
-        yield Diagnostic(at(call), message, severity="warning")
-
-
-def _first(program: Program, calls: list[Call]) -> list[Call]:
-    live = (call for call in calls if not is_off_by_default(call))
-    return [call for call in live if not obstacles.is_for_other_hardware(program, call)][:1]
+def _limits(program: Program, route: Route) -> Iterator[tuple[list[Call], str, Severity]]:
+    """For each limit of the adapter: the calls that exceed it, and how to report the first."""
+    for row in obstacles.TABLE["unsupported"]:
+        yield program.calls(row["apis"]), row["advice"], row["severity"]
+    yield _wide_types(program), "asks for float64 or a complex type, which the NPU lacks", "warning"
+    on_host = [c for c in program.calls(HOST_FUNCTIONS) if not _is_in_pipeline(c)]
+    if route is Route.BRIDGE and not any("mix_compile_mode" in s.text for s in program.scripts):
+        yield on_host, "runs Python inside the graph, which needs `mix_compile_mode`", "warning"
+    elif route is Route.DEVICE:
+        calls = [call for call in on_host if call.name != "py_function"]
+        yield calls, "is not supported by `npu_device` outside the input pipeline", "warning"
 
 
 def _is_in_pipeline(call: Call) -> bool:

@@ -10,6 +10,7 @@ from porter.analysis.trace import Call, Callback, Loop, Site, Store
 from porter.analysis.values import Computed, Symbol, Value
 from porter.ascend.options import OptionValue
 from porter.ascend.packages import imports_of
+from porter.frameworks.tensorflow.execution import HOST_FUNCTIONS
 
 _VARIABLE = "NPU_LOOP_SIZE"
 
@@ -34,8 +35,7 @@ def device_loops(program: Program) -> list[DeviceLoop]:
 
 def host_calls(program: Program, loop: DeviceLoop) -> list[Call]:
     """The Python functions in the loop's graph. The adapter offloads no loop that has one."""
-    calls = program.calls("tensorflow.{numpy_function,py_function,py_func}")
-    return [call for call in calls if loop.loop in call.within(Loop)]
+    return [call for call in program.calls(HOST_FUNCTIONS) if loop.loop in call.within(Loop)]
 
 
 def loop_sizes(program: Program) -> list[OptionValue]:

@@ -12,7 +12,7 @@ from porter.analysis.trace import Call, Site
 from porter.analysis.values import Const, Sequence, leaves
 from porter.ascend.offload.recipes import DATA_OFFLOAD, OP_NAME, Recipe
 from porter.ascend.options import LOOP_SIZE, Option, OptionValue
-from porter.ascend.packages import adapter_name, if_installed
+from porter.ascend.packages import adapter_name, if_installed, is_ported
 from porter.frameworks.tensorflow.estimators import train_op
 from porter.frameworks.tensorflow.graphs import name_scope_of
 from porter.frameworks.tensorflow.training import fetches, updates
@@ -58,11 +58,12 @@ def add_options(recipe: Recipe, keys: list[str], options: Options) -> list[Edit]
     return all_of(_new_entry(recipe, holder, "session_config", options) for holder in holders)
 
 
-def add_to_npu_configs(recipe: Recipe, options: Options) -> list[Edit] | None:
-    sizes = [(config, size_at(config, recipe.size, options)) for config in recipe.npu_configs]
+def pass_size(recipe: Recipe, calls: list[Call], options: Options) -> list[Edit] | None:
+    """Give each call N as its `iterations_per_loop`."""
+    sizes = [(call, size_at(call, recipe.size, options)) for call in calls]
     return all_of(
-        [SetArgument(at(config), LOOP_SIZE, Code("${0}", (size,)))] if size else None
-        for config, size in sizes
+        [SetArgument(at(call), LOOP_SIZE, Code("${0}", (size,)))] if size else None
+        for call, size in sizes
     )
 
 
@@ -80,7 +81,7 @@ def add_hook(recipe: Recipe, options: Options) -> list[Edit] | None:
     if not node and (given or plan.is_open):
         return None
     edits: list[Edit] = []
-    if recipe.program.is_ported:
+    if is_ported(recipe.program):
         hook = adapter_name(recipe.program, options, plan, _HOOK)
         edits += hook.edits
         added = f"[{hook.template}(${{0}})]"

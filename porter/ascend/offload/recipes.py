@@ -7,9 +7,9 @@ from functools import cached_property
 from porter.analysis import paths
 from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
-from porter.analysis.trace import Call
+from porter.analysis.trace import Call, Store
 from porter.analysis.values import UNKNOWN, Value
-from porter.ascend.options import LOOP_SIZE, Option, OptionValue, namings, options_of
+from porter.ascend.options import LOOP_SIZE, OPTIMIZER, Option, OptionValue, options_of
 from porter.frameworks.tensorflow.estimators import EstimatorRun, train_op
 from porter.frameworks.tensorflow.training import fetches
 
@@ -162,7 +162,13 @@ def op_name(call: Call) -> str | None:
 
 
 def _written_options(program: Program) -> list[Option]:
-    options = [*namings(program), *(option for option in options_of(program) if option.field)]
+    """The options in order. `entry.name = "NpuOptimizer"` counts as one with the key `name`."""
+    options = [
+        Option(store, store.target.owner, "name", None)
+        for store in program.of(Store)
+        if store.target.name == "name" and store.value.default == OPTIMIZER
+    ]
+    options += [option for option in options_of(program) if option.field]
     return sorted(options, key=lambda option: option.store.index)
 
 

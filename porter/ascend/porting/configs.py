@@ -10,6 +10,7 @@ from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
 from porter.analysis.values import NONE, Member, Value, root_of
+from porter.ascend.packages import is_ported
 from porter.ascend.porting import npu_init
 from porter.ascend.porting.obstacles import is_for_other_hardware
 from porter.ascend.porting.routes import ROUTES, Route
@@ -47,7 +48,7 @@ def unported(program: Program, section: str) -> Iterator[ConfigArgument]:
         config = ConfigArgument(call, keyword, int(position) if position else None)
         visits.setdefault(call.node, []).append(config)
     for seen in visits.values():
-        if not program.is_ported or all(_was_overlooked(program, config) for config in seen):
+        if not is_ported(program) or all(_was_overlooked(program, config) for config in seen):
             yield seen[0]
 
 

@@ -11,6 +11,7 @@ from porter.analysis.paths import is_off_by_default
 from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call, Loop, Site
 from porter.analysis.values import NOTHING, Const, Value
+from porter.ascend.packages import is_ported
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic
 from porter.tables import TableFile
@@ -24,7 +25,7 @@ _HARDWARE = re.compile(
 def is_for_other_hardware(program: Program, site: Site) -> bool:
     """Whether a ported program keeps `site` behind a switch such as `if args.use_npu`."""
     tests = (b.node.test for b in site.within(Branch) if isinstance(b.node, ast.If | ast.IfExp))
-    return program.is_ported and any(_HARDWARE.search(ast.unparse(test)) for test in tests)
+    return is_ported(program) and any(_HARDWARE.search(ast.unparse(test)) for test in tests)
 
 
 def multi_device(program: Program) -> list[Diagnostic]:
@@ -70,7 +71,7 @@ def _towers(program: Program) -> list[Call]:
 
 
 def _is_left_behind(program: Program, call: Call) -> bool:
-    return is_for_other_hardware(program, call) or (program.is_ported and is_off_by_default(call))
+    return is_for_other_hardware(program, call) or (is_ported(program) and is_off_by_default(call))
 
 
 def _device(call: Call) -> Value:

@@ -12,6 +12,8 @@ from porter.frameworks.tensorflow.training import updates
 from porter.tables import TableFile
 
 OPS = TableFile(__file__, "ops")
+HOST_FUNCTIONS = "tensorflow.{py_func,py_function,numpy_function}"
+"""The ops that call back into Python, and so can run only on the host."""
 
 
 def callbacks_to(site: Site) -> Iterator[tuple[str | None, Callback]]:

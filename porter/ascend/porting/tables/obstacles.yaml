@@ -55,9 +55,6 @@ unsupported:
       is mixed precision for GPUs; use the adapter's `precision_mode` and its loss-scale optimizer
     severity: warning
 
-# Run on the host, which the adapter allows in an input pipeline but not in the model.
-host-functions: tensorflow.{py_func,py_function,numpy_function}
-
 wide-types: float64 double complex64 complex128
 # The calls that would put such a type into the model.
 typed: >
