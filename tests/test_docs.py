@@ -41,7 +41,7 @@ def test_library_page_lists(package, name):
     if dataclasses.is_dataclass(kind := getattr(package, name)):
         [row] = re.findall(rf"(?m)^\| `{name}` \|.*", page("library"))
         public = {name for name in kind.__annotations__ if not name.startswith("_")}
-    assert public <= set(re.findall(r"`(\w+)`", row))
+        assert public <= set(re.findall(r"`(\w+)`", row))
 
 
 def test_library_example(shell, tmp_path):
