@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from porter.analysis.api_tables import section
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
-from porter.frameworks.tensorflow.execution import OPS, caller_kinds
+from porter.frameworks.tensorflow.execution import caller_kinds
 from porter.frameworks.tensorflow.liveness import Liveness, needed
 
 
@@ -19,7 +20,7 @@ def _device_prints(program: Program) -> list[Call]:
     dequeues = set(program.calls("*.outfeed_dequeue_op"))
     return [
         op
-        for op in program.calls(OPS["prints"])
+        for op in program.calls(section("prints"))
         if caller_kinds(op) <= {"directly", "control-flow", "layers"}
         if op in program.derive(Liveness).live and dequeues.isdisjoint(needed([op]))
     ]

@@ -3,9 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis.program import Program
-from porter.frameworks.tensorflow.control_dependencies import DependencyFixer
-from porter.frameworks.tensorflow.dead_ops import dead_ops
-from porter.lint.editing import at
+from porter.frameworks.tensorflow.control_dependencies import report_dead_ops
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rules.logs._examples import MINIMIZE, SESSION
 
@@ -35,9 +33,4 @@ class AssertNeverRuns(ProgramRule):
     )
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
-        version = self.options.framework_version
-        for dead in program.derive(dead_ops, version):
-            if dead.is_assert:
-                message = f"{dead.op.label} never runs: {dead.reason}"
-                fix = program.derive(DependencyFixer, version).fix(dead)
-                yield Diagnostic(at(dead.op), message, fix)
+        return report_dead_ops(program, self.options.framework_version, asserts=True)

@@ -3,12 +3,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from porter.analysis.api_tables import listed, section
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
 from porter.analysis.values import Const, Function, Mapping, Partial, Sequence, Value
 from porter.ascend.npu_estimator import NPU_SPEC, PLAIN_SPEC, Spec, specs
 from porter.ascend.packages import COMPAT, graph_packages
-from porter.frameworks.tensorflow.execution import OPS
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rules.logs import _examples
@@ -61,7 +61,7 @@ def _faults(program: Program, spec: Spec, given: Value) -> Iterator[str]:
     if spec.call.results and all(result.default is None for result in spec.call.results):
         yield "has a function that returns no ops to run"
     is_on_2 = graph_packages(program, None) == (COMPAT,)
-    for summary in _inside(program, spec, OPS["summaries"]):
+    for summary in _inside(program, spec, section("summaries")):
         if "step" not in summary.kwargs:
             writers = _RAW_OPS if is_on_2 else "`tf.contrib.summary`"
             yield f"uses {summary.label}, which writes nothing; use {writers}"
@@ -101,4 +101,4 @@ def _signature_faults(signature: ast.arguments, bound: int, tensors: Value) -> I
 
 
 def _is_tensor(value: Value) -> bool:
-    return isinstance(value, Call) and value.api in OPS.apis("tensors")
+    return isinstance(value, Call) and value.api in listed("tensors")

@@ -2,9 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from porter.analysis.api_tables import section
 from porter.analysis.program import Program
 from porter.ascend.packages import is_ported
-from porter.frameworks.tensorflow.execution import OPS
 from porter.frameworks.tensorflow.graphs import same_graph
 from porter.frameworks.tensorflow.liveness import needed
 from porter.frameworks.tensorflow.training import fetches
@@ -33,7 +33,7 @@ class SessionSummary(ProgramRule):
     good = (SESSION % _MERGED, PORTED_SESSION % f'tf.summary.scalar("unused", loss)\n{MINIMIZE}')
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
-        summaries = program.calls(OPS["summaries"]) if is_ported(program) else []
+        summaries = program.calls(section("summaries")) if is_ported(program) else []
         if not summaries or all(style != "session" for _, style in program.training):
             return
         merges = [

@@ -4,12 +4,13 @@ import ast
 from collections.abc import Iterator
 
 from porter.analysis import syntax
+from porter.analysis.api_tables import section
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
 from porter.ascend.model_dir import folder_expression
 from porter.ascend.npu_estimator import Spec, specs
 from porter.ascend.packages import BRIDGE, graph_packages
-from porter.frameworks.tensorflow.execution import OPS, caller_kinds
+from porter.frameworks.tensorflow.execution import caller_kinds
 from porter.lint.editing import at, text
 from porter.lint.rule import Diagnostic, Options, ProgramRule
 from porter.rewrite.edits import Assign, Code, Edit, Fix, Insert, SetArgument
@@ -59,7 +60,7 @@ class SummaryWithoutHostCall(ProgramRule):
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
         for spec in specs(program):
-            made = program.calls(f"{OPS['summaries']} {OPS['writing-summaries']}")
+            made = program.calls(f"{section('summaries')} {section('writing-summaries')}")
             lost = [s for s in made if spec.holds(s) and caller_kinds(s) <= {"directly", "layers"}]
             if lost and spec.is_for_training:
                 movable = [summary for summary in lost if _can_move(summary, spec)]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from enum import Enum, auto
 
+from porter.analysis.api_tables import section
 from porter.analysis.paths import is_off_by_default
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
 from porter.ascend.packages import major_version
-from porter.frameworks.tensorflow.execution import OPS
 from porter.tables import TableFile
 
 ROUTES = TableFile(__file__, "routes")
@@ -33,13 +33,13 @@ GRAPH_ROUTES = (Route.BRIDGE, Route.COMPAT, Route.EITHER)
 
 
 def eager_switches(program: Program) -> list[Call]:
-    calls = program.calls(OPS["switches"]["eager"])
+    calls = program.calls(section("switches")["eager"])
     return [call for call in calls if not is_off_by_default(call)]
 
 
 def choose_route(program: Program, setting: str | None) -> Route:
     styles = {training.style for training in program.training}
-    is_graph = bool(styles - {"keras", "tape"} or program.calls(OPS["switches"]["graph"]))
+    is_graph = bool(styles - {"keras", "tape"} or program.calls(section("switches")["graph"]))
     major = major_version(program, setting)
     if major == 1:
         is_eager = eager_switches(program) and not is_graph

@@ -9,17 +9,19 @@ from functools import cached_property
 from itertools import pairwise, takewhile
 
 from porter.analysis import paths, syntax
+from porter.analysis.api_tables import labels
 from porter.analysis.dataflow import ancestors
 from porter.analysis.paths import agree, arms
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback, Entry, Site
 from porter.analysis.values import UNKNOWN, Member, Value
 from porter.frameworks.tensorflow.dead_ops import DeadOp, dead_ops
-from porter.frameworks.tensorflow.execution import OPS, caller_kinds
+from porter.frameworks.tensorflow.execution import caller_kinds
 from porter.frameworks.tensorflow.graphs import same_graph
 from porter.frameworks.tensorflow.liveness import Liveness, fed, is_run, needed
 from porter.frameworks.tensorflow.training import updates
 from porter.lint.editing import at
+from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Assign, Code, Edit, Enclose, Fix, Insert, Remove, Replace
 from porter.source.document import Span
 
@@ -27,7 +29,16 @@ _SIMPLE = (ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Return, ast.Expr)
 _MOST_NESTED = 2
 
 
-class DependencyFixer:
+def report_dead_ops(program: Program, version: str | None, asserts: bool) -> Iterator[Diagnostic]:
+    """The dead asserts, or else the dead prints, each with its fix."""
+    for dead in program.derive(dead_ops, version):
+        if dead.is_assert == asserts:
+            message = f"{dead.op.label} never runs: {dead.reason}"
+            fix = program.derive(_DependencyFixer, version).fix(dead)
+            yield Diagnostic(at(dead.op), message, fix, "warning" if dead.is_aside else None)
+
+
+class _DependencyFixer:
     """The fixes of all dead ops. They are planned together, since each adds a `with`."""
 
     def __init__(self, program: Program, version: str | None) -> None:
@@ -106,7 +117,7 @@ class DependencyFixer:
         if not isinstance(site.statement, _SIMPLE):
             return False
         made = _calls_under(self._program, site, [site.statement])
-        if any(OPS.labels("part-of-train-op").get(call.api) != "yes" for call in made):
+        if any(labels("part-of-train-op").get(call.api) != "yes" for call in made):
             return False
         initial_values = (v for c in made if c.name.lower().endswith("variable") for v in c.args)
         others = (r for r in self._runners if self._liveness.needs(r).isdisjoint(self._steps))
@@ -185,7 +196,7 @@ def _statements_making(update: Call) -> Iterator[Site]:
     site: Site | None = update
     while site:
         if isinstance(site, Callback) and isinstance(site.by, Call):
-            if OPS.labels("callers").get(site.by.api) != "control-flow":
+            if labels("callers").get(site.by.api) != "control-flow":
                 return
             site = site.by
         is_call = isinstance(site, Call | Entry) and not isinstance(site.scope, Callback)
@@ -198,7 +209,7 @@ def _is_harmless(value: Value) -> bool:
     if not isinstance(value, Call):
         return value is not UNKNOWN and not (isinstance(value, Member) and value.owner is UNKNOWN)
     is_layer = value.name == "__call__" and value.receiver is not UNKNOWN
-    return is_layer or OPS.labels("extras").get(value.api) == "harmless"
+    return is_layer or labels("extras").get(value.api) == "harmless"
 
 
 def _is_op(call: Call) -> bool:

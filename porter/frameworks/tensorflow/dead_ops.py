@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from porter.analysis.api_tables import listed, section
 from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, visits_by_node
 from porter.analysis.values import Member, Value
 from porter.frameworks.tensorflow.execution import (
-    OPS,
     callbacks_to,
     caller_kinds,
     is_in_graph,
@@ -33,14 +33,14 @@ class DeadOp(NamedTuple):
 
     @property
     def is_assert(self) -> bool:
-        return self.op.api in OPS.apis("asserts")
+        return self.op.api in listed("asserts")
 
 
 def dead_ops(program: Program, version: str | None) -> list[DeadOp]:
-    ops = program.calls(f"{OPS['prints']} {OPS['asserts']}")
+    ops = program.calls(f"{section('prints')} {section('asserts')}")
     found = [
         _explain(program, visits)
-        for visits in visits_by_node(op for op in ops if op.api not in OPS.apis("static-asserts"))
+        for visits in visits_by_node(op for op in ops if op.api not in listed("static-asserts"))
         if all(_never_runs(program, op, version) for op in visits)
     ]
     return [
@@ -74,7 +74,7 @@ def _explain(program: Program, visits: list[Call]) -> DeadOp:
     users = liveness.users(op)
     if not liveness.fed.isdisjoint([op, *users]):
         return DeadOp(visits, "its result is fed, which replaces it; feed the placeholder instead")
-    gradients = program.calls(" ".join(OPS["gradients"].values()))
+    gradients = program.calls(" ".join(section("gradients").values()))
     if any(op in needed(copies_of_loss(call)[0]) for call in gradients):
         return DeadOp(visits, "the train op needs only the gradient of the loss, not its value")
     if users:
@@ -91,7 +91,7 @@ def _explain(program: Program, visits: list[Call]) -> DeadOp:
 
 def _checks_at_run_time(op: Call) -> bool:
     """An `assert_*` on values that are known early raises while the graph is built."""
-    static = OPS["static-names"].split()
+    static = section("static-names").split()
 
     def is_static(value: Value) -> bool:
         return isinstance(value, Call | Member) and value.name in static

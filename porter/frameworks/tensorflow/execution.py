@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from porter.analysis.api_tables import labels
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Callback, Handover, Site, With
 from porter.analysis.values import Instance, Symbol
 from porter.frameworks.tensorflow.graphs import graph_of, is_estimator_run
 from porter.frameworks.tensorflow.training import updates
-from porter.tables import TableFile
 
-OPS = TableFile(__file__, "ops")
 HOST_FUNCTIONS = "tensorflow.{py_func,py_function,numpy_function}"
 """The ops that call back into Python, and so can run only on the host."""
 
@@ -25,7 +24,7 @@ def callbacks_to(site: Site) -> Iterator[tuple[str | None, Callback]]:
         elif isinstance(by, Call) and isinstance(by.receiver, Instance) and by.name == "__call__":
             kind = "layers"
         else:
-            kind = OPS.labels("callers").get(by.api) if isinstance(by, Call | Symbol) else None
+            kind = labels("callers").get(by.api) if isinstance(by, Call | Symbol) else None
         yield kind, callback
 
 
@@ -38,7 +37,7 @@ def is_in_graph(program: Program, site: Site, version: str | None) -> bool:
     """Whether the program shows that `site` is not run eagerly."""
     if graph_of(site) or any(w.manager.type == "tensorflow.Session" for w in site.within(With)):
         return True
-    switches = program.match(OPS.labels("switches"))
+    switches = program.match(labels("switches"))
     if any(mode == "eager" for _, mode in switches):
         earlier = [mode for call, mode in switches if call.index < site.index]
         return earlier[-1:] == ["graph"]

@@ -8,12 +8,11 @@ from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 
 from porter.analysis import syntax
-from porter.analysis.api_tables import listed
+from porter.analysis.api_tables import labels, listed, section
 from porter.analysis.dataflow import reachable
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Store
 from porter.analysis.values import ANY_TYPE, Instance, Mapping, Member, Value, leaves
-from porter.frameworks.tensorflow.execution import OPS
 from porter.frameworks.tensorflow.training import fetches
 
 
@@ -23,7 +22,7 @@ class Liveness:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._calls = program.of(Call)
-        self.runners = [c for c in self._calls if OPS.labels("uses").get(c.api) != "builds"]
+        self.runners = [c for c in self._calls if labels("uses").get(c.api) != "builds"]
         """The calls that run what they are given, or may."""
         self._needs: dict[Call, set[Value]] = {}
 
@@ -57,14 +56,14 @@ class Liveness:
 
     def _kept_out_of_sight(self) -> Iterator[Value]:
         yield from (store.value for store in self._program.of(Store))
-        for row in OPS["collected"]:
+        for row in section("collected"):
             if self._program.calls(row["by"]):
                 yield from self._program.calls(row["ops"])
         for call in self._program.calls("*.control_dependencies"):
             if _spans_a_yield(call):
                 yield call
         for call in self._calls:
-            if call.results and OPS.labels("callers").get(call.api) != "control-flow":
+            if call.results and labels("callers").get(call.api) != "control-flow":
                 yield from call.results
         for call in self.runners:
             given = leaves(*_given(call))
@@ -108,9 +107,9 @@ def copies_of_loss(call: Call) -> tuple[list[Call], list[Value]]:
     return ([] if any(map(_is_unreduced, losses)) else copies), losses
 
 
-def _operands(op: Value, section: str) -> tuple[Value, ...]:
-    """What `op` may be given for the parameter under which a section of the table lists it."""
-    if isinstance(op, Call) and (parameter := OPS.labels(section).get(op.api)):
+def _operands(op: Value, kind: str) -> tuple[Value, ...]:
+    """What `op` may be given for the parameter under which the section `kind` lists it."""
+    if isinstance(op, Call) and (parameter := labels(kind).get(op.api)):
         return given.options if (given := op.argument(parameter, 0)) else ()
     return ()
 
@@ -123,7 +122,7 @@ def _inputs(value: Value) -> Iterable[Value]:
     copies, losses = copies_of_loss(value)
     if not copies:
         return value.inputs
-    loss = value.argument(OPS.labels("gradients").get(value.api) or "", 0)
+    loss = value.argument(labels("gradients").get(value.api) or "", 0)
     return [*losses, *(source for source in value.inputs if source is not loss)]
 
 
@@ -131,7 +130,7 @@ def _is_unreduced(loss: Value) -> bool:
     if not isinstance(loss, Call):
         return False
     along_an_axis = loss.name.startswith("reduce_") and loss.argument("axis", 1) is not None
-    return along_an_axis or loss.api in OPS.apis("unreduced")
+    return along_an_axis or loss.api in listed("unreduced")
 
 
 def _feed(run: Call) -> Value | None:

@@ -160,3 +160,10 @@ def test_users_can_add_options(tmp_path):
     assert codes(tmp_path, files, **NPU) == ["NPU002"]
     with pytest.raises(PorterError, match="'npu-options' must be a list of option names"):
         codes(tmp_path, {".porter.yaml": "npu-options: [warp speed]"}, **NPU)
+
+
+def test_a_line_that_runs_twice_is_reported_and_fixed_once(tmp_path):
+    tune = 'def tune(folder):\n    op.parameter_map["debug_dir"].s = %s\ntune("a")\ntune("b")\n'
+    script = ENTRY + tune % "folder" + FIT
+    assert codes(tmp_path, script, **NPU) == ["NPU003"]
+    assert fixed(tmp_path, script, **NPU) == ENTRY + tune % "tf.compat.as_bytes(folder)" + FIT
