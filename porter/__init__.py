@@ -5,59 +5,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from porter.errors import PorterError
-
-if TYPE_CHECKING:
-    from porter.compare.api import (
-        Comparison,
-        Extent,
-        Metrics,
-        Op,
-        RandomOp,
-        Source,
-        TensorFile,
-        TensorResult,
-        compare,
-        write_report,
-    )
-    from porter.lint.api import (
-        BaselineChange,
-        CheckResult,
-        FileChange,
-        Finding,
-        FixResult,
-        check,
-        fix,
-        update_baseline,
-    )
-    from porter.verify.api import Recording, Verification, copy_runtime, record, verify
-
-__all__ = [
-    "BaselineChange",
-    "CheckResult",
-    "Comparison",
-    "Extent",
-    "FileChange",
-    "Finding",
-    "FixResult",
-    "Metrics",
-    "Op",
-    "PorterError",
-    "RandomOp",
-    "Recording",
-    "Source",
-    "TensorFile",
-    "TensorResult",
-    "Verification",
-    "check",
-    "compare",
-    "copy_runtime",
-    "fix",
-    "record",
-    "update_baseline",
-    "verify",
-    "write_report",
-]
+from porter.errors import PorterError as PorterError
 
 _EXPORTS = {
     "lint": (
@@ -84,26 +32,33 @@ _EXPORTS = {
     ),
     "verify": ("Recording", "Verification", "copy_runtime", "record", "verify"),
 }
+_PACKAGE_OF = {name: package for package, names in _EXPORTS.items() for name in names}
+
+if TYPE_CHECKING:
+    from porter.compare.api import *  # noqa: F403
+    from porter.lint.api import *  # noqa: F403
+    from porter.verify.api import *  # noqa: F403
+else:
+    __all__ = ["PorterError", *_PACKAGE_OF]
 
 
 class _Package(ModuleType):
     """Imports each public name when it is first used, so that `check` never waits for NumPy."""
 
     def __getattr__(self, name: str) -> object:
-        for package, names in _EXPORTS.items():
-            if name in names:
-                value = vars(self)[name] = getattr(import_module(f"porter.{package}.api"), name)
-                return value
-        raise AttributeError(f"module 'porter' has no attribute '{name}'")
+        if name not in _PACKAGE_OF:
+            raise AttributeError(f"module 'porter' has no attribute '{name}'")
+        value = vars(self)[name] = getattr(import_module(f"porter.{_PACKAGE_OF[name]}.api"), name)
+        return value
 
     def __setattr__(self, name: str, value: object) -> None:
         # Python binds each subpackage here as it is imported. `compare` and `verify` are also
         # the names of functions, and the functions keep them.
-        if not (name in __all__ and isinstance(value, ModuleType)):
+        if not (name in _PACKAGE_OF and isinstance(value, ModuleType)):
             super().__setattr__(name, value)
 
     def __dir__(self) -> list[str]:
-        return sorted({*vars(self), *__all__})
+        return sorted({*vars(self), *_PACKAGE_OF})
 
 
 sys.modules[__name__].__class__ = _Package

@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
+import porter
 from porter.cli.check import scope_options
 from porter.cli.output import NO_FILES
 from porter.cli.terminal import counted, printable, relative, say
-from porter.lint import api
 
 
 @click.command()
@@ -21,7 +21,7 @@ def baseline(paths: tuple[str, ...], **options: Any) -> None:
     Writes them to a file that `check` and `fix` then read. Commit it. Entries for other paths and
     other rules are kept.
     """
-    changes = api.update_baseline(paths or ".", **options)
+    changes = porter.update_baseline(paths or ".", **options)
     for change in changes:
         holds = f"{printable(relative(change.path))} holds {counted(change.entries, 'finding')}"
         say(f"{holds}: {change.added} added, {change.removed} removed.")

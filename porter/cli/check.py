@@ -9,10 +9,10 @@ from typing import Any
 
 import click
 
+import porter
 from porter.cli.completion import complete_rules
 from porter.cli.options import Command, format_option, none_if_absent, stacked
 from porter.cli.output import FORMATS, Output
-from porter.lint import api
 
 
 def _rules_option(name: str, description: str) -> Callable[[Command], Command]:
@@ -96,6 +96,6 @@ def check(context: click.Context, /, output_format: str, statistics: bool, **opt
     Exits with 0 if there are no errors, 1 if there are, and 2 if the check could not be done.
     """
     output = Output(output_format, statistics)
-    result = api.check(**arguments(**options))
+    result = porter.check(**arguments(**options))
     output.show(result, "Found")
     context.exit(0 if result.ok else 1)

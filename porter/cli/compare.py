@@ -6,9 +6,11 @@ import os
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import click
 
+import porter
 from porter.cli.options import Command, format_option, stacked
 from porter.cli.progress import showing_progress
 from porter.cli.reporting import clear_reports, report_option, show
@@ -72,16 +74,12 @@ def tolerances_in_settings() -> Mapping[str, float | str]:
 @click.pass_context
 def compare(
     context: click.Context,
+    /,
     reference: str,
     candidate: str,
-    tolerance: str | None,
-    min_coverage: float,
-    name_map: str | None,
-    kl: bool,
-    jobs: int | None,
-    scheduler: str | None,
     output_format: str,
     reports: tuple[str, ...],
+    **options: Any,
 ) -> None:
     """Compare two dumps and name the first tensor that differs.
 
@@ -92,20 +90,9 @@ def compare(
     """
     if "numpy" not in sys.modules:  # Its idle threads would spin, and rule out forking.
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    from porter.compare.api import compare
-
     cleared = clear_reports(reports, reference, candidate)
     with showing_progress():
-        comparison = compare(
-            reference,
-            candidate,
-            tolerance=tolerance,
-            min_coverage=min_coverage,
-            tolerances=tolerances_in_settings(),
-            name_map=name_map,
-            kl=kl,
-            jobs=jobs,
-            scheduler=scheduler,
-        )
+        tolerances = tolerances_in_settings()
+        comparison = porter.compare(reference, candidate, tolerances=tolerances, **options)
     show(comparison, output_format, cleared)
     context.exit(0 if comparison.passed else 1)

@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
+import porter
 from porter.cli.check import arguments, checking_options
 from porter.cli.output import Output
 from porter.cli.patch import for_terminal, patch, starting_folder
 from porter.cli.terminal import printable, relative, say
-from porter.lint import api
 from porter.lint.results import FileChange
 
 
@@ -39,7 +39,7 @@ def fix(
     """
     output = Output(output_format, statistics)
     given = arguments(**options)
-    result = api.fix(write=not diff, **given)
+    result = porter.fix(write=not diff, **given)
     # Standard output holds one thing for other programs: the code, the findings, else the patch.
     prints_code = "source" in given and not diff
     text_aside = prints_code or diff or not output.is_text

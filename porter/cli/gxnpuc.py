@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+import porter.gxnpuc
 from porter.cli.completion import complete_rules
 from porter.cli.options import format_option
 from porter.cli.output import Output, as_json
-from porter.cli.terminal import printable, say
-
-if TYPE_CHECKING:
-    from porter.gxnpuc import Build, Memory
+from porter.cli.terminal import complain, printable, say
+from porter.gxnpuc.memory import Memory, parse_size
 
 
 def _inputs(
@@ -27,15 +26,6 @@ def _inputs(
         except ValueError:
             raise click.BadParameter(f"{value!r} is not like input_x=1,784") from None
     return inputs
-
-
-def _size(context: click.Context, parameter: click.Parameter, value: str | None) -> int | None:
-    from porter.gxnpuc.memory import parse_size
-
-    try:
-        return None if value is None else parse_size(value)
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
 
 
 @click.group()
@@ -77,9 +67,7 @@ def init(graph: str, config: str | None, **options: Any) -> None:
     GRAPH is a .pb file, frozen or not, a checkpoint, or a SavedModel. Nothing is overwritten,
     and TensorFlow is not needed.
     """
-    from porter.gxnpuc import init
-
-    draft = init(graph, config, **options)
+    draft = porter.gxnpuc.init(graph, config, **options)
     if draft.check.findings:
         Output("text", counts=False).show(draft.check, "Found")
     advice = "To compile the model" if draft.check.ok else "Once that is mended, compile the model"
@@ -101,7 +89,7 @@ def init(graph: str, config: str | None, **options: Any) -> None:
 @click.option("--quantize", is_flag=True, help="Make QUANT_FILE again, even if it is there.")
 @click.option(
     "--max-memory",
-    callback=_size,
+    type=parse_size,
     metavar="SIZE",
     help="Fail if the total is larger: bytes, or as in 208K or 1.5M.",
 )
@@ -132,15 +120,13 @@ def build(
     Exits with 0 if the model compiles and fits, 1 if the config has errors or the model is larger
     than --max-memory, and 2 if it could not be frozen or compiled.
     """
-    from porter.gxnpuc import build
-
-    result = build(**options, strict=strict or None, listener=_relay if verbose else None)
+    listener = _relay if verbose else None
+    result = porter.gxnpuc.build(**options, strict=strict or None, listener=listener)
     if output_format == "json":
         click.echo(_as_json(result))
     else:
         _show(result)
-    for warning in result.warnings:
-        say(f"{click.style('warning:', fg='yellow', bold=True)} {printable(warning)}", err=True)
+    complain("warning", result.warnings)
     context.exit(0 if result.ok else 1)
 
 
@@ -149,7 +135,7 @@ def _relay(output: str) -> None:
         say(printable(line), err=True)
 
 
-def _show(result: Build) -> None:
+def _show(result: porter.gxnpuc.Build) -> None:
     if result.check.findings:
         Output("text", counts=False).show(result.check, "Found")
     for path in filter(None, (result.frozen, result.quantized, result.output)):
@@ -179,7 +165,7 @@ def _table(memory: Memory) -> list[str]:
     return [click.style(heading, dim=True), *lines, click.style(total, bold=True)]
 
 
-def _as_json(result: Build) -> str:
+def _as_json(result: porter.gxnpuc.Build) -> str:
     memory = result.memory
     files = {"frozen": result.frozen, "quantized": result.quantized, "output": result.output}
     report = {

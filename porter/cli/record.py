@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+import porter
 from porter.cli.running import recording_options, running
 from porter.cli.terminal import complain, counted, printable
 
@@ -39,11 +40,10 @@ def record(directory: str, command: tuple[str, ...], **options: Any) -> None:
     from rich.filesize import decimal
 
     from porter.compare.reports.wording import live_ops, name_steps
-    from porter.verify.api import record
 
     given = {name: value for name, value in options.items() if value is not None}
     with running():
-        result = record(directory, command, **given)
+        result = porter.record(directory, command, **given)
     complain("warning", result.warnings)
     scope = [name_steps(result.steps), decimal(result.size)]
     if len(result.ranks) > 1:

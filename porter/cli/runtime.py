@@ -6,6 +6,7 @@ import shlex
 
 import click
 
+import porter
 from porter.cli.terminal import printable
 
 
@@ -17,9 +18,7 @@ def runtime(directory: str) -> None:
     With DIR on PYTHONPATH, a script that `porter fix` has hooked records into the folder that
     PORTER_DUMP_DIR names. The runtime needs only Python 3.7, NumPy and the script's framework.
     """
-    from porter.verify.runtime_copy import copy_runtime
-
-    package = copy_runtime(directory)
+    package = porter.copy_runtime(directory)
     folder = shlex.quote(str(package.parent.absolute()))
     for line in (
         f"The runtime is in {package}. To record with it:",

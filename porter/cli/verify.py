@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+import porter
 from porter.cli.compare import comparison_options, tolerances_in_settings
 from porter.cli.reporting import clear_reports, show
 from porter.cli.running import recording_options, running
@@ -42,11 +43,9 @@ def verify(
 
     Exits with 0 if the runs match, 1 if they differ, and 2 if there can be no verdict.
     """
-    from porter.verify.api import verify
-
     cleared = clear_reports(reports, options["against"])
     with running():
-        result = verify(command, tolerances=tolerances_in_settings(), **options)
+        result = porter.verify(command, tolerances=tolerances_in_settings(), **options)
     footer = f"Dumps and logs are kept in {result.kept}" if result.kept else None
     show(result, output_format, cleared, footer)
     context.exit(0 if result.passed else 1)

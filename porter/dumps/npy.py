@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import io
 import math
-import os
 import stat
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -25,12 +25,8 @@ BLOCK = 1 << 17
 """Elements in a block: small enough for the processor's cache, large enough to hide Python."""
 
 CACHE_LINE = 64
-READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
-"""Without O_NONBLOCK, opening a named pipe would wait for ever."""
 NUMBER_KINDS = "biufc"
 TEXT_KINDS = "SU"
-MAGIC = b"\x93NUMPY"
-USUAL_HEADER_BYTES = 128
 LONGEST_HEADER = 10_000
 
 Header = tuple[tuple[int, ...], bool, np.dtype[Any]]
@@ -76,7 +72,7 @@ class StoredArray:
     def stream(self, positions: range, length: int = BLOCK) -> Iterator[Block]:
         """A run of values in the file's own order, in blocks of `length` that share a buffer."""
         buffer = aligned(min(len(positions), length), self.storage)
-        with _FileReader(self) as read:
+        with self._reading() as read:
             for start in positions[::length]:
                 block = buffer[: positions.stop - start]
                 read(start, block)
@@ -88,55 +84,36 @@ class StoredArray:
             math.prod(self.shape[:axis] if self.fortran_order else self.shape[axis + 1 :])
             for axis in range(len(self.shape))
         ]
-        with _FileReader(self) as read:
+        with self._reading() as read:
             return self.decoded(tiled_io.gather(read, box, strides, self.storage))
 
     def read_whole(self, out: Block) -> None:
         """Fill `out` with the values as they are stored."""
-        with _FileReader(self) as read:
+        with self._reading() as read:
             read(0, out)
 
     def decoded(self, block: Block) -> Block:
         """Stored values as numbers that NumPy knows."""
         return _widen_bfloat16(block) if self._holds_bfloat16_bits else block
 
+    @contextmanager
+    def _reading(self) -> Iterator[Callable[[int, Block], None]]:
+        """Fills arrays from the file. A memory map's pages would count as this process's memory."""
+
+        def read(position: int, out: Any) -> None:
+            file.seek(self.offset + position * out.itemsize)
+            if file.readinto(out) < out.nbytes:
+                raise UnreadableError(f"{self.path}: it shrank while it was being read")
+
+        try:
+            with open(self.path, "rb") as file:
+                yield read
+        except OSError as error:
+            raise UnreadableError(f"{self.path}: {error.strerror}") from error
+
     @property
     def _holds_bfloat16_bits(self) -> bool:
         return self.dtype == "bfloat16" and self.storage.itemsize == 2
-
-
-class _FileReader:
-    """Fills arrays from an open file. A memory map's pages would count as this process's memory."""
-
-    def __init__(self, array: StoredArray) -> None:
-        self._path, self._offset = array.path, array.offset
-
-    def __enter__(self) -> _FileReader:
-        try:
-            self._file = os.open(self._path, READ_FLAGS)
-        except OSError as error:
-            raise UnreadableError(f"{self._path}: {error.strerror}") from error
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        os.close(self._file)
-
-    def __call__(self, position: int, out: Block) -> None:
-        start = self._offset + position * out.itemsize
-        try:
-            while (count := _read_at(self._file, start, out)) < out.nbytes:
-                if not count:
-                    raise UnreadableError(f"{self._path}: it shrank while it was being read")
-                start, out = start + count, out.view(np.uint8)[count:]
-        except OSError as error:
-            raise UnreadableError(f"{self._path}: {error.strerror}") from error
-
-
-def _read_at(file: int, start: int, out: Any) -> int:
-    if hasattr(os, "preadv"):
-        return os.preadv(file, [out], start)
-    os.lseek(file, start, os.SEEK_SET)
-    return io.FileIO(file, closefd=False).readinto(out) or 0
 
 
 def aligned(size: int, dtype: np.dtype[Any]) -> Block:
@@ -175,23 +152,18 @@ def open_npy(tensor: Tensor) -> StoredArray:
 
 def _read_header(path: Path) -> tuple[bytes, int]:
     """All that comes before the values, and the size of the file."""
-    file = os.open(path, READ_FLAGS)
-    try:
-        status = os.fstat(file)
-        if not stat.S_ISREG(status.st_mode):
-            raise ValueError("it is not a regular file")
-        start = os.read(file, USUAL_HEADER_BYTES)
-        if not start.startswith(MAGIC) or len(start) < 8:
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):  # Opening a named pipe would wait for ever.
+        raise ValueError("it is not a regular file")
+    with open(path, "rb") as file:
+        start = file.read(npy_format.MAGIC_LEN)
+        if not start.startswith(npy_format.MAGIC_PREFIX) or len(start) < npy_format.MAGIC_LEN:
             raise ValueError("it is not a .npy file")
         if start[6] not in (1, 2, 3):
             raise ValueError(f"it has the unknown .npy version {start[6]}")
-        text = 10 if start[6] == 1 else 12
-        end = text + min(int.from_bytes(start[8:text], "little"), LONGEST_HEADER)
-        if end > len(start):
-            start += os.read(file, end - len(start))
-        return start[:end], status.st_size
-    finally:
-        os.close(file)
+        length = file.read(2 if start[6] == 1 else 4)
+        text = file.read(min(int.from_bytes(length, "little"), LONGEST_HEADER))
+    return start + length + text, status.st_size
 
 
 @lru_cache(maxsize=4096)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -30,7 +31,7 @@ from porter.verify.validation import (
     has_vendor_dumps,
     omissions,
 )
-from porter.verify.work_folders import WorkFolder, claimed, scratch_folder
+from porter.verify.work_folders import claimed, scratch_folder, temporary_dump_folder
 
 __all__ = ["Recording", "Verification", "copy_runtime", "record", "verify"]
 
@@ -104,7 +105,7 @@ def record(
     Raises:
         PorterError: An argument is wrong, or the run fails, passes a limit or dumps nothing.
     """
-    job = Job.parse(
+    job = Job(
         command,
         steps=steps,
         full=full,
@@ -195,7 +196,7 @@ def verify(
         backend = backend or (recorded.backend if has_vendor_dumps(recorded) else None)
     elif tolerance is None:
         tolerance = "exact"
-    job = Job.parse(
+    job = Job(
         command,
         steps=steps,
         full=bool(full),
@@ -220,13 +221,15 @@ def verify(
         jobs=jobs,
         scheduler=scheduler,
     )
-    with WorkFolder() as workspace, scratch_folder() as scratch:
-        prepare = partial(_prepare, job, workspace.path, scratch)
+    with temporary_dump_folder() as folder, scratch_folder() as scratch:
+        prepare = partial(_prepare, job, folder, scratch)
         if reference:
             comparison = advised(_once(prepare, reference, criteria))
         else:
             comparison = _twice(prepare, criteria)
-        return Verification(**vars(comparison), kept=None if comparison else workspace.keep())
+    if comparison:
+        shutil.rmtree(folder, ignore_errors=True)
+    return Verification(**vars(comparison), kept=None if comparison else folder)
 
 
 def _twice(prepare: Callable[[str, str], Recorder], criteria: Criteria) -> Comparison:
@@ -262,8 +265,8 @@ def _once(
     return comparison
 
 
-def _prepare(job: Job, workspace: Path, scratch: Path, name: str, title: str) -> Recorder:
-    folder = workspace / name
+def _prepare(job: Job, parent: Path, scratch: Path, name: str, title: str) -> Recorder:
+    folder = parent / name
     folder.mkdir()
     log, output = folder.with_suffix(".log"), folder.with_suffix(".output")
     logger.info("%s, with its output in %s", title, log)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import groupby, islice
 from numbers import Integral, Real
 from pathlib import Path
@@ -18,26 +17,11 @@ DEFAULT_STEPS = (0, 1, 9)
 RUN_FOLDER = "{run}"
 
 
-@dataclass(frozen=True, kw_only=True)
 class Job:
-    command: tuple[str, ...]
-    steps: tuple[int, ...]
-    every_optimizer: bool
-    """Whether the first step of each optimizer is dumped too, as it is by default."""
-    full: bool
-    portable: bool
-    tensors: tuple[str, ...]
-    backend: str
-    timeout: float | None
-    max_bytes: int | None
-    in_place: bool
-    cwd: Path
-    """Absolute, and with no links in it."""
-    env: Mapping[str, str]
+    """The arguments are those of `porter.record`."""
 
-    @classmethod
-    def parse(
-        cls,
+    def __init__(
+        self,
         command: Sequence[StrPath],
         *,
         steps: Iterable[int] | None,
@@ -50,9 +34,9 @@ class Job:
         in_place: bool,
         cwd: StrPath | None,
         env: Mapping[str, str] | None,
-    ) -> Job:
-        variables = {**os.environ, **(env or {})}
-        backend = backend or variables.get("PORTER_BACKEND", "").strip() or BACKENDS[0]
+    ) -> None:
+        self.env = {**os.environ, **(env or {})}
+        backend = backend or self.env.get("PORTER_BACKEND", "").strip() or BACKENDS[0]
         if backend not in BACKENDS:
             raise PorterError(f"the back end is one of {', '.join(BACKENDS)}, not {backend!r}")
         if timeout is not None and not (isinstance(timeout, Real) and 0 < timeout < math.inf):
@@ -61,20 +45,18 @@ class Job:
             raise PorterError(f"the size limit is a number of bytes above 0, not {max_bytes!r}")
         if cwd is not None and not os.path.isdir(cwd):
             raise PorterError(f"cannot run in {os.fspath(cwd)}: there is no such folder")
-        return cls(
-            command=_words(command),
-            steps=DEFAULT_STEPS if steps is None else _steps(steps),
-            every_optimizer=steps is None,
-            full=bool(full),
-            portable=bool(portable),
-            tensors=_patterns(tensors),
-            backend=backend,
-            timeout=timeout,
-            max_bytes=max_bytes,
-            in_place=bool(in_place),
-            cwd=Path(cwd or os.curdir).resolve(),
-            env=variables,
-        )
+        self.command = _words(command)
+        self.steps = DEFAULT_STEPS if steps is None else _steps(steps)
+        self.every_optimizer = steps is None
+        """Whether the first step of each optimizer is dumped too, as it is by default."""
+        self.full = bool(full)
+        self.portable = bool(portable)
+        self.tensors = _patterns(tensors)
+        self.backend = backend
+        self.timeout: float | None = timeout
+        self.max_bytes: int | None = max_bytes
+        self.in_place = bool(in_place)
+        self.cwd = Path(cwd or os.curdir).resolve()
 
     def variables(self, folder: Path) -> dict[str, str]:
         """The environment of a run that records into `folder`."""

@@ -9,7 +9,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import TracebackType
 
 from porter.dumps.paths import StrPath, named_path
 from porter.errors import PorterError
@@ -17,35 +16,22 @@ from porter.errors import PorterError
 logger = logging.getLogger(__name__)
 
 
-class WorkFolder:
-    """A fresh folder that is removed on exit, unless it can tell the user what went wrong."""
-
-    def __init__(self) -> None:
-        try:
-            self.path = Path(tempfile.mkdtemp(prefix="porter-verify-")).absolute()
-        except OSError as error:
-            raise PorterError(f"cannot make a folder for the dumps: {error}") from error
-        self._kept = False
-
-    def keep(self) -> Path:
-        self._kept = True
-        return self.path
-
-    def __enter__(self) -> WorkFolder:
-        return self
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        if isinstance(error, PorterError) and _holds_evidence(self.path):
-            raise PorterError(f"{error}\nDumps and logs are kept in {self.path}") from error
-        if not self._kept:
-            shutil.rmtree(self.path, ignore_errors=True)
+@contextmanager
+def temporary_dump_folder() -> Iterator[Path]:
+    """A fresh folder for the caller to remove. After an error, it stays only if it is evidence."""
+    try:
+        folder = Path(tempfile.mkdtemp(prefix="porter-verify-")).absolute()
+    except OSError as error:
+        raise PorterError(f"cannot make a folder for the dumps: {error}") from error
+    try:
+        yield folder
+    except BaseException as error:
+        if isinstance(error, PorterError) and _holds_evidence(folder):
+            raise PorterError(f"{error}\nDumps and logs are kept in {folder}") from error
+        shutil.rmtree(folder, ignore_errors=True)
         if isinstance(error, OSError):
-            raise PorterError(f"cannot record in {self.path}: {error}") from error
+            raise PorterError(f"cannot record in {folder}: {error}") from error
+        raise
 
 
 @contextmanager
