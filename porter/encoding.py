@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import codecs
+import re
+from contextlib import suppress
 
 _CANDIDATES = ["utf_16", "gb18030"]
 """What Windows saves for porter's users, besides UTF-8. GB18030 is a superset of GBK.
@@ -15,15 +17,17 @@ _MAX_NOISE = 1.0
 
 def guess_encoding(data: bytes) -> str | None:
     """A codec that decodes `data` and drops its byte order mark, or None if no likely one does."""
-    try:
+    # charset-normalizer takes one short UTF-8 file in 70 for GBK, so it is not asked about those.
+    with suppress(UnicodeDecodeError):
         data.decode()
-    except UnicodeDecodeError:
-        from charset_normalizer import from_bytes
+        return "utf-8-sig"
+    # It also takes `données` in Latin-1 for GBK. But Western letters seldom come in pairs.
+    if not re.search(rb"[\x80-\xff]{2}", data):
+        return None
+    from charset_normalizer import from_bytes  # Slow to import.
 
-        match = from_bytes(data, cp_isolation=_CANDIDATES, threshold=_MAX_NOISE).best()
-        return codecs.lookup(match.encoding).name if match else None
-    # Valid UTF-8 is not offered to charset-normalizer, which takes one short file in 70 for GBK.
-    return "utf-8-sig"
+    match = from_bytes(data, cp_isolation=_CANDIDATES, threshold=_MAX_NOISE).best()
+    return codecs.lookup(match.encoding).name if match else None
 
 
 def as_text(data: bytes) -> str:

@@ -9,7 +9,7 @@ TEXTS = [
     "# 版本\r\nseed: 1\r\n",
     "# 保存label->index 的map\n",
     "signs: ['「', '」', '、', '。']\n",
-    "rare: 𠀀丂\n",
+    "rare: 字𠀀丂\n",
 ]
 
 
@@ -19,7 +19,7 @@ def test_a_short_file_reads_as_it_was_written(text, encoding):
     assert as_text(text.encode(encoding)) == text
 
 
-@pytest.mark.parametrize("data", [b"name: caf\xe9\n", b"# r\xe9sum\xe9\n", b"\xff\xfea\0b"])
+@pytest.mark.parametrize("data", [b"name: caf\xe9\n", b"exclude: [donn\xe9es]\n", b"\xff\xfea\0b"])
 def test_no_encoding_is_made_up_for_other_bytes(data):
     assert guess_encoding(data) is None
     assert "\ufffd" in as_text(data)

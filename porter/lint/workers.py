@@ -18,7 +18,7 @@ RECURSION_LIMIT = 10_000
 GC_THRESHOLDS = (1_500_000, 0, 0)
 """The checker collects between files, so this is only a backstop for one huge file.
 
-At Python's default of 700, scanning syntax trees nearly doubles the time of a check.
+At Python's default of 700, scanning syntax trees adds half to the time of a check.
 """
 
 _work: Callable[[Any], Any]

@@ -20,7 +20,7 @@ _BOMS = {
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
 """A document keeps its mark and its byte order, so that it is saved with the same."""
-_NAMES = {"gb18030": "GBK", "utf-16-le": "UTF-16", "utf-16-be": "UTF-16"}
+_NAMES = {"gb18030": "GBK", "iso8859-1": "Latin-1", "utf-16-le": "UTF-16", "utf-16-be": "UTF-16"}
 
 
 def read(path: Path) -> Document:
