@@ -8,9 +8,10 @@ from operator import attrgetter
 from typing import TypeVar
 
 from porter.analysis.trace import Call, Trace
-from porter.analysis.values import Instance, Value
+from porter.analysis.values import Computed, Const, Instance, Member, Sequence, Symbol, Value
 
 Node = TypeVar("Node", bound=Hashable)
+_DEEPEST = 8
 
 
 def reachable(
@@ -66,3 +67,28 @@ def calls_among(values: Iterable[Value]) -> list[Call]:
 def makers(value: Value | None) -> list[Call]:
     """The outside calls whose result `value` may be."""
     return calls_among(value.options) if value else []
+
+
+def alike(first: Value, second: Value, depth: int = _DEEPEST) -> bool:
+    """Whether two values are computed in the same way from the same things."""
+    if first is second:
+        return True
+    if type(first) is not type(second) or not depth:
+        return False
+    if isinstance(first, Const):
+        return bool(first.default == second.default)
+    if isinstance(first, Call | Member | Symbol):
+        if first.api != getattr(second, "api", None):
+            return False
+    elif type(first) not in (Computed, Sequence):
+        return False
+    mine, theirs = _given(first), _given(second)
+    return len(mine) == len(theirs) and all(
+        alike(a, b, depth - 1) for a, b in zip(mine, theirs, strict=True)
+    )
+
+
+def _given(value: Value) -> tuple[Value, ...]:
+    if isinstance(value, Call):
+        return (*value.callee.inputs, *value.args, *value.kwargs.values())
+    return value.inputs

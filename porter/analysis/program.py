@@ -34,6 +34,9 @@ class Program(Trace):
         result: T = self._derived[key]
         return result
 
+    def training_in(self, style: str) -> list[Call]:
+        return [training.call for training in self.training if training.style == style]
+
     def runs_often(self, site: Site) -> bool:
         """Whether a loop, a framework or several callers lead to `site`."""
         return is_repeated(site) or self._visits[site.node] > 1

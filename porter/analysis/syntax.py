@@ -48,6 +48,20 @@ def _blocks(node: ast.AST) -> Iterator[list[ast.stmt]]:
             yield block
 
 
+def is_call_of(node: ast.AST | None, *builtins: str) -> bool:
+    return isinstance(node, ast.Call) and getattr(node.func, "id", None) in builtins
+
+
+def is_named(node: ast.AST, name: str) -> bool:
+    """Whether `node` is a variable or an attribute with this name."""
+    return name in (getattr(node, "attr", None), getattr(node, "id", None))
+
+
+def parent(statement: ast.stmt, node: ast.AST) -> ast.AST | None:
+    """The expression or statement that holds `node`, a part of `statement`."""
+    return next((n for n in ast.walk(statement) if node in ast.iter_child_nodes(n)), None)
+
+
 def is_import(node: ast.stmt) -> bool:
     return isinstance(node, ast.Import | ast.ImportFrom)
 

@@ -196,6 +196,11 @@ class Frame(Namespace):
         self.yielded: list[Value] = []
         self.is_class_body = False
 
+    @property
+    def arguments(self) -> list[Value]:
+        """What the function was called with."""
+        return list(self.names_at(0).values())
+
     def holder(self, name: str) -> Frame | None:
         frame: Frame | None = self
         while frame and name not in frame.names:

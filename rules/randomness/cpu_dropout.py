@@ -3,14 +3,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis import insertion
+from porter.analysis.paths import is_default, is_forced
 from porter.analysis.program import Program
+from porter.analysis.randomness.sources import Sources
 from porter.analysis.trace import Branch, Call
 from porter.analysis.values import NOTHING
 from porter.lint.editing import at, insert
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Edit, Fix, SetArgument
-from porter.rules.randomness._mindspore import calls_with
-from porter.rules.randomness._sources import find_sources
 
 _SETTING = "mindspore.device_context.cpu.op_tuning.threads_num"
 _SETTING_SINCE = (2, 5)
@@ -63,9 +63,9 @@ class CpuDropout(ProgramRule):
     )
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
-        racy = {call for call, _ in calls_with(program, "racy")}
-        sources = program.derive(find_sources) if racy else []
-        dropouts = [s.call for s in sources if s.call in racy and s.kind == "dropout"]
+        sources = program.derive(Sources)
+        racy = {call for call, _ in sources.calls_with("racy")}
+        dropouts = [s.call for s in sources.in_order if s.call in racy and s.kind == "dropout"]
         if not dropouts:
             return
         train = program.training[-1].call
@@ -124,7 +124,7 @@ def _devices(selections: list[Call]) -> set[object]:
     """What the device may be when the flags are left alone. `NOTHING` is one that is not known."""
     devices: set[object] = set()
     for call in reversed(selections):
-        taken = {_is_taken(branch) for branch in call.within(Branch)}
+        taken = {is_forced(branch) or is_default(branch) for branch in call.within(Branch)}
         if False in taken:
             continue
         target = call.argument("device_target", 0)
@@ -132,11 +132,3 @@ def _devices(selections: list[Call]) -> set[object]:
         if None not in taken:
             break
     return devices or {"CPU"}
-
-
-def _is_taken(branch: Branch) -> bool | None:
-    """Whether a run that leaves the flags alone takes this branch, if that is known."""
-    test = branch.fork.test
-    if branch.fork.open == {branch.arm}:
-        return True
-    return None if not test or test.default is NOTHING else bool(test.default) != branch.arm

@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
 from porter.analysis.program import Program
+from porter.analysis.sets import find_walks, hash_seeds
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic, ProgramRule
-from porter.rules.randomness._sets import find_walks, hash_seeds
 
 
 class LateHashSeed(ProgramRule):

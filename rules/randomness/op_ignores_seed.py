@@ -3,15 +3,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from porter.analysis.program import Program
+from porter.analysis.randomness.sources import is_off
 from porter.analysis.trace import Call
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule
-from porter.rewrite.edits import Code, Fix
-from porter.rules.randomness._choice import while_recording
-from porter.rules.randomness._drawn_seeds import drawn_seed
-from porter.rules.randomness._seed_argument import give_seed
-from porter.rules.randomness._switches import arguments, is_off
-from porter.rules.randomness._variety import Variety
+from porter.rewrite.edits import Fix
+from porter.seeding.expressions import DRAWN_SEED, drawn_seed, give_seed, while_recording
+from porter.seeding.variety import Variety
 
 _CROP = "tensorflow.image.sample_distorted_bounding_box"
 _POOLS = "tensorflow.nn.fractional_{avg,max}_pool"
@@ -60,7 +58,9 @@ class OpIgnoresSeed(ProgramRule):
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
         for call in program.calls(f"{_CROP} {_POOLS}"):
-            seeds = arguments(call, "seed@2 seed2@3" if call.api == _CROP else "seed seed2")
+            seeds = map(
+                call.argument, ("seed@2", "seed2@3") if call.api == _CROP else ("seed", "seed2")
+            )
             if all(seed is None or is_off(seed) or seed.default is None for seed in seeds):
                 yield Diagnostic(
                     at(call),
@@ -74,7 +74,7 @@ class OpIgnoresSeed(ProgramRule):
         hazards = [hazard for hazard in variety.hazards if hazard.source.call.node is call.node]
         seed = drawn_seed(program, call)
         if not seed or not all(hazard.cure for hazard in hazards):
-            seed = while_recording(Code("${random.randrange}(2**31)"), "0")
+            seed = while_recording(DRAWN_SEED, "0")
         edit = give_seed(call, "seed@2", seed)
         cures = dict.fromkeys(edit for hazard in hazards for edit in hazard.cure)
         return edit and Fix("Give the op a seed", (edit, *cures))

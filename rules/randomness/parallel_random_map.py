@@ -1,11 +1,11 @@
 from collections.abc import Iterator
 
 from porter.analysis.program import Program
+from porter.analysis.randomness.races import Races
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code
-from porter.rules.randomness._races import find_races
-from porter.rules.randomness._threads import set_arguments
+from porter.rules.randomness._edits import set_arguments
 
 
 class ParallelRandomMap(ProgramRule):
@@ -65,7 +65,7 @@ class ParallelRandomMap(ProgramRule):
     )
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
-        for step, draw, serial, rival, is_certain in find_races(program):
+        for step, draw, serial, rival, is_certain in program.derive(Races).find():
             what = f"{draw.call.label} {line_of(draw.call, step)}"
             if rival:
                 how = f"while another thread draws for {rival.label} {line_of(rival, step)}"

@@ -3,27 +3,28 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from porter import tables
 from porter.analysis import insertion
+from porter.analysis.api_tables import Row, listed, rows
 from porter.analysis.program import Program
+from porter.analysis.randomness.launches import Launches
+from porter.analysis.randomness.processes import starts_processes
+from porter.analysis.randomness.ranks import Ranks
+from porter.analysis.randomness.seed_values import may_be_none
+from porter.analysis.randomness.seeds import Seeds
+from porter.analysis.randomness.sources import is_given
 from porter.analysis.trace import Call
 from porter.analysis.values import NONE
 from porter.lint.editing import at, insert
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Edit, Fix, Replace
-from porter.rules.randomness import _choice
-from porter.rules.randomness._drawn_seeds import drawn_seed
-from porter.rules.randomness._launches import Launches
-from porter.rules.randomness._processes import starts_processes
-from porter.rules.randomness._ranks import find_ranks, with_rank
-from porter.rules.randomness._seed_argument import give_seed
-from porter.rules.randomness._seeds import Seeds, rows
-from porter.rules.randomness._switches import arguments, is_given
-from porter.rules.randomness._tables import parameter, table
-
-_GLOBAL = "tensorflow.random.get_global_generator"
-_SET_GLOBAL = (
-    "${tensorflow.random.set_global_generator}(${tensorflow.random.Generator}.from_seed(%s))"
+from porter.seeding.expressions import (
+    DRAWN_SEED,
+    drawn_seed,
+    give_seed,
+    guarded,
+    while_recording,
+    with_rank,
+    within,
 )
 
 
@@ -74,7 +75,7 @@ class PrivateGenerator(ProgramRule):
     def check(self, program: Program) -> Iterator[Diagnostic]:
         unseeded = [
             (call, row)
-            for call, row in program.match(rows("private"))
+            for call, row in program.match(rows("private-generators"))
             if _lacks_seed(program, call, row)
         ]
         for call, row in unseeded:
@@ -86,47 +87,43 @@ class PrivateGenerator(ProgramRule):
                 summed=call.script is not program.script,
             )
 
-    def _edit(
-        self, program: Program, call: Call, row: dict[str, str], is_alone: bool
-    ) -> Edit | None:
+    def _edit(self, program: Program, call: Call, row: Row, is_alone: bool) -> Edit | None:
         if "from" not in row:
             return None
         seeds = program.derive(Seeds, program.version(self.options.framework_version))
-        is_one_process = not (find_ranks(program) or starts_processes(program))
+        is_one_process = not (program.derive(Ranks).reader or starts_processes(program))
         is_single = is_alone and call.script is program.script and is_one_process
-        is_literal = is_single and not seeds.values and not _choice.runs_often(program, call)
+        is_literal = is_single and not seeds.values and not program.runs_often(call)
         is_for_launches = bool(program.derive(Launches).draws)
         drawn = drawn_seed(program, call, row["from"])
         seed = Code(str(self.options.seed + 1)) if is_literal else drawn
         is_recorded = is_for_launches or not seed
-        seed = seed or Code("${random.randrange}(2**31)")
-        if call.api == _GLOBAL:
-            return self._set_global(program, is_for_launches)
+        seed = seed or DRAWN_SEED
+        if "setter" in row:
+            return self._set_global(program, row, is_for_launches)
         if is_recorded and "instead" not in row:
-            seed = _choice.while_recording(seed)
+            seed = while_recording(seed)
         if "instead" not in row:
             return give_seed(call, row["seed"], seed)
         func = call.callee_node
         if not isinstance(func, ast.Attribute) or call.args or call.kwargs:
             return None
         code = Code(f"${{0}}.{row['instead']}({seed.template})", (ast.unparse(func.value),))
-        return Replace(at(call), _choice.while_recording(code, "${it}") if is_recorded else code)
+        return Replace(at(call), while_recording(code, "${it}") if is_recorded else code)
 
-    def _set_global(self, program: Program, is_recorded: bool) -> Edit | None:
+    def _set_global(self, program: Program, row: Row, is_recorded: bool) -> Edit | None:
         if starts_processes(program):
             return None
         literal = Code(str(self.options.seed + 1))
         ranked = with_rank(program, literal, None)
-        code = _choice.within(_SET_GLOBAL, ranked or literal)
-        if is_recorded or not ranked:
-            code = _choice.within(f"if {_choice.IS_RECORDING.template}:\n    %s", code)
-        return insert(
-            insertion.preamble(program, program.calls(_GLOBAL)[0]), code, 50, paragraph=True
-        )
+        code = within(row["set-by"], ranked or literal)
+        place = insertion.preamble(program, program.calls(row["apis"])[0])
+        is_guarded = is_recorded or not ranked
+        return insert(place, guarded(code) if is_guarded else code, 50, paragraph=True)
 
 
-def _lacks_seed(program: Program, call: Call, row: dict[str, str]) -> bool:
-    if any(map(is_given, arguments(call, row.get("unless", "")))):
+def _lacks_seed(program: Program, call: Call, row: Row) -> bool:
+    if any(is_given(call.argument(spec)) for spec in row.get("unless", "").split()):
         return False
     if "from" not in row and program.derive(Launches).only_names(call):
         return False
@@ -134,24 +131,14 @@ def _lacks_seed(program: Program, call: Call, row: dict[str, str]) -> bool:
         methods = (c for c in program.of(Call) if c.receiver and c.index > call.index)
         return not any(c.name == "seed" or "seed" in c.kwargs for c in methods)
     if "seed" in row:
-        seed = call.argument(*parameter(row["seed"]))
+        seed = call.argument(row["seed"])
         is_hidden = seed is None and (call.is_open or call.kwargs)
-        if is_hidden or not _choice.may_be_none(seed or NONE, call):
+        if is_hidden or not may_be_none(seed or NONE, call):
             return False
-    makers = program.calls(_GLOBAL) if call.api == _GLOBAL else [call]
-    if call.api == _GLOBAL and any(
-        setter.index < call.index
-        for setter in program.calls("tensorflow.random.set_global_generator")
-    ):
+    if any(setter.index < call.index for setter in program.calls(row.get("setter", ""))):
         return False
-    made = set(makers)
-    uses = (
-        use
-        for use in program.of(Call)
-        if any(not made.isdisjoint(value.options) for value in use.inputs)
-    )
+    made = set(program.calls(row["apis"]) if "setter" in row else [call])
+    uses = (c for c in program.of(Call) if any(made.intersection(v.options) for v in c.inputs))
     if (first := next(uses, None)) is None:
         return "from" not in row or call.frame.function is not None
-    return not (
-        first.api in tables.api_set(table("seeds")["reseeds"]) and (first.args or first.kwargs)
-    )
+    return not (first.api in listed("reseeds") and (first.args or first.kwargs))

@@ -1,6 +1,7 @@
 import ast
 from collections.abc import Iterator
 
+from porter.analysis.api_tables import section
 from porter.analysis.dataflow import ancestors
 from porter.analysis.paths import always_precedes, together
 from porter.analysis.program import Program
@@ -9,8 +10,8 @@ from porter.analysis.values import Value
 from porter.frameworks.tensorflow.training import fetches, updates
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic, ProgramRule
-from porter.rewrite.edits import Code, Enclose, Fix
-from porter.rules.randomness._tables import table
+from porter.rewrite.edits import Fix
+from porter.rules.randomness._edits import wait_for
 
 _EXAMPLE = """
 import tensorflow.compat.v1 as tf
@@ -63,7 +64,7 @@ def _reads_weights(program: Program, average: Call) -> bool:
     given = average.argument("var_list", 0)
     if given is None:
         return True
-    lists = program.calls(table("order")["all-weights"])
+    lists = program.calls(section("all-weights"))
     parts = ancestors([given], stop=lambda v: isinstance(v, Call) and v not in lists)
     return any(part in lists for part in parts)
 
@@ -73,7 +74,7 @@ def _train_ops(program: Program) -> Iterator[Value]:
         op = fetches(call) if style == "session" else call.argument("train_op", 0)
         if op and style in ("session", "slim"):
             yield op
-    for spec in program.calls(table("order")["estimator-specs"]):
+    for spec in program.calls(section("estimator-specs")):
         if op := spec.argument("train_op", 3):
             yield op
 
@@ -87,6 +88,4 @@ def _fix(average: Call, beside: list[Call]) -> Fix | None:
     is_simple = isinstance(average.statement, ast.Assign | ast.Return | ast.Expr)
     if not name or len(beside) > 1 or not is_simple:
         return None
-    context = Code("${tensorflow.control_dependencies}([${0}])", (name,))
-    edit = Enclose(at(average, average.statement), context)
-    return Fix("Average after the update", (edit,), safe=False)
+    return Fix("Average after the update", wait_for(average, name), safe=False)

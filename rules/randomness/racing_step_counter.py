@@ -10,7 +10,8 @@ from porter.analysis.values import Computed, Sequence, Value, leaves
 from porter.frameworks.tensorflow.training import is_global_step
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule
-from porter.rewrite.edits import Code, Enclose, Fix
+from porter.rewrite.edits import Fix
+from porter.rules.randomness._edits import wait_for
 
 _EXAMPLE = """
 import tensorflow.compat.v1 as tf
@@ -74,6 +75,4 @@ def _fix(increment: Call, update: Value) -> Fix | None:
     is_simple = isinstance(increment.statement, ast.Assign | ast.Return)
     if not name or not is_simple or any(isinstance(o, Sequence) for o in update.options):
         return None
-    context = Code("${tensorflow.control_dependencies}([${0}])", (name,))
-    edit = Enclose(at(increment, increment.statement), context)
-    return Fix("Advance the step after the update", (edit,))
+    return Fix("Advance the step after the update", wait_for(increment, name))

@@ -4,16 +4,15 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from porter import tables
+from porter.analysis.api_tables import is_call, section
 from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
+from porter.analysis.randomness.sources import find_sources, is_off
 from porter.analysis.trace import Call
 from porter.analysis.values import Sequence, Symbol, Value
 from porter.frameworks.tensorflow.training import fetches, is_global_step, updates
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule
-from porter.rules.randomness._sources import find_sources
-from porter.rules.randomness._switches import is_off
-from porter.rules.randomness._tables import table
 
 _JOINT = "applies two updates at once, so one may read weights that the other has changed"
 _OLD_KERAS = "Up to Keras 2.3, this optimizer advances its step counter while it reads it"
@@ -65,14 +64,12 @@ class RacingUpdates(ProgramRule):
 
 
 def _joint_updates(program: Program) -> Iterator[Call]:
-    yield from program.calls(table("order")["joint-updates"])
-    runs = [call for call, style in program.training if style == "session"]
+    yield from program.calls(section("joint-updates"))
+    runs = program.training_in("session")
     made = set(updates(program)) if runs else set()
     if len(made) < 2:
         return
-    weights: set[Value] = {
-        s.moment for s in program.derive(find_sources) if s.kind == "initializer"
-    }
+    weights: set[Value] = {s.moment for s in find_sources(program) if s.kind == "initializer"}
     weights.update(program.calls("tensorflow.Variable"))
     weights = {weight for weight in weights if not is_global_step(weight)}
     for run in runs:
@@ -101,25 +98,25 @@ def _old_keras_optimizers(program: Program, setting: str | None) -> Iterator[Cal
 
 
 def _has_old_keras(program: Program, setting: str | None) -> bool:
-    if not setting and program.calls(table("order")["new-keras"]):
+    if not setting and program.calls(section("new-keras")):
         return False
     if version := program.version(setting):
         return version < (2,) or (bool(setting) and (2, 0) <= version < (2, 2))
     optimizers = program.calls("keras.optimizers.*")
     return (
         "npu_bridge" in program.packages
-        or bool(program.calls(table("order")["old-keras"]))
+        or bool(program.calls(section("old-keras")))
         or any("decay" in optimizer.kwargs for optimizer in optimizers)
     )
 
 
 def _reads_its_step(optimizer: Value) -> bool:
-    always = tables.expand(table("order")["step-readers"])
+    always = tables.expand(section("step-readers"))
     if not isinstance(optimizer, Call):
         return str(optimizer.default).lower() in always
     decay = optimizer.kwargs.get("decay")
     reads = optimizer.name.lower() in always or bool(decay and not is_off(decay))
-    return reads and optimizer.api.startswith("keras.optimizers.")
+    return reads and is_call(optimizer, "keras.optimizers.*")
 
 
 def _is_tf_keras(value: Value) -> bool:

@@ -2,15 +2,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from porter.analysis.api_tables import rows
 from porter.analysis.program import Program
+from porter.analysis.randomness.sources import find_sources
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule
-from porter.rules.randomness._seeds import rows
-from porter.rules.randomness._sources import find_sources
-from porter.rules.randomness._unseeded import action
+from porter.rules.randomness._rule import action
 
 
-class RandomSource(ProgramRule):
+class ListedRandomSource(ProgramRule):
     """Lists every source of randomness in a program, seeded or not.
 
     Huawei's guide asks for all of them to be removed before dumps are compared across devices.
@@ -40,8 +40,8 @@ class RandomSource(ProgramRule):
     )
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
-        for source in program.derive(find_sources):
+        for source in find_sources(program):
             if not source.is_unseen:
                 yield Diagnostic(at(source.call), action(source))
-        for call, _ in program.match(rows("private")):
+        for call, _ in program.match(rows("private-generators")):
             yield Diagnostic(at(call), f"{call.label} makes a random generator")

@@ -3,25 +3,25 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from porter.analysis import dump_guard
+from porter.analysis import syntax
+from porter.analysis.api_tables import labels
 from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
+from porter.analysis.randomness.launches import Launches
+from porter.analysis.randomness.ranks import Ranks
+from porter.analysis.randomness.seeds import Seeding, Seeds
+from porter.analysis.randomness.sources import RandomSource
 from porter.analysis.trace import Call
 from porter.analysis.values import NONE
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Edit, Enclose, Fix, Replace
-from porter.rules.randomness import _choice, _mindspore
-from porter.rules.randomness._agreements import is_paired
-from porter.rules.randomness._drawn_seeds import is_in_force
-from porter.rules.randomness._hazard import Hazard
-from porter.rules.randomness._launches import Launches, unseed
-from porter.rules.randomness._ranks import find_ranks, need_equal_weights
-from porter.rules.randomness._seeds import Seeding, Seeds, seed_node
-from porter.rules.randomness._sources import find_sources
-from porter.rules.randomness._tables import parameter
-from porter.rules.randomness._variety import Variety
+from porter.seeding.constant_seeds import every_hazard
+from porter.seeding.expressions import IS_RECORDING, replace_seed, while_recording
+from porter.seeding.hazards import Hazard, has_own_seed
+from porter.seeding.variety import Variety
 
+_UNSEEDED = {"random": "${random.Random}()", "numpy.random": "${numpy.random.RandomState}()"}
 _IN_A_MAP = """
     import tensorflow as tf
 
@@ -83,78 +83,73 @@ class RepeatingDraws(ProgramRule):
     def check(self, program: Program) -> Iterator[Diagnostic]:
         variety = program.derive(Variety, self.options)
         reported: set[tuple[ast.AST, object]] = set()
-        for hazard in (*variety.hazards, *variety.faulty_seeds):
+        for hazard in every_hazard(variety):
             source = hazard.source
-            reaching = (variety.seeds.reaching(name, source.moment) for name in hazard.generators)
-            seedings = [s for each in reaching for s in each if is_in_force(s)]
-            seedings = _with_origins(variety.seeds, seedings)
-            if source.seed and not dump_guard.holds(source.seed):
-                seedings = [Seeding(source.call, source.seed, {})]
+            in_force = [seeding for seeding in variety.seedings(hazard) if seeding.is_in_force]
+            seedings = _with_origins(variety.seeds, in_force)
+            if has_own_seed(source):
+                seedings = [Seeding(source.call, source.seed, source.seed_node, {})]
             elif not source.draws or source.seed:
                 continue
-            is_porters = all(self._is_porters(hazard, seeding) for seeding in seedings)
+            is_porters = all(_is_porters(variety, hazard, seeding) for seeding in seedings)
             if not seedings or (hazard.may_be_meant and not is_porters):
                 continue
-            fix = self._fix(program, hazard, seedings, is_porters)
+            fix = _fix(variety, hazard, seedings, is_porters)
             if (key := (source.call.node, fix)) not in reported:
                 reported.add(key)
                 where = line_of(seedings[0].site, source.call)
                 message = f"With the seed {where}, {source.call.label} {hazard.effect}"
                 yield Diagnostic(at(source.call), message, fix)
 
-    def _node(self, hazard: Hazard, seeding: Seeding) -> ast.expr | None:
-        source = hazard.source
-        if seeding.site is source.call:
-            return source.call.argument_node(*parameter(source.seed_parameter))
-        return seed_node(seeding.site)
 
-    def _is_porters(self, hazard: Hazard, seeding: Seeding) -> bool:
-        """An earlier `fix` gave a crop the default seed plus the number of its line."""
-        node = self._node(hazard, seeding)
-        number = node.value if isinstance(node, ast.Constant) and not hazard.source.draws else None
-        is_crops = (
-            isinstance(number, int)
-            and 0 < number - self.options.seed <= hazard.source.call.node.lineno
-        )
-        return is_crops or _choice.is_porters(seeding.site, node, self.options.seed)
+def _is_porters(variety: Variety, hazard: Hazard, seeding: Seeding) -> bool:
+    """An earlier `fix` gave a crop the default seed plus the number of its line."""
+    number = seeding.node.value if isinstance(seeding.node, ast.Constant) else None
+    offset = number - variety.default_seed if isinstance(number, int) else 0
+    is_crops = not hazard.source.draws and 0 < offset <= hazard.source.call.node.lineno
+    return is_crops or variety.is_porters(seeding)
 
-    def _fix(
-        self, program: Program, hazard: Hazard, seedings: list[Seeding], is_porters: bool
-    ) -> Fix | None:
-        can_change = is_porters and not program.derive(need_equal_weights)
-        if hazard.cure:
-            is_safe = can_change or (hazard.is_safe and not hazard.may_be_meant)
-            return Fix("Keep the draws varying", hazard.cure, is_safe)
-        is_porters_crop = is_porters and not hazard.source.draws
-        if hazard.is_needed or (is_paired(program, hazard.source) and not is_porters_crop):
-            return None
-        is_for_a_launch = hazard.source.call in program.derive(Launches).draws
-        if is_for_a_launch and not is_porters and (edit := unseed(hazard.source)):
-            return Fix("Draw anew for each launch", (edit,))
-        if not (is_porters or hazard.source.seed) and _ranks_rely_on_a_seed(program):
-            return None
-        if is_for_a_launch and is_porters:
-            calls = program.derive(Variety, self.options).seeds.calls
-            every = (Seeding(call, seed, {}) for call, seed in calls)
-            seedings = [
-                *seedings,
-                *(s for s in every if is_in_force(s) and self._is_porters(hazard, s)),
-            ]
-        edits = [self._only_while_recording(hazard, seeding) for seeding in seedings]
-        if not all(edits):
-            return None
-        return Fix(
-            "Seed only while recording", tuple(dict.fromkeys(filter(None, edits))), can_change
-        )
 
-    def _only_while_recording(self, hazard: Hazard, seeding: Seeding) -> Edit | None:
-        site, node = seeding.site, self._node(hazard, seeding)
-        is_own = site is hazard.source.call
-        if isinstance(site, Call) and site.is_bare and not is_own:
-            return Enclose(at(site, site.statement), _choice.IS_RECORDING, keyword="if")
-        nothing = "0" if is_own and not hazard.source.draws else "None"
-        recorded = _choice.while_recording(Code("${it}"), nothing)
-        return Replace(at(site, node), recorded) if node else None
+def _fix(variety: Variety, hazard: Hazard, seedings: list[Seeding], is_porters: bool) -> Fix | None:
+    source, ranks = hazard.source, variety.program.derive(Ranks)
+    can_change = is_porters and not ranks.need_equal_weights
+    if hazard.cure:
+        is_safe = can_change or (hazard.is_safe and not hazard.may_be_meant)
+        return Fix("Keep the draws varying", hazard.cure, is_safe)
+    is_porters_crop = is_porters and not source.draws
+    if hazard.is_needed or (variety.is_paired(source) and not is_porters_crop):
+        return None
+    is_for_a_launch = source.call in variety.program.derive(Launches).draws
+    if is_for_a_launch and not is_porters and (edit := _unseed(source)):
+        return Fix("Draw anew for each launch", (edit,))
+    if not (is_porters or source.seed) and (ranks.need_equal_weights or ranks.must_all_agree):
+        return None
+    if is_for_a_launch and is_porters:
+        others = (s for s in variety.seeds.calls if s.is_in_force)
+        seedings = [*seedings, *(s for s in others if _is_porters(variety, hazard, s))]
+    edits = [_only_while_recording(source, seeding) for seeding in seedings]
+    if not all(edits):
+        return None
+    return Fix("Seed only while recording", tuple(dict.fromkeys(filter(None, edits))), can_change)
+
+
+def _only_while_recording(source: RandomSource, seeding: Seeding) -> Edit | None:
+    site = seeding.site
+    is_own = site is source.call
+    if isinstance(site, Call) and site.is_bare and not is_own:
+        return Enclose(at(site, site.statement), IS_RECORDING, keyword="if")
+    nothing = "0" if is_own and not source.draws else "None"
+    return replace_seed(seeding, while_recording(Code("${it}"), nothing))
+
+
+def _unseed(source: RandomSource) -> Edit | None:
+    """Have one draw take from a generator with no seed, except in a recorded run."""
+    func = source.call.callee_node
+    module, _, function = source.call.api.rpartition(".")
+    if not func or module not in _UNSEEDED or not syntax.is_named(func, function):
+        return None
+    chosen = while_recording(Code(f"${{{module}}}"), _UNSEEDED[module])
+    return Replace(at(source.call, func), Code(f"({chosen.template}).{function}"))
 
 
 def _with_origins(seeds: Seeds, seedings: list[Seeding]) -> list[Seeding]:
@@ -162,14 +157,7 @@ def _with_origins(seeds: Seeds, seedings: list[Seeding]) -> list[Seeding]:
     found = list(seedings)
     for seeding in found:
         for read in ancestors([seeding.value or NONE]):
-            if isinstance(read, Call) and read.api.endswith("config.get_seed"):
-                earlier = seeds.reaching("mindspore.dataset", read)
-                found += [s for s in earlier if is_in_force(s) and s not in found]
+            if isinstance(read, Call) and (generator := labels("seed-readers").get(read.api)):
+                earlier = seeds.reaching(generator, read)
+                found += [s for s in earlier if s.is_in_force and s not in found]
     return found
-
-
-def _ranks_rely_on_a_seed(program: Program) -> bool:
-    return program.derive(need_equal_weights) or (
-        bool(find_ranks(program))
-        and _mindspore.ranks_must_agree(program, program.derive(find_sources))
-    )

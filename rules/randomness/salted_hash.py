@@ -2,13 +2,13 @@ import ast
 from collections.abc import Iterator
 
 from porter.analysis.program import Program
+from porter.analysis.sets import may_hold_text, restarts_with_a_hash_seed
 from porter.analysis.trace import Call
+from porter.analysis.training_flow import TrainingFlow
 from porter.analysis.values import Symbol
 from porter.lint.editing import at, text
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Edit, Fix, Replace, SetArgument
-from porter.rules.randomness._flow import Flow
-from porter.rules.randomness._sets import may_hold_text, restarts_with_a_hash_seed
 
 _HASH = "builtins.hash"
 _ONE_HOT = "keras.preprocessing.text.one_hot"
@@ -58,7 +58,7 @@ class SaltedHash(ProgramRule):
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
         for call in filter(_is_salted, program.calls(f"{_HASH} {_ONE_HOT} {_TRICK}")):
-            is_used = call in program.derive(Flow).training.at_all
+            is_used = call in program.derive(TrainingFlow).training.at_all
             if is_used and not restarts_with_a_hash_seed(program):
                 edits = _edits(call)
                 yield Diagnostic(

@@ -4,16 +4,16 @@ import ast
 from collections.abc import Iterator
 
 from porter.analysis import dump_guard
+from porter.analysis.api_tables import rows
 from porter.analysis.program import Program
+from porter.analysis.randomness.generators import seed_calls
+from porter.analysis.randomness.launches import is_unseeded_copy
+from porter.analysis.randomness.sources import find_sources
 from porter.analysis.trace import Call
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule
-from porter.rules.randomness._drawn_seeds import is_in_force, is_real
-from porter.rules.randomness._flow import rows as order_rows
-from porter.rules.randomness._launches import is_unseeded_copy
-from porter.rules.randomness._seeds import rows
-from porter.rules.randomness._sources import find_sources
-from porter.rules.randomness._variety import Variety
+from porter.seeding.constant_seeds import every_hazard
+from porter.seeding.variety import Variety
 
 _EXAMPLE = """
     import os
@@ -54,11 +54,10 @@ class SeededWhileRecording(ProgramRule):
             return
         variety = program.derive(Variety, self.options)
         messages: dict[ast.AST, tuple[Call, str]] = {}
-        for hazard in (*variety.hazards, *variety.faulty_seeds):
+        for hazard in every_hazard(variety):
             source = hazard.source
-            reaching = (variety.seeds.reaching(name, source.moment) for name in hazard.generators)
-            seedings = [seeding for each in reaching for seeding in each if is_real(seeding)]
-            is_recorded = bool(seedings) and not any(map(is_in_force, seedings))
+            seedings = [seeding for seeding in variety.seedings(hazard) if seeding.is_real]
+            is_recorded = bool(seedings) and all(seeding.is_recorded for seeding in seedings)
             if not hazard.cure and (dump_guard.holds(source.seed) if source.seed else is_recorded):
                 message = f"{source.call.label} {_ONLY}: with a seed, it {hazard.effect}"
                 messages.setdefault(source.call.node, (source.call, message))
@@ -70,8 +69,8 @@ class SeededWhileRecording(ProgramRule):
 
 def _with_recorded_arguments(program: Program, has_cause: bool) -> Iterator[Call]:
     """A global seed is named only if no line is that explains it."""
-    sources = [source.call for source in program.derive(find_sources)]
+    sources = [source.call for source in find_sources(program)]
     yield from filter(is_unseeded_copy, sources)
-    known = [rows("private"), order_rows("unordered"), *([] if has_cause else [rows("seeds")])]
+    known = [rows("private-generators"), rows("unordered"), *([] if has_cause else [seed_calls()])]
     calls = [*sources, *(call for table in known for call, _ in program.match(table))]
     yield from (c for c in calls if any(map(dump_guard.holds, (*c.args, *c.kwargs.values()))))

@@ -3,11 +3,11 @@ import re
 from collections.abc import Iterator
 
 from porter.analysis.program import Program
+from porter.analysis.sets import Walk, find_walks, is_set, twins
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Fix
-from porter.rules.randomness._sets import Walk, find_walks, is_set, twins
-from porter.rules.randomness._sorting import sort
+from porter.rules.randomness._edits import sort
 
 _ANY_ELEMENT = "lambda item: (${builtins.len}(${builtins.repr}(item)), ${builtins.repr}(item))"
 

@@ -4,15 +4,16 @@ import ast
 from collections.abc import Iterator
 from itertools import count
 
+from porter.analysis.api_tables import is_call
 from porter.analysis.paths import agree, path_to
 from porter.analysis.program import Program
+from porter.analysis.randomness.sources import RandomSource, find_sources
 from porter.analysis.trace import Branch, Call, Loop
 from porter.analysis.values import Const, Flag, Value
-from porter.frameworks.tensorflow.graphs import graph_of
+from porter.frameworks.tensorflow.graphs import default_graph
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Fix, Replace
-from porter.rules.randomness._sources import Source, find_sources
 
 
 class SharedSeed(ProgramRule):
@@ -66,34 +67,35 @@ class SharedSeed(ProgramRule):
     )
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
-        groups: dict[tuple[object, object], list[Source]] = {}
+        groups: dict[tuple[object, object], list[RandomSource]] = {}
         for source, seed in _seeded_weights(program):
-            graph = graph_of(source.moment)
             key = seed.default if type(seed) is Const else seed
-            groups.setdefault((key, graph and graph[0]), []).append(source)
+            groups.setdefault((key, default_graph(source.moment)), []).append(source)
         taken = {key for key, _ in groups if isinstance(key, int)}
         for sources in groups.values():
             yield from _reports(program, sources, taken)
 
 
-def _seeded_weights(program: Program) -> Iterator[tuple[Source, Value]]:
+def _seeded_weights(program: Program) -> Iterator[tuple[RandomSource, Value]]:
     """Each use of a seeded initializer, and each seeded op that a variable starts from."""
     variables = program.calls("tensorflow.Variable tensorflow.get_variable")
     initial = {option for call in variables for value in call.inputs for option in value.options}
-    for source in program.derive(find_sources):
+    for source in find_sources(program):
         if not source.seed or not (source.kind == "initializer" or source.call in initial):
             continue
         users = [source] if source.moment is not source.call else _per_layer(program, source)
         yield from ((user, source.seed) for user in users)
 
 
-def _per_layer(program: Program, source: Source) -> list[Source]:
+def _per_layer(program: Program, source: RandomSource) -> list[RandomSource]:
     layers = program.calls("keras.layers.*")
     users = [layer for layer in layers if any(source.call in v.options for v in layer.inputs)]
     return [source._replace(moment=layer) for layer in users] or [source]
 
 
-def _reports(program: Program, sources: list[Source], taken: set[int]) -> Iterator[Diagnostic]:
+def _reports(
+    program: Program, sources: list[RandomSource], taken: set[int]
+) -> Iterator[Diagnostic]:
     reported: set[ast.AST] = set()
     for index, source in enumerate(sources):
         call, path = source.call, path_to(source.moment)
@@ -114,11 +116,11 @@ def _reports(program: Program, sources: list[Source], taken: set[int]) -> Iterat
         yield Diagnostic(at(call), message, fix, summed=call.script is not program.script)
 
 
-def _is_clone(first: Source, second: Source) -> bool:
+def _is_clone(first: RandomSource, second: RandomSource) -> bool:
     """A second pass through `get_variable` may only be fetching the variable of the first."""
     if _are_alternatives(first.call, second.call):
         return False
-    return first.moment.node is not second.moment.node or first.call.api.startswith("keras.")
+    return first.moment.node is not second.moment.node or is_call(first.call, "keras.*")
 
 
 def _are_alternatives(first: Call, second: Call) -> bool:
@@ -131,39 +133,25 @@ def _are_alternatives(first: Call, second: Call) -> bool:
     )
 
 
-def _repeats_in_a_loop(source: Source) -> bool:
+def _repeats_in_a_loop(source: RandomSource) -> bool:
     """Whether a model is stacked in a loop, with a seed that no pass changes."""
     loop = next(source.moment.within(Loop), None)
-    if (
-        not loop
-        or loop.frame is not source.moment.frame
-        or not source.call.api.startswith("keras.")
-    ):
+    if not (loop and loop.frame is source.moment.frame and is_call(source.call, "keras.*")):
         return False
     return isinstance(source.seed, Const | Flag)
 
 
-def _fix(source: Source, offset: int, taken: set[int]) -> Fix | None:
-    call = source.call
-    written = (
-        [*call.node.args, *(k.value for k in call.node.keywords)]
-        if isinstance(call.node, ast.Call)
-        else []
-    )
-    values = [*call.args, *call.kwargs.values()]
-    if not call.is_plain or source.seed is None:
+def _fix(source: RandomSource, offset: int, taken: set[int]) -> Fix | None:
+    call, seed = source.call, source.seed
+    if not (seed and call.is_plain and isinstance(call.node, ast.Call)):
         return None
-    node = written[values.index(source.seed)]
+    written = [*call.node.args, *(keyword.value for keyword in call.node.keywords)]
+    node = written[[*call.args, *call.kwargs.values()].index(seed)]
     if isinstance(node, ast.BinOp):
         return None  # Two programs that share the code could raise each other's seeds for ever.
-    if type(source.seed) is Const and isinstance(base := source.seed.default, int):
-        offset = next(n for n in count(1) if base + n not in taken)
-        taken.add(base + offset)
-    code = (
-        str(source.seed.default + offset)
-        if isinstance(node, ast.Constant)
-        else f"${{it}} + {offset}"
-    )
-    return Fix(
-        "Give each initializer its own seed", (Replace(at(call, node), Code(code)),), safe=False
-    )
+    if type(seed) is Const and isinstance(seed.default, int):
+        offset = next(n for n in count(1) if seed.default + n not in taken)
+        taken.add(seed.default + offset)
+    code = str(seed.default + offset) if isinstance(node, ast.Constant) else f"${{it}} + {offset}"
+    edit = Replace(at(call, node), Code(code))
+    return Fix("Give each initializer its own seed", (edit,), safe=False)

@@ -1,17 +1,16 @@
 from collections.abc import Iterator
 
+from porter.analysis.api_tables import rows, section
 from porter.analysis.dataflow import ancestors
 from porter.analysis.paths import together
 from porter.analysis.program import Program
+from porter.analysis.randomness.sources import is_off
 from porter.analysis.trace import Call
 from porter.analysis.values import Value
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code
-from porter.rules.randomness._flow import rows
-from porter.rules.randomness._switches import is_off
-from porter.rules.randomness._tables import table
-from porter.rules.randomness._threads import argument, set_arguments
+from porter.rules.randomness._edits import set_arguments
 
 _EXAMPLE = """
 import tensorflow as tf
@@ -51,16 +50,16 @@ class TimedSummaries(ProgramRule):
 
 
 def _has_thread(call: Call, row: dict[str, str]) -> bool:
-    folder = argument(call, row["folder"])
-    switches = (folder, argument(call, row["interval"]), argument(call, row["summaries"]))
+    folder = call.argument(row["folder"])
+    switches = (folder, call.argument(row["interval"]), call.argument(row["summaries"]))
     return folder is not None and not any(switch and is_off(switch) for switch in switches)
 
 
 def _summary_of_a_batch(program: Program, thread: Call) -> Call | None:
     steps = (set(ancestors([training.call])) for training in program.training)
     used = next((step for step in steps if thread in step), set())
-    batches = used.intersection(program.calls(table("order")["batches"]))
-    for summary in program.calls(table("order")["summaries"]) if batches else ():
+    batches = used.intersection(program.calls(section("batches")))
+    for summary in program.calls(section("summary-ops")) if batches else ():
         is_merged = summary.index < thread.index and together(summary, thread)
         if is_merged and not batches.isdisjoint(ancestors([summary], stop=_is_size_of_a_queue)):
             return summary

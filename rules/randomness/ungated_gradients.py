@@ -2,18 +2,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from porter import tables
-from porter.analysis.api_tables import section
+from porter.analysis.api_tables import is_call, section
 from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
+from porter.analysis.randomness.sources import is_off
 from porter.analysis.trace import Call, With
 from porter.analysis.values import Value, leaves
 from porter.frameworks.tensorflow.training import is_global_step, updates
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Fix, SetArgument
-from porter.rules.randomness._switches import is_off
-from porter.rules.randomness._tables import table
 
 _GATE = "gate_gradients", 5
 _EXAMPLE = """
@@ -76,19 +74,19 @@ def _overwrites_variables(program: Program, setting: str | None) -> bool:
         for call in program.of(Call)
     )
     is_version_1 = (program.version(setting) or (2,)) < (2,)
-    is_default = is_version_1 or bool(program.calls(table("order")["old-variables"]))
+    is_default = is_version_1 or bool(program.calls(section("old-variables")))
     return is_default and not any(asks_for_resources)
 
 
 def _waits(write: Call, gradients: list[Call]) -> bool:
     managers = (block.manager for block in write.within(With))
-    blocks = [it for it in managers if isinstance(it, Call) and it.name == "control_dependencies"]
+    blocks = [it for it in managers if is_call(it, section("control-blocks"))]
     return bool(blocks) and not set(ancestors(blocks)).isdisjoint(gradients)
 
 
 def _is_a_join(value: Value) -> bool:
     """Whether a value is only there once all the gradients are, or is not part of this step."""
-    return isinstance(value, Call) and value.api in tables.api_set(table("order")["gradient-joins"])
+    return is_call(value, section("gradient-joins"))
 
 
 def _has_layers(gradients: Call) -> bool:
@@ -96,16 +94,11 @@ def _has_layers(gradients: Call) -> bool:
     loss, wanted = gradients.argument("ys", 0), gradients.argument("xs", 1)
     if not loss or not wanted or any(map(_is_a_tensor, leaves(wanted))):
         return False
-    makers = tables.api_set(table("order")["old-weights"])
-    made = (it for it in ancestors([loss]) if isinstance(it, Call) and it.api in makers)
+    made = (it for it in ancestors([loss]) if is_call(it, section("old-weights")))
     return sum(not is_global_step(it) for it in made) > 1
 
 
 def _is_a_tensor(value: Value) -> bool:
     """As the input is that a gradient penalty differentiates by."""
-    sources = ancestors([value], stop=lambda it: isinstance(it, Call) and _lists_weights(it))
-    return any(isinstance(it, Call) and it.api.startswith("tensorflow.") for it in sources)
-
-
-def _lists_weights(call: Call) -> bool:
-    return call.api in tables.api_set(table("order")["weight-lists"])
+    sources = ancestors([value], stop=lambda it: is_call(it, section("weight-lists")))
+    return any(is_call(it, "tensorflow.*") for it in sources)

@@ -1,16 +1,17 @@
 import ast
 from collections.abc import Iterator
 
+from porter.analysis.api_tables import rows, section
 from porter.analysis.program import Program
+from porter.analysis.randomness.races import is_deterministic, is_several
 from porter.analysis.trace import Branch, Call, Store
+from porter.analysis.training_flow import TrainingFlow
 from porter.analysis.values import NOTHING, Value
 from porter.lint.editing import at, text
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Fix, Replace
-from porter.rules.randomness._choice import while_recording
-from porter.rules.randomness._flow import Flow, rows
-from porter.rules.randomness._tables import parameter, table
-from porter.rules.randomness._threads import argument, is_deterministic, is_several, set_arguments
+from porter.rules.randomness._edits import set_arguments
+from porter.seeding.expressions import while_recording
 
 _TITLE = "Keep the order"
 _EFFECT = "hands on samples in the order in which they are ready"
@@ -62,23 +63,23 @@ class UnorderedPipeline(ProgramRule):
     def check(self, program: Program) -> Iterator[Diagnostic]:
         yield from _arguments(program)
         yield from _options(program)
-        for call in program.calls(table("order")["as-completed"]):
-            if call in program.derive(Flow).training.in_order:
+        for call in program.calls(section("as-completed")):
+            if call in program.derive(TrainingFlow).training.in_order:
                 yield Diagnostic(at(call), f"{call.label} {_EFFECT}", _wait_in_turn(call))
 
 
 def _arguments(program: Program) -> Iterator[Diagnostic]:
     for call, row in program.match(rows("unordered")):
-        if "switch" in row and not _may_differ(argument(call, row["switch"]), row["ordered"]):
+        if "switch" in row and not _may_differ(call.argument(row["switch"]), row["ordered"]):
             continue
-        if argument(call, row.get("unless")):
+        if call.argument(row.get("unless", "")):
             continue
-        if "workers" in row and not is_several(argument(call, row["workers"])):
+        if "workers" in row and not is_several(call.argument(row["workers"])):
             continue
-        is_used = program.derive(Flow).may_feed_training(call, call)
+        is_used = program.derive(TrainingFlow).may_feed_training(call)
         if is_used and not is_deterministic(program, call):
             values = {row["switch"]: Code(row["ordered"])} if "switch" in row else {}
-            if "shuffles" in row and (node := call.argument_node(*parameter(row["switch"]))):
+            if "shuffles" in row and (node := call.argument_node(row["switch"])):
                 recorded = while_recording(Code(row["ordered"]), "${0}")
                 values[row["switch"]] = recorded._replace(quoted=(text(call, node),))
             yield Diagnostic(
@@ -93,15 +94,14 @@ def _options(program: Program) -> Iterator[Diagnostic]:
         later = (s for s in stores if s.index > store.index and s.target.owner is owner)
         if any(set(s.within(Branch)) <= set(store.within(Branch)) for s in later):
             continue
-        is_used = program.derive(Flow).may_feed_training(owner, store)
+        is_used = program.derive(TrainingFlow).may_feed_training(owner, store)
         if is_used and _may_differ(store.value, "True") and not is_deterministic(program, store):
-            fix = None
-            if isinstance(store.statement, ast.Assign) and store.statement.targets == [store.node]:
-                edit = Replace(at(store, store.statement.value), Code("True"))
-                fix = Fix(_TITLE, (edit,), safe=False)
-            yield Diagnostic(
-                at(store), f"With `{store.target.name}` off, the dataset {_EFFECT}", fix
+            message = f"With `{store.target.name}` off, the dataset {_EFFECT}"
+            node = store.value_node
+            fix = (
+                Fix(_TITLE, (Replace(at(store, node), Code("True")),), safe=False) if node else None
             )
+            yield Diagnostic(at(store), message, fix)
 
 
 def _may_differ(switch: Value | None, ordered: str) -> bool:

@@ -2,16 +2,17 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
+from porter.analysis.api_tables import rows
 from porter.analysis.program import Program
+from porter.analysis.randomness.races import is_several
 from porter.analysis.trace import Call
+from porter.analysis.training_flow import TrainingFlow
 from porter.analysis.values import Const, Sequence, Value
 from porter.lint.editing import at, text
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Fix, Replace
-from porter.rules.randomness._choice import while_recording
-from porter.rules.randomness._flow import Flow, rows
-from porter.rules.randomness._tables import parameter
-from porter.rules.randomness._threads import argument, is_several, set_arguments
+from porter.rules.randomness._edits import set_arguments
+from porter.seeding.expressions import while_recording
 
 Row = dict[str, Any]
 Cure = dict[str, Code]
@@ -72,7 +73,7 @@ class UnseedableShuffle(ProgramRule):
     def check(self, program: Program) -> Iterator[Diagnostic]:
         for call, row in program.match(rows("queues")):
             faults = {**_shuffle(call, row), **_threads(call, row)}
-            if not (faults and program.derive(Flow).may_feed_training(call, call)):
+            if not (faults and program.derive(TrainingFlow).may_feed_training(call)):
                 continue
             cure = {spec: code for each in faults.values() for spec, code in each.items()}
             fix = set_arguments("Give the queue one order", call, cure)
@@ -124,16 +125,16 @@ def _shuffle(call: Call, row: Row) -> dict[str, Cure]:
     if "capacity" not in row:
         if not switch:
             return {}
-        node = call.argument_node(*parameter(row["shuffle"]))
+        node = call.argument_node(row["shuffle"])
         off = while_recording(Code("False"), "${0}")
         cure = {row["shuffle"]: off._replace(quoted=(text(call, node),))} if node else {}
         return {_NO_SEED: cure}
     capacity, least = _setting(call, row, "capacity"), _setting(call, row, "least")
-    written = call.argument_node(*parameter(row["least"]))
+    written = call.argument_node(row["least"])
     number = least.default if least and type(least) is Const else None
     if isinstance(number, int) and capacity and capacity.default == number + 1:
         return {}
-    match call.argument_node(*parameter(row["capacity"])):
+    match call.argument_node(row["capacity"]):
         case ast.BinOp(left, ast.Add(), ast.Constant(1)):
             if written and ast.dump(left) == ast.dump(written):
                 return {}
@@ -147,4 +148,4 @@ def _shuffle(call: Call, row: Row) -> dict[str, Cure]:
 
 def _setting(call: Call, row: Row, name: str) -> Value | None:
     default = row.get("defaults", {}).get(name)
-    return argument(call, row.get(name)) or (Const(int(default)) if default else None)
+    return call.argument(row.get(name, "")) or (Const(int(default)) if default else None)

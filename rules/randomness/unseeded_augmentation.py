@@ -1,4 +1,4 @@
-from porter.rules.randomness._unseeded import UnseededRule
+from porter.rules.randomness._rule import UnseededRule
 
 
 class UnseededAugmentation(UnseededRule):

@@ -4,18 +4,16 @@ import ast
 from collections.abc import Iterator
 
 from porter import tables
+from porter.analysis.api_tables import Row
 from porter.analysis.program import Program
-from porter.analysis.trace import Call, Callback, Entry
+from porter.analysis.randomness.ranks import Ranks, depends_on_rank
+from porter.analysis.randomness.seeds import Seeds
+from porter.analysis.randomness.sources import Sources, find_sources
+from porter.analysis.trace import Call, Callback, Entry, parameter
 from porter.lint.editing import at, text
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Fix, Replace, SetArgument
-from porter.rules.randomness._drawn_seeds import drawn_or_recorded, is_in_force
-from porter.rules.randomness._mindspore import Row, calls_with
-from porter.rules.randomness._ranks import depends_on_rank, find_ranks
-from porter.rules.randomness._seeds import Seeds
-from porter.rules.randomness._sources import find_sources
-from porter.rules.randomness._switches import arguments
-from porter.rules.randomness._tables import parameter
+from porter.seeding.expressions import drawn_or_recorded
 
 _COMPILERS = "mindspore.{jit,ms_function,grad,value_and_grad,vmap} mindspore.ops.*"
 
@@ -73,8 +71,8 @@ class UnseededPrimitive(ProgramRule):
     )
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
-        matches = calls_with(program, "own-seed")
-        active = {source.call for source in program.derive(find_sources)} if matches else set()
+        matches = program.derive(Sources).calls_with("own-seed")
+        active = {source.call for source in find_sources(program)} if matches else set()
         compiled = {call.node for call, _ in matches if _may_be_compiled(call)}
         unseeded = {
             call.node: (call, row)
@@ -95,8 +93,9 @@ class UnseededPrimitive(ProgramRule):
         is_bare = call.is_plain and not call.args and not call.kwargs
         if "function" not in row or not is_bare or (version and version < (2,)):
             return None
-        seeds = filter(is_in_force, program.derive(Seeds, version).of("mindspore"))
-        if find_ranks(program) and any(s.value and not depends_on_rank(s.value) for s in seeds):
+        seeds = (s for s in program.derive(Seeds, version).of("mindspore") if s.is_in_force)
+        is_shared = any(s.value and not depends_on_rank(s.value) for s in seeds)
+        if is_shared and program.derive(Ranks).reader:
             return None
         edit = Replace(at(call), Code(f"${{{row['function']}}}"))
         return Fix(f"Use `{row['function']}`", (edit,), safe=bool(version))
@@ -104,7 +103,7 @@ class UnseededPrimitive(ProgramRule):
 
 def _is_unseeded(call: Call, row: Row) -> bool:
     nothing = int(row.get("no-seed", 0))
-    seeds = [seed for seed in arguments(call, row["own-seed"]) if seed]
+    seeds = [seed for spec in row["own-seed"].split() if (seed := call.argument(spec))]
     if not seeds:
         return "default-seed" not in row
     has_fallback = isinstance(call.argument_node(*_seed_parameter(row)), ast.BoolOp)
@@ -118,10 +117,8 @@ def _seed_parameter(row: Row) -> tuple[str, int | None]:
 
 def _may_be_compiled(call: Call) -> bool:
     functions = (entry.function.node for entry in call.within(Entry) if entry.function)
-    wrappers = (getattr(callback.by, "api", "") for callback in call.within(Callback))
-    return any(getattr(node, "name", "") == "construct" for node in functions) or any(
-        api in tables.api_set(_COMPILERS) for api in wrappers
-    )
+    is_wrapped = any(scope.api in tables.api_set(_COMPILERS) for scope in call.within(Callback))
+    return is_wrapped or any(getattr(node, "name", "") == "construct" for node in functions)
 
 
 def _draw_seed(program: Program, call: Call, row: Row) -> Fix | None:

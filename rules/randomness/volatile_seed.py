@@ -3,22 +3,21 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from porter.analysis.api_tables import rows, section
 from porter.analysis.paths import together
 from porter.analysis.program import Program
+from porter.analysis.randomness.generators import seed_calls
+from porter.analysis.randomness.launches import Launches
+from porter.analysis.randomness.seed_values import may_be_none, volatile_origin
+from porter.analysis.randomness.seeds import Seeds
+from porter.analysis.randomness.sources import find_sources
 from porter.analysis.trace import Call
 from porter.analysis.values import NONE, Value
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code, Edit, Fix, Replace
-from porter.rules.randomness import _choice, _estimators
-from porter.rules.randomness._drawn_seeds import drawn_seed
-from porter.rules.randomness._launches import Launches
-from porter.rules.randomness._ranks import with_rank
-from porter.rules.randomness._seed_argument import give_seed
-from porter.rules.randomness._seeds import rows
-from porter.rules.randomness._sources import find_sources
-from porter.rules.randomness._tables import parameter, table
-from porter.rules.randomness._variety import Variety
+from porter.seeding.expressions import DRAWN_SEED, drawn_seed, give_seed, while_recording, with_rank
+from porter.seeding.variety import Variety
 
 _Seed = tuple[Call, str, Value, str, tuple[Call, str] | None]
 
@@ -75,28 +74,26 @@ class VolatileSeed(ProgramRule):
     )
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
-        seeds = [(*found, _choice.volatile_origin(found[2])) for found in _seeds(program)]
+        seeds = [(*found, volatile_origin(found[2])) for found in _seeds(program)]
         for call, spec, seed, generator, origin in seeds:
             is_global = generator not in ("own", "private")
             if origin:
                 users = {c.node: g for c, _, _, g, o in seeds if o and _is_one(o[0], origin[0])}
-                is_renewed = _choice.runs_often(program, origin[0])
+                is_renewed = program.runs_often(origin[0])
                 first = next(found for found in seeds if found[0].node in users)
                 is_literal = not is_renewed and _is_the_first(first[0], first[3], seeds)
                 common = self._value(program, origin[0], set(users.values()), is_literal)
                 edit = _replace_origin(origin[0], _or_else(common, "${it}"), list(users))
                 if not edit and not (len(users) > 1 and (is_renewed or not is_literal)):
-                    is_literal &= len(users) > 1 or (
-                        is_global and not _choice.runs_often(program, call)
-                    )
+                    is_literal &= len(users) > 1 or (is_global and not program.runs_often(call))
                     value = self._value(program, call, set(users.values()), is_literal, origin[0])
                     edit = _replace(call, spec, _or_else(value, "${it}"))
                 fix = edit and Fix("Replace the changing seed", (edit,), safe=False)
                 message = f"{call.label} is seeded from {origin[1]}"
-            elif is_global and _choice.may_be_none(seed, call):
-                node = call.argument_node(*parameter(spec))
+            elif is_global and may_be_none(seed, call):
+                node = call.argument_node(spec)
                 is_variable = node is not None and not isinstance(node, ast.Constant)
-                is_once = not _choice.runs_often(program, call)
+                is_once = not program.runs_often(call)
                 is_literal = is_once and _is_the_first(call, generator, seeds)
                 value = self._value(program, call, {generator}, is_literal)
                 edit = give_seed(call, spec, _or_else(value, "None"))
@@ -106,7 +103,9 @@ class VolatileSeed(ProgramRule):
             else:
                 continue
             if fix:
-                cures = _cures(program.derive(Variety, self.options), call, generator)
+                cures = program.derive(Variety, self.options).cures(generator.split())
+                # An op's own seed is left to the next round, which would edit the same argument.
+                cures = [edit for edit in cures if edit.at != at(call)]
                 fix = fix._replace(edits=tuple(dict.fromkeys([*fix.edits, *cures])))
             yield Diagnostic(at(call), message, fix, summed=call.script is not program.script)
 
@@ -126,24 +125,16 @@ class VolatileSeed(ProgramRule):
         else:
             seed = drawn_seed(program, site, "numpy" if "numpy" in generators else "python")
         is_named = program.derive(Launches).is_in_a_name(origin or site)
-        is_harmful = is_named or any(
-            variety.must_stay_unseeded(name) for each in generators for name in each.split()
-        )
+        is_harmful = is_named or variety.must_stay_unseeded(" ".join(generators).split())
         if "own" in generators:
             is_harmful |= any(hazard.source.seed and not hazard.cure for hazard in variety.hazards)
-        fallback = literal if is_literal else Code("${random.randrange}(2**31)")
+        fallback = literal if is_literal else DRAWN_SEED
         return seed or fallback, bool(seed) and not is_harmful
 
 
 def _or_else(value: tuple[Code, bool], otherwise: str) -> Code:
     seed, is_harmless = value
-    return seed if is_harmless else _choice.while_recording(seed, otherwise)
-
-
-def _cures(variety: Variety, call: Call, generators: str) -> Iterator[Edit]:
-    """An op's own seed is left to the next round, which would edit the same argument."""
-    for name in generators.split():
-        yield from (edit for edit in variety.cures(name) if edit.at != at(call))
+    return seed if is_harmless else while_recording(seed, otherwise)
 
 
 def _is_the_first(call: Call, generators: str, seeds: list[_Seed]) -> bool:
@@ -158,20 +149,18 @@ def _is_the_first(call: Call, generators: str, seeds: list[_Seed]) -> bool:
 
 def _seeds(program: Program) -> Iterator[tuple[Call, str, Value, str]]:
     """Each call with a seed: its parameter, the seed, and its generators, `private` or `own`."""
-    for call, row in program.match(rows("seeds")):
-        seed = call.argument(*parameter(row["seed"]))
+    for call, row in program.match(seed_calls()):
+        seed = call.argument(row["seed"])
         if seed or not call.is_open:
             yield call, row["seed"], seed or NONE, row["generators"]
-    for call, row in program.match(rows("private")):
-        if "seed" in row and (seed := call.argument(*parameter(row["seed"]))):
+    for call, row in program.match(rows("private-generators")):
+        if "seed" in row and (seed := call.argument(row["seed"])):
             yield call, row["seed"], seed, "private"
-    for call in program.calls(table("seeds")["private-seeds"]):
+    for call in program.calls(section("private-seeds")):
         yield call, "seed@0", call.argument("seed", 0) or NONE, "private"
-    for run in (training.call for training in program.training if training.style == "estimator"):
-        for slot in _estimators.slots(run):
-            if slot.seed:
-                yield slot.call, slot.spec, slot.seed, "tensorflow"
-    for source in program.derive(find_sources):
+    for call, spec, generator in program.derive(Seeds, None).settings():
+        yield call, spec, call.argument(spec) or NONE, generator
+    for source in find_sources(program):
         if source.seed:
             given = [*source.call.kwargs.items(), *enumerate(source.call.args)]
             key = next((key for key, value in given if value is source.seed), "seed")
@@ -213,5 +202,5 @@ def _is_a_seed(origin: Call, target: ast.expr, users: list[ast.expr | ast.stmt])
 
 
 def _replace(call: Call, spec: str, seed: Code) -> Edit | None:
-    node = call.argument_node(*parameter(spec))
+    node = call.argument_node(spec)
     return Replace(at(call, node), seed) if node else None

@@ -8,6 +8,10 @@ from typing import ClassVar
 from porter.analysis.dataflow import ancestors
 from porter.analysis.framework import Framework, Training
 from porter.analysis.trace import Call, Trace
+from porter.frameworks.mindspore.races import MindSporeRaces
+from porter.frameworks.mindspore.ranks import MindSporeRanks
+from porter.frameworks.mindspore.restarts import DatasetVariety
+from porter.frameworks.mindspore.sources import MindSporeSources
 
 _GRADIENTS = "mindspore.{,ops.}{grad,value_and_grad} mindspore.ops.GradOperation.__call__"
 
@@ -19,6 +23,7 @@ class MindSpore(Framework):
         "mindspore-loop": "mindspore.nn.{TrainOneStepCell.__call__,Optimizer.__call__,"
         "Optimizer.step}",
     }
+    analyses = (MindSporeSources, MindSporeRanks, MindSporeRaces, DatasetVariety)
 
     def find_training(self, trace: Trace) -> list[Training]:
         known = super().find_training(trace)

@@ -10,6 +10,12 @@ from porter.analysis.program import parse_version
 from porter.analysis.trace import Call, Trace
 from porter.analysis.values import Symbol
 from porter.frameworks.tensorflow import api_models  # noqa: F401
+from porter.frameworks.tensorflow.datasets import DatasetPasses, SessionFlow
+from porter.frameworks.tensorflow.races import TensorFlowRaces
+from porter.frameworks.tensorflow.ranks import TensorFlowRanks
+from porter.frameworks.tensorflow.seeding import GraphSeedPlanner, GraphVariety
+from porter.frameworks.tensorflow.seeds import GraphSeeds
+from porter.frameworks.tensorflow.sources import TensorFlowSources
 from porter.frameworks.tensorflow.training import infer_training
 
 
@@ -25,6 +31,16 @@ class TensorFlow(Framework):
         "other": "tflearn.{DNN,SequenceGenerator,Trainer}.fit tensorlayer.utils.fit "
         "tensorpack.{,train.}launch_train_with_config",
     }
+    analyses = (
+        SessionFlow,
+        DatasetPasses,
+        TensorFlowSources,
+        GraphSeeds,
+        TensorFlowRanks,
+        TensorFlowRaces,
+        GraphVariety,
+        GraphSeedPlanner,
+    )
 
     def find_training(self, trace: Trace) -> list[Training]:
         known = super().find_training(trace)

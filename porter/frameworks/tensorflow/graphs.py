@@ -31,6 +31,11 @@ def graph_of(site: Site) -> tuple[Value, Site] | None:
     return None
 
 
+def default_graph(site: Site) -> Value | None:
+    found = graph_of(site)
+    return found[0] if found else None
+
+
 def is_estimator_run(call: Call) -> bool:
     return call.api.startswith(_ESTIMATOR_RUNS) or (
         call.api == "?.train" and "input_fn" in call.kwargs
@@ -38,8 +43,8 @@ def is_estimator_run(call: Call) -> bool:
 
 
 def is_in_an_estimator(site: Site) -> bool:
-    graph = graph_of(site)
-    return graph is not None and isinstance(graph[0], Call) and is_estimator_run(graph[0])
+    graph = default_graph(site)
+    return isinstance(graph, Call) and is_estimator_run(graph)
 
 
 def entered_graph(value: Value) -> Value | None:

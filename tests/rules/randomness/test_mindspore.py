@@ -7,7 +7,8 @@ import pytest
 
 import porter
 from porter import tables
-from porter.rules.randomness._tables import table
+from porter.analysis.randomness.sources import rows_in
+from porter.frameworks.mindspore import MindSpore
 from tests.support.linting import codes, findings, fixed
 from tests.support.runtimes import on_runtimes
 from tests.support.training import copy_case, result
@@ -360,7 +361,7 @@ print("RESULT", json.dumps({api: parameters(api) for api in sys.argv[1:]}))
 def test_the_table_has_the_positions_of_the_real_signatures(runtime, tmp_path):
     claims = [
         (api, *word.split("@"))
-        for row in table("mindspore")
+        for row in rows_in(MindSpore().folder)
         for api in tables.expand(row["apis"])
         if api.count(".") == 2 and api.startswith(("mindspore.n", "mindspore.o", "mindspore.d"))
         for word in " ".join(row.values()).split()

@@ -8,9 +8,11 @@ import pytest
 from porter import tables
 from porter.analysis import names
 from porter.analysis.project import Project
-from porter.rules.randomness._seeds import Seeds
-from porter.rules.randomness._sources import find_sources, rows_of
-from porter.rules.randomness._tables import parameter
+from porter.analysis.randomness import sources as random_sources
+from porter.analysis.randomness.sources import find_sources, rows_in
+from porter.analysis.trace import parameter
+from porter.frameworks.tensorflow import TensorFlow
+from porter.frameworks.tensorflow.seeds import GraphSeeds
 from porter.source.workspace import Workspace
 from tests.support.linting import findings, fixed, write
 from tests.support.runtimes import on_runtimes
@@ -36,7 +38,7 @@ FLOW = "keras.preprocessing.image.ImageDataGenerator"
 CROP = "tf.image.sample_distorted_bounding_box([999, 999, 3], [[[0.0, 0, 1, 1]]]%s)[1]"
 VERSIONS = {"tf115": (1, 15), "tf215": (2, 15), "tf2new": (2, 22)}
 ALL, TF1, TF2, KERAS2 = "tf115 tf215 tf2new", "tf115", "tf215 tf2new", "tf115 tf215"
-ROWS = [*rows_of("python"), *rows_of("tensorflow")]
+ROWS = [*rows_in(Path(random_sources.__file__).parent), *rows_in(TensorFlow().folder)]
 ARGUMENT_KEYS = [
     "seed",
     "switch",
@@ -337,7 +339,7 @@ def test_tables_match_the_real_frameworks(runtime, tmp_path):
         if runtime.name in runtimes:
             program = program_of(tmp_path, PRELUDE + code + TRAINING)
             named = tuple(name for source in unseeded(program) for name in source.draws)
-            draws.append((code, Seeds(program, VERSIONS[runtime.name]).generators(named)))
+            draws.append((code, GraphSeeds(program, VERSIONS[runtime.name]).generators(named)))
             draws += [(code, [])] * bool(kind)
             expected += [True] + [False] * bool(kind)
     draws += [(f"out = {CROP % ''}", ["python", "numpy", "tensorflow"])]

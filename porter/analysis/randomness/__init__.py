@@ -1,0 +1,1 @@
+"""What draws random numbers in a program, and which seeds reach it."""

@@ -1,0 +1,150 @@
+"""The random draws that a step of an input pipeline makes each time it runs."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, TypeVar
+
+from porter.analysis import syntax
+from porter.analysis.api_tables import labels, listed
+from porter.analysis.pipelines import is_dataset
+from porter.analysis.program import Program
+from porter.analysis.randomness.generators import HOST
+from porter.analysis.randomness.sources import find_sources, is_off
+from porter.analysis.trace import Call, Callback, Entry, Handover, Loop, Site
+from porter.analysis.values import UNKNOWN, Const, Frame, Instance, Value, leaves
+
+T = TypeVar("T")
+_SAMPLE_METHODS = ("__getitem__", "__iter__", "__next__", "__call__")
+
+
+class Draw(NamedTuple):
+    call: Call
+    generators: frozenset[object]
+    """Names of global generators, or the call that made a private one."""
+    is_python: bool
+    kind: str = "sampling"
+
+
+class Draws:
+    def __init__(self, program: Program) -> None:
+        sources = [s for s in find_sources(program) if s.kind != "initializer"]
+        sources.sort(key=lambda source: source.kind != "shuffle")
+        self._made = {
+            s.call: Draw(s.call, frozenset(s.draws), _is_python(s.draws), s.kind)
+            for s in sources
+            if not s.is_unseen
+            and not is_dataset(s.call)
+            and not (s.seed and s.call.api.startswith(("sklearn.", "pandas.")))
+        }
+        self._calls = program.of(Call)
+        self._private = dict(program.match(labels("generator-objects")))
+        self._all = [*self._made.values(), *self._private_draws(program)]
+        self._draws_under = _by_step((draw.call, draw) for draw in self._all)
+        self._uses_under = _by_step((call, call) for call in program.calls("*.__call__"))
+
+    def under(self, step: Call) -> Iterator[tuple[Draw, Site]]:
+        """The draws in the functions that `step` calls back, each with the place of its use."""
+        for draw in self._draws_under.get(step, ()):
+            if draw.call.api not in listed("random-layers"):
+                yield draw, draw.call
+        for call in self._uses_under.get(step, ()):
+            training = call.argument("training")
+            if call.receiver and (training is None or not is_off(training)):
+                yield from ((draw, call) for draw in self.held_by(call.receiver))
+        for value in step.args[:1]:
+            yield from ((draw, step) for draw in self.held_by(value))
+
+    def has_rival(self, draw: Draw, step: Call) -> bool:
+        """Whether code outside `step` takes from the generator of `draw` once `step` has begun."""
+        later = (other for other in self._all if other.call.index > step.index)
+        others = (other for other in later if not other.call.is_called_back_by(step))
+        return any(other.generators & draw.generators for other in others)
+
+    def within(self, loop: Loop) -> Iterator[Draw]:
+        """The draws that Python makes in `loop`, but for those in code that was handed over."""
+        for draw in self._all:
+            is_inside = draw.is_python and loop in draw.call.within(Loop)
+            if is_inside and not any(c.index > loop.index for c in draw.call.within(Handover)):
+                yield draw
+
+    def held_by(self, value: Value) -> list[Draw]:
+        """The random layers and transforms that `value` is, or is composed of."""
+        return [self._made[p] for p in parts(value) if isinstance(p, Call) and p in self._made]
+
+    def per_sample(self, code: Value) -> list[Draw]:
+        """The draws of a generator, a sequence or a transform when it is asked for a sample."""
+        owners = set(parts(code))
+        yielded = {v for o in code.options if o.type == "generator" for v in o.inputs}
+        return [draw for draw in self._all if _is_run_by(draw.call, owners, yielded)]
+
+    def advanced_under(self, step: Call) -> list[Draw]:
+        """The draws of the generators whose `next` items are taken by what `step` calls back."""
+        inner = [c for c in self._calls if c.index > step.index and c.is_called_back_by(step)]
+        takers = {frame for frame in {call.frame for call in inner} if _calls_next(frame)}
+        taken = (o for c in inner if c.frame in takers for arg in c.args for o in arg.options)
+        items = {value for value in taken if not isinstance(value, Const) and value is not UNKNOWN}
+        return [d for d in self._all if _is_run_by(d.call, set(), items)] if items else []
+
+    def _private_draws(self, program: Program) -> Iterator[Draw]:
+        for call in program.of(Call) if self._private else ():
+            for made in call.receiver.options if call.receiver else ():
+                if (
+                    isinstance(made, Call)
+                    and made in self._private
+                    and not _is_made_for(made, call)
+                ):
+                    yield Draw(call, frozenset([made]), self._private[made] == "python")
+
+
+def parts(value: Value) -> list[Value]:
+    """`value` and the callables that it is composed of, as a `Sequential` or a `Compose` is."""
+    found = list(leaves(value))
+    for part in found:
+        if isinstance(part, Call) and _is_composite(part):
+            found += [leaf for leaf in leaves(*part.inputs) if leaf not in found]
+    return found
+
+
+def _is_composite(call: Call) -> bool:
+    return call.api in listed("composites") or call.type in listed("composite-types")
+
+
+def _is_python(draws: tuple[str, ...]) -> bool:
+    return bool(draws) and set(draws).issubset(HOST)
+
+
+def _by_step(pairs: Iterable[tuple[Site, T]]) -> dict[Value, list[T]]:
+    """Each item under every step that calls back the code at its site."""
+    found: dict[Value, list[T]] = {}
+    for site, item in pairs:
+        for step in {callback.by for callback in site.within(Callback)}:
+            found.setdefault(step, []).append(item)
+    return found
+
+
+def _calls_next(frame: Frame) -> bool:
+    nodes = ast.walk(frame.function.node) if frame.function else ()
+    return any(syntax.is_call_of(node, "next") for node in nodes)
+
+
+def _is_run_by(site: Site, owners: set[Value], yielded: set[Value]) -> bool:
+    if any(c.by in owners for c in site.within(Callback) if not isinstance(c, Handover)):
+        return True
+    for frame in (site.frame, *(entry.frame for entry in site.within(Entry))):
+        if not yielded.isdisjoint(frame.yielded):
+            return True
+        if frame.function in owners:
+            return True
+        name = getattr(frame.function and frame.function.node, "name", None)
+        first = next(iter(frame.names.values()), None)
+        if name in _SAMPLE_METHODS and isinstance(first, Instance) and first in owners:
+            return True
+    return False
+
+
+def _is_made_for(generator: Call, draw: Call) -> bool:
+    """Whether each call back from a framework makes its own generator, which no other shares."""
+    callback = next(draw.within(Callback), None)
+    return callback is not None and callback in generator.within(Callback)

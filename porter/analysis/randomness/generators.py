@@ -1,0 +1,48 @@
+"""The global random generators, by the keys that the tables give them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
+
+from porter import tables
+from porter.analysis import names
+from porter.analysis.api_tables import Row, section
+
+HOST = ("python", "numpy")
+"""The generators that belong to no framework."""
+
+
+class Generator(NamedTuple):
+    name: str
+    """For messages."""
+    call: str
+    """The API that seeds it on every version of its framework."""
+    after: str = ""
+    """The calls that raise if it already has a seed."""
+
+
+@cache
+def generators() -> dict[str, Generator]:
+    """In the order in which their seeds are inserted."""
+    return {key: Generator(**row) for key, row in section("generators").items()}
+
+
+@cache
+def seed_calls() -> tables.Table[Row]:
+    """The APIs that set seeds, each with its `seed` argument and its `generators`."""
+    return tables.Table(section("seed-calls").items())
+
+
+def seeded_with(key: str) -> list[str]:
+    """All the generators that the call for one of them seeds."""
+    row = seed_calls().get(names.symbol(generators()[key].call).api)
+    return row["generators"].split() if row else [key]
+
+
+def covering(key: str, unseeded: Iterable[str]) -> str:
+    """The generator to seed for `key`: a framework's among `unseeded` may seed it too."""
+    calls = {generators()[other].call for other in unseeded if other not in HOST}
+    wanted = (other for other, generator in generators().items() if generator.call in calls)
+    return next((other for other in wanted if key in seeded_with(other)), key)

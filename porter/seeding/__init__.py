@@ -1,0 +1,1 @@
+"""The edits that give a program seeds, and keep varying what varied without them."""

@@ -1,0 +1,78 @@
+"""What the rules for unseeded sources share: they differ only in the kind of source."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import ClassVar
+
+from porter.analysis.program import Program
+from porter.analysis.randomness.generators import generators
+from porter.analysis.randomness.seeds import SeedGap, Seeds
+from porter.analysis.randomness.sources import RandomSource
+from porter.lint.editing import at, line_of
+from porter.lint.rule import Diagnostic, Options, ProgramRule
+from porter.seeding.placement import SeedPlanner
+
+_ACTIONS = {
+    "shuffle": ("shuffles", "shuffles by default"),
+    "initializer": ("draws initial weights", "draws its initial weights by default"),
+    "dropout": ("draws a mask or noise", "draws a mask or noise"),
+    "augmentation": ("augments at random", "augments at random"),
+    "sampling": ("draws random numbers", "draws random numbers"),
+}
+
+
+class UnseededRule(ProgramRule):
+    kind: ClassVar[str]
+    fix_safety = (
+        "Safe: the missing seeds are inserted where they take effect, as plain calls that run on "
+        "every framework version. Only the stream of random numbers changes: where a seed would "
+        "make epochs, calls, ranks, processes or launches draw alike, the fix also keeps them "
+        "apart, or else the seed applies only while porter records."
+    )
+
+    def check(self, program: Program) -> Iterator[Diagnostic]:
+        for kind, report in program.derive(_reports, self.options):
+            if kind == self.kind:
+                yield report
+
+
+def action(source: RandomSource) -> str:
+    if source.is_unseen and source.kind == "sampling":
+        return f"{source.call.label} chooses code by name, which may draw random numbers"
+    if source.is_unseen:
+        return f"{source.call.label} trains a model that is out of porter's sight and may be random"
+    return f"{source.call.label} {_ACTIONS[source.kind][source.is_implicit]}"
+
+
+def _reports(program: Program, options: Options) -> list[tuple[str, Diagnostic]]:
+    planner = program.derive(SeedPlanner, options)
+    messages: dict[tuple[ast.AST, str], str] = {}
+    reports = []
+    for source, gaps in planner.unseeded:
+        call = source.call
+        key = call.node, source.kind
+        if key not in messages:  # A line that is reached in many ways is one finding.
+            messages[key] = f"{action(source)}, but {_reasons(source, gaps, planner.seeds)}"
+        fix, is_imported = planner.fix(source, gaps), call.script is not program.script
+        reports.append((source.kind, Diagnostic(at(call), messages[key], fix, summed=is_imported)))
+    return reports
+
+
+def _reasons(source: RandomSource, gaps: list[SeedGap], seeds: Seeds) -> str:
+    names: dict[tuple[str, str], list[str]] = {}
+    for gap in gaps:
+        if gap.cause == "lost" and not seeds.of(gap.generator):
+            gap = SeedGap(gap.generator, "absent")
+        where = line_of(gap.witness, source.call) if gap.witness else ""
+        name = generators()[gap.generator].name
+        names.setdefault((gap.cause, where), []).append(name)
+    return "; ".join(
+        seeds.reasons[cause].format(names=_listed(each), where=where)
+        for (cause, where), each in names.items()
+    )
+
+
+def _listed(names: list[str]) -> str:
+    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
