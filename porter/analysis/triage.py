@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 from porter import tables
 from porter.analysis import syntax
 from porter.analysis.api_tables import section
+from porter.analysis.dataflow import reachable
 from porter.analysis.framework import frameworks
 from porter.source.document import Script
 
@@ -51,14 +52,12 @@ def may_reach_training(script: Script, modules: list[Script]) -> bool:
     for _, defined in outlines:
         for name, passage in defined:
             definitions.setdefault(name, []).append(passage)
-    pending = [_Passage("main"), *(top for top, _ in outlines)]
-    while pending:
-        passage = pending.pop()
-        if passage.is_marked:
-            return True
-        for word in definitions.keys() & passage.words:
-            pending.extend(definitions.pop(word))
-    return False
+
+    def named_in(passage: _Passage) -> list[_Passage]:
+        return [it for word in definitions.keys() & passage.words for it in definitions.pop(word)]
+
+    roots = [_Passage("main"), *(top for top, _ in outlines)]
+    return any(passage.is_marked for passage in reachable(roots, named_in))
 
 
 class _Passage:

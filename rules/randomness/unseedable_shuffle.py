@@ -99,10 +99,8 @@ def _use_a_dataset(program: Program, call: Call) -> Fix | None:
         for hole, name, node in [(2, "size", nodes[2]), (3, "epochs", nodes[3])]
         if node and not isinstance(node, ast.Constant)
     )
-    size, count = (
-        ("size" if "size" in given else "${2}"),
-        ("epochs" if "epochs" in given else "${3}"),
-    )
+    size = "size" if "size" in given else "${2}"
+    count = "epochs" if "epochs" in given else "${3}"
     template = f"lambda rows={rows}{given}: {steps % (count, size)}"
     code = Code(template, (x, y or "None", batch_size or "128", epochs or "1"))
     return Fix("Shuffle with `tf.data`", (Replace(at(call), code),), safe=False)

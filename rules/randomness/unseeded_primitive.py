@@ -106,13 +106,9 @@ def _is_unseeded(call: Call, row: Row) -> bool:
     seeds = [seed for spec in row["own-seed"].split() if (seed := call.argument(spec))]
     if not seeds:
         return "default-seed" not in row
-    has_fallback = isinstance(call.argument_node(*_seed_parameter(row)), ast.BoolOp)
+    has_fallback = isinstance(call.argument_node(row["own-seed"].split()[0]), ast.BoolOp)
     may_be_missing = (any(o.default in (nothing, None) for o in seed.options) for seed in seeds)
     return all(may_be_missing) and not has_fallback
-
-
-def _seed_parameter(row: Row) -> tuple[str, int | None]:
-    return parameter(row["own-seed"].split()[0])
 
 
 def _may_be_compiled(call: Call) -> bool:
@@ -125,7 +121,7 @@ def _draw_seed(program: Program, call: Call, row: Row) -> Fix | None:
     if not call.is_plain or ("stateless" in row and not _is_used_at_once(program, call)):
         return None
     seed = drawn_or_recorded(program, call, otherwise=row.get("no-seed", "0"))
-    keyword, position = _seed_parameter(row)
+    keyword, position = parameter(row["own-seed"].split()[0])
     written = call.argument_node(keyword, position)
     if written and not _is_literal(written):
         if "no-seed" in row:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from porter.analysis import names
 from porter.analysis.api_tables import is_call, labels, listed, section
+from porter.analysis.dataflow import reachable
 from porter.analysis.interpreter import objects
 from porter.analysis.interpreter.machine import Arguments, Machine, Node
 from porter.analysis.trace import Call, Callback, Handover
@@ -139,14 +140,13 @@ def _fields(call: Call) -> list[str]:
 
 def _unsettle(settings: Value) -> None:
     """Turn the constants in `settings`, and in its sections, into defaults."""
-    groups = list(settings.options)
-    for group in groups:
-        held = group.attributes if isinstance(group, Call) else {}
-        for name, value in held.items():
-            if type(value) is Const:
-                held[name] = Computed([value], value.default)
-            elif value not in groups:
-                groups.append(value)
+    for group in reachable(settings.options, lambda value: _attributes(value).values()):
+        held = _attributes(group)
+        held.update({k: Computed([v], v.default) for k, v in held.items() if type(v) is Const})
+
+
+def _attributes(value: Value) -> dict[str, Value]:
+    return value.attributes if isinstance(value, Call) else {}
 
 
 def call_back(m: Machine, call: Call, given: list[Value], named: dict[str, Value]) -> None:

@@ -10,7 +10,7 @@ from porter.analysis import syntax
 from porter.analysis.api_tables import labels, listed
 from porter.analysis.pipelines import is_dataset
 from porter.analysis.program import Program
-from porter.analysis.randomness.generators import HOST
+from porter.analysis.randomness.generators import HOST, private_draws
 from porter.analysis.randomness.sources import find_sources, is_off
 from porter.analysis.trace import Call, Callback, Entry, Handover, Loop, Site
 from porter.analysis.values import UNKNOWN, Const, Frame, Instance, Value, leaves
@@ -39,8 +39,12 @@ class Draws:
             and not (s.seed and s.call.api.startswith(("sklearn.", "pandas.")))
         }
         self._calls = program.of(Call)
-        self._private = dict(program.match(labels("generator-objects")))
-        self._all = [*self._made.values(), *self._private_draws(program)]
+        self._all = [*self._made.values()] + [
+            Draw(call, frozenset([made]), labels("generator-objects").get(made.api) == "python")
+            for call, makers in program.derive(private_draws).items()
+            for made in makers
+            if not _is_made_for(made, call)
+        ]
         self._draws_under = _by_step((draw.call, draw) for draw in self._all)
         self._uses_under = _by_step((call, call) for call in program.calls("*.__call__"))
 
@@ -86,16 +90,6 @@ class Draws:
         taken = (o for c in inner if c.frame in takers for arg in c.args for o in arg.options)
         items = {value for value in taken if not isinstance(value, Const) and value is not UNKNOWN}
         return [d for d in self._all if _is_run_by(d.call, set(), items)] if items else []
-
-    def _private_draws(self, program: Program) -> Iterator[Draw]:
-        for call in program.of(Call) if self._private else ():
-            for made in call.receiver.options if call.receiver else ():
-                if (
-                    isinstance(made, Call)
-                    and made in self._private
-                    and not _is_made_for(made, call)
-                ):
-                    yield Draw(call, frozenset([made]), self._private[made] == "python")
 
 
 def parts(value: Value) -> list[Value]:

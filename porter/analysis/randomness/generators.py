@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from porter import tables
 from porter.analysis import names
-from porter.analysis.api_tables import Row, section
+from porter.analysis.api_tables import Row, labels, section
+from porter.analysis.trace import Call, Trace
 
 HOST = ("python", "numpy")
 """The generators that belong to no framework."""
@@ -33,6 +34,14 @@ def generators() -> dict[str, Generator]:
 def seed_calls() -> tables.Table[Row]:
     """The APIs that set seeds, each with its `seed` argument and its `generators`."""
     return tables.Table(section("seed-calls").items())
+
+
+def private_draws(trace: Trace) -> dict[Call, list[Call]]:
+    """The draws from generator objects, each with the calls that may have made its generator."""
+    objects = dict(trace.match(labels("generator-objects")))
+    calls = trace.of(Call) if objects else ()
+    made = {c: [o for o in c.receivers if isinstance(o, Call) and o in objects] for c in calls}
+    return {call: makers for call, makers in made.items() if makers}
 
 
 def seeded_with(key: str) -> list[str]:

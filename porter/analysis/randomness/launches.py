@@ -7,10 +7,11 @@ import re
 from collections.abc import Iterable
 
 from porter.analysis import dump_guard
-from porter.analysis.api_tables import is_call, labels, section
+from porter.analysis.api_tables import is_call, section
 from porter.analysis.dataflow import ancestors
 from porter.analysis.paths import is_called_often
 from porter.analysis.program import Program
+from porter.analysis.randomness.generators import private_draws
 from porter.analysis.randomness.seed_values import volatile_origin
 from porter.analysis.randomness.sources import find_sources
 from porter.analysis.trace import Call, Callback, Iteration, Loop
@@ -27,10 +28,9 @@ _ARRAY_AT = {"uniform": 2, "normal": 2, "randint": 2, "choice": 1, "rand": 0, "r
 class Launches:
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._private = dict(program.match(labels("generator-objects")))
         sources = find_sources(program)
         draws = [s.call for s in sources if s.is_on_the_host and not s.seed]
-        draws += filter(self.generator_of, program.of(Call) if self._private else ())
+        draws += program.derive(private_draws)
         draws = [c for c in draws if "SystemRandom" not in c.api]
         draws = [c for c in draws if c.api.startswith(("random.", "numpy.", "?.", "scipy.stats."))]
         self.draws: dict[Call, str] = {}
@@ -45,14 +45,10 @@ class Launches:
                 elif (call in tuned or _is_assigned(call, "tuned")) and _is_tried(call, is_named):
                     self.draws[call] = _TRIES
 
-    def generator_of(self, draw: Call) -> Call | None:
-        """The call that made the private generator from which `draw` takes."""
-        options = draw.receiver.options if draw.receiver else ()
-        return next((o for o in options if isinstance(o, Call) and o in self._private), None)
-
     def only_names(self, call: Call) -> bool:
         """Whether `call` is a draw or a generator that serves only to name a launch."""
-        uses = [use for use in self._program.of(Call) if self.generator_of(use) is call] or [call]
+        draws = self._program.derive(private_draws).items()
+        uses = [draw for draw, made in draws if made[0] is call] or [call]
         return all(self.is_in_a_name(use) or _is_assigned(use, "name") for use in uses)
 
     def is_in_a_name(self, value: Value) -> bool:

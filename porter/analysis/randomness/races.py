@@ -37,7 +37,7 @@ class Races:
 
     def find(self) -> Iterator[Race]:
         for pool, row in self._program.match(rows("pools")):
-            uses = (c for c in self._program.of(Call) if c.receiver and pool in c.receiver.options)
+            uses = (c for c in self._program.of(Call) if pool in c.receivers)
             steps = list(filter(self._flow.may_feed_training, [pool, *uses]))
             draws = (draw for step in steps for draw in self._of_tasks(pool, step, row))
             if racing := next((draw for draw in draws if self._races(pool, row, draw)), None):

@@ -262,7 +262,7 @@ def _is_constant(name: str) -> bool:
 
 def _constructor_argument(call: Call, spec: str) -> Value | None:
     found: list[Value] = []
-    for option in call.receiver.options if call.receiver else ():
+    for option in call.receivers:
         maker = option.base if isinstance(option, Instance) else option
         if not isinstance(maker, Call) or maker.is_open:
             return UNKNOWN

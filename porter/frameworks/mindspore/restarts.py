@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from itertools import chain
 
 from porter.analysis import syntax
+from porter.analysis.api_tables import is_call
+from porter.analysis.dataflow import reachable
 from porter.analysis.paths import repetition, together
 from porter.analysis.pipelines import Pipelines, Read, is_reader
 from porter.analysis.program import Program
@@ -15,7 +18,7 @@ from porter.analysis.randomness.seeds import Seeds
 from porter.analysis.randomness.sources import RandomSource, find_sources
 from porter.analysis.trace import Call, Callback, Loop, Site
 from porter.analysis.training_flow import TrainingFlow
-from porter.analysis.values import leaves
+from porter.analysis.values import Value, leaves
 from porter.frameworks.mindspore.ranks import shares_out_an_order
 from porter.lint.editing import before, insert
 from porter.rewrite.edits import Code, Edit
@@ -39,7 +42,8 @@ def _restarted_datasets(program: Program, seeds: Seeds) -> Iterator[Hazard]:
     if not sources:
         return
     pipelines = program.derive(Pipelines)
-    called = {leaf for use in program.calls("*.__call__") for leaf in _transforms(use)}
+    callees = (leaves(*use.callee.inputs) for use in program.calls("*.__call__"))
+    called = set(reachable(chain.from_iterable(callees), _composed))
     for source in sources:
         call = source.call
         if call in called:
@@ -66,13 +70,8 @@ def _has_own_model(program: Program, read: Read) -> bool:
     return loop is not None and any(moment.is_inside(loop) for moment in weights)
 
 
-def _transforms(use: Call) -> list[Call]:
-    """The transforms that Python calls at `use`, alone or composed."""
-    found = [leaf for leaf in leaves(*use.callee.inputs) if isinstance(leaf, Call)]
-    for made in found:
-        if made.api.startswith("mindspore.dataset.transforms."):
-            found += [leaf for leaf in leaves(*made.args) if isinstance(leaf, Call)]
-    return found
+def _composed(transform: Value) -> list[Value]:
+    return leaves(*transform.args) if is_call(transform, "mindspore.dataset.transforms.*") else []
 
 
 def _is_for_training(program: Program, read: Read) -> bool:

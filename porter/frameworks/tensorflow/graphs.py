@@ -65,7 +65,7 @@ def entered_graph(value: Value) -> Value | None:
 
 
 def same_graph(trace: Trace, first: Site, second: Site) -> bool:
-    graphs = {found and found[0] for found in map(graph_of, (first, second))}
+    graphs = set(map(default_graph, (first, second)))
     start, end = sorted((first.index, second.index))
     resets = trace.calls(GRAPH_RESETS)
     return len(graphs) == 1 and not any(start < reset.index < end for reset in resets)

@@ -24,9 +24,9 @@ from porter.frameworks.tensorflow.graphs import default_graph, graph_of
 from porter.frameworks.tensorflow.seeds import GraphSeeds
 from porter.frameworks.tensorflow.tracing import (
     PYTHON_OPS,
-    is_a_pool,
     is_function,
     is_in_a_layer,
+    is_step,
     is_traced_for_many_objects,
     loops_that_retrace,
     retracing_loops,
@@ -67,7 +67,8 @@ class Restarts:
             if source.call.api in listed("random-datasets"):
                 yield from self._of_dataset(source)
             elif source.draws == ("keras",):
-                yield from self._of_layer(source)
+                if source.kind == "dropout" and (effect := self._restarted_layers.get(source.call)):
+                    yield Hazard(source, _TENSORFLOW, effect)
             elif source.call.api.startswith("tensorflow"):
                 ops.append(source)
         for source in ops:
@@ -110,7 +111,7 @@ class Restarts:
         for by in (scope.by for scope in site.within(Callback)):
             if isinstance(by, Call) and by.name in PYTHON_OPS and not steps:
                 return []
-            if isinstance(by, Call) and by.api in listed("traced-steps") and not is_a_pool(by):
+            if is_step(by):
                 steps.append(by)
         return steps
 
@@ -148,14 +149,12 @@ class Restarts:
         others = (self._step(s.call) for s in self._sources if s.call.api == source.call.api)
         return any(o and not alike(o.receiver or o, step.receiver or step) for o in others)
 
-    def _of_layer(self, source: RandomSource) -> Iterator[Hazard]:
-        """Keras 2's dropout and noise layers use seeded ops. Its image layers keep a state."""
-        if source.kind == "dropout" and (effect := self._restarted_layers.get(source.call)):
-            yield Hazard(source, _TENSORFLOW, effect)
-
     @cached_property
     def _restarted_layers(self) -> dict[Value, str]:
-        """All that is called where ops start again, with what a seed does there."""
+        """All that is called where ops start again, with what a seed does there.
+
+        Keras 2's dropout and noise layers use seeded ops. Its image layers keep a state.
+        """
         in_steps: list[Value] = []
         retraced: list[Value] = []
         for use in self._program.calls("*.__call__"):

@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import TypeGuard
 
 from porter.analysis import paths
-from porter.analysis.api_tables import is_call, listed
+from porter.analysis.api_tables import is_call, listed, section
 from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call, Callback, Entry, Iteration, Loop, Site
 from porter.analysis.values import NOTHING, Computed, Instance, Position, Union, Value, leaves
@@ -15,8 +16,11 @@ from porter.analysis.values import NOTHING, Computed, Instance, Position, Union,
 PYTHON_OPS = ("py_func", "py_function", "numpy_function", "from_generator")
 
 
-def is_a_pool(call: Call) -> bool:
-    return any(getattr(o, "name", "").endswith("Pool") for o in leaves(*call.callee.inputs))
+def is_step(value: Value) -> TypeGuard[Call]:
+    """Whether `value` is a step of a pipeline that traces its function, and not a pool's `map`."""
+    if not is_call(value, section("traced-steps")):
+        return False
+    return not any(getattr(o, "name", "").endswith("Pool") for o in leaves(*value.callee.inputs))
 
 
 def is_in_a_layer(op: Call) -> bool:
@@ -31,14 +35,10 @@ def is_function(scope: Callback) -> bool:
 
 def traced_scopes(site: Site) -> Iterator[Callback]:
     for scope in site.within(Callback):
-        api = scope.api
-        if api.rpartition(".")[2] in PYTHON_OPS:
+        if scope.api.rpartition(".")[2] in PYTHON_OPS:
             return
-        is_step = (
-            isinstance(scope.by, Call) and api in listed("traced-steps") and not is_a_pool(scope.by)
-        )
-        is_inner = api in listed("traces") and any(traced_scopes(scope))
-        if is_step or is_inner or is_function(scope):
+        is_inner = scope.api in listed("traces") and any(traced_scopes(scope))
+        if is_step(scope.by) or is_inner or is_function(scope):
             yield scope
 
 

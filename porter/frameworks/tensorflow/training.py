@@ -68,11 +68,7 @@ def _untyped_fits(trace: Trace) -> Iterator[Call]:
 
 
 def _receivers(call: Call) -> set[Value]:
-    return (
-        {o for o in call.receiver.options if o.inputs or o.type != ANY_TYPE}
-        if call.receiver
-        else set()
-    )
+    return {option for option in call.receivers if option.inputs or option.type != ANY_TYPE}
 
 
 def _update_loops(trace: Trace, managed: set[Call]) -> Iterator[Training]:

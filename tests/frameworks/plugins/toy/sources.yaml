@@ -1,0 +1,1 @@
+- {kind: initializer, draws: toy, apis: toy.Net, seed: seed@1}
