@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from porter.lint.checker import blame
 from porter.lint.workers import spread
+from porter.rewrite.apply import Rewritten, overwrite, rewrite
 from porter.rewrite.edits import Fix, Overwrite
-from porter.source.decoding import encode
+from porter.rewrite.text import CannotRewrite
 from porter.source.document import Document
 from porter.source.workspace import Workspace
 
@@ -21,14 +22,6 @@ class Round(NamedTuple):
     documents: list[Document]
     applied: list[Fix]
     failed: dict[Fix, str]
-
-
-class _Attempt(NamedTuple):
-    """The result in one file. Fixes are known by their places in the list that was tried."""
-
-    document: Document | None
-    applied: frozenset[int]
-    failed: dict[int, str]
 
 
 def files_of(fix: Fix) -> list[Path]:
@@ -67,32 +60,21 @@ def apply(fixes: Sequence[Fix], workspace: Workspace, jobs: int) -> Round:
     return Round([document for document in documents.values() if document], applied, failed)
 
 
-def _attempt(workspace: Workspace, work: tuple[Path, Sequence[Fix]]) -> _Attempt:
+def _attempt(workspace: Workspace, work: tuple[Path, Sequence[Fix]]) -> Rewritten:
     path, fixes = work
     try:
         return _rewrite(workspace, path, fixes)
-    except UnicodeEncodeError as error:
-        reason = f"the file's encoding has no {error.object[error.start]!a}"
+    except CannotRewrite as error:
+        reason = str(error)
     except Exception as error:
         reason = f"porter failed with {blame(error)}"
-    if len(fixes) > 1:
-        alone = [_attempt(workspace, (path, [fix])) for fix in fixes]
-        if culprits := {n: attempt.failed[0] for n, attempt in enumerate(alone) if attempt.failed}:
-            return _Attempt(None, frozenset(), culprits)
-    return _Attempt(None, frozenset(), {len(fixes) - 1: reason})
+    alone = [_attempt(workspace, (path, [fix])) for fix in fixes] if len(fixes) > 1 else []
+    culprits = {n: attempt.failed[0] for n, attempt in enumerate(alone) if attempt.failed}
+    return Rewritten(None, [], [], culprits or {len(fixes) - 1: reason})
 
 
-def _rewrite(workspace: Workspace, path: Path, fixes: Sequence[Fix]) -> _Attempt:
-    from porter.rewrite.apply import edited, overwrite, rewrite
-
+def _rewrite(workspace: Workspace, path: Path, fixes: Sequence[Fix]) -> Rewritten:
     edits: list[list[Any]] = [[e for e in fix.edits if e.at.path == path] for fix in fixes]
     if all(isinstance(edit, Overwrite) for own in edits for edit in own):
-        old = workspace.document(path)
-        result = overwrite(old, edits)
-    else:
-        result = rewrite(old := workspace.script(path), edits)
-    if result.text == old.text:
-        return _Attempt(None, frozenset(result.applied), dict(result.failed))
-    document = edited(old, result.changes)
-    encode(document)
-    return _Attempt(document, frozenset(result.applied), dict(result.failed))
+        return overwrite(workspace.document(path), edits)
+    return rewrite(workspace.script(path), edits)

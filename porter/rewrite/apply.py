@@ -1,49 +1,57 @@
-"""Making the fixes of one round in one script."""
+"""Making the fixes of one round in one file."""
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 from porter.rewrite.edits import Edit, Overwrite
-from porter.rewrite.text import CannotRewrite, TextEdit, splice
+from porter.rewrite.notebooks import edit_notebook
+from porter.rewrite.text import TOO_DEEP, CannotRewrite, TextEdit, splice
+from porter.source.decoding import encode
 from porter.source.document import Document, Script
-
-if TYPE_CHECKING:
-    from porter.rewrite.plan import Planner, Step
-
-__all__ = ["Rewritten", "TextEdit", "edited", "overwrite", "rewrite"]
-
-_TOO_DEEP = "the code is nested too deeply"
+from porter.source.errors import SourceError
+from porter.source.parsing import parse
 
 
 class Rewritten(NamedTuple):
-    """A script's new text, what became of each fix (by index), and the edits to the old text."""
+    """The new document, if it differs, and the edits that lead to it.
 
-    text: str
-    applied: list[int]
-    deferred: list[int]
-    failed: dict[int, str]
+    Fixes are known by their index. One that is neither applied nor failed waits for the next round.
+    """
+
+    document: Document | None
     changes: list[TextEdit]
+    applied: list[int]
+    failed: dict[int, str]
 
 
 def rewrite(script: Script, fixes: Sequence[Sequence[Edit]]) -> Rewritten:
-    """Make each fix whole or not at all. One that overlaps an earlier one is deferred."""
-    if not any(fixes):
-        return Rewritten(script.text, list(range(len(fixes))), [], {}, [])
-    from porter.rewrite.plan import Planner  # Brings in libcst.
+    """Make each fix whole or not at all. One that overlaps an earlier one waits."""
+    # These bring in libcst.
+    from porter.rewrite.conflicts import FixSelection
+    from porter.rewrite.transformer import text_edits
 
-    planner = Planner(script, (edit for edits in fixes for edit in edits))
+    def attempt(selection: FixSelection, numbers: list[int]) -> Rewritten:
+        try:
+            changes = text_edits(selection.index, selection.changes(numbers)) if numbers else []
+            if document := _edited(script, changes):
+                parse(document)
+        except RecursionError as error:
+            raise CannotRewrite(TOO_DEEP) from error
+        except SourceError as error:
+            fault = error.message.removeprefix("Syntax error: ")
+            raise CannotRewrite(f"the result would not compile: {fault}") from error
+        return Rewritten(document, changes, numbers, selection.failed)
+
     failed: dict[int, str] = {}
     while True:
-        chosen, deferred = _choose(planner, fixes, failed)
+        selection = FixSelection(script, fixes, failed)
         try:
-            text, changes = _build(script, planner, list(chosen.values()))
+            return attempt(selection, list(selection.chosen))
         except CannotRewrite:
-            failed.update(_culprits(script, planner, chosen))
-        else:
-            return Rewritten(text, list(chosen), deferred, dict(sorted(failed.items())), changes)
+            failed = selection.failed | _culprits(partial(attempt, selection), [*selection.chosen])
 
 
 def overwrite(document: Document, fixes: Sequence[Sequence[Overwrite]]) -> Rewritten:
@@ -51,7 +59,6 @@ def overwrite(document: Document, fixes: Sequence[Sequence[Overwrite]]) -> Rewri
     changes: list[TextEdit] = []
     taken: set[int] = set()
     applied: list[int] = []
-    deferred: list[int] = []
     for index, fix in enumerate(fixes):
         edits = [
             TextEdit(document.offset(*at.span[:2]), document.offset(*at.span[2:]), text)
@@ -62,70 +69,35 @@ def overwrite(document: Document, fixes: Sequence[Sequence[Overwrite]]) -> Rewri
             applied.append(index)
             changes += edits
             taken |= touched
-        else:
-            deferred.append(index)
-    return Rewritten(splice(document.text, changes), applied, deferred, {}, changes)
+    return Rewritten(_edited(document, changes), changes, applied, {})
 
 
-def edited(document: Document, changes: Sequence[TextEdit]) -> Document:
-    """`document` with `changes` made to its text."""
-    if document.notebook:
-        from porter.rewrite.notebooks import edit_notebook
-
-        return edit_notebook(document, changes)
-    return Document(document.path, splice(document.text, changes), document.encoding, document.bom)
-
-
-def _choose(
-    planner: Planner, fixes: Sequence[Sequence[Edit]], failed: dict[int, str]
-) -> tuple[dict[int, list[Step]], list[int]]:
-    from porter.rewrite.selection import Selection
-
-    selection = Selection(planner)
-    chosen, deferred = {}, []
-    for index, edits in enumerate(fixes):
-        if index in failed:
-            continue
-        try:
-            steps = selection.take(edits)
-        except CannotRewrite as error:
-            failed[index] = str(error)
-        except RecursionError:
-            failed[index] = _TOO_DEEP
-        else:
-            if steps is None:
-                deferred.append(index)
-            else:
-                chosen[index] = steps
-    return chosen, deferred
-
-
-def _build(
-    script: Script, planner: Planner, fixes: Sequence[Sequence[Step]]
-) -> tuple[str, list[TextEdit]]:
-    if not fixes:
-        return script.text, []
+def _edited(old: Document, changes: Sequence[TextEdit]) -> Document | None:
+    if (text := splice(old.text, changes)) == old.text:
+        return None
+    new = (
+        edit_notebook(old, changes)
+        if old.notebook
+        else Document(old.path, text, old.encoding, old.bom)
+    )
     try:
-        changes = planner.render([step for steps in fixes for step in steps])
-    except RecursionError as error:
-        raise CannotRewrite(_TOO_DEEP) from error
-    text = edited(script, changes).text
-    if not script.notebook and (fault := _compile_error(text)):
-        raise CannotRewrite(f"the result would not compile: {fault}")
-    return text, changes
+        encode(new)
+    except UnicodeEncodeError as error:
+        culprit = error.object[error.start : error.end]
+        message = f"the file's encoding, {old.encoding}, cannot hold {culprit!r}"
+        raise CannotRewrite(message) from error
+    return new
 
 
-def _culprits(script: Script, planner: Planner, chosen: dict[int, list[Step]]) -> dict[int, str]:
+def _culprits(attempt: Callable[[list[int]], object], fixes: list[int]) -> dict[int, str]:
     """Find by halving the fixes that cannot be made on top of the sound ones before them."""
-    if not script.notebook and (fault := _compile_error(script.text)):
-        return dict.fromkeys(chosen, f"the file does not compile as it is: {fault}")
     sound: list[int] = []
     culprits = {}
-    pending = [list(chosen)]
+    pending = [fixes]
     while pending:
         group = pending.pop()
         try:
-            _build(script, planner, [chosen[index] for index in sound + group])
+            attempt(sound + group)
         except CannotRewrite as error:
             if len(group) == 1:
                 culprits[group[0]] = str(error)
@@ -134,15 +106,3 @@ def _culprits(script: Script, planner: Planner, chosen: dict[int, list[Step]]) -
         else:
             sound += group
     return culprits
-
-
-def _compile_error(text: str) -> str | None:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            compile(text, "<rewritten>", "exec", dont_inherit=True)
-        except (SyntaxError, ValueError) as error:
-            return str(error.args[0])
-        except (RecursionError, MemoryError):
-            return _TOO_DEEP
-    return None

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from porter.rewrite.conventions import conventions
-from porter.rewrite.outline import Definition, Outline
+from porter.rewrite import conventions
+from porter.rewrite.tree_index import Definition, TreeIndex
 
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 STAR = "*"
@@ -24,14 +24,14 @@ class Binding(NamedTuple):
 
 
 class Bindings:
-    def __init__(self, outline: Outline) -> None:
-        self._outline = outline
+    def __init__(self, index: TreeIndex) -> None:
+        self._index = index
         self.in_scope: dict[ast.AST, dict[str, list[Binding]]] = defaultdict(dict)
         self.by_statement: dict[ast.stmt, list[Binding]] = defaultdict(list)
         self.by_name: dict[str, list[Binding]] = defaultdict(list)
         self.declared: dict[ast.AST, set[str]] = defaultdict(set)
         self.used: set[str] = set()
-        for node in outline.nodes:
+        for node in index.nodes:
             if isinstance(node, ast.Name):
                 self.used.add(node.id)
                 if isinstance(node.ctx, ast.Load):
@@ -39,7 +39,7 @@ class Bindings:
             elif isinstance(node, ast.Global | ast.Nonlocal):
                 self.declared[self.scope_of(node)].update(node.names)
             for name, value in self._bound_by(node):
-                self._add(node, Binding(name, value, outline.statement_of(node)))
+                self._add(node, Binding(name, value, index.statement_of(node)))
         self.used.update(self.by_name)
         # What a function rebinds through `global` or `nonlocal` may change at any time.
         self.escaping: dict[str, list[Binding]] = defaultdict(list)
@@ -49,10 +49,8 @@ class Bindings:
 
     def scope_of(self, node: ast.AST) -> ast.AST:
         """The module, class or function whose body holds `node`."""
-        outline = self._outline
-        owners = (
-            gap.block.owner for gap in outline.outward(outline.before[outline.statement_of(node)])
-        )
+        index = self._index
+        owners = (gap.block.owner for gap in index.outward(index.before[index.statement_of(node)]))
         return next(owner for owner in owners if isinstance(owner, ast.Module | Definition))
 
     def _add(self, node: ast.AST, binding: Binding) -> None:
@@ -65,7 +63,7 @@ class Bindings:
 
     def _inner_scope(self, node: ast.AST) -> ast.AST | None:
         """The scope of a parameter or a comprehension's variable."""
-        parents = self._outline.parents
+        parents = self._index.parents
         if isinstance(node, ast.arg):
             return parents[parents[node]]
         parent = parents[node]
@@ -76,7 +74,7 @@ class Bindings:
     def _bound_by(self, node: ast.AST) -> Iterator[tuple[str, str | ast.expr | None]]:
         match node:
             case ast.Name():
-                parent = self._outline.parents[node]
+                parent = self._index.parents[node]
                 assigned = isinstance(parent, ast.Assign | ast.AnnAssign)
                 yield node.id, getattr(parent, "value", None) if assigned else None
             case ast.Import():
@@ -84,7 +82,7 @@ class Bindings:
                     root = alias.name.partition(".")[0]
                     yield (alias.asname, alias.name) if alias.asname else (root, root)
             case ast.ImportFrom(names=[ast.alias(name="*")]):
-                known = None if node.level else conventions().stars.get(node.module or "")
+                known = None if node.level else conventions.star_exports(node.module or "")
                 yield from known.items() if known else [(STAR, None)]
             case ast.ImportFrom():
                 for alias in node.names:

@@ -1,75 +1,66 @@
-"""What porter knows about packages and the names that people give them: `conventions.yaml`."""
+"""How packages are imported and named: the `spelling` section of the API tables."""
 
 from __future__ import annotations
 
 from functools import cache
-from pathlib import Path
+from itertools import product
 from typing import Any
 
-from porter import tables
+from porter.analysis.api_tables import section
+
+
+def table(name: str) -> Any:
+    return section("spelling")[name]
+
+
+@cache
+def star_exports(module: str) -> dict[str, str]:
+    """What a star import from `module` binds, if that is known."""
+    exports = table("stars").get(module, {"from": {}, "modules": {}})
+    members = {name: f"{at}.{name}" for at, names in exports["from"].items() for name in names}
+    return members | dict(exports["modules"])
+
+
+def canonical(dotted: str) -> str:
+    """One name for a thing that has several."""
+    for star in table("stars"):
+        if dotted.startswith(star + "."):
+            name, dot, rest = dotted[len(star) + 1 :].partition(".")
+            return star_exports(star)[name] + dot + rest if name in star_exports(star) else dotted
+    package = dotted.partition(".")[0]
+    for outer, inner in product(table("api-versions").get(package, {}).get(package, ()), repeat=2):
+        if dotted.startswith(outer + inner.removeprefix(package)):
+            return canonical(package + dotted[len(outer) :])
+    return dotted
+
+
+def attribute_paths(meaning: str, dotted: str) -> set[str]:
+    """The paths, such as `.random.seed`, that lead from `meaning` to `dotted`."""
+    if not _is_within(meaning, module_of(dotted)):
+        return set()
+    bases, package = [meaning], dotted.partition(".")[0]
+    if meaning in (versions := table("api-versions").get(package, {})):
+        version = max((each for each in versions if _is_within(dotted, each)), key=len)
+        if dotted[len(version) + 1 :] in table("in-every-version").get(package, ()):
+            bases.append(version)
+        if version in versions[meaning]:
+            bases.append(package)
+    return {dotted[len(base) :] for base in bases if _is_within(dotted, base)}
+
+
+def module_of(dotted: str) -> str:
+    """The module that must be imported before `dotted` can be reached by attributes."""
+    parts = dotted.split(".")
+    if is_deep(dotted):
+        classes = (index for index, part in enumerate(parts) if part[0].isupper())
+        return ".".join(parts[: next(classes, len(parts) - 1)])
+    named = (module for module in table("import-names") if _is_within(dotted, module))
+    return max(named, key=len, default=parts[0])
+
+
+def is_deep(dotted: str) -> bool:
+    return any(dotted.startswith(package + ".") for package in table("deep"))
 
 
 def _is_within(dotted: str, package: str) -> bool:
     return dotted == package or dotted.startswith(package + ".")
-
-
-class Conventions:
-    def __init__(self, table: dict[str, Any]) -> None:
-        self.import_names: dict[str, list[str]] = table["import-names"]
-        self.frameworks: dict[str, list[str]] = table["frameworks"]
-        self.starred_builtins: list[str] = table["starred-builtins"]
-        self.usual = {name: frozenset(meanings) for name, meanings in table["usual"].items()}
-        self._deep: list[str] = table["deep"]
-        self._reaches: dict[str, list[str]] = table["tensorflow"]["faces"]
-        self._faces = list(self._reaches)
-        self._shared: list[str] = table["tensorflow"]["shared"]
-        self.stars: dict[str, dict[str, str]] = {
-            star: {
-                name: f"{origin}.{name}"
-                for origin, names in exports["from"].items()
-                for name in names
-            }
-            | exports["modules"]
-            for star, exports in table["stars"].items()
-        }
-
-    def canonical(self, dotted: str) -> str:
-        """One name for a thing that has several."""
-        for star, exports in self.stars.items():
-            if dotted.startswith(star + "."):
-                name, dot, rest = dotted[len(star) + 1 :].partition(".")
-                return exports[name] + dot + rest if name in exports else dotted
-        for face in self._faces[1:]:
-            if dotted.startswith((f"{face}.compat.v1", f"{face}.compat.v2")):
-                return self.canonical(self._faces[0] + dotted[len(face) :])
-        return dotted
-
-    def paths(self, meaning: str, dotted: str) -> set[str]:
-        """The attribute paths, such as `.random.seed`, that lead from `meaning` to `dotted`."""
-        if not _is_within(meaning, self.module_of(dotted)):
-            return set()
-        bases = [meaning]
-        if meaning in self._faces:
-            face = max(filter(lambda each: _is_within(dotted, each), self._faces), key=len)
-            if dotted[len(face) + 1 :] in self._shared:
-                bases.append(face)
-            if face in self._reaches[meaning]:
-                bases.append(self._faces[0])
-        return {dotted[len(base) :] for base in bases if _is_within(dotted, base)}
-
-    def module_of(self, dotted: str) -> str:
-        """The module that must be imported before `dotted` can be reached by attributes."""
-        parts = dotted.split(".")
-        if self.is_deep(dotted):
-            classes = (index for index, part in enumerate(parts) if part[0].isupper())
-            return ".".join(parts[: next(classes, len(parts) - 1)])
-        named = (module for module in self.import_names if _is_within(dotted, module))
-        return max(named, key=len, default=parts[0])
-
-    def is_deep(self, dotted: str) -> bool:
-        return any(dotted.startswith(package + ".") for package in self._deep)
-
-
-@cache
-def conventions() -> Conventions:
-    return Conventions(tables.load(Path(__file__).with_suffix(".yaml")))

@@ -6,24 +6,24 @@ import ast
 import sys
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from functools import cached_property
 
+from porter.rewrite import conventions
 from porter.rewrite.bindings import STAR
-from porter.rewrite.conventions import conventions
-from porter.rewrite.outline import Function, Gap, Import, Outline
-from porter.rewrite.scopes import Place, Scopes
-from porter.rewrite.statements import Addition
-from porter.rewrite.templates import Filled
+from porter.rewrite.changes import Change, Insertion
+from porter.rewrite.scopes import Scopes, UseSite
+from porter.rewrite.templates import Template
+from porter.rewrite.tree_index import Function, Gap, Import, TreeIndex
 
 _ENVIRONMENT_CHANGES = {"update", "setdefault", "pop", "insert", "append", "extend"}
 
 
-class Imports:
-    def __init__(self, outline: Outline, scopes: Scopes) -> None:
-        self._outline = outline
+class ImportPlacer:
+    def __init__(self, index: TreeIndex, scopes: Scopes) -> None:
+        self._index = index
         self._scopes = scopes
-        self._module = outline.module
+        self._module = index.module
         self._top_level = [
             position
             for position, statement in enumerate(self._module.body)
@@ -31,18 +31,18 @@ class Imports:
             if isinstance(statement, Import) and getattr(statement, "module", "") != "__future__"
         ]
         stars = scopes.bindings.by_name.get(STAR, ())
-        self._stars = sorted(self._top(outline.before[star.statement]) for star in stars)
+        self._stars = sorted(self._top(index.before[star.statement]) for star in stars)
 
-    def add(self, statement: str, module: str, place: Place) -> Addition:
-        """Put `statement`, which imports from `module`, where `place` will see it."""
+    def add(self, statement: str, module: str, site: UseSite) -> Insertion:
+        """Put `statement`, which imports from `module`, where `site` will see it."""
         package = module.partition(".")[0]
-        limit = self._top(place.gap)
+        limit = self._top(site.gap)
         standard = package in sys.stdlib_module_names
-        position = self._standard(module, limit) if standard else self._third_party(module, place)
-        if position is None or self._is_exposed_to_star(place, limit):
+        position = self._standard(module, limit) if standard else self._third_party(module, site)
+        if position is None or self._is_exposed_to_star(site, limit):
             gap = next(
                 gap
-                for gap in self._outline.outward(place.gap)
+                for gap in self._index.outward(site.gap)
                 if not isinstance(gap.block.owner, ast.ClassDef)
             )
             after = False
@@ -53,38 +53,38 @@ class Imports:
         neighbours = gap.previous, gap.following
         alone = gap.block is self._module and not any(isinstance(n, Import) for n in neighbours)
         order = 2 * (not standard) + statement.startswith("from ")
-        return Addition(gap, Filled(statement, (), ()), after, order, paragraph=alone)
+        return Insertion(gap, Template(statement), after, order, alone, is_import=True)
 
-    def needed(self, imports: Iterable[Addition]) -> Iterator[Addition]:
+    def without_repeats(self, changes: Sequence[Change]) -> list[Change]:
         """Leave out each import that another of them has made by then."""
-        unique = {(each.code, each.gap): each for each in imports}
+        imports = [each for each in changes if isinstance(each, Insertion) and each.is_import]
         earliest: dict[object, int] = {}
-        for code, gap in unique:
+        for gap, code, *_ in imports:
             if not self._is_global(gap) or self._is_past_every_star(gap):
                 key = code, gap.block
                 earliest[key] = min(gap.position, earliest.get(key, gap.position))
-        for (code, own), each in unique.items():
-            repeated = any(
-                earliest.get((code, gap.block), sys.maxsize) < gap.position + (gap != own)
-                for gap in self._outline.outward(own)
-            )
-            if not repeated:
-                yield each
+        repeats = {
+            each
+            for each in imports
+            for gap in self._index.outward(each.gap)
+            if earliest.get((each.code, gap.block), sys.maxsize) < gap.position + (gap != each.gap)
+        }
+        return [change for change in changes if change not in repeats]
 
     def _top(self, gap: Gap) -> int:
-        return list(self._outline.outward(gap))[-1].position
+        return list(self._index.outward(gap))[-1].position
 
     def _is_global(self, gap: Gap) -> bool:
-        return not any(isinstance(each, Function) for each in self._scopes.enclosing(Place(gap)))
+        return not any(isinstance(each, Function) for each in self._scopes.enclosing(UseSite(gap)))
 
     def _is_past_every_star(self, gap: Gap) -> bool:
         return not self._stars or self._stars[-1] < self._top(gap)
 
-    def _is_exposed_to_star(self, place: Place, limit: int) -> bool:
-        """Whether a star import may run between any top-level import and the place."""
-        if not self._is_global(place.gap):
+    def _is_exposed_to_star(self, site: UseSite, limit: int) -> bool:
+        """Whether a star import may run between any top-level import and the site."""
+        if not self._is_global(site.gap):
             return bool(self._stars) and self._stars[-1] >= limit
-        return place.gap.block is not self._module and limit in self._stars
+        return site.gap.block is not self._module and limit in self._stars
 
     def _standard(self, module: str, limit: int) -> int:
         """In alphabetical order among the plain standard imports that open the first block."""
@@ -98,18 +98,19 @@ class Imports:
             position += 1
         return position
 
-    def _third_party(self, module: str, place: Place) -> int | None:
+    def _third_party(self, module: str, site: UseSite) -> int | None:
         """After the imports and the set-up above the place; None for right before it."""
         package = module.partition(".")[0]
-        limit = self._top(place.gap)
-        hosts = [package] if package in self._imported else conventions().frameworks.get(package)
+        limit = self._top(site.gap)
+        listed = conventions.table("side-effects").get(package)
+        hosts = [package] if package in self._imported else listed
         if hosts is not None and not any(
             gap.block is self._module and gap.position < limit
             for host in hosts
             for gap in self._imported.get(host, ())
         ):
             return None
-        if self._follows_later_set_up(place.gap, limit):
+        if self._follows_later_set_up(site.gap, limit):
             return None
         last = max(_past_last(self._top_level, limit), self._module.prologue)
         is_loaded = hosts == [package] and module == package
@@ -127,7 +128,7 @@ class Imports:
     @cached_property
     def _imported(self) -> dict[str, list[Gap]]:
         found = defaultdict(list)
-        for statement, gap in self._outline.before.items():
+        for statement, gap in self._index.before.items():
             if isinstance(statement, ast.Import):
                 for alias in statement.names:
                     found[alias.name.partition(".")[0]].append(gap)
@@ -139,8 +140,8 @@ class Imports:
     def _set_up(self) -> dict[int, list[ast.stmt]]:
         """The statements that change `os.environ` or `sys.path`, by top-level position."""
         found: dict[int, list[ast.stmt]] = {}
-        for statement in map(self._outline.statement_of, filter(_sets_up, self._outline.nodes)):
-            found.setdefault(self._top(self._outline.before[statement]), []).append(statement)
+        for statement in map(self._index.statement_of, filter(_sets_up, self._index.nodes)):
+            found.setdefault(self._top(self._index.before[statement]), []).append(statement)
         return found
 
     @cached_property
@@ -148,7 +149,7 @@ class Imports:
         return sorted(
             position
             for position, statements in self._set_up.items()
-            if any(self._is_global(self._outline.before[each]) for each in statements)
+            if any(self._is_global(self._index.before[each]) for each in statements)
         )
 
 

@@ -11,10 +11,8 @@ from itertools import pairwise
 
 from porter.rewrite.text import CannotRewrite, TextEdit, splice
 from porter.source.document import Cell, Document
-from porter.source.errors import SourceError
 from porter.source.magics import margin
 from porter.source.notebook import as_script
-from porter.source.parsing import parse
 
 _STRING = re.compile(r'"([^"\\]*(?:\\.[^"\\]*)*)"')
 _ESCAPE = re.compile(r"(?i)\\ud[89ab]..\\ud[c-f]..|\\u....|\\.")
@@ -40,10 +38,6 @@ def edit_notebook(script: Document, edits: Sequence[TextEdit]) -> Document:
     result = as_script(Document(script.path, splice(stored, changes), script.encoding, script.bom))
     if _code(result.text) != _code(splice(script.text, edits)):
         raise CannotRewrite("it would change what a magic command does")
-    try:
-        parse(result)
-    except SourceError as error:
-        raise CannotRewrite(f"a cell would not compile: {error.message}") from None
     return result
 
 

@@ -1,4 +1,4 @@
-"""What the names of a script certainly mean at a place."""
+"""What the names of a script certainly mean at a site."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from porter.rewrite import conventions
 from porter.rewrite.bindings import STAR, Binding, Bindings, Comprehension
-from porter.rewrite.conventions import conventions
-from porter.rewrite.outline import Definition, Gap, Outline
+from porter.rewrite.tree_index import Definition, Gap, TreeIndex
 
 Meanings = frozenset[str]
 """Dotted names, of which a name stands for one, depending on the path taken."""
@@ -20,7 +20,7 @@ _MOST_MEANINGS = 4
 _EXITS = ("exit", "quit", "sys.exit", "os._exit")
 
 
-class Place(NamedTuple):
+class UseSite(NamedTuple):
     """A gap, or an expression in the statement that follows it."""
 
     gap: Gap
@@ -30,16 +30,16 @@ class Place(NamedTuple):
 class Scopes:
     """Follows imports and aliases through each scope that is asked about, once."""
 
-    def __init__(self, outline: Outline) -> None:
-        self._outline = outline
-        self.bindings = Bindings(outline)
+    def __init__(self, index: TreeIndex) -> None:
+        self._index = index
+        self.bindings = Bindings(index)
         self._known: dict[Gap, Known] = {}
 
-    def known(self, place: Place) -> Known:
-        known = self._at(place.gap)
-        if place.node and (statement := place.gap.following):
+    def known(self, site: UseSite) -> Known:
+        known = self._at(site.gap)
+        if site.node and (statement := site.gap.following):
             scope = self.bindings.scope_of(statement)
-            inner = list(self._inner_scopes(place.node))
+            inner = list(self._inner_scopes(site.node))
             if any(isinstance(each, ast.Lambda | ast.GeneratorExp) for each in inner):
                 known = self._from_here_on(known, statement)
             elif not isinstance(statement, ast.Assign) or len(self._binds(statement)) > 1:
@@ -50,16 +50,16 @@ class Scopes:
                 known = _without(known, self.bindings.in_scope[each])
         return self._weaken(known, self.bindings.escaping, lambda _: True)
 
-    def enclosing(self, place: Place) -> Iterator[ast.AST]:
-        """The scopes around a place, from the inside out."""
-        if place.node:
-            yield from self._inner_scopes(place.node)
-        for gap in self._outline.outward(place.gap):
+    def enclosing(self, site: UseSite) -> Iterator[ast.AST]:
+        """The scopes around a site, from the inside out."""
+        if site.node:
+            yield from self._inner_scopes(site.node)
+        for gap in self._index.outward(site.gap):
             if isinstance(gap.block.owner, ast.Module | Definition):
                 yield gap.block.owner
 
     def _inner_scopes(self, node: ast.expr) -> Iterator[ast.AST]:
-        ancestors = self._outline.ancestors(node)
+        ancestors = self._index.holders(self._index.parents[node])
         return (each for each in ancestors if isinstance(each, ast.Lambda | Comprehension))
 
     def _binds(self, statement: ast.stmt) -> Sequence[Binding]:
@@ -67,7 +67,7 @@ class Scopes:
 
     def _at(self, gap: Gap) -> Known:
         if gap not in self._known:
-            scope = next(self.enclosing(Place(gap)))
+            scope = next(self.enclosing(UseSite(gap)))
             assert isinstance(scope, ast.Module | Definition)
             self._run(scope.body, self._on_entry(scope))
         return self._known[gap]
@@ -78,7 +78,7 @@ class Scopes:
         outermost: ast.stmt = scope
         while isinstance(outer := self.bindings.scope_of(outermost), ast.ClassDef):
             outermost = outer
-        known = self._at(self._outline.before[outermost])
+        known = self._at(self._index.before[outermost])
         if isinstance(scope, ast.ClassDef) and isinstance(outer, ast.Module):
             return known
         local = self.bindings.in_scope[scope].keys() - self.bindings.declared[scope]
@@ -88,7 +88,7 @@ class Scopes:
         """Record what is known in each gap. Return None if the block's end is never reached."""
         ends = True
         for statement in body:
-            gap = self._outline.before[statement]
+            gap = self._index.before[statement]
             self._known[gap] = known
             after = self._step(statement, known)
             ends = ends and after is not None
@@ -187,12 +187,12 @@ def _path(node: ast.expr) -> list[str]:
 
 
 def _meanings(value: str | ast.expr | None, known: Known) -> Meanings:
-    canonical = conventions().canonical
     if isinstance(value, str):
-        return frozenset([canonical(value)])
+        return frozenset([conventions.canonical(value)])
     if value is None or not (path := _path(value)):
         return frozenset()
-    return frozenset(canonical(".".join([base, *path[1:]])) for base in known.get(path[0], ()))
+    bases = known.get(path[0], ())
+    return frozenset(conventions.canonical(".".join([base, *path[1:]])) for base in bases)
 
 
 def _join(*arms: Known | None) -> Known | None:
@@ -213,5 +213,5 @@ def _without(known: Known, names: Iterable[str]) -> Known:
 
 def _after_star(known: Known) -> Known:
     """A star import may rebind anything, but a conventional name only to its usual meanings."""
-    usual = conventions().usual
+    usual = {name: frozenset(each) for name, each in conventions.table("usual").items()}
     return {name: usual[name] for name in known if name in usual and known[name] <= usual[name]}

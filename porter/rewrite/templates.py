@@ -1,4 +1,4 @@
-"""Turning a rule's `Code` into source text."""
+"""From a rule's `Code` to libcst's nodes."""
 
 from __future__ import annotations
 
@@ -11,104 +11,87 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from porter.rewrite.diff import normalized
 from porter.rewrite.edits import Code
-from porter.rewrite.precedence import needs_parentheses, parse_expression
+from porter.rewrite.indentation import hanging, indented_by, pinned
+from porter.rewrite.nodes import map_nodes, meaning, parenthesized, parse_expression, parse_module
 from porter.rewrite.text import CannotRewrite
 from porter.source.parsing import parse_quietly
 
 HOLE = re.compile(r"\$\{([^{}]*)\}")
-_STAND_IN = re.compile(r"_porter_hole_(\d+)_")
+_SLOT = re.compile(r"_porter_slot_(it|\d+)_(\d+)_")
+"""A name that stands for the old expression or a quoted one, numbered by its hole's offset."""
 
 
-class Filled(NamedTuple):
-    """A template with its names spelled out. Stand-ins keep the user's text from being laid out."""
+class Template(NamedTuple):
+    """Code with its names spelled out, and with a slot for each of the user's expressions."""
 
     source: str
-    values: tuple[str, ...]
-    it: tuple[int, ...]
+    quoted: tuple[str, ...] = ()
 
-    def statements(self, indent: str, unit: str, newline: str) -> str:
-        return self._restore(_lay_out(self.source, indent, unit).replace("\n", newline))
+    @classmethod
+    def of(cls, code: Code, spell: Callable[[str], str], has_it: bool) -> Template:
+        """Ask `spell` for the dotted and the fresh names."""
+        quoted = tuple(map(normalized, code.quoted))
 
-    def expression(self, indent: str = "", unit: str = "    ", newline: str = "\n") -> str:
-        return self.statements(indent, unit, newline).strip()
-
-    def around(self, it: str, indent: str, unit: str, newline: str) -> tuple[str, str]:
-        """The text on either side of the only `${it}`."""
-        (index,) = self.it
-        laid_out = _lay_out(self.source, indent, unit).strip().replace("\n", newline)
-        before, after = map(self._restore, laid_out.split(_stand_in(index)))
-        return (before, after) if self.values[index] == it else (f"{before}(", f"){after}")
-
-    def _restore(self, text: str) -> str:
-        return _STAND_IN.sub(lambda match: self.values[int(match[1])], text)
-
-
-def fill(code: Code, spell: Callable[[str], str], it: str | None = None) -> Filled:
-    """Fill the holes, asking `spell` for the dotted and the fresh names."""
-    values: list[str] = []
-    its: list[int] = []
-
-    def substitute(match: re.Match[str]) -> str:
-        hole = match[1]
-        if hole == "it" and it is not None:
-            its.append(len(values))
-            values.append(it)
-        elif hole.isdigit() and int(hole) < len(code.quoted):
-            if not parse_expression(code.quoted[int(hole)]):
-                return code.quoted[int(hole)]
-            values.append(code.quoted[int(hole)].strip())
-        elif hole != "it" and all(map(str.isidentifier, hole.removeprefix("fresh:").split("."))):
-            return spell(hole)
-        else:
+        def fill(match: re.Match[str]) -> str:
+            hole = match[1]
+            is_quoted = hole.isdigit() and int(hole) < len(quoted)
+            if is_quoted and not is_expression(quoted[int(hole)]):
+                return quoted[int(hole)]
+            if is_quoted or (hole == "it" and has_it):
+                return f"_porter_slot_{hole}_{match.start()}_"
+            if hole != "it" and all(map(str.isidentifier, hole.removeprefix("fresh:").split("."))):
+                return spell(hole)
             raise CannotRewrite(f"nothing fills the hole {match[0]}")
-        return _stand_in(len(values) - 1)
 
-    source = HOLE.sub(substitute, textwrap.dedent(code.template).strip())
-    for index, slot, parent in _slots(source):
-        if needs_parentheses(values[index], slot, parent):
-            values[index] = f"({values[index]})"
-    return Filled(source, tuple(values), tuple(its))
+        source = HOLE.sub(fill, normalized(textwrap.dedent(code.template).strip()))
+        names = _names(source)
+        # Where no expression can stand, as in a string or after a dot, quoted text is just text.
+        source = _SLOT.sub(
+            lambda slot: slot[0] if slot[0] in names else quoted[int(slot[1])], source
+        )
+        return cls(source, quoted)
+
+    @property
+    def wraps(self) -> bool:
+        """Whether the old expression is kept, once. Other changes may then be made inside it."""
+        return self.source.count("_porter_slot_it_") == 1
+
+    def expression(self, indent: str, it: cst.BaseExpression | None = None) -> cst.BaseExpression:
+        """`indent` is added to the template's lines after the first."""
+        tree = hanging(parse_expression(self.source), indent)
+        return map_nodes(tree, lambda node: self._filled(node, it))
+
+    def statements(self, unit: str, it: cst.BaseExpression | None = None) -> cst.Module:
+        """`unit` is one level of indentation."""
+        tree = _parse_statements(self.source, unit)
+        return map_nodes(tree, lambda node: self._filled(node, it)) if it or self.quoted else tree
+
+    def _filled(self, node: cst.CSTNode, it: cst.BaseExpression | None) -> cst.CSTNode:
+        if not isinstance(node, cst.Name) or not (slot := _SLOT.fullmatch(node.value)):
+            return node
+        if not it or slot[1] != "it":
+            it = pinned(parse_expression(self.quoted[int(slot[1])].strip()))
+        before, _, after = self.source.partition(slot[0])
+        value = parenthesized(it, before, after)
+        return value.with_changes(lpar=[*node.lpar, *value.lpar], rpar=[*value.rpar, *node.rpar])
 
 
-def parse_fragment(source: str) -> cst.Module:
-    """Parse with libcst, provided that it would print the fragment back as it is."""
-    try:
-        module = cst.parse_module(source)
-    except (cst.ParserSyntaxError, cst.CSTValidationError) as error:
-        raise CannotRewrite(f"libcst cannot parse {source!r}") from error
-    if module.code != source:
-        raise CannotRewrite(f"libcst would not reprint {source!r} unchanged")
-    return module
-
-
-def _stand_in(index: int) -> str:
-    return f"_porter_hole_{index}_"
+def is_expression(source: str) -> bool:
+    return bool(source.strip() and meaning(f"({source}\n)"))
 
 
 @lru_cache(maxsize=256)
-def _slots(source: str) -> list[tuple[int, ast.expr, ast.AST]]:
+def _parse_statements(source: str, unit: str) -> cst.Module:
+    return indented_by(parse_module(source + "\n"), unit)
+
+
+def _names(source: str) -> set[str]:
     try:
         tree = parse_quietly(source)
     except (SyntaxError, ValueError) as error:
         raise CannotRewrite(f"the new code does not compile: {error.args[0]}") from error
     if not tree.body:
         raise CannotRewrite("the new code is empty")
-    return [
-        (int(match[1]), child, parent)
-        for parent in ast.walk(tree)
-        for child in ast.iter_child_nodes(parent)
-        if isinstance(child, ast.Name) and (match := _STAND_IN.fullmatch(child.id))
-    ]
-
-
-@lru_cache(maxsize=256)
-def _lay_out(source: str, indent: str, unit: str) -> str:
-    module = parse_fragment(re.sub(r"\r\n?", "\n", source) + "\n")
-    module = module.with_changes(default_indent=unit)
-    if not indent:
-        return module.code
-    first, *rest = module.body
-    first = first.with_changes(leading_lines=[*module.header, *first.leading_lines])
-    block = cst.IndentedBlock([first, *rest], indent=indent, footer=module.footer)
-    return re.sub(rf"(?m)^{indent}$", "", module.code_for_node(block)[1:])
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+TOO_DEEP = "the code is nested too deeply"
+
 
 class CannotRewrite(Exception):
     """An edit cannot be made. The message is the reason that the user reads."""
@@ -17,13 +19,6 @@ class TextEdit(NamedTuple):
     end: int
     replacement: str
 
-    def trimmed(self, text: str) -> TextEdit:
-        """The same change, without what it would write back as it was."""
-        old, new = text[self.start : self.end], self.replacement
-        head = _shared_start(old, new)
-        tail = _shared_start(old[head:][::-1], new[head:][::-1])
-        return TextEdit(self.start + head, self.end - tail, new[head : len(new) - tail])
-
 
 def splice(text: str, edits: Iterable[TextEdit]) -> str:
     """Make edits that do not overlap. Insertions at one offset keep their order."""
@@ -35,8 +30,3 @@ def splice(text: str, edits: Iterable[TextEdit]) -> str:
         parts += text[done:start], replacement
         done = end
     return "".join([*parts, text[done:]])
-
-
-def _shared_start(old: str, new: str) -> int:
-    length = min(len(old), len(new))
-    return next((index for index in range(length) if old[index] != new[index]), length)

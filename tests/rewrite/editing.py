@@ -2,6 +2,7 @@
 
 import ast
 from pathlib import Path
+from types import SimpleNamespace
 
 from porter.rewrite.apply import rewrite
 from porter.rewrite.edits import (
@@ -88,10 +89,17 @@ def run(text, *fixes, encoding="utf-8"):
     """Each fix is an edit or a list of them."""
     script = load(text, encoding)
     groups = [fix if isinstance(fix, list) else [fix] for fix in fixes]
-    result = rewrite(script, [[edit(script) for edit in group] for group in groups])
-    assert splice(text, result.changes) == result.text
-    assert sorted([*result.applied, *result.deferred, *result.failed]) == list(range(len(fixes)))
-    return result
+    return outcome(script, [[edit(script) for edit in group] for group in groups])
+
+
+def outcome(script, fixes):
+    """What `rewrite` returns, with the new text and the fixes that wait."""
+    result = rewrite(script, fixes)
+    text = (result.document or script).text
+    assert splice(script.text, result.changes) == text
+    assert result.failed.keys().isdisjoint(result.applied)
+    deferred = [n for n in range(len(fixes)) if n not in (*result.applied, *result.failed)]
+    return SimpleNamespace(**result._asdict(), text=text, deferred=deferred)
 
 
 def fixed(text, *fixes):

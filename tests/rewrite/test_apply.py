@@ -48,7 +48,7 @@ def test_a_failed_fix_leaves_no_trace_and_blocks_nothing(bad, reason):
 def test_a_file_that_only_parses_is_left_alone():
     result = run("f()\nreturn\n", argument("f("))
     assert result.text == "f()\nreturn\n"
-    assert "does not compile as it is" in result.failed[0]
+    assert "'return' outside function" in result.failed[0]
 
 
 def test_changes_are_as_small_as_they_can_be():

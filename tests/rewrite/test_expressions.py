@@ -92,7 +92,7 @@ def test_replace(old, edit, new):
         ("f(\n  a,\n  k=1,\n  b=2,\n)", "f(\n  a,\n  b=2,\n)"),
         ("f(\n  k=1,  # k\n  b=2,\n)", "f(\n  # k\n  b=2,\n)"),
         ("f(a,  # a,\n  k=1)", "f(a,  # a,\n  )"),
-        ("f(k=1  # k, b\n  , b=2)", "f(# k, b\n   b=2)"),
+        ("f(k=1  # k, b\n  , b=2)", "f(  # k, b\n  b=2)"),
         ("f(a, k=[  # k\n  1])", "# k\nf(a)"),
     ],
 )

@@ -8,10 +8,9 @@ from collections import Counter
 
 import pytest
 
-from porter.rewrite.apply import rewrite
 from porter.rewrite.edits import Code, Enclose, Insert, Location, Replace, SetArgument
 from porter.source.document import Span
-from tests.rewrite.editing import load
+from tests.rewrite.editing import load, outcome
 
 # A tab is one level. `~` may become a line break in brackets, `;` a line break between statements,
 # and `:` before a space the start of a block.
@@ -115,7 +114,7 @@ def comments(text):
 
 
 def check(script, edits):
-    result = rewrite(script, [[edit] for edit in edits])
+    result = outcome(script, [[edit] for edit in edits])
     assert result.failed == {}
     undo = Undo()
     assert ast.dump(undo.visit(ast.parse(result.text))) == ast.dump(script.tree)

@@ -10,9 +10,9 @@ from inspect import cleandoc
 import pytest
 
 import porter
+from porter.lint import fix_pass
 from porter.lint.registry import FAMILIES, all_rules, family
 from porter.lint.rule import DocumentRule, ModuleRule, ProgramRule, Rule, ToolRule
-from porter.rewrite import apply
 from tests.support.linting import texts, without_failures, write
 
 RULES = all_rules()
@@ -76,13 +76,13 @@ def comments(data):
 @pytest.fixture
 def rewrites(monkeypatch):
     """Every rewrite that `fix` asks for, as the script and the result."""
-    rewrite, seen = apply.rewrite, []
+    rewrite, seen = fix_pass.rewrite, []
 
     def spy(script, fixes):
         seen.append((script, rewrite(script, fixes)))
         return seen[-1][1]
 
-    monkeypatch.setattr(apply, "rewrite", spy)
+    monkeypatch.setattr(fix_pass, "rewrite", spy)
     return seen
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from IPython.core.inputtransformer2 import TransformerManager
 
-from porter.rewrite.apply import edited, rewrite
+from porter.rewrite.apply import rewrite
 from porter.rewrite.edits import Code, Insert, Location, SetArgument
 from porter.source.decoding import decode, encode
 from porter.source.parsing import parse
@@ -71,7 +71,7 @@ def test_edits_reach_the_python_and_spare_the_rest():
             edits.append(Insert(Location.of(script, node), Code("new()"), rng.random() < 0.5))
         result = rewrite(script, [[edit] for edit in edits])
         assert not result.failed or ">>>" in "".join(cells), cells
-        after = encode(edited(script, result.changes))
+        after = encode(result.document or script)
 
         assert without_sources(after) == without_sources(before)
         assert "\f" not in "".join(sources(after)), cells

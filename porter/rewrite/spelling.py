@@ -8,39 +8,38 @@ import keyword
 from collections.abc import Container, Iterable, Iterator
 from itertools import chain, count
 
+from porter.rewrite import conventions
 from porter.rewrite.bindings import STAR
-from porter.rewrite.conventions import conventions
-from porter.rewrite.imports import Imports
-from porter.rewrite.outline import Outline
-from porter.rewrite.scopes import Place, Scopes
-from porter.rewrite.statements import Addition
+from porter.rewrite.changes import Insertion
+from porter.rewrite.imports import ImportPlacer
+from porter.rewrite.scopes import Scopes, UseSite
+from porter.rewrite.tree_index import TreeIndex
 
 
-class Names:
-    def __init__(self, outline: Outline) -> None:
-        self._scopes = Scopes(outline)
+class NameSpeller:
+    def __init__(self, index: TreeIndex) -> None:
+        self._scopes = Scopes(index)
         self._bindings = self._scopes.bindings
-        self.imports = Imports(outline, self._scopes)
-        self._module = outline.module
+        self.imports = ImportPlacer(index, self._scopes)
+        self._module = index.module
         self._claimed: dict[str, str | None] = {}
 
-    def spell(self, dotted: str, place: Place) -> tuple[str, Addition | None]:
-        """The shortest spelling that is certainly valid at `place`, and the import it needs."""
-        if spelling := min(self._spellings(dotted, place), key=_brevity, default=None):
+    def spell(self, dotted: str, site: UseSite) -> tuple[str, Insertion | None]:
+        """The shortest spelling that is certainly valid at `site`, and the import it needs."""
+        if spelling := min(self._spellings(dotted, site), key=_brevity, default=None):
             return spelling, None
-        table = conventions()
-        target = module = table.module_of(dotted)
-        if table.is_deep(dotted):
+        target = module = conventions.module_of(dotted)
+        if conventions.is_deep(dotted):
             own = dotted[len(module) + 1 :].partition(".")[0]
             target, statement = f"{module}.{own}", f"from {module} import {own}"
         else:
             own, statement = module, f"import {module}"
-        addition = self.imports.add(statement, module, place)
-        wishes = table.import_names.get(target, [own])
-        name = self._import_name(target, wishes, place, addition)
+        insertion = self.imports.add(statement, module, site)
+        wishes = conventions.table("import-names").get(target, [own])
+        name = self._import_name(target, wishes, site, insertion)
         if name != own:
-            addition = self.imports.add(f"{statement} as {name}", module, place)
-        return name + dotted[len(target) :], addition
+            insertion = self.imports.add(f"{statement} as {name}", module, site)
+        return name + dotted[len(target) :], insertion
 
     def fresh(self, wish: str, taken: Container[str]) -> str:
         """A name that neither the script nor a new import uses."""
@@ -52,32 +51,31 @@ class Names:
         self._claimed[name] = None
         return name
 
-    def _spellings(self, dotted: str, place: Place) -> Iterator[str]:
-        table = conventions()
-        dotted = table.canonical(dotted)
+    def _spellings(self, dotted: str, site: UseSite) -> Iterator[str]:
+        dotted = conventions.canonical(dotted)
         package, _, rest = dotted.partition(".")
-        if package == "builtins" and rest and self._is_builtin(rest.partition(".")[0], place):
+        if package == "builtins" and rest and self._is_builtin(rest.partition(".")[0], site):
             yield rest
-        for name, meanings in self._scopes.known(place).items():
+        for name, meanings in self._scopes.known(site).items():
             if all(meaning.startswith(package) for meaning in meanings):
-                paths = set.intersection(*(table.paths(meaning, dotted) for meaning in meanings))
-                yield from (name + path for path in paths)
+                paths = (conventions.attribute_paths(meaning, dotted) for meaning in meanings)
+                yield from (name + path for path in set.intersection(*paths))
 
-    def _is_builtin(self, name: str, place: Place) -> bool:
-        if STAR in self._bindings.by_name and name in conventions().starred_builtins:
+    def _is_builtin(self, name: str, site: UseSite) -> bool:
+        if STAR in self._bindings.by_name and name in conventions.table("starred-builtins"):
             return False
-        return not self._is_bound(name, self._scopes.enclosing(place))
+        return not self._is_bound(name, self._scopes.enclosing(site))
 
     def _is_bound(self, name: str, scopes: Iterable[ast.AST]) -> bool:
         in_scope = self._bindings.in_scope
         return name in self._bindings.escaping or any(name in in_scope[each] for each in scopes)
 
-    def _import_name(self, target: str, wishes: list[str], place: Place, new: Addition) -> str:
+    def _import_name(self, target: str, wishes: list[str], site: UseSite, new: Insertion) -> str:
         def is_free(name: str) -> bool:
             if self._claimed.get(name, target) != target:
                 return False
             return self._is_unused(name) or (
-                new.gap.block is self._module and self._only_means(name, target, place)
+                new.gap.block is self._module and self._only_means(name, target, site)
             )
 
         name = next(filter(is_free, _variants(wishes)))
@@ -89,10 +87,10 @@ class Names:
             name in self._bindings.used or keyword.iskeyword(name) or name in vars(builtins)
         )
 
-    def _only_means(self, name: str, target: str, place: Place) -> bool:
-        """Whether the script has `name` only from imports of `target` that `place` cannot see."""
+    def _only_means(self, name: str, target: str, site: UseSite) -> bool:
+        """Whether the script has `name` only from imports of `target` that `site` cannot see."""
         bindings = self._bindings.by_name
-        inner = list(self._scopes.enclosing(place))[:-1]
+        inner = list(self._scopes.enclosing(site))[:-1]
         return (
             STAR not in bindings
             and {binding.value for binding in bindings.get(name, ())} == {target}

@@ -3,7 +3,7 @@ from itertools import permutations
 import pytest
 
 from porter.analysis.names import star_exports
-from porter.rewrite.conventions import conventions
+from porter.rewrite import conventions
 from tests.rewrite.editing import before, fixed, replace
 from tests.support.runtimes import on_runtimes
 
@@ -175,7 +175,7 @@ def test_fresh_names_are_shared_only_through_a_shared_edit():
 
 def test_analysis_knows_of_no_starred_name_that_the_rewriter_could_clobber():
     star = "npu_bridge.npu_init"
-    assert star_exports()[star].keys() <= conventions().stars[star].keys()
+    assert star_exports()[star].keys() <= conventions.star_exports(star).keys()
 
 
 def test_one_import_after_the_last_star_serves_functions_too():

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from porter.rewrite.text import CannotRewrite
-from porter.source.document import Span
+from porter.source.document import Script, Span
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
@@ -55,11 +56,14 @@ class Gap(NamedTuple):
         return Gap(self.block, self.position + 1)
 
 
-class Outline:
+class TreeIndex:
     """An index of a module's tree, made in one walk."""
 
-    def __init__(self, tree: ast.Module) -> None:
+    def __init__(self, script: Script) -> None:
+        self.script = script
+        tree = script.tree
         self.module = Block(tree.body, tree, None)
+        self.blocks: dict[ast.stmt, list[Block]] = defaultdict(list)
         self.parents: dict[ast.AST, ast.AST] = {}
         self.before = {node: Gap(self.module, index) for index, node in enumerate(tree.body)}
         self._expressions: dict[tuple[int | None, ...], ast.expr] = {}
@@ -95,7 +99,9 @@ class Outline:
             node = self.parents[node]
         return node
 
-    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+    def holders(self, node: ast.AST) -> Iterator[ast.AST]:
+        """`node`, then each node that holds it."""
+        yield node
         while node in self.parents:
             node = self.parents[node]
             yield node
@@ -107,8 +113,25 @@ class Outline:
             gap = self.before[gap.block.statement]
             yield gap
 
+    def start(self, node: ast.expr | ast.stmt) -> int:
+        """The offset of a node in the script's text. A definition starts at its first `@`."""
+        if decorators := getattr(node, "decorator_list", None):
+            line = decorators[0].lineno - 1
+            while not self.script.lines[line].lstrip().startswith("@"):
+                line -= 1
+            return self.script.text.index("@", self.script.line_starts[line])
+        return self.script.offset(node.lineno, node.col_offset)
+
+    def end(self, node: ast.expr | ast.stmt) -> int:
+        return self.script.offset(*Span.of(node)[2:])
+
+    def is_elif(self, block: Block) -> bool:
+        first = block.body[0]
+        return isinstance(first, ast.If) and self.script.text.startswith("elif", self.start(first))
+
     def _add_blocks(self, owner: ast.AST, statement: ast.stmt) -> None:
         for field in ("body", "orelse", "finalbody"):
             if body := getattr(owner, field, None):
                 block = Block(body, owner, statement)
+                self.blocks[statement].append(block)
                 self.before.update((node, Gap(block, index)) for index, node in enumerate(body))
