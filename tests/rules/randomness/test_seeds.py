@@ -3,7 +3,7 @@
 import pytest
 
 import porter
-from tests.support.linting import findings, write
+from tests.support.linting import findings, fixed, write
 
 HEAD = "import argparse, random, sys\nimport numpy as np\nimport tensorflow.compat.v1 as tf\n"
 FLAG = "p = argparse.ArgumentParser()\np.add_argument('--seed', default=%s)\na = p.parse_args()\n"
@@ -129,3 +129,14 @@ def test_shared_seeds_settle_when_two_programs_build_the_layers_in_opposite_orde
     write(tmp_path, files)
     result = porter.fix(tmp_path, select=["RND016", "PTR"], unsafe_fixes=True)
     assert {finding.code for finding in result.findings} <= {"RND016"}
+
+
+def test_a_numpy_seed_is_not_held_back_by_what_only_tensorflows_seed_would_repeat(tmp_path):
+    source = (
+        f"{HEAD}{FLAG % None}np.random.seed(a.seed)\n"
+        "noise = tf.keras.layers.GaussianNoise(0.1)\n"
+        "data = tf.data.Dataset.from_tensor_slices(x).map(lambda x: noise(x, training=True))\n"
+        "tf.keras.models.load_model('start.keras').fit(data, epochs=3)\n"
+    )
+    after = fixed(tmp_path, source, select=["RND007"])
+    assert "np.random.seed(1234 if a.seed is None else a.seed)\n" in after
