@@ -4,22 +4,26 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 LAYOUT := build/layout
-PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 BENCHMARKS := verdicts check compare reports dumping sandbox
 check_ARGS = $(if $(TREE),"$(TREE)") $(if $(PEERS),--peers "$(PEERS)")
 compare_ARGS = $(if $(MSPROBE),--msprobe "$(MSPROBE)")
 
-.PHONY: demo test lint format docs test-runtimes bench constraints clean
+.PHONY: demo test lint format docs test-runtimes bytecode bench constraints clean
 
 demo: $(VENV)/demo.installed
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh fixtures/demo/run.sh
 
-test: lint
+test: lint bytecode
 	$(PYTEST) -m "not runtimes" $(ARGS)
 
-test-runtimes: $(VENV)/dev.installed
+test-runtimes: bytecode
 	$(BIN)/python tests/environments/build.py
 	$(PYTEST) -m runtimes $(ARGS)
+
+# The tests start porter hundreds of times, also where PYTHONDONTWRITEBYTECODE is set.
+bytecode: $(VENV)/dev.installed
+	@$(BIN)/python -m compileall -q porter rules tests/support tests/dumps
 
 # mypy and import-linter read a copy laid out like the wheel, with rules/ as porter/rules/.
 lint: $(VENV)/dev.installed

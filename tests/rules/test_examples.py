@@ -15,6 +15,8 @@ from porter.lint.registry import FAMILIES, all_rules, family
 from porter.lint.rule import DocumentRule, ModuleRule, ProgramRule, Rule, ToolRule
 from tests.support.linting import texts, without_failures, write
 
+pytestmark = pytest.mark.spread
+
 RULES = all_rules()
 COMMENT = "# 训练脚本\n"
 

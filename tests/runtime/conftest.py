@@ -11,4 +11,4 @@ def lent(tmp_path_factory):
     """The variables under which a child process can import `porter_runtime`."""
     folder = tmp_path_factory.mktemp("lent")
     shutil.copytree(Path(porter.runtime.__file__).parent, folder / "porter_runtime")
-    return {"PYTHONPATH": str(folder)}
+    return {"PYTHONPATH": str(folder), "PYTHONDONTWRITEBYTECODE": ""}

@@ -1,10 +1,8 @@
-"""Running many scripts on a real framework, for the cost of one import."""
+"""Running scripts that may fail, and keeping what each printed and gave to the adapter."""
 
 import json
 from pathlib import Path
 from typing import NamedTuple
-
-RUNNER = Path(__file__).with_name("forked_scenarios.py")
 
 
 class Job(NamedTuple):
@@ -30,9 +28,19 @@ class Outcome(NamedTuple):
 
 
 def run_jobs(runtime, framework, jobs, env=None):
-    listing = jobs[0].result.with_name("jobs.json")
-    listing.write_text(json.dumps(jobs, default=str))
-    runtime.run(RUNNER, framework, listing, env=env)
+    for script, arguments, variables, result in jobs:
+        output, seen = Path(f"{result}.txt"), Path(f"{result}.json")
+        output.write_text("")
+        seen.write_text("{}")
+        status = runtime.fork(
+            [script, *arguments],
+            cwd=Path(script).parent,
+            env={**(env or {}), **variables},
+            stdout=output,
+            stderr=output,
+            seen=seen,
+        )
+        seen.write_text(json.dumps({**json.loads(seen.read_text()), "status": status}))
 
 
 def outcome_of(result):
