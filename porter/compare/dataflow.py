@@ -11,7 +11,7 @@ from functools import cached_property
 
 from porter.compare.criteria import GROWTH, MARGIN, MASK, coarsest
 from porter.compare.examine import Evidence
-from porter.compare.kernel import Update, measure_unmasked, measure_update
+from porter.compare.kernel import UpdateDifference, measure_unmasked, measure_update
 from porter.compare.metrics import Difference
 from porter.compare.ordering import layer_of, parameter_of, role_of
 from porter.dumps.model import Course, RankStep, Tensor
@@ -68,7 +68,7 @@ class Node:
         return max(1, self.step - before.step + (before.role == "initial_weight")) if before else 1
 
     @cached_property
-    def update(self) -> Update | None:
+    def update(self) -> UpdateDifference | None:
         """Of a weight. With no earlier value, a vector may be all update, as a bias is."""
         arrays, before, gradient = self.evidence.arrays, self.before, self.gradient
         if not (arrays and self.role in WEIGHTS and self.is_measured):
@@ -81,7 +81,9 @@ class Node:
         last_bits = epsilon * min(self.span, GROWTH * math.sqrt(self.span))
         return self.measure_update(gradient, last_bits)
 
-    def measure_update(self, gradient: Node | None = None, last_bits: float = 0.0) -> Update:
+    def measure_update(
+        self, gradient: Node | None = None, last_bits: float = 0.0
+    ) -> UpdateDifference:
         """By default the whole difference of the updates, with nothing explained away."""
         after, before, derived = (
             it.evidence.arrays if it else None for it in (self, self.before, gradient)
@@ -122,7 +124,7 @@ class Node:
 
 
 @dataclass
-class Step:
+class StepGraph:
     place: RankStep
     nodes: list[Node] = field(default_factory=list)
     may_be_skipped: bool = True
@@ -138,14 +140,14 @@ class Step:
 
 def connect(
     evidence: Sequence[Evidence], courses: Sequence[tuple[Course, Course]]
-) -> tuple[list[Node], list[list[Step]]]:
+) -> tuple[list[Node], list[list[StepGraph]]]:
     """A node for each pair, and the steps of each rank."""
     nodes = list(map(Node, evidence))
-    steps: dict[RankStep, Step] = {}
+    steps: dict[RankStep, StepGraph] = {}
     for node in nodes:
         place = node.sides[0].key.place
-        (steps.get(place) or steps.setdefault(place, Step(place))).nodes.append(node)
-    ranks: dict[int, list[Step]] = defaultdict(list)
+        (steps.get(place) or steps.setdefault(place, StepGraph(place))).nodes.append(node)
+    ranks: dict[int, list[StepGraph]] = defaultdict(list)
     histories: dict[int, dict[object, list[Node]]] = defaultdict(lambda: defaultdict(list))
     parameters = {node.parameter for node in nodes if node.parameter}
     for step in steps.values():
@@ -159,7 +161,7 @@ def connect(
     return nodes, list(ranks.values())
 
 
-def _link_inputs(step: Step, parameters: set[str]) -> None:
+def _link_inputs(step: StepGraph, parameters: set[str]) -> None:
     named: dict[tuple[int, str], list[Node]] = defaultdict(list)
     weights = {
         (number, side.key.name): node.parameter
@@ -190,7 +192,7 @@ def _differ(*nodes: Node) -> bool:
     return all(node.difference and node.difference.differing for node in nodes)
 
 
-def _link_weights(step: Step, history: dict[object, list[Node]]) -> None:
+def _link_weights(step: StepGraph, history: dict[object, list[Node]]) -> None:
     gradients = {(it.parameter, it.shape): it for it in step.having("gradient") if it.is_measured}
     for node in step.having("initial_weight", *WEIGHTS):
         if not node.is_measured:

@@ -11,7 +11,7 @@ import numpy as np
 
 from porter.compare.attributes import changes
 from porter.compare.criteria import FEW, GROWTH, MARGIN, PRESETS, ROUNDING
-from porter.compare.dataflow import FORWARD, GIVEN, WEIGHTS, Node, Step
+from porter.compare.dataflow import FORWARD, GIVEN, WEIGHTS, Node, StepGraph
 from porter.compare.judge import Ruling
 from porter.compare.metrics import Difference, unravel
 from porter.compare.noise import is_factor, is_multiple
@@ -32,7 +32,7 @@ DROPOUT = re.compile("dropout|drop_?path", re.IGNORECASE)
 LARGEST_FLOAT16 = 65504
 
 
-def leaps(step: Step, rulings: Mapping[Node, Ruling]) -> Iterator[Node]:
+def leaps(step: StepGraph, rulings: Mapping[Node, Ruling]) -> Iterator[Node]:
     """The outputs that pass, though their error is more than the errors before them explain."""
     largest = 0.0
     for node in step.having("output", None):
@@ -44,7 +44,9 @@ def leaps(step: Step, rulings: Mapping[Node, Ruling]) -> Iterator[Node]:
             largest = max(largest, node.error)
 
 
-def origins(steps: Sequence[Step], rulings: Mapping[Node, Ruling]) -> Iterator[tuple[Node, Origin]]:
+def origins(
+    steps: Sequence[StepGraph], rulings: Mapping[Node, Ruling]
+) -> Iterator[tuple[Node, Origin]]:
     """Of each failure of one rank. Where the graph is not known, all before it counts as input."""
     judged = {node for node, ruling in rulings.items() if ruling.status != "negligible"}
     in_weights = 0.0
@@ -156,7 +158,7 @@ def _shape_of_error(node: Node, it: Difference) -> str | None:
     return None
 
 
-def way_to(node: Node, step: Step) -> tuple[tuple[str, ...], tuple[Op, ...]]:
+def way_to(node: Node, step: StepGraph) -> tuple[tuple[str, ...], tuple[Op, ...]]:
     """The last compared tensors before a node and the ops since, if there are or may be any."""
     if node.role not in ("output", "gradient") or node.sides[-1].scheme != "porter":
         return (), ()

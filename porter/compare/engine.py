@@ -9,17 +9,17 @@ from porter.compare import course
 from porter.compare.attributes import changes
 from porter.compare.coverage import Coverage
 from porter.compare.criteria import PRESETS, Criteria, Tolerance
-from porter.compare.dataflow import WEIGHTS, Node, Step, connect
+from porter.compare.dataflow import WEIGHTS, Node, StepGraph, connect
 from porter.compare.diagnosis import cause_of, kind_of, way_to
 from porter.compare.examine import Evidence, examine_all
 from porter.compare.judge import Ruling
 from porter.compare.noise import is_skipped
 from porter.compare.ordering import in_execution_order
 from porter.compare.pairing import Pairing, pair_up
-from porter.compare.places import place_of
 from porter.compare.portability import check_same_backend, check_same_mode, live_in
 from porter.compare.reports.wording import label, name_steps
 from porter.compare.results import Comparison, TensorResult
+from porter.compare.step_matching import place_of
 from porter.compare.verdict import Verdict, decide
 from porter.dumps.model import Dump, RankStep
 
@@ -105,7 +105,9 @@ def _result(node: Node, ruling: Ruling, outer: RankStep) -> TensorResult:
     )
 
 
-def _diagnose(results: dict[Node, TensorResult], verdict: Verdict, steps: Sequence[Step]) -> None:
+def _diagnose(
+    results: dict[Node, TensorResult], verdict: Verdict, steps: Sequence[StepGraph]
+) -> None:
     for node, ruling in verdict.rulings.items():
         if ruling.status != "fail":
             continue

@@ -14,7 +14,7 @@ from porter.compare.criteria import (
     Tolerance,
     coarsest,
 )
-from porter.compare.dataflow import Node, Step
+from porter.compare.dataflow import Node, StepGraph
 from porter.compare.metrics import Difference
 from porter.compare.noise import Noise, is_factor
 from porter.compare.results import Kind, Status
@@ -37,7 +37,7 @@ class Ruling(NamedTuple):
 
 
 def judge(
-    steps: Sequence[Step], precisions: Mapping[Node, str], criteria: Criteria
+    steps: Sequence[StepGraph], precisions: Mapping[Node, str], criteria: Criteria
 ) -> dict[Node, Ruling]:
     """The ruling on each node of one rank that has both sides."""
     if criteria.tolerance:

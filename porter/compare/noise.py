@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from porter.compare.criteria import FEW, GROWTH, MARGIN, PRESETS, ROUNDING, coarsest
-from porter.compare.dataflow import FORWARD, WEIGHTS, Node, Step
+from porter.compare.dataflow import FORWARD, WEIGHTS, Node, StepGraph
 from porter.compare.metrics import Difference
 
 SOFTMAX = re.compile(r"softmax|(attention|attn)(?!.*mask)", re.IGNORECASE)
@@ -28,7 +28,7 @@ def is_factor(difference: Difference) -> bool:
     )
 
 
-def is_skipped(step: Step) -> bool:
+def is_skipped(step: StepGraph) -> bool:
     """Whether gradients overflowed in both runs and moved no weight, as under a loss scaler."""
     gradients = [it.difference for it in step.having("gradient") if it.difference]
     if not (
@@ -48,7 +48,7 @@ def is_skipped(step: Step) -> bool:
 class Noise:
     """Finds the nodes of one rank that are noise."""
 
-    def __init__(self, steps: Sequence[Step], precisions: Mapping[Node, str]) -> None:
+    def __init__(self, steps: Sequence[StepGraph], precisions: Mapping[Node, str]) -> None:
         self.reasons: dict[Node, str] = {}
         self._steps, self._precisions = steps, precisions
         files = (it.evidence.reference for step in steps for it in step.having(*FORWARD))
@@ -62,7 +62,7 @@ class Noise:
             for step in steps:
                 find(step)
 
-    def _find_gradients(self, step: Step) -> None:
+    def _find_gradients(self, step: StepGraph) -> None:
         if is_skipped(step):
             reason = "a gradient overflowed, and both loss scalers skipped the step"
             spoilt = (
@@ -93,7 +93,7 @@ class Noise:
             and it.candidate.rms < MARGIN * tolerance * yardstick
         )
 
-    def _find_weights(self, step: Step) -> None:
+    def _find_weights(self, step: StepGraph) -> None:
         """An optimizer such as Adam turns that noise into steps as large as any other weight's."""
         weights = [node for node in step.having(*WEIGHTS) if node.is_measured]
         reach = max(
@@ -107,7 +107,7 @@ class Noise:
                     self._drift.get(name, 0.0), whole.error.peak / (step.number + 1)
                 )
 
-    def _find_followers(self, step: Step) -> None:
+    def _find_followers(self, step: StepGraph) -> None:
         shifted = self._find_shifted(step) if step.number and self._drift else set()
         found = {
             (match[1], match[2]): node
@@ -130,7 +130,7 @@ class Noise:
             elif variance and self._cancels(node, math.sqrt(variance.reference.rms) / MARGIN):
                 self.reasons[node] = "its input has a mean of zero, so it is only rounding noise"
 
-    def _find_shifted(self, step: Step) -> set[Node]:
+    def _find_shifted(self, step: StepGraph) -> set[Node]:
         """Excuse what a drifted offset shifts, and give the normalizations that take it out."""
         moved = self._drift.keys() - {node.parameter for node in step.having("initial_weight")}
         causes: dict[Node, str] = {}
@@ -167,7 +167,7 @@ def is_multiple(node: Node) -> bool:
     return bool(it and is_factor(it) and abs(it.cosine) > 1 - 1 / MARGIN**2)
 
 
-def _offsets_before_a_normalization(step: Step) -> Iterator[tuple[Node, float]]:
+def _offsets_before_a_normalization(step: StepGraph) -> Iterator[tuple[Node, float]]:
     """Their gradients, each with the size of the largest gradient in the layers next to it."""
     gradients = [it for it in step.having("gradient") if it.parameter and it.is_measured]
     distances = _distances(step) if gradients else {}
@@ -184,7 +184,7 @@ def _offsets_before_a_normalization(step: Step) -> Iterator[tuple[Node, float]]:
             yield node, max(sizes[max(at - 2, 0) : at + 3])
 
 
-def _distances(step: Step) -> dict[str, float]:
+def _distances(step: StepGraph) -> dict[str, float]:
     """For each parameter, the number of layers with weights between it and a normalization."""
     distances: dict[str, float] = {}
     distance, has_layers_after = math.inf, False
@@ -212,7 +212,7 @@ def _movement(weight: Node) -> float:
     return weight.judged.reference.rms / (1 if is_known else MARGIN**2) if weight.judged else 0.0
 
 
-def _calls(step: Step, stem: str) -> list[Node]:
+def _calls(step: StepGraph, stem: str) -> list[Node]:
     """The outputs of the batch normalization whose weights' names start with `stem`."""
     names = {stem + it for it in ("gamma", "beta", "moving_mean", "moving_variance")}
     return [node for node in step.nodes if node.reads & names]

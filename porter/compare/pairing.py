@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from porter.compare import alignment
-from porter.compare.places import line_up
 from porter.compare.renames import Rename
+from porter.compare.step_matching import line_up
 from porter.dumps.model import Dump, Key, Tensor
 from porter.dumps.names import clean
 from porter.errors import PorterError

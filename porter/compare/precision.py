@@ -20,7 +20,7 @@ from porter.compare.criteria import (
     ROUNDING,
     coarsest,
 )
-from porter.compare.dataflow import FORWARD, GIVEN, Node, Step
+from porter.compare.dataflow import FORWARD, GIVEN, Node, StepGraph
 from porter.compare.noise import is_factor
 from porter.dumps.npy import UnreadableError
 from porter.dumps.tiled_io import Block
@@ -46,7 +46,7 @@ class Onset(NamedTuple):
         return leap.error > PRESETS["float32"] and (leap is self.node or is_in_doubt)
 
 
-def spread(ranks: Sequence[Sequence[Step]]) -> tuple[dict[Node, str], Onset | None]:
+def spread(ranks: Sequence[Sequence[StepGraph]]) -> tuple[dict[Node, str], Onset | None]:
     """The coarsest type that each tensor was computed from, and where that began."""
     precisions: dict[Node, str] = {}
     onsets: list[Node] = []
@@ -85,7 +85,7 @@ def spread(ranks: Sequence[Sequence[Step]]) -> tuple[dict[Node, str], Onset | No
     return precisions, Onset(onsets[0], onsets[0].half, is_hidden)
 
 
-def _computed_in_half(step: Step) -> list[Node]:
+def _computed_in_half(step: StepGraph) -> list[Node]:
     """The tensors of a half type, without data that was fed so and its mere copies."""
     if all(node.half == "float32" for node in step.nodes):
         return []
@@ -105,7 +105,7 @@ def _computed_in_half(step: Step) -> list[Node]:
     return found
 
 
-def undeclared_onset(node: Node, step: Step) -> Onset | None:
+def undeclared_onset(node: Node, step: StepGraph) -> Onset | None:
     """The half type whose rounding this first error has the size and the place of, if any.
 
     An NPU may multiply in float16 inside float32 tensors, but then it does so in every matmul.
@@ -138,7 +138,7 @@ def undeclared_onset(node: Node, step: Step) -> Onset | None:
     return None
 
 
-def shows_a_flip(step: Step) -> bool:
+def shows_a_flip(step: StepGraph) -> bool:
     """Whether an output is zero in one run only, as where rounding has flipped a ReLU."""
     pairs = (node.evidence.arrays for node in step.having(*FORWARD) if node.is_measured)
     with suppress(UnreadableError):
@@ -155,7 +155,7 @@ def _fits(values: Block, precision: str) -> bool:
     return not (values.view(np.uint32) & spare).any()
 
 
-def _is_first_matmul(node: Node, step: Step) -> bool:
+def _is_first_matmul(node: Node, step: StepGraph) -> bool:
     earlier = step.nodes[: step.nodes.index(node)]
     if node.role == "batch" or any(
         it.role in FORWARD and it.difference and it.is_a(MATMUL) for it in earlier

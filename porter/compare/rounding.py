@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable
 
 from porter.compare.criteria import CHANCE, FEW, GROWTH, ROUNDING
-from porter.compare.dataflow import FORWARD, GIVEN, WEIGHTS, Node, Step
+from porter.compare.dataflow import FORWARD, GIVEN, WEIGHTS, Node, StepGraph
 
 
 class Rounding:
@@ -26,7 +26,7 @@ class Rounding:
         self._unseen: float | None = None
         """What flips may have done in the steps that were not dumped, if there are any."""
 
-    def begin(self, step: Step) -> None:
+    def begin(self, step: StepGraph) -> None:
         """A step starts from the error of its weights. After a gap, only its end shows that."""
         gap, self._step = step.number - self._step - 1, step.number
         if gap > 0:  # By what came before it, or a fault in the gap would excuse itself.

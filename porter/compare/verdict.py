@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from porter.compare.attributes import changes
 from porter.compare.criteria import MARGIN, PRESETS, Criteria, coarsest
-from porter.compare.dataflow import GIVEN, Node, Step
+from porter.compare.dataflow import GIVEN, Node, StepGraph
 from porter.compare.diagnosis import leaps, origins
 from porter.compare.judge import Ruling, judge
 from porter.compare.precision import Onset, shows_a_flip, spread, undeclared_onset
 from porter.compare.results import Origin
 
-Ranks = Sequence[Sequence[Step]]
+Ranks = Sequence[Sequence[StepGraph]]
 
 
 class Verdict:
@@ -94,7 +94,7 @@ def decide(nodes: Sequence[Node], ranks: Ranks, criteria: Criteria) -> Verdict:
     return verdict
 
 
-def _flips_are_shown(step: Step, verdict: Verdict) -> bool:
+def _flips_are_shown(step: StepGraph, verdict: Verdict) -> bool:
     """Whether the step's gradients needed no more than the tolerance, or show why they did."""
     rulings = (verdict.rulings[it] for it in step.having("gradient") if it in verdict.rulings)
     is_widened = any((it.tolerance or 0) > PRESETS[verdict.precision] for it in rulings)

@@ -12,7 +12,7 @@ from hypothesis.extra import numpy as arrays
 import porter
 from porter.compare import examine
 from porter.compare.kernel import measure as measure_part
-from porter.compare.kernel import walking
+from porter.compare.kernel import parts
 from porter.compare.pairing import Pair
 from porter.dumps import tiled_io
 from porter.dumps.model import Key, RankStep, Tensor
@@ -188,7 +188,7 @@ def test_an_error_against_zero_counts_as_wholly_wrong(measure):
 @pytest.mark.parametrize("orders", ["CC", "CF", "FC", "FF"])
 @pytest.mark.parametrize("shape", [(300, 500), (3, 50_000), (50_000, 3), (7, 1, 11, 13, 150)])
 def test_parts_and_tiles_add_up_to_the_whole(measure, monkeypatch, shape, orders):
-    monkeypatch.setattr(walking, "PART", BLOCK)
+    monkeypatch.setattr(parts, "PART", BLOCK)
     monkeypatch.setattr(tiled_io, "TILE_BYTES", 40_000)
     monkeypatch.setattr(tiled_io, "CHEAP_READ_BYTES", 512)
     y, x = np.random.default_rng(0).normal(size=(2, *shape)).astype("f4")
@@ -197,7 +197,7 @@ def test_parts_and_tiles_add_up_to_the_whole(measure, monkeypatch, shape, orders
 
 
 def test_kl_follows_the_vendors_definition(measure, monkeypatch):
-    monkeypatch.setattr(walking, "PART", BLOCK)
+    monkeypatch.setattr(parts, "PART", BLOCK)
     y, x = np.random.default_rng(0).normal(size=(2, 2 * BLOCK + 5)).astype("f4")
     q, p = (np.maximum((v - v.min()) / np.ptp(v), 2**-23) for v in np.float64([y[1:], x[1:]]))
     q, p = q / q.sum(), p / p.sum()
@@ -208,7 +208,7 @@ def test_kl_follows_the_vendors_definition(measure, monkeypatch):
 
 
 def test_a_file_that_shrinks_midway_fails_only_its_own_row(tmp_path, monkeypatch):
-    monkeypatch.setattr(walking, "PART", BLOCK)
+    monkeypatch.setattr(parts, "PART", BLOCK)
     for name in ("y/a", "x/a", "y/b", "x/b"):
         save(tmp_path / f"{name}.npy", np.ones(3 * BLOCK, "f4"))
 

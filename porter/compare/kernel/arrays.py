@@ -11,7 +11,7 @@ import numpy as np
 
 from porter.compare.kernel.fast import ROW, Buffers, Segment, padded
 from porter.compare.kernel.general import measure_block
-from porter.compare.kernel.walking import Part, can_seek, walk
+from porter.compare.kernel.parts import Part, can_seek, walk
 from porter.compare.metrics import Difference
 from porter.dumps.npy import BLOCK, StoredArray, UnreadableError, aligned
 from porter.dumps.tiled_io import Block

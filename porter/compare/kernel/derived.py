@@ -18,7 +18,7 @@ from porter.errors import PorterError
 Arrays = tuple[StoredArray, StoredArray]
 
 
-class Update(NamedTuple):
+class UpdateDifference(NamedTuple):
     difference: Difference
     """Of the two updates, without what the weight's last bits and the gradient's error explain."""
     explained: float
@@ -28,7 +28,7 @@ class Update(NamedTuple):
 
 def measure_update(
     after: Arrays, before: Arrays | None, gradient: Arrays | None, last_bits: float, steps: int
-) -> Update:
+) -> UpdateDifference:
     """Compare how two weights moved. Without `before`, they are taken to have begun at zero.
 
     Whatever the optimizer is, an element of an update is only as exact as that of its gradient:
@@ -49,7 +49,7 @@ def measure_update(
             slack, error = 2 * doubt + last_bits * np.abs(y), dx - dy
             total.add(measure_fastest(dy, dy + (error - np.clip(error, -slack, slack)), size))
             explained += float(np.square(doubt, dtype=np.float64).sum())
-    return Update(total, ratio(math.sqrt(explained / size), total.reference.rms), moved)
+    return UpdateDifference(total, ratio(math.sqrt(explained / size), total.reference.rms), moved)
 
 
 def measure_unmasked(arrays: Arrays, limit: float) -> Difference:

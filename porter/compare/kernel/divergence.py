@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from porter.compare.kernel.walking import Part, walk
+from porter.compare.kernel.parts import Part, walk
 from porter.dumps.npy import StoredArray
 from porter.dumps.tiled_io import Block
 

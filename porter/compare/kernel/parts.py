@@ -35,7 +35,7 @@ def split(reference: StoredArray, candidate: StoredArray) -> list[Part]:
     return [Part(reference, candidate, number, parts) for number in range(parts)]
 
 
-class Origin(NamedTuple):
+class BlockStart(NamedTuple):
     """Where a block starts: in the whole array or, if there is a box, within that box."""
 
     start: int
@@ -55,13 +55,13 @@ class Origin(NamedTuple):
         return int(np.ravel_multi_index(index, shape))
 
 
-def walk(part: Part) -> Iterator[tuple[Block, Block, Origin]]:
+def walk(part: Part) -> Iterator[tuple[Block, Block, BlockStart]]:
     """The matching blocks of a part, in the order that is fastest to read."""
     reference, candidate, number, parts = part
     if not can_seek(reference, candidate):
         start = 0
         for y, x in zip(reference.blocks(), candidate.blocks(), strict=True):
-            yield y, x, Origin(start)
+            yield y, x, BlockStart(start)
             start += y.size
         return
     itemsize = max(reference.storage.itemsize, candidate.storage.itemsize)
@@ -72,7 +72,7 @@ def walk(part: Part) -> Iterator[tuple[Block, Block, Origin]]:
         for y, x in zip(
             reference.stream(span, length), candidate.stream(span, length), strict=True
         ):
-            yield y, x, Origin(start, reference.fortran_order)
+            yield y, x, BlockStart(start, reference.fortran_order)
             start += length
         return
     shape = reference.shape
@@ -81,7 +81,7 @@ def walk(part: Part) -> Iterator[tuple[Block, Block, Origin]]:
     for box in islice(tiled_io.boxes(shape, lengths), number, None, parts):
         y, x = reference.tile(box).ravel(), candidate.tile(box).ravel()
         for start in range(0, math.prod(map(len, box)), length):
-            yield y[start : start + length], x[start : start + length], Origin(start, box=box)
+            yield y[start : start + length], x[start : start + length], BlockStart(start, box=box)
 
 
 def can_seek(reference: StoredArray, candidate: StoredArray) -> bool:
