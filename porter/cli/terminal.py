@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
@@ -41,15 +40,10 @@ def counted(count: int, noun: str, plural: str = "s") -> str:
     return f"{count} {noun}{'' if count == 1 else plural}"
 
 
-def _has_colour(err: bool = False) -> bool:
-    stream = sys.stderr if err else sys.stdout
-    is_terminal = stream is not None and stream.isatty()
-    return is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-
-
 def say(text: str, err: bool = False) -> None:
     """Print styled text. The styles reach only a terminal."""
-    click.echo(text, err=err, color=_has_colour(err))
+    is_plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    click.echo(text, err=err, color=False if is_plain else None)
 
 
 def complain(severity: str, messages: Iterable[str]) -> None:

@@ -1,7 +1,5 @@
 """Pieces of the rules' examples."""
 
-from __future__ import annotations
-
 _CONFIG = """\
 CORENAME: GRUS  # The chip
 MODEL_FILE: model.pb

@@ -1,7 +1,5 @@
 """What the rules on configs share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from porter.gxnpuc.config import Config, config_in

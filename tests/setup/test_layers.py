@@ -11,6 +11,13 @@ from tests.setup.support import ROOT
 LINT_IMPORTS = Path(sysconfig.get_path("scripts")) / "lint-imports"
 
 
+@pytest.fixture(autouse=True)
+def installed_layout(tmp_path):
+    shutil.copytree(ROOT / "porter", tmp_path / "porter")
+    shutil.copytree(ROOT / "rules", tmp_path / "porter" / "rules", dirs_exist_ok=True)
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+
+
 @pytest.mark.parametrize(
     ("package", "imported", "contract"),
     [
@@ -26,8 +33,6 @@ LINT_IMPORTS = Path(sysconfig.get_path("scripts")) / "lint-imports"
     ],
 )
 def test_a_stray_import_breaks_its_contract(package, imported, contract, shell, tmp_path):
-    shutil.copytree(ROOT / "porter", tmp_path / "porter")
-    shutil.copy(ROOT / "pyproject.toml", tmp_path)
     (tmp_path / "porter" / package / "stray.py").write_text(f"import {imported}\n")
     output = shell.run(LINT_IMPORTS, "--no-cache", cwd=tmp_path, status=1)
     assert f"{contract} BROKEN" in output
@@ -35,8 +40,6 @@ def test_a_stray_import_breaks_its_contract(package, imported, contract, shell, 
 
 
 def test_a_circle_is_found_even_inside_a_function(shell, tmp_path):
-    shutil.copytree(ROOT / "porter", tmp_path / "porter")
-    shutil.copy(ROOT / "pyproject.toml", tmp_path)
     with (tmp_path / "porter" / "source" / "document.py").open("a") as file:
         file.write("def stray():\n    import porter.source.decoding\n")
     output = shell.run(LINT_IMPORTS, "--no-cache", cwd=tmp_path, status=1)
