@@ -14,6 +14,9 @@ from porter.cli.output import Output, as_json
 from porter.cli.terminal import complain, printable, say
 from porter.gxnpuc.memory import Memory, parse_size
 
+_PATH = click.Path(readable=False)
+"""Left unchecked, since the library says what is wrong with a path."""
+
 
 def _inputs(
     context: click.Context, parameter: click.Parameter, values: tuple[str, ...]
@@ -34,12 +37,12 @@ def gxnpuc() -> None:
 
 
 @gxnpuc.command()
-@click.argument("graph", type=click.Path(readable=False))
+@click.argument("graph", type=_PATH)
 @click.option(
     "-o",
     "--output",
     "config",
-    type=click.Path(readable=False),
+    type=_PATH,
     metavar="FILE",
     help="The config to make.  [default: the graph's name with .yaml, in this folder]",
 )
@@ -75,17 +78,13 @@ def init(graph: str, config: str | None, **options: Any) -> None:
 
 
 @gxnpuc.command()
-@click.argument("config", type=click.Path(readable=False))
+@click.argument("config", type=_PATH)
 @click.option(
     "--freeze",
-    type=click.Path(readable=False),
+    type=_PATH,
     help="First freeze this checkpoint, SavedModel or text graph into the config's model file.",
 )
-@click.option(
-    "--graph",
-    type=click.Path(readable=False),
-    help="The checkpoint's graph, in place of its .meta.",
-)
+@click.option("--graph", type=_PATH, help="The checkpoint's graph, in place of its .meta.")
 @click.option("--quantize", is_flag=True, help="Make QUANT_FILE again, even if it is there.")
 @click.option(
     "--max-memory",
@@ -95,14 +94,14 @@ def init(graph: str, config: str | None, **options: Any) -> None:
 )
 @click.option(
     "--compiler",
-    type=click.Path(readable=False),
+    type=_PATH,
     envvar="PORTER_GXNPUC",
     show_envvar=True,
     help="The gxnpuc program.  [default: beside --python, or on PATH]",
 )
 @click.option(
     "--python",
-    type=click.Path(readable=False),
+    type=_PATH,
     help="The interpreter that freezes, with TensorFlow.  [default: the compiler's]",
 )
 @click.option(

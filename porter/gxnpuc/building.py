@@ -11,16 +11,16 @@ from pathlib import Path
 
 from porter.errors import PorterError
 from porter.gxnpuc import freezing
-from porter.gxnpuc.build_plan import BuildPlan, make_folder_for, read_plan
-from porter.gxnpuc.checking import check_config
+from porter.gxnpuc.build_plan import BuildPlan, make_folder_for
 from porter.gxnpuc.graph import GraphError
 from porter.gxnpuc.graph_reader import read_graph
 from porter.gxnpuc.memory import Memory, read_report
-from porter.gxnpuc.toolchain import ExternalTool, find_compiler, find_python
+from porter.gxnpuc.toolchain import ExternalTool, PathLike, find_compiler, find_python
 from porter.lint.checker import document_suffixes
+from porter.lint.configuration import Configuration
+from porter.lint.linter import Linter
 from porter.lint.results import CheckResult
-
-PathLike = str | os.PathLike[str]
+from porter.source.discovery import FileFinder
 
 _GRAPH_RULES = "GX02"
 _WARNING = re.compile(r"^\[WARN(?:ING)?\] *(.+)", re.MULTILINE)
@@ -88,16 +88,14 @@ def build(
     if not checked:
         return Build(check=checked, max_memory=max_memory)
 
-    plan = read_plan(path)
-    interpreter = None if python is None else os.fspath(python)
-    program = find_compiler(None if compiler is None else os.fspath(compiler), interpreter)
+    plan = BuildPlan(path)
+    program = find_compiler(compiler, python)
     frozen = None
     if freeze is not None:
         trained = freezing.find_trained(Path(freeze), None if graph is None else Path(graph))
-        freezer = find_python(interpreter, program, trained.graph.serves_function)
-        freezing.freeze(
-            trained, plan.inputs, plan.outputs, plan.model, ExternalTool([freezer], listener)
-        )
+        freezer = find_python(python, program, trained.graph.serves_function)
+        tool = ExternalTool([freezer], listener)
+        freezing.freeze(trained, plan.inputs, plan.outputs, plan.model, tool)
         frozen, checked = plan.model, check_config(path, ignore, strict)
         if not checked:
             return Build(check=checked, max_memory=max_memory, frozen=frozen)
@@ -106,7 +104,9 @@ def build(
 
     gxnpuc = ExternalTool([program], listener)
     quantized = _quantize(plan, gxnpuc, quantize)
-    printed = _compile(plan, gxnpuc)
+    make_folder_for(plan.output)
+    failure = f"gxnpuc could not compile {path}"
+    printed = gxnpuc.run(os.path.abspath(path), failure=failure, success="Compile OK")
     return Build(
         check=checked,
         max_memory=max_memory,
@@ -116,6 +116,21 @@ def build(
         memory=read_report(printed),
         warnings=(*_doubts(plan), *dict.fromkeys(_WARNING.findall(printed))),
     )
+
+
+class _NothingExcluded(FileFinder):
+    """A config that is to be built is checked even where git ignores it, as in `build/`."""
+
+    def is_excluded(self, path: Path, is_folder: bool = False) -> bool:
+        return False
+
+
+def check_config(
+    config: Path, ignore: Sequence[str] | None = None, strict: bool | None = None
+) -> CheckResult:
+    configuration = Configuration({"ignore": ignore, "strict": strict})
+    finder = _NothingExcluded(configuration.excludes)
+    return Linter([config], configuration, 1, finder=finder).check()
 
 
 def _require_config(path: Path) -> None:
@@ -131,9 +146,11 @@ def _require_config(path: Path) -> None:
 def _quantize(plan: BuildPlan, gxnpuc: ExternalTool, again: bool) -> Path | None:
     if again and not plan.quantization:
         raise PorterError("--quantize is for a core that reads QUANT_FILE: APUS, FORNAX or AQUILA")
-    if not plan.quantization or (plan.quantization.ranges.exists() and not again):
+    if not plan.quantization:
         return None
     samples, ranges = plan.quantization
+    if ranges.exists() and not again:
+        return None
     if not samples.is_file():
         raise PorterError(f"There are no sample inputs at {samples}, from which to make {ranges}")
     make_folder_for(ranges)
@@ -142,19 +159,13 @@ def _quantize(plan: BuildPlan, gxnpuc: ExternalTool, again: bool) -> Path | None
     return ranges
 
 
-def _compile(plan: BuildPlan, gxnpuc: ExternalTool) -> str:
-    make_folder_for(plan.output)
-    failure = f"gxnpuc could not compile {plan.config}"
-    return gxnpuc.run(os.path.abspath(plan.config), failure=failure, success="Compile OK")
-
-
 def _doubts(plan: BuildPlan) -> list[str]:
     doubts = []
     if not plan.config.name.endswith(document_suffixes()):
         doubts.append(f"{plan.config} was not checked, since its name does not end in .yaml")
     if plan.quantization:
-        ranges = plan.quantization.ranges
-        sources = [path for path in (plan.model, plan.quantization.samples) if path.exists()]
+        samples, ranges = plan.quantization
+        sources = [path for path in (plan.model, samples) if path.exists()]
         if newer := [path for path in sources if path.stat().st_mtime > ranges.stat().st_mtime]:
             doubts.append(f"{ranges} is older than {newer[0]}; --quantize makes it again")
     return doubts

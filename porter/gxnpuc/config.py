@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from porter.gxnpuc import config_yaml
 from porter.gxnpuc.config_yaml import YamlEntry, YamlError, YamlTooLarge, YamlValue, parse
 from porter.gxnpuc.graph import Graph, GraphError
 from porter.gxnpuc.graph_reader import read_graph
 from porter.gxnpuc.model import Model
-from porter.gxnpuc.repairs import offset_before, repairs
 from porter.gxnpuc.schema import KeySpec, core_named, keys
 from porter.gxnpuc.words import is_node_name, known_key, value_of
 from porter.lint.rule import Diagnostic, Severity
@@ -45,7 +44,7 @@ class Config:
         except YamlTooLarge as error:
             self.error = error
         except YamlError:
-            self.repairs = list(repairs(document.text))[:_MOST_REPAIRS]
+            self.repairs = list(config_yaml.repairs(document.text))[:_MOST_REPAIRS]
             try:
                 self.root = _mapping(splice(document.text, self.repairs))
             except YamlError as error:
@@ -153,7 +152,7 @@ class Config:
 
     def place(self, start: int, end: int) -> Location:
         """The location of a range of the repaired text."""
-        offsets = (offset_before(self.repairs, offset) for offset in (start, end))
+        offsets = (config_yaml.offset_before(self.repairs, offset) for offset in (start, end))
         return Location(self.document.path, self.document.span(*offsets))
 
     def source(self, item: YamlValue) -> str:
@@ -192,16 +191,6 @@ class Config:
         at = Location(self.document.path, self.document.span(repair.start, repair.end))
         fix = Fix("Write a plain colon or spaces", (Overwrite(at, repair.replacement),))
         return Diagnostic(at, message, None if self.error else fix)
-
-    def walk(self) -> Iterator[YamlValue]:
-        """Every item that is written, once."""
-        pending, seen = [self.root], set()
-        while pending:
-            item = pending.pop()
-            if item not in seen:
-                seen.add(item)
-                yield item
-                pending += [*item.items, *(e.item for e in (*item.entries, *item.inherited))]
 
 
 @lru_cache(maxsize=1)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import yaml
+
+from porter.rewrite.text import TextEdit
 
 MAX_CHARACTERS = 256 << 10
 MAX_DEPTH = 20
@@ -15,6 +18,16 @@ MAX_VALUES = 100_000
 
 _MAX_BITS = 1024
 _MERGE = "tag:yaml.org,2002:merge"
+_OPENINGS = ("flow sequence", "flow mapping", "quoted scalar", "simple key")
+_TAB_WIDTH = 4
+_SLIP = r"""(?mx)
+    (?<!\S)\#[^\r\n]*                                       # Tabs are allowed in a comment,
+  | (?<![^\s\[{,])(?:"(?:\\.|[^"\\\r\n])*"|'[^'\r\n]*')     # in quotes,
+  | [ ][|>][-+\d]*[ ]*(?:\r?\n(?:[ ][^\r\n]*)?(?![^\r\n]))+  # and in a block of text.
+  | ^(?P<margin>[ \t\xa0\u3000]+)
+  | (?P<gap>[ \t\xa0\u3000]+)
+  | (?P<colon>\uff1a[ ]?|(?<=[A-Z\d]):(?=[^\s\d\\/])|:(?=\[))
+"""
 
 
 class YamlError(Exception):
@@ -71,7 +84,24 @@ def parse(text: str) -> YamlValue:
         raise YamlError(f"U+{error.character:04X} is not allowed", error.position) from None
 
 
-_OPENINGS = ("flow sequence", "flow mapping", "quoted scalar", "simple key")
+def repairs(text: str) -> Iterator[TextEdit]:
+    """The edits that mend typing slips which stop the text from parsing."""
+    for match in re.finditer(_SLIP, text):
+        if match["colon"]:
+            yield TextEdit(*match.span(), ": ")
+        elif match.lastgroup and match[0].strip(" "):
+            meant = match[0].replace("\xa0", " ").replace("\u3000", "  ")
+            width = _TAB_WIDTH if match["margin"] else 1
+            yield TextEdit(*match.span(), meant.expandtabs(width))
+
+
+def offset_before(edits: Sequence[TextEdit], offset: int) -> int:
+    """Where an offset in the repaired text was before `edits`."""
+    for start, end, replacement in edits:
+        if offset <= start:
+            break
+        offset = max(start, offset + end - start - len(replacement))
+    return offset
 
 
 class _Loader(yaml.SafeLoader):

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from porter.analysis.dataflow import reachable
 from porter.errors import PorterError
 
 Kind = Literal["binary", "text", "saved_model", "meta_graph"]
@@ -40,7 +42,6 @@ class GraphNode:
     """The nodes whose values it takes, by name, without `:0`."""
     controls: tuple[str, ...] = ()
     """The nodes that must only run before it."""
-    dtype: str | None = None
     shape: Shape | None = None
     """None if the file does not give the rank, as for most inner nodes."""
     attributes: Mapping[str, Attribute] = field(default_factory=dict)
@@ -104,30 +105,22 @@ class Graph:
 
     def after(self, inputs: Iterable[str]) -> tuple[GraphNode, ...]:
         """The inputs, and every node whose value depends on one."""
-        return self._reach(inputs, lambda node: self.consumers.get(node.name, ()))
+        return self._in_order(reachable(inputs, lambda name: self.consumers.get(name, ())))
 
     def needed(self, inputs: Iterable[str], outputs: Iterable[str]) -> tuple[GraphNode, ...]:
         """All that runs to give the outputs when the inputs are fed, with the inputs it uses."""
-        fed = set(inputs)
-        return self._reach(
-            outputs, lambda node: () if node.name in fed else node.inputs + node.controls
-        )
+        unfed = self.nodes.keys() - inputs
+
+        def sources(name: str) -> tuple[str, ...]:
+            return self.nodes[name].inputs + self.nodes[name].controls if name in unfed else ()
+
+        return self._in_order(reachable(outputs, sources))
 
     def between(self, inputs: Iterable[str], outputs: Iterable[str]) -> tuple[GraphNode, ...]:
         """The nodes on a path from an input to an output, with the outputs but not the inputs."""
         fed = set(inputs)
         varying = {node.name for node in self.after(fed)} - fed
         return tuple(node for node in self.needed(fed, outputs) if node.name in varying)
-
-    def _reach(
-        self, starts: Iterable[str], step: Callable[[GraphNode], Iterable[str]]
-    ) -> tuple[GraphNode, ...]:
-        seen, waiting = set(), list(starts)
-        while waiting:
-            if (name := waiting.pop()) not in seen and name in self.nodes:
-                seen.add(name)
-                waiting.extend(step(self.nodes[name]))
-        return self._in_order(seen)
 
     def _in_order(self, names: Iterable[str]) -> tuple[GraphNode, ...]:
         wanted = set(names)
@@ -136,5 +129,4 @@ class Graph:
 
 def node_name(reference: str) -> str:
     """The node that `name`, `name:1` or `^name` refers to."""
-    name, colon, index = reference.removeprefix("^").rpartition(":")
-    return name if colon and index.isdecimal() else reference.removeprefix("^")
+    return re.sub(r"^\^|:\d+\Z", "", reference)

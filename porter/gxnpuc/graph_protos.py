@@ -10,10 +10,8 @@ FLOAT8_E4M3FN FLOAT8_E4M3FNUZ FLOAT8_E4M3B11FNUZ FLOAT8_E5M2FNUZ INT4 UINT4 INT2
 """In the order of their numbers."""
 _REFERENCE = 100
 """What a type's number gains when it is a reference to a variable."""
-_USUAL_NAMES = {"FLOAT": "float32", "DOUBLE": "float64", "HALF": "float16"}
-_DTYPES = {n: _USUAL_NAMES.get(name, name.lower()) for n, name in enumerate(_TYPES.split()) if n}
 
-_DATA_TYPE = {
+DATA_TYPES = {
     f"DT_{name}{suffix}": number + offset
     for number, name in enumerate(_TYPES.split())
     for suffix, offset in (("", 0), ("_REF", _REFERENCE))
@@ -42,8 +40,4 @@ _MESSAGES = {
     "Dimension": ["size 1 int64"],
     "CheckpointState": ["model_checkpoint_path 1 string"],
 }
-TENSORFLOW = ProtoSchema(_MESSAGES, enums={"DataType": _DATA_TYPE}, unions=["Value"])
-
-
-def dtype_name(number: int) -> str | None:
-    return _DTYPES.get(number % _REFERENCE)
+TENSORFLOW = ProtoSchema(_MESSAGES, enums={"DataType": DATA_TYPES}, unions=["Value"])

@@ -11,7 +11,7 @@ from typing import Any
 
 from porter.encoding import as_text, guess_encoding
 from porter.gxnpuc.graph import Attribute, Graph, GraphError, GraphNode, Kind, Shape, node_name
-from porter.gxnpuc.graph_protos import TENSORFLOW, dtype_name
+from porter.gxnpuc.graph_protos import DATA_TYPES, TENSORFLOW
 
 MAX_BINARY_BYTES = 512 << 20
 MAX_TEXT_BYTES = 32 << 20
@@ -35,7 +35,6 @@ _TEXT_MESSAGES = {
     **dict.fromkeys(("meta_info_def", "graph_def"), "MetaGraphDef"),
     **dict.fromkeys(("saved_model_schema_version", "meta_graphs"), "SavedModel"),
 }
-_TYPE_ATTRIBUTES = ("dtype", "DstT", "out_type", "output_type", "T")
 
 
 def read_graph(source: str | os.PathLike[str]) -> Graph:
@@ -151,14 +150,12 @@ def _nodes(graph: Any) -> dict[str, GraphNode]:
 
 def _node(node: Any) -> GraphNode:
     values = {attribute.key: attribute.value for attribute in node.attr}
-    types = (dtype_name(values[key].type) for key in _TYPE_ATTRIBUTES if key in values)
     plain = {key: _plain(value) for key, value in values.items() if not key.startswith("_")}
     return GraphNode(
         name=node.name,
         op=node.op,
         inputs=tuple(node_name(name) for name in node.input if not name.startswith("^")),
         controls=tuple(node_name(name) for name in node.input if name.startswith("^")),
-        dtype=next(types, None),
         shape=_shape(values),
         attributes={key: value for key, value in plain.items() if value is not None},
         is_zero="value" in values and _is_zero(values["value"].tensor),
@@ -183,7 +180,7 @@ def _plain(value: Any) -> Attribute | None:
 def _short_vector(tensor: Any) -> tuple[int, ...] | None:
     """The integers of a constant such as a shape or a permutation."""
     sizes = [dim.size for dim in tensor.tensor_shape.dim]
-    if dtype_name(tensor.dtype) != "int32" or len(sizes) != 1 or not 0 < sizes[0] <= _MAX_RANK:
+    if tensor.dtype != DATA_TYPES["DT_INT32"] or len(sizes) != 1 or not 0 < sizes[0] <= _MAX_RANK:
         return None
     if len(tensor.tensor_content) == 4 * sizes[0]:
         return struct.unpack(f"<{sizes[0]}i", tensor.tensor_content)
@@ -192,7 +189,7 @@ def _short_vector(tensor: Any) -> tuple[int, ...] | None:
 
 
 def _is_zero(tensor: Any) -> bool:
-    if dtype_name(tensor.dtype) != "float32" or len(content := tensor.tensor_content) % 4:
+    if tensor.dtype != DATA_TYPES["DT_FLOAT"] or len(content := tensor.tensor_content) % 4:
         return False
     values = memoryview(content).cast("f") if content else tensor.float_val
     return bool(values) and not any(values)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from porter.gxnpuc.config_yaml import YamlEntry, YamlValue
 from porter.gxnpuc.graph import Graph, GraphNode
-from porter.gxnpuc.schema import table
+from porter.gxnpuc.schema import OPS
 from porter.gxnpuc.shape_inference import Dimensions, Shapes
 from porter.gxnpuc.words import in_another_case, without_index
 
@@ -18,11 +18,9 @@ class Model:
         self, graph: Graph, core: str | None, inputs: list[YamlEntry], outputs: list[YamlValue]
     ) -> None:
         self.graph = graph
-        self.is_compiled_whole = core in table("ops")["whole-graph"].split()
-        self.inputs: dict[str, YamlEntry] = {n: e for e in inputs if (n := self.meant(e.key))}
-        self.outputs: dict[str, YamlValue] = {
-            n: item for item in outputs if (n := self.meant(item))
-        }
+        self.is_compiled_whole = core in OPS["whole-graph"].split()
+        self.inputs = {name: entry for entry in inputs if (name := self.meant(entry.key))}
+        self.outputs = {name: item for item in outputs if (name := self.meant(item))}
         self.knows_inputs = 0 < len(inputs) == len(self.inputs)
         self.knows_outputs = bool(outputs) and all(map(self.meant, outputs))
 
@@ -43,11 +41,7 @@ class Model:
     def fed(self) -> dict[str, Dimensions]:
         """The inputs whose dimensions are well formed."""
         given = {name: entry.item.value for name, entry in self.inputs.items()}
-        return {
-            name: tuple(sizes)
-            for name, sizes in given.items()
-            if sizes and isinstance(sizes, list) and all(type(n) is int and n > 0 for n in sizes)
-        }
+        return {name: tuple(dims) for name, dims in given.items() if dims and is_dimensions(dims)}
 
     def fits(self, name: str) -> bool:
         """Whether an input's dimensions agree with what the graph says of the node."""
@@ -69,3 +63,7 @@ class Model:
     def input_before(self, node: GraphNode) -> YamlEntry | None:
         earlier = {other.name for other in self.graph.needed(self.inputs, [node.name])}
         return next((entry for name, entry in self.inputs.items() if name in earlier), None)
+
+
+def is_dimensions(value: object) -> bool:
+    return isinstance(value, list) and all(type(size) is int and size > 0 for size in value)

@@ -14,7 +14,7 @@ import yaml
 
 from porter.errors import PorterError
 from porter.gxnpuc.build_plan import make_folder_for
-from porter.gxnpuc.checking import check_config
+from porter.gxnpuc.building import check_config
 from porter.gxnpuc.endpoints import Inputs, endpoints
 from porter.gxnpuc.freezing import find_checkpoint
 from porter.gxnpuc.graph import Graph

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from porter import tables
+from porter.tables import TableFile, expand
+
+OPS = TableFile(__file__, "ops")
+_SCHEMA = TableFile(__file__, "schema")
 
 
 class KeySpec(NamedTuple):
@@ -25,17 +27,13 @@ class KeySpec(NamedTuple):
     empty: str = ""
 
 
-def table(name: str) -> Any:
-    return tables.load(Path(__file__).with_name("tables") / f"{name}.yaml")
-
-
 def cores() -> list[str]:
-    return list(table("schema")["cores"])
+    return list(_SCHEMA["cores"])
 
 
 def core_named(name: object) -> str | None:
     """The core that `name` stands for, in any letter case."""
-    pairs = table("schema")["cores"].items()
+    pairs = _SCHEMA["cores"].items()
     return next((pair[0] for pair in pairs if str(name).upper() in pair), None)
 
 
@@ -47,21 +45,21 @@ def quantizes(core: str | None) -> bool:
 def keys(core: str | None) -> Mapping[str, KeySpec]:
     """The keys that a core reads. For an unknown core, those of any, asking no more than all do."""
     if core:
-        rows = _rows_for(core, table("schema")["keys"])
+        rows = _rows_for(core, _SCHEMA["keys"])
         return {name: KeySpec(**row) for group in rows for name, row in group.items()}
-    common, *others = table("schema")["keys"].values()
+    common, *others = _SCHEMA["keys"].values()
     loose = {name: {**row, "required": ""} for rows in others[::-1] for name, row in rows.items()}
     return {name: KeySpec(**row) for name, row in {**loose, **common}.items()}
 
 
 @cache
 def ops(core: str) -> frozenset[str]:
-    listed = [*_rows_for(core, table("ops")["ops"]), table("ops")["removed"]]
-    return frozenset(tables.expand(" ".join(listed)))
+    listed = [*_rows_for(core, OPS["ops"]), OPS["removed"]]
+    return frozenset(expand(" ".join(listed)))
 
 
 def limits(core: str) -> dict[str, int]:
-    rows = _rows_for(core, table("ops")["limits"])
+    rows = _rows_for(core, OPS["limits"])
     return {name: int(limit) for row in rows for name, limit in row.items()}
 
 

@@ -6,7 +6,7 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 from porter.analysis.dataflow import ancestors, descendants
@@ -14,9 +14,9 @@ from porter.analysis.trace import Call, Callback, Loop, Trace, With
 from porter.analysis.triage import is_test
 from porter.analysis.values import Value, leaves
 from porter.ascend.packages import is_ported
-from porter.gxnpuc.schema import table
-from porter.tables import Table, api_set, labelled
+from porter.tables import TableFile
 
+_APIS = TableFile(__file__, "scripts")
 _ANY = ".+"
 
 
@@ -35,9 +35,9 @@ class Export:
         handles = {
             call.argument("string_handle", 0) for call in trace.calls("*.from_string_handle")
         }
-        self._placeholders = [c for c, _ in trace.match(_positions("inputs")) if c not in handles]
-        self._layers = calls(trace, "layers")
-        self._losses = calls(trace, "losses")
+        self._placeholders = [c for c, _ in trace.match(_APIS.labels("inputs")) if c not in handles]
+        self._layers = trace.calls(_APIS["layers"])
+        self._losses = trace.calls(_APIS["losses"])
 
     @cached_property
     def inputs(self) -> list[Call]:
@@ -70,26 +70,23 @@ class Export:
 
 
 def export_in(trace: Trace) -> Export | None:
-    is_export = calls(trace, "exports") and not calls(trace, "renaming")
+    is_export = trace.calls(_APIS["exports"]) and not trace.calls(_APIS["renaming"])
     return Export(trace) if is_export and not (is_ported(trace) or is_test(trace.script)) else None
 
 
 def builds_a_graph(trace: Trace) -> bool:
     """Whether a script makes a graph's inputs, and keeps the graph with the names that it gave."""
-    is_kept = calls(trace, "exports") or calls(trace, "saves")
-    return bool(is_kept and trace.match(_positions("inputs")) and not calls(trace, "renaming"))
+    is_kept = trace.calls(_APIS["exports"]) or trace.calls(_APIS["saves"])
+    has_inputs = trace.match(_APIS.labels("inputs"))
+    return bool(is_kept and has_inputs and not trace.calls(_APIS["renaming"]))
 
 
 def freezes_a_named_node(trace: Trace) -> bool:
     """Whether the export asks for a node by a name that the script gives."""
-    arguments = (leaf for call in calls(trace, "exports") for leaf in leaves(*call.inputs))
+    arguments = (leaf for call in trace.calls(_APIS["exports"]) for leaf in leaves(*call.inputs))
     texts = (value.default for value in arguments if isinstance(value.default, str))
     asked = {name.strip() for text in texts for name in text.split(",")}
     return any(given.example in asked for given in given_names(trace))
-
-
-def calls(trace: Trace, group: str) -> list[Call]:
-    return trace.calls(table("scripts")[group])
 
 
 def identities_without_input(trace: Trace) -> list[Call]:
@@ -113,7 +110,7 @@ def given_names(trace: Trace) -> Iterator[Given]:
             pattern = re.sub(r"(?=/)|$", r"(_\\d+)?", pattern)
         if any(call.within(Callback)):  # A framework may have opened scopes of its own.
             pattern = f"(.+/)?{pattern}"
-        if _is(call, "prefixing") and call.api not in _positions("inputs"):
+        if _is(call, "prefixing") and call.api not in _APIS.labels("inputs"):
             pattern, example = f"{pattern}(/.+|_input)", example and f"{example}/..."
         elif pattern != _ANY:
             pattern += "(/.+)?"
@@ -151,14 +148,9 @@ def _name(call: Call) -> Value | None:
 
 
 def _position(call: Call) -> int | None:
-    position = _positions("inputs").get(call.api) or _positions("named").get(call.api)
+    position = _APIS.labels("inputs").get(call.api) or _APIS.labels("named").get(call.api)
     return int(position) if position else None
 
 
 def _is(call: Call, group: str) -> bool:
-    return call.api in api_set(table("scripts")[group])
-
-
-@cache
-def _positions(group: str) -> Table[str]:
-    return labelled(table("scripts")[group])
+    return call.api in _APIS.apis(group)

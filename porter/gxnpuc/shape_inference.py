@@ -7,8 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import zip_longest
 
 from porter.gxnpuc.graph import GraphNode
-from porter.gxnpuc.schema import table
-from porter.tables import api_set
+from porter.gxnpuc.schema import OPS
 
 Dimensions = tuple[int, ...]
 
@@ -41,7 +40,7 @@ class Shapes:
         operands = [self.known[name] for name in node.inputs if name in self.known]
         if not operands or len(operands) < len(node.inputs) or not is_channels_last(node):
             return None
-        if node.op in api_set(table("ops")["elementwise"]):
+        if node.op in OPS.apis("elementwise"):
             return _broadcast(operands)
         match node.op, operands:
             case "MatMul", [(_, _) as left, (_, _) as right]:

@@ -14,6 +14,8 @@ from typing import NamedTuple
 from porter.errors import PorterError
 from porter.source.errors import describe
 
+PathLike = str | os.PathLike[str]
+
 _LONGEST_REASON = 400
 _INSTALL = "pip install npu-compiler tensorflow==1.15.5 'protobuf<3.21'"
 _COMPLAINT = re.compile(r"^.*(?:\[ERROR\]|is not supported!).*", re.MULTILINE)
@@ -62,7 +64,7 @@ class ExternalTool(NamedTuple):
         return output
 
 
-def find_compiler(compiler: str | None, python: str | None) -> str:
+def find_compiler(compiler: PathLike | None, python: PathLike | None) -> str:
     """The one named, or else the one beside the interpreter, or else the one on PATH."""
     if compiler is not None:
         return _named(compiler, "compiler")
@@ -74,7 +76,7 @@ def find_compiler(compiler: str | None, python: str | None) -> str:
     )
 
 
-def find_python(python: str | None, compiler: str, needs_tensorflow_2: bool = False) -> str:
+def find_python(python: PathLike | None, compiler: str, needs_tensorflow_2: bool = False) -> str:
     """The one named, or else the compiler's own, which has the TensorFlow that must read it.
 
     That is TensorFlow 1.15. A model that needs a later one takes porter's own, if there is one.
@@ -89,11 +91,11 @@ def find_python(python: str | None, compiler: str, needs_tensorflow_2: bool = Fa
     raise PorterError("Freezing needs an interpreter with TensorFlow: name one with --python")
 
 
-def _named(program: str, role: str) -> str:
-    if found := shutil.which(program):
+def _named(program: PathLike, role: str) -> str:
+    if found := shutil.which(os.fspath(program)):
         return os.path.abspath(found)
     reason = "is not a program" if os.path.exists(program) else "was not found"
-    raise PorterError(f"The {role} {program!r} {reason}")
+    raise PorterError(f"The {role} {os.fspath(program)!r} {reason}")
 
 
 def _interpreter_of(script: str) -> str | None:

@@ -29,10 +29,9 @@ def config(old: str = "", new: str = "") -> dict[str, str]:
     return {"config.yaml": _CONFIG.replace(old, new) if old else _CONFIG + new}
 
 
-def graph(op: str = "Relu", other: str = "") -> dict[str, str]:
-    """A graph in which `op` gives the result from the input, and from a node of type `other`."""
+def with_graph(old: str = "", new: str = "", op: str = "Relu", other: str = "") -> dict[str, str]:
+    """That config, and a graph in which `op` takes the input and any node of type `other`."""
     nodes = [_INPUT, f'node {{ name: "other" op: "{other}" }}\n' if other else ""]
     operands = '["input_x", "other"]' if other else '"input_x"'
-    return {
-        "model.pb": "".join(nodes) + f'node {{ name: "result" op: "{op}" input: {operands} }}\n'
-    }
+    nodes.append(f'node {{ name: "result" op: "{op}" input: {operands} }}\n')
+    return {**config(old, new), "model.pb": "".join(nodes)}

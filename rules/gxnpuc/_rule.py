@@ -1,11 +1,13 @@
 """What the rules on configs share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
 
 from porter.gxnpuc.config import Config, config_in
 from porter.gxnpuc.detection import looks_like_config
 from porter.gxnpuc.model import Model
-from porter.lint.rule import Diagnostic, DocumentRule, Neighbours
+from porter.lint.rule import Diagnostic, DocumentRule, Example, Neighbours
+from porter.rules.gxnpuc import _examples
 from porter.source.document import Document
 
 EXPORT_WORDS = (
@@ -19,6 +21,7 @@ class ConfigRule(DocumentRule):
 
     suffixes = (".yaml", ".yml", ".YAML", ".YML")
     source = "Observed with gxnpuc 1.6.7 on TensorFlow 1.15."
+    good: ClassVar[Sequence[Example]] = (_examples.config(),)
 
     def concerns(self, document: Document) -> bool:
         return looks_like_config(document.text)

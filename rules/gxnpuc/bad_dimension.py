@@ -29,7 +29,6 @@ class BadDimension(ConfigRule):
         _examples.config("[1, 784]", written)
         for written in ("[None, 784]", "[1, 0]", '[1.0, "784"]', "(1, 784)", "[1 784]", "[]")
     )
-    good = (_examples.config(),)
 
     def examine(self, config: Config) -> Iterator[Diagnostic]:
         inputs = config.settings.get("INPUT_OPS")

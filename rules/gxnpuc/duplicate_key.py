@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 
+from porter.analysis.dataflow import reachable
 from porter.gxnpuc.config import Config
-from porter.gxnpuc.config_yaml import YamlEntry
+from porter.gxnpuc.config_yaml import YamlEntry, YamlValue
 from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import ConfigRule
@@ -23,7 +24,7 @@ class DuplicateKey(ConfigRule):
     good = (_examples.config(new="<<: {COMPRESS: true}\nCOMPRESS: false\n"),)
 
     def examine(self, config: Config) -> Iterator[Diagnostic]:
-        for mapping in config.walk():
+        for mapping in reachable([config.root], _children):
             earlier: dict[object, YamlEntry] = {}
             for entry in mapping.entries:
                 if first := earlier.get(entry.key.value):
@@ -33,3 +34,7 @@ class DuplicateKey(ConfigRule):
                     message = f"{config.quote(entry.key)} {effect} the one on line {line}; keep one"
                     yield config.report(entry.key, message, severity="warning" if is_same else None)
                 earlier[entry.key.value] = entry
+
+
+def _children(item: YamlValue) -> list[YamlValue]:
+    return [*item.items, *(entry.item for entry in (*item.entries, *item.inherited))]

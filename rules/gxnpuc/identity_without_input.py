@@ -24,9 +24,7 @@ class IdentityWithoutInput(ModuleRule):
     good = (_examples.SCRIPT, _examples.SCRIPT.replace("identity(y, ", "identity(input=y, "))
 
     def concerns(self, text: str) -> bool:
-        return super().concerns(text) and bool(
-            re.search(r"identity\s*\(\s*(#.*\n\s*)?name\b", text)
-        )
+        return bool(re.search(r"identity\s*\(\s*(#.*\n\s*)?name\b", text))
 
     def check(self, trace: Trace) -> Iterator[Diagnostic]:
         for call in identities_without_input(trace):

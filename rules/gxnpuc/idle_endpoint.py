@@ -16,8 +16,8 @@ class IdleEndpoint(GraphRule):
     code = "GX026"
     name = "idle-endpoint"
     why = "gxnpuc stops with an IndexError or another traceback that names no node."
-    bad = ({**_examples.config("[result]", "[input_x]"), **_examples.graph()},)
-    good = ({**_examples.config(), **_examples.graph()},)
+    bad = (_examples.with_graph("[result]", "[input_x]"),)
+    good = (_examples.with_graph(),)
 
     def compare(self, config: Config, model: Model) -> Iterator[Diagnostic]:
         if not (model.knows_inputs and model.knows_outputs):

@@ -22,7 +22,7 @@ class MissingFile(ConfigRule):
     severity = "note"
     why = "Names, dimensions and ops cannot be compared with a graph that is not there."
     bad = (_examples.config(),)
-    good = ({**_examples.config(), **_examples.graph()},)
+    good = (_examples.with_graph(),)
 
     def examine(self, config: Config) -> Iterator[Diagnostic]:
         model = config.model_setting

@@ -4,7 +4,7 @@ from math import inf
 from porter.gxnpuc.config import Config
 from porter.gxnpuc.graph import GraphNode
 from porter.gxnpuc.model import Model
-from porter.gxnpuc.schema import limits, ops, table
+from porter.gxnpuc.schema import OPS, limits, ops
 from porter.gxnpuc.shape_inference import integers, is_channels_last
 from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
@@ -61,7 +61,7 @@ def _faults(node: GraphNode, model: Model, core: str) -> Iterator[str]:
             yield f"its {_size(window)} window does not tile {_size(data[1:3])}; resize either"
     elif node.op == "Transpose" and data and len(set(data)) == len(data) and 1 not in data[-3:]:
         order = model.shapes.values.get(node.inputs[-1], ())
-        if "".join(map(str, order)) in table("ops")["transposes"].get(core, "").split():
+        if "".join(map(str, order)) in OPS["transposes"].get(core, "").split():
             yield f"it orders the axes {list(order)}; swap two groups of axes at a time"
     elif node.op in _CONVOLUTIONS:
         if data and data[0] > (batch := most.get("convolution-batch", inf)):

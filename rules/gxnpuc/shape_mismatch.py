@@ -17,11 +17,8 @@ class ShapeMismatch(GraphRule):
     code = "GX024"
     name = "shape-mismatch"
     why = "gxnpuc stops at some later op, or compiles for a shape that the model never had."
-    bad = tuple(
-        {**_examples.config("[1, 784]", written), **_examples.graph()}
-        for written in ("[1, 783]", "[1, 28, 28]")
-    )
-    good = ({**_examples.config("[1, 784]", "[4, 784]"), **_examples.graph()},)
+    bad = (_examples.with_graph("784]", "783]"), _examples.with_graph("784]", "28, 28]"))
+    good = (_examples.with_graph("[1, 784]", "[4, 784]"),)
 
     def compare(self, config: Config, model: Model) -> Iterator[Diagnostic]:
         for name, given in model.fed.items():

@@ -19,7 +19,6 @@ class TensorName(ConfigRule):
         _examples.config("input_x", "input_x:0"),
         _examples.config("[result]", "[halves:1]"),
     )
-    good = (_examples.config(),)
 
     def examine(self, config: Config) -> Iterator[Diagnostic]:
         for key, setting in config.settings.items():

@@ -16,8 +16,8 @@ class UnfedPlaceholder(GraphRule):
     code = "GX025"
     name = "unfed-placeholder"
     why = "gxnpuc stops with `You must feed a value` at the end of a long traceback."
-    bad = ({**_examples.config(), **_examples.graph("Mul", "Placeholder")},)
-    good = ({**_examples.config(), **_examples.graph("Mul", "PlaceholderWithDefault")},)
+    bad = (_examples.with_graph(op="Mul", other="Placeholder"),)
+    good = (_examples.with_graph(op="Mul", other="PlaceholderWithDefault"),)
 
     def compare(self, config: Config, model: Model) -> Iterator[Diagnostic]:
         if not model.knows_inputs:

@@ -14,8 +14,8 @@ class UnfrozenGraph(GraphRule):
     code = "GX022"
     name = "unfrozen-graph"
     why = "gxnpuc stops with `VariableV2 is not supported!` and a traceback."
-    bad = ({**_examples.config(), **_examples.graph("Mul", "VariableV2")},)
-    good = ({**_examples.config(), **_examples.graph("Mul", "Const")},)
+    bad = (_examples.with_graph(op="Mul", other="VariableV2"),)
+    good = (_examples.with_graph(op="Mul", other="Const"),)
 
     def compare(self, config: Config, model: Model) -> Iterator[Diagnostic]:
         variables = [f"`{node.name}`" for node in model.compiled if node.is_variable]

@@ -26,15 +26,12 @@ class UnknownNode(ConfigRule):
     name = "unknown-node"
     why = "gxnpuc stops with `no output op called`, or drops the setting without a word."
     fix_safety = "Safe: it corrects letter case only, where just one node fits."
-    bad = tuple(
-        {**_examples.config(old, new), **_examples.graph()}
-        for old, new in (
-            ("[result]", "[results]"),
-            ("input_x", "Input_X"),
-            ("", "EXCLUDE_COMPRESS_OPS: [weights]\n"),
-        )
+    bad = (
+        _examples.with_graph("[result]", "[results]"),
+        _examples.with_graph("input_x", "Input_X"),
+        _examples.with_graph(new="EXCLUDE_COMPRESS_OPS: [weights]\n"),
     )
-    good = ({**_examples.config(), **_examples.graph()},)
+    good = (_examples.with_graph(),)
 
     def examine(self, config: Config) -> Iterator[Diagnostic]:
         model = config.model

@@ -3,12 +3,12 @@ from collections.abc import Iterator
 from porter.gxnpuc.config import Config
 from porter.gxnpuc.graph import GraphNode
 from porter.gxnpuc.model import Model
-from porter.gxnpuc.schema import cores, ops, table
+from porter.gxnpuc.schema import OPS, cores, ops
 from porter.gxnpuc.words import listed
 from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import GraphRule
-from porter.tables import Table, api_set
+from porter.tables import Table
 
 
 class UnsupportedOp(GraphRule):
@@ -22,16 +22,16 @@ class UnsupportedOp(GraphRule):
     name = "unsupported-op"
     why = "gxnpuc stops with a traceback, and names neither the node nor the way round it."
     bad = (
-        {**_examples.config(), **_examples.graph("Softmax")},
-        {**_examples.config(), **_examples.graph("Mul", "RandomUniform")},
+        _examples.with_graph(op="Softmax"),
+        _examples.with_graph(op="Mul", other="RandomUniform"),
     )
-    good = ({**_examples.config(), **_examples.graph("Add", "Range")},)
+    good = (_examples.with_graph(op="Add", other="Range"),)
 
     def compare(self, config: Config, model: Model) -> Iterator[Diagnostic]:
         if config.core is None or config.model_setting is None:
             return
         lacking: dict[str, list[GraphNode]] = {}
-        flags = table("ops")["flagged"].get(config.core, {})
+        flags = OPS["flagged"].get(config.core, {})
         off = {op: flag for op, flag in flags.items() if not config.value(flag)}
         for node in _run_on_the_npu(model):
             if node.op not in ops(config.core) or node.op in off:
@@ -52,13 +52,13 @@ def _run_on_the_npu(model: Model) -> list[GraphNode]:
     graph = model.graph
     if model.is_compiled_whole and graph.is_frozen and graph.kind in ("binary", "text"):
         return list(model.compiled)
-    random = api_set(table("ops")["random"])
+    random = OPS.apis("random")
     sources = [node.name for node in model.needed if node.op in random or node.is_placeholder]
     varying = {node.name for node in graph.after([*sources, *model.inputs])} - model.inputs.keys()
     return [node for node in model.needed if node.name in varying]
 
 
 def _remedy(node: GraphNode) -> str:
-    advice = Table[str](table("ops")["advice"].items()).get(node.op)
+    advice = Table[str](OPS["advice"].items()).get(node.op)
     operand = next(iter(node.inputs), "")
     return (advice or "build it from other ops, or end the model before it").format(operand=operand)

@@ -23,8 +23,7 @@ class WrongGraphFormat(ConfigRule):
     code = "GX021"
     name = "wrong-graph-format"
     why = "gxnpuc stops with a DecodeError."
-    bad = ({**_examples.config(), **_examples.graph()}, {**_examples.config(), "model.pb": "?"})
-    good = (_examples.config(),)
+    bad = (_examples.with_graph(), {**_examples.config(), "model.pb": "?"})
 
     def examine(self, config: Config) -> Iterator[Diagnostic]:
         graph, setting = config.graph, config.model_setting

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from porter.gxnpuc.config import Config
 from porter.gxnpuc.graph import Graph, GraphNode
 from porter.gxnpuc.model import Model
-from porter.gxnpuc.schema import table
+from porter.gxnpuc.schema import OPS
 from porter.lint.rule import Diagnostic
 from porter.rules.gxnpuc import _examples
 from porter.rules.gxnpuc._rule import GraphRule
@@ -28,7 +28,7 @@ class ZeroWeights(GraphRule):
     good = ({**_examples.config(new="COMPRESS: true\n"), "model.pb": _PRODUCT % 1},)
 
     def compare(self, config: Config, model: Model) -> Iterator[Diagnostic]:
-        compressed = table("ops")["compressed"].get(config.core, {})
+        compressed = OPS["compressed"].get(config.core, {})
         for node in model.graph.between(model.inputs, model.outputs):
             row = compressed.get(node.op)
             if not row or config.value(row["by"]) is not True:

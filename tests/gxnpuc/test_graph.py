@@ -47,7 +47,7 @@ def test_content_tells_the_format(read, kind, content):
     graph = read(content)
     assert graph.kind == kind
     assert list(graph.nodes.values()) == [
-        GraphNode("input_x", "Placeholder", dtype="float32", shape=(None, 8)),
+        GraphNode("input_x", "Placeholder", shape=(None, 8)),
         GraphNode("w", "Const"),
         GraphNode("product", "MatMul", ("input_x", "w")),
         GraphNode("result", "Identity", ("product",)),
