@@ -39,12 +39,14 @@ def folder_expression(program: Program, spec: Spec) -> tuple[str, list[Edit]]:
     return f"{name} or {FALLBACK}" if name else FALLBACK, []
 
 
-def config_lacks_folder(spec: Spec) -> bool:
-    """Whether `config.model_dir` is certainly None in the model function."""
-    return _folder_in(_config(spec)) is NONE
+def function_without_folder(spec: Spec) -> ast.FunctionDef | None:
+    """The model function, if it takes a `config` whose `model_dir` is certainly None."""
+    function = _model_function(spec) if spec.has_npu_estimator else None
+    is_missing = function and _takes_config(function) and _folder_in(_config(spec)) is NONE
+    return function if is_missing else None
 
 
-def model_function(spec: Spec) -> ast.FunctionDef | None:
+def _model_function(spec: Spec) -> ast.FunctionDef | None:
     """The function that makes the spec, if the Estimator calls it and leaves `config` to it."""
     function = spec.call.frame.function
     given = spec.estimator.argument("model_fn", 0) if spec.estimator else None
@@ -59,7 +61,7 @@ def model_function(spec: Spec) -> ast.FunctionDef | None:
     return None if any(getattr(n, "id", "") == "config" for n in stores) else function.node
 
 
-def takes_config(function: ast.FunctionDef) -> bool:
+def _takes_config(function: ast.FunctionDef) -> bool:
     return any(parameter.arg == "config" for parameter in function.args.args)
 
 
@@ -91,8 +93,8 @@ def pass_folder(spec: Spec) -> list[Edit] | None:
 
 def _config_parameter(spec: Spec) -> list[Edit] | None:
     """The edits after which `config` is the Estimator's config in the model function."""
-    function = model_function(spec)
-    if function is None or takes_config(function):
+    function = _model_function(spec)
+    if function is None or _takes_config(function):
         return [] if function else None
     signature = function.args
     has_stars = signature.vararg or signature.kwonlyargs or signature.kwarg

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from porter.analysis.trace import Call, Iteration, Site, Store, Trace
 from porter.analysis.values import Const, Member, Value, root_of
 from porter.ascend import schema
-from porter.lint.editing import at
-from porter.rewrite.edits import Location
+from porter.lint.editing import at, text
+from porter.rewrite.edits import Code, Location, Replace
 
 OPTIMIZER = "NpuOptimizer"
 LOOP_SIZE = "iterations_per_loop"
@@ -167,11 +167,11 @@ def literal_in(node: ast.expr | None) -> ast.Constant | None:
     return node if isinstance(node, ast.Constant) else None
 
 
-def quoted(text: str, like: str) -> str:
-    """`text`, which needs no escapes, with the prefix and quotes of the literal `like`."""
-    match = re.match(r"""([bB]?)(["'])""", like)
+def respell(site: Site, node: ast.expr, word: str) -> Replace:
+    """Write `word`, which needs no escapes, with the prefix and quotes of the literal `node`."""
+    match = re.match(r"""([bB]?)(["'])""", text(site, node))
     prefix, quote = match.groups() if match else ("", '"')
-    return f"{prefix}{quote}{text}{quote}"
+    return Replace(at(site, node), Code(f"{prefix}{quote}{word}{quote}"))
 
 
 def _adds_entry(call: Call) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from operator import attrgetter
 
 from porter.analysis import insertion
 from porter.analysis.insertion import InsertionPoint
@@ -23,6 +24,7 @@ if "PORTER_DUMP_DIR" in ${os.environ}:
 BEFORE_THE_SEEDS = -100
 """The order of an insertion that starts the adapter."""
 _BEFORE_THE_ADAPTER = -110
+_moment = attrgetter("index")
 _TABLE = TableFile(__file__, "startup")
 
 
@@ -73,10 +75,6 @@ def _first_op(program: Program) -> Call:
 
 def _calls(program: Program, kind: str) -> list[Call]:
     return [call for call, label in program.match(_TABLE.labels("start")) if label == kind]
-
-
-def _moment(site: Site) -> int:
-    return site.index
 
 
 def _dormant_block(start: Call) -> ast.If | None:

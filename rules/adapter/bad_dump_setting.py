@@ -4,27 +4,16 @@ from collections.abc import Iterator
 from porter.analysis.paths import arms
 from porter.analysis.trace import Store, Trace
 from porter.analysis.values import NOTHING, Const, Value
-from porter.ascend import schema
-from porter.ascend.options import (
-    OptionValue,
-    global_writes,
-    literal_in,
-    optimizers,
-    quoted,
-    unwrapped,
-)
-from porter.lint.editing import at, text
+from porter.ascend import options, schema
+from porter.ascend.options import OptionValue, unwrapped
 from porter.lint.rule import Diagnostic, ModuleRule, Severity
-from porter.rewrite.edits import Code, Fix, Replace
+from porter.rewrite.edits import Fix
+from porter.rules.adapter._examples import PORTED
 
 _DUMP_CONFIG = "npu_bridge.DumpConfig"
 _SWITCHES = ("enable_dump", "enable_dump_debug")
 _MOST_STEPS = 100
-_EXAMPLE = """
-from npu_bridge.npu_init import *
-
-dump = DumpConfig(enable_dump=True, %s)
-"""
+_EXAMPLE = PORTED % "dump = DumpConfig(enable_dump=True, %s)"
 
 
 class BadDumpSetting(ModuleRule):
@@ -60,9 +49,9 @@ def _groups(trace: Trace) -> Iterator[tuple[list[OptionValue], bool]]:
         parameters = enumerate(schema.parameters(_DUMP_CONFIG))
         given = (OptionValue.of_argument(call, name, position) for position, name in parameters)
         yield list(filter(None, given)), not call.is_open
-    for entry in optimizers(trace):
+    for entry in options.optimizers(trace):
         yield [OptionValue.of_store(w.store, w.key) for w in entry.writes], bool(entry.added)
-    writes = [store for store, group in global_writes(trace) if group == "dump_config"]
+    writes = [store for store, group in options.global_writes(trace) if group == "dump_config"]
     yield list(map(_as_text, writes)), bool(trace.calls("npu_device.open"))
 
 
@@ -114,7 +103,7 @@ def _problem(name: str, value: object) -> str | None:
 
 
 def _respelt(setting: OptionValue) -> Fix | None:
-    literal = literal_in(setting.node)
+    literal = options.literal_in(setting.node)
     value = unwrapped(setting.value).default
     if not literal or (isinstance(value, int) and isinstance(setting.site, Store)):
         return None
@@ -124,5 +113,4 @@ def _respelt(setting: OptionValue) -> Fix | None:
     better = re.sub(r"(?<![0-9])([0-9]+)-\1(?![0-9])", r"\1", better)
     if not better or _problem(setting.name, better):
         return None
-    code = Code(quoted(better, text(setting.site, literal)))
-    return Fix(f"Write {better!r}", (Replace(at(setting.site, literal), code),))
+    return Fix(f"Write {better!r}", (options.respell(setting.site, literal, better),))

@@ -6,16 +6,13 @@ from porter.analysis.values import Instance, Sequence, Value
 from porter.lint.editing import at, text
 from porter.lint.rule import Diagnostic, ModuleRule, ProgramRule
 from porter.rewrite.edits import Code, Fix, Replace
+from porter.rules.adapter._examples import PORTED
 
 _HELPERS = (
     "npu_bridge.{,npu_init.}npu_{hooks,callbacks}_append "
     "npu_device.distribute.*npu_callbacks_append"
 )
-_EXAMPLE = """
-from npu_bridge.npu_init import *
-
-hooks = npu_hooks_append(hooks_list=%s)
-"""
+_EXAMPLE = PORTED % "hooks = npu_hooks_append(hooks_list=%s)"
 
 
 class DiscardedHooks(ModuleRule, ProgramRule):

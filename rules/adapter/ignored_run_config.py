@@ -10,11 +10,13 @@ from porter.ascend.packages import call_instead
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ModuleRule, Options, ProgramRule
 from porter.rewrite.edits import Fix
+from porter.rules.adapter._examples import PORTED
 
 _PLAIN = (
     "tensorflow.estimator.{Estimator,tpu.TPUEstimator} keras.estimator.model_to_estimator "
     "tensorflow.estimator.{DNN,Linear,DNNLinearCombined}{Classifier,Regressor,Estimator}"
 )
+_EXAMPLE = PORTED % "%s(model_fn, config=NPURunConfig(iterations_per_loop=10)).train(input_fn)"
 
 
 class IgnoredRunConfig(ModuleRule, ProgramRule):
@@ -30,23 +32,8 @@ class IgnoredRunConfig(ModuleRule, ProgramRule):
     source = "The adapter's `npu_estimator.py`."
     fix_safety = "`Estimator` becomes `NPUEstimator`. Unsafe: that needs `JOB_ID`, and adds hooks."
     triggers = ("NPURunConfig",)
-    bad = (
-        """
-        import tensorflow as tf
-        from npu_bridge.npu_init import *
-
-        config = NPURunConfig(iterations_per_loop=10)
-        tf.estimator.Estimator(model_fn, config=config).train(input_fn)
-        """,
-    )
-    good = (
-        """
-        from npu_bridge.npu_init import *
-
-        config = NPURunConfig(iterations_per_loop=10)
-        NPUEstimator(model_fn, config=config).train(input_fn)
-        """,
-    )
+    bad = ("import tensorflow as tf\n" + _EXAMPLE % "tf.estimator.Estimator",)
+    good = (_EXAMPLE % "NPUEstimator",)
 
     def check(self, trace: Trace) -> Iterator[Diagnostic]:
         applied = {o for call in trace.calls("npu_bridge.NPUEstimator") for o in _configs(call)}

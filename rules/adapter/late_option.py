@@ -10,6 +10,10 @@ from porter.lint.editing import at, insert, line_of, text
 from porter.lint.rule import Diagnostic, ModuleRule, ProgramRule
 from porter.rewrite.edits import Code, Fix, Remove
 
+_OPEN = "npu_device.open().as_default()"
+_SET = 'npu_device.global_options().precision_mode = "allow_mix_precision"'
+_EXAMPLE = "import npu_device\n\n%s\n%s\n"
+
 
 class LateOption(ModuleRule, ProgramRule):
     """A global option is set after `npu_device.open`.
@@ -26,22 +30,8 @@ class LateOption(ModuleRule, ProgramRule):
         "Unsafe: the options start to act, and code in between no longer runs on the NPU."
     )
     triggers = ("global_options",)
-    bad = (
-        """
-        import npu_device
-
-        npu_device.open().as_default()
-        npu_device.global_options().precision_mode = "allow_mix_precision"
-        """,
-    )
-    good = (
-        """
-        import npu_device
-
-        npu_device.global_options().precision_mode = "allow_mix_precision"
-        npu_device.open().as_default()
-        """,
-    )
+    bad = (_EXAMPLE % (_OPEN, _SET),)
+    good = (_EXAMPLE % (_SET, _OPEN),)
 
     def check(self, trace: Trace) -> Iterator[Diagnostic]:
         opens = trace.calls("npu_device.{,npu_device.}open")

@@ -8,6 +8,7 @@ from porter.ascend.packages import adapter_name
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ModuleRule, ProgramRule
 from porter.rewrite.edits import Code, Fix, SetArgument
+from porter.rules.adapter._examples import PORTED
 from porter.tables import api_set
 
 _NPU_RUN_CONFIG = "estimator.npu.npu_config.NPURunConfig"
@@ -16,11 +17,7 @@ _OTHERS = (
     "tensorflow.{estimator,estimator.tpu}.RunConfig tensorflow.ConfigProto "
     "npu_bridge.{npu_run_config_init,npu_config_proto}"
 )
-_EXAMPLE = """
-from npu_bridge.npu_init import *
-
-estimator = NPUEstimator(model_fn, %s)
-"""
+_EXAMPLE = PORTED % "estimator = NPUEstimator(model_fn, %s)"
 
 
 class MissingRunConfig(ModuleRule, ProgramRule):

@@ -16,6 +16,8 @@ _AT_RISK = re.compile(
     r"|class\s+(?:Dump|Profiling|Memory)Config\b"
 )
 _NOT_IN_COMPAT = ("contrib", "python", "core")
+_IMPORTS = ("import tensorflow.compat.v1 as tf", "from npu_bridge.npu_init import *")
+_EXAMPLE = "%s\n%s\n\nsession = tf.Session()\n"
 
 
 class ReboundName(ModuleRule):
@@ -35,22 +37,8 @@ class ReboundName(ModuleRule):
         "the file uses `tf.contrib`, and unsafe for the rest, where code may rely on either."
     )
     triggers = ("npu_init",)
-    bad = (
-        """
-        import tensorflow.compat.v1 as tf
-        from npu_bridge.npu_init import *
-
-        session = tf.Session()
-        """,
-    )
-    good = (
-        """
-        from npu_bridge.npu_init import *
-        import tensorflow.compat.v1 as tf
-
-        session = tf.Session()
-        """,
-    )
+    bad = (_EXAMPLE % _IMPORTS,)
+    good = (_EXAMPLE % _IMPORTS[::-1],)
 
     def concerns(self, text: str) -> bool:
         """Most ported files have the star import, and few bind such a name above it."""

@@ -2,17 +2,11 @@ import ast
 from collections.abc import Iterator
 
 from porter.analysis.trace import Trace
-from porter.ascend import schema
-from porter.ascend.options import (
-    LOOP_SIZE,
-    global_writes,
-    has_one_shot_iterator,
-    map_writes,
-    quoted,
-)
+from porter.ascend import options, schema
 from porter.lint.editing import at, text
 from porter.lint.rule import Diagnostic, ModuleRule
 from porter.rewrite.edits import Code, Fix, Replace
+from porter.rules.adapter._examples import OPTION
 
 
 class UnknownOption(ModuleRule):
@@ -33,24 +27,10 @@ class UnknownOption(ModuleRule):
     )
     triggers = ("parameter_map", "global_options")
     bad = (
-        """
-        def tune(custom_op):
-            custom_op.name = "NpuOptimizer"
-            custom_op.parameter_map["precison_mode"].s = b"allow_mix_precision"
-        """,
-        """
-        import npu_device
-
-        npu_device.global_options().dump_config.enable_dmup = True
-        """,
+        OPTION % '["precison_mode"].s = b"allow_mix_precision"',
+        "import npu_device\n\nnpu_device.global_options().dump_config.enable_dmup = True\n",
     )
-    good = (
-        """
-        def tune(custom_op):
-            custom_op.name = "NpuOptimizer"
-            custom_op.parameter_map["precision_mode"].s = b"allow_mix_precision"
-        """,
-    )
+    good = (OPTION % '["precision_mode"].s = b"allow_mix_precision"',)
 
     def check(self, trace: Trace) -> Iterator[Diagnostic]:
         yield from self._keys(trace)
@@ -58,23 +38,22 @@ class UnknownOption(ModuleRule):
 
     def _keys(self, trace: Trace) -> Iterator[Diagnostic]:
         known = schema.fields(self.options.npu_options)
-        for write in map_writes(trace):
+        for write in options.map_writes(trace):
             if write.key in known:
                 continue
             store, key = write.store, write.item_node.slice if write.item_node else None
             meant, is_clear = schema.nearest(write.key, known)
             fix = None
-            is_ruled_out = meant == LOOP_SIZE and has_one_shot_iterator(trace)
+            is_ruled_out = meant == options.LOOP_SIZE and options.has_one_shot_iterator(trace)
             if meant and is_clear and not is_ruled_out and isinstance(key, ast.Constant):
-                edit = Replace(at(store, key), Code(quoted(meant, text(store, key))))
-                fix = Fix(f"Write `{meant}`", (edit,), safe=False)
+                fix = Fix(f"Write `{meant}`", (options.respell(store, key, meant),), safe=False)
             hint = f"; did you mean `{meant}`?" if meant else f". {schema.EXTEND}"
             message = f"The adapter reads no option `{write.key}`{hint}"
             yield Diagnostic(at(store, key), message, fix, None if meant else "warning")
 
     def _attributes(self, trace: Trace) -> Iterator[Diagnostic]:
         groups = schema.TABLE["global-options"]
-        for store, group in global_writes(trace):
+        for store, group in options.global_writes(trace):
             name, node = store.target.name, store.node
             known = [*groups.get(group, "").split(), *schema.added(self.options.npu_options)]
             if group not in groups or name in known:

@@ -3,19 +3,11 @@ from collections.abc import Iterator
 
 from porter.analysis.trace import Trace
 from porter.analysis.values import Const
-from porter.ascend.options import (
-    LOOP_SIZE,
-    OPTIMIZER,
-    OptimizerEntry,
-    OptionValue,
-    has_one_shot_iterator,
-    optimizers,
-    options_of,
-    quoted,
-)
+from porter.ascend import options
+from porter.ascend.options import LOOP_SIZE, OPTIMIZER, OptimizerEntry, OptionValue, options_of
 from porter.lint.editing import after, at, insert, text
 from porter.lint.rule import Diagnostic, ModuleRule
-from porter.rewrite.edits import Code, Fix, Replace
+from porter.rewrite.edits import Code, Fix
 
 _EXAMPLE = """
 import tensorflow as tf
@@ -43,8 +35,8 @@ class WrongOptimizerName(ModuleRule):
 
     def check(self, trace: Trace) -> Iterator[Diagnostic]:
         offloads = any(o.key == LOOP_SIZE and o.value.default != 1 for o in options_of(trace))
-        is_ruled_out = offloads and has_one_shot_iterator(trace)
-        for entry in optimizers(trace):
+        is_ruled_out = offloads and options.has_one_shot_iterator(trace)
+        for entry in options.optimizers(trace):
             for report in _misnamed(entry.name) if entry.name else _unnamed(entry):
                 yield report._replace(fix=None) if is_ruled_out else report
 
@@ -52,10 +44,8 @@ class WrongOptimizerName(ModuleRule):
 def _misnamed(name: OptionValue) -> Iterator[Diagnostic]:
     _, site, value, node = name
     if type(value) is Const and value.default not in (OPTIMIZER, OPTIMIZER.encode()):
-        fix = None
-        if node:
-            edit = Replace(name.location, Code(quoted(OPTIMIZER, text(site, node))))
-            fix = Fix(f"Name it `{OPTIMIZER}`", (edit,), safe=False)
+        edit = node and options.respell(site, node, OPTIMIZER)
+        fix = Fix(f"Name it `{OPTIMIZER}`", (edit,), safe=False) if edit else None
         message = f"The entry is named `{value.default}`, not `{OPTIMIZER}`"
         yield Diagnostic(name.location, message, fix)
 

@@ -8,6 +8,7 @@ from porter.ascend.options import LOOP_SIZE, Option, has_one_shot_iterator, lite
 from porter.lint.editing import at, text
 from porter.lint.rule import Diagnostic, ModuleRule
 from porter.rewrite.edits import Code, Fix, Replace
+from porter.rules.adapter._examples import OPTION
 
 
 class WrongOptionField(ModuleRule):
@@ -26,21 +27,8 @@ class WrongOptionField(ModuleRule):
         "starts to act, and some releases read another field."
     )
     triggers = ("parameter_map",)
-    bad = (
-        """
-        def tune(custom_op):
-            custom_op.name = "NpuOptimizer"
-            custom_op.parameter_map["op_debug_level"].s = b"2"
-        """,
-    )
-    good = (
-        """
-        def tune(custom_op):
-            custom_op.name = "NpuOptimizer"
-            custom_op.parameter_map["op_debug_level"].i = 2
-            custom_op.parameter_map["use_off_line"].b = 1
-        """,
-    )
+    bad = (OPTION % '["op_debug_level"].s = b"2"',)
+    good = (OPTION % '["op_debug_level"].i = 2', OPTION % '["use_off_line"].b = 1')
 
     def check(self, trace: Trace) -> Iterator[Diagnostic]:
         known = schema.fields(self.options.npu_options)

@@ -47,12 +47,7 @@ class ConfigWithoutModelDir(ProgramRule):
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
         for spec in specs(program):
-            function = model_dir.model_function(spec) if spec.has_npu_estimator else None
-            if (
-                function
-                and model_dir.takes_config(function)
-                and model_dir.config_lacks_folder(spec)
-            ):
+            if function := model_dir.function_without_folder(spec):
                 message = "`config.model_dir` is None, as the `NPURunConfig` has no `model_dir`"
                 for use in _unguarded_uses(function):
                     yield Diagnostic(at(spec.call, use), message, _fix(spec, use))

@@ -2,7 +2,20 @@
 
 from __future__ import annotations
 
-_ESTIMATOR = """\
+
+class ExampleScript(str):
+    """A script that can be made wrong by one change."""
+
+    def but(self, old: str, new: str = "") -> ExampleScript:
+        assert old in self, old
+        return ExampleScript(self.replace(old, new))
+
+    def without(self, *words: str) -> ExampleScript:
+        kept = (line for line in self.splitlines(True) if not any(word in line for word in words))
+        return ExampleScript("".join(kept))
+
+
+ESTIMATOR = ExampleScript("""\
 import tensorflow as tf
 from npu_bridge.npu_init import *
 
@@ -18,8 +31,8 @@ npu.parameter_map["enable_data_pre_proc"].b = True
 npu.parameter_map["iterations_per_loop"].i = 10
 estimator = tf.estimator.Estimator(model_fn, config=tf.estimator.RunConfig(session_config=config))
 estimator.train(input_fn, hooks=[SetIterationsVarHook(10)], steps=100)
-"""
-_SESSION = """\
+""")
+SESSION = ExampleScript("""\
 import tensorflow as tf
 from npu_bridge.npu_init import *
 
@@ -34,14 +47,14 @@ sess = tf.Session(config=config)
 train_op = util.set_iteration_per_loop(sess, train_op, 10)
 for step in range(0, 100, 10):
     sess.run(train_op)
-"""
-_NPU_ESTIMATOR = """\
+""")
+NPU_ESTIMATOR = ExampleScript("""\
 from npu_bridge.npu_init import *
 
 config = NPURunConfig(iterations_per_loop=10)
 NPUEstimator(model_fn, config=config).train(input_fn, steps=100)
-"""
-_TENSORFLOW_2 = """\
+""")
+TENSORFLOW_2 = ExampleScript("""\
 import npu_device
 import tensorflow as tf
 
@@ -55,20 +68,4 @@ def loop(batches, steps):
 npu_device.open().as_default()
 npu_device.set_npu_loop_size(10)
 loop(iter(dataset), tf.constant(10))
-"""
-
-
-class ExampleScript(str):
-    """A script that can be made wrong by one change."""
-
-    def but(self, old: str, new: str = "") -> ExampleScript:
-        assert old in self, old
-        return ExampleScript(self.replace(old, new))
-
-    def without(self, *words: str) -> ExampleScript:
-        kept = (line for line in self.splitlines(True) if not any(word in line for word in words))
-        return ExampleScript("".join(kept))
-
-
-ESTIMATOR, SESSION = ExampleScript(_ESTIMATOR), ExampleScript(_SESSION)
-NPU_ESTIMATOR, TENSORFLOW_2 = ExampleScript(_NPU_ESTIMATOR), ExampleScript(_TENSORFLOW_2)
+""")

@@ -6,7 +6,7 @@ from porter.analysis import paths
 from porter.analysis.program import Program
 from porter.analysis.trace import Store
 from porter.analysis.values import Const
-from porter.ascend.offload.device_loops import device_loops, size_for
+from porter.ascend.offload.device_loops import find_loops
 from porter.ascend.offload.edits import size_at
 from porter.ascend.offload.recipes import Recipe
 from porter.ascend.options import OptionValue
@@ -49,9 +49,8 @@ class LoopSizeMismatch(OffloadRule):
                 yield Diagnostic(size.location, message, self._fix(size, first))
 
     def check_tensorflow_2(self, program: Program) -> Iterator[Diagnostic]:
-        for loop in device_loops(program):
-            size = size_for(program, loop.call)
-            trips = loop.trips and loop.trips.default
+        for loop in find_loops(program):
+            size, trips = loop.size, loop.trips and loop.trips.default
             if size and size.number and type(trips) is int and trips != size.number:
                 setting = f"{size.label} {line_of(size.site, loop.call)}"
                 message = f"The loop runs {trips} steps, but {setting} says {size.number}"

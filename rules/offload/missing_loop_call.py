@@ -7,15 +7,7 @@ from porter.analysis import syntax
 from porter.analysis.dataflow import makers
 from porter.analysis.program import Program
 from porter.analysis.trace import Loop
-from porter.ascend.offload.device_loops import (
-    DeviceLoop,
-    device_loops,
-    environment_sizes,
-    host_calls,
-    is_too_late,
-    loop_sizes,
-    size_for,
-)
+from porter.ascend.offload import device_loops
 from porter.ascend.offload.edits import fetched_operation, size_at
 from porter.ascend.offload.recipes import Recipe
 from porter.ascend.options import LOOP_SIZE
@@ -58,21 +50,20 @@ class MissingLoopCall(OffloadRule):
             )
 
     def check_tensorflow_2(self, program: Program) -> Iterator[Diagnostic]:
-        loops = device_loops(program)
-        for loop in (loop for loop in loops if loop.trips and loop.trips.default != 1):
-            if not size_for(program, loop.call):
+        loops = device_loops.find_loops(program)
+        for loop in loops:
+            if loop.trips and loop.trips.default != 1 and not loop.size:
                 message = (
                     "The function loops over steps, but `set_npu_loop_size` is not called first"
                 )
-                fix = None if host_calls(program, loop) else _set_size(loop)
-                yield Diagnostic(at(loop.call), message, fix, "warning")
-        for size in environment_sizes(program):
-            if is_too_late(program, size):
+                yield Diagnostic(at(loop.call), message, _set_size(loop), "warning")
+        for size in device_loops.environment_sizes(program):
+            if device_loops.is_too_late(program, size):
                 yield Diagnostic(
                     at(size.site), f"{size.label} is read when npu_device is imported, before this"
                 )
         if not loops and all(training.style == "tape" for training in program.training):
-            for size in (size for size in loop_sizes(program) if size.number != 1):
+            for size in (size for size in device_loops.loop_sizes(program) if size.number != 1):
                 message = f"{size.label} is set, but no `tf.function` loops over the training steps"
                 yield Diagnostic(at(size.site), message)
 
@@ -106,9 +97,9 @@ def _add_loop_call(recipe: Recipe, options: Options) -> list[Edit] | None:
     return [*edits, insert(before(loop), code)]
 
 
-def _set_size(loop: DeviceLoop) -> Fix | None:
+def _set_size(loop: device_loops.DeviceLoop) -> Fix | None:
     trips, call = loop.trips, loop.call
-    if not trips or not syntax.is_always_evaluated(call.node, call.statement):
+    if not trips or loop.host_calls or not syntax.is_always_evaluated(call.node, call.statement):
         return None
     is_number = type(trips.default) is int and not trips.inputs
     if not (written := call.spell(trips) or (is_number and str(trips.default))):

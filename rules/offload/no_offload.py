@@ -2,13 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from porter.ascend.offload.edits import (
-    add_hook,
-    add_options,
-    all_of,
-    name_train_op,
-    pass_size,
-)
+from porter.ascend.offload.edits import add_hook, add_options, all_of, name_train_op, pass_size
 from porter.ascend.offload.recipes import DATA_OFFLOAD, OP_NAME, Recipe
 from porter.ascend.options import LOOP_SIZE
 from porter.ascend.packages import is_ported

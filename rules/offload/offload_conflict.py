@@ -6,7 +6,7 @@ from porter.analysis import paths
 from porter.analysis.program import Program
 from porter.analysis.trace import Site
 from porter.ascend.offload.conflicts import conflicts
-from porter.ascend.offload.device_loops import device_loops, host_calls, size_for
+from porter.ascend.offload.device_loops import find_loops
 from porter.ascend.offload.recipes import Recipe
 from porter.ascend.options import OptionValue
 from porter.lint.editing import at, line_of
@@ -42,12 +42,11 @@ class OffloadConflict(OffloadRule):
                     yield _report(site, conflict, size, is_certain)
 
     def check_tensorflow_2(self, program: Program) -> Iterator[Diagnostic]:
-        for loop in device_loops(program):
-            size = size_for(program, loop.call)
-            if size and size.number != 1:
-                for call in host_calls(program, loop):
+        for loop in find_loops(program):
+            if loop.size and loop.size.number != 1:
+                for call in loop.host_calls:
                     conflict = f"{call.label} runs on the host, so the NPU cannot loop"
-                    yield _report(call, conflict, size, True)
+                    yield _report(call, conflict, loop.size, True)
 
 
 def _report(site: Site, conflict: str, size: OptionValue, is_certain: bool) -> Diagnostic:

@@ -6,7 +6,10 @@ from porter.analysis.program import Program
 from porter.ascend.porting import obstacles
 from porter.ascend.porting.routes import Route
 from porter.lint.rule import Diagnostic
+from porter.rules.porting._examples import SESSION
 from porter.rules.porting._rule import PortingRule
+
+_HOROVOD = SESSION % ("import horovod.tensorflow as hvd\n\nhvd.init()", "")
 
 
 class MultiDevice(PortingRule):
@@ -19,26 +22,8 @@ class MultiDevice(PortingRule):
     name = "multi-device"
     why = "Half ported, each NPU would train a model of its own, with no gradients exchanged."
     source = "Huawei's guide to porting distributed training scripts."
-    bad = (
-        """
-        import horovod.tensorflow as hvd
-        import tensorflow as tf
-
-        hvd.init()
-        step = hvd.DistributedOptimizer(tf.train.AdamOptimizer()).minimize(loss)
-        with tf.Session() as sess:
-            sess.run(step)
-        """,
-    )
-    good = (
-        """
-        import tensorflow as tf
-
-        step = tf.train.AdamOptimizer().minimize(loss)
-        with tf.Session() as sess:
-            sess.run(step)
-        """,
-    )
+    bad = (_HOROVOD.replace("tf.train.AdamOptimizer()", "hvd.DistributedOptimizer(optimizer)"),)
+    good = (SESSION % ("", ""),)
 
     def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
         yield from program.derive(obstacles.multi_device)

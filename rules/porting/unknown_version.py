@@ -7,6 +7,7 @@ from porter.ascend.packages import is_ported
 from porter.ascend.porting.routes import Route
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic
+from porter.rules.porting._examples import KERAS
 from porter.rules.porting._rule import PortingRule
 
 
@@ -22,25 +23,8 @@ class UnknownVersion(PortingRule):
     routes = (Route.UNKNOWN,)
     why = "Each version has an adapter of its own, and the wrong one cannot be imported."
     source = "Huawei's porting guides for TensorFlow 1.15 and 2.6.5."
-    bad = (
-        """
-        from tensorflow import keras
-
-        model = keras.Sequential([keras.layers.Dense(1)])
-        model.compile("sgd", "mse")
-        model.fit(x, y)
-        """,
-    )
-    good = (
-        """
-        import tensorflow as tf
-
-        tf.random.set_seed(1)
-        model = tf.keras.Sequential([tf.keras.layers.Dense(1)])
-        model.compile("sgd", "mse")
-        model.fit(x, y)
-        """,
-    )
+    bad = (KERAS % "",)
+    good = (KERAS % "\ntf.random.set_seed(1)",)
 
     def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
         if not is_ported(program):

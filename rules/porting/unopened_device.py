@@ -14,6 +14,7 @@ from porter.ascend.porting.routes import Route
 from porter.lint.editing import at, insert, text
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Edit, Fix, Replace
+from porter.rules.porting._examples import KERAS
 from porter.rules.porting._rule import PortingRule
 
 _OPEN = "${npu_device.open}().as_default()"
@@ -36,27 +37,8 @@ class UnopenedDevice(PortingRule):
         "one that is set earlier is set again. The start of porter's runtime moves above it."
     )
     source = "Huawei's guide to porting TensorFlow 2.6 scripts, and `npu_device.py` in the adapter."
-    bad = (
-        """
-        import tensorflow as tf
-
-        tf.random.set_seed(1)
-        model = tf.keras.Sequential([tf.keras.layers.Dense(1)])
-        model.compile("sgd", "mse")
-        model.fit(x, y)
-        """,
-    )
-    good = (
-        """
-        import npu_device
-        import tensorflow as tf
-
-        npu_device.open().as_default()
-        model = tf.keras.Sequential([tf.keras.layers.Dense(1)])
-        model.compile("sgd", "mse")
-        model.fit(x, y)
-        """,
-    )
+    bad = (KERAS % "\ntf.random.set_seed(1)",)
+    good = (KERAS % "import npu_device\n\nnpu_device.open().as_default()",)
 
     def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
         call = program.training[0].call

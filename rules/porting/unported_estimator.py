@@ -10,6 +10,16 @@ from porter.lint.editing import at
 from porter.lint.rule import Diagnostic
 from porter.rules.porting._rule import PortingRule
 
+_EXAMPLE = """
+import tensorflow as tf
+%s
+config = %s
+estimator = tf.estimator.Estimator(model_fn, config=config)
+estimator.train(input_fn, steps=1000)
+"""
+_CONFIG = "tf.estimator.RunConfig(save_checkpoints_steps=500)"
+_IMPORT = "from npu_bridge.npu_init import npu_run_config_init\n"
+
 
 class UnportedEstimator(PortingRule):
     """An Estimator's `RunConfig` does not select the NPU.
@@ -26,26 +36,8 @@ class UnportedEstimator(PortingRule):
         "adapter. The class stays, since `NPUEstimator` and `NPURunConfig` take other arguments."
     )
     source = "Huawei's guide to porting Estimator scripts, and `npu_init.py` in the adapter."
-    bad = (
-        """
-        import tensorflow as tf
-
-        tf.logging.set_verbosity(tf.logging.INFO)
-        config = tf.estimator.RunConfig(save_checkpoints_steps=500)
-        estimator = tf.estimator.Estimator(model_fn, config=config)
-        estimator.train(input_fn, steps=1000)
-        """,
-    )
-    good = (
-        """
-        import tensorflow as tf
-        from npu_bridge.npu_init import npu_run_config_init
-
-        config = npu_run_config_init(run_config=tf.estimator.RunConfig())
-        estimator = tf.estimator.Estimator(model_fn, config=config)
-        estimator.train(input_fn, steps=1000)
-        """,
-    )
+    bad = (_EXAMPLE % ("\ntf.logging.set_verbosity(tf.logging.INFO)", _CONFIG),)
+    good = (_EXAMPLE % (_IMPORT, f"npu_run_config_init(run_config={_CONFIG})"),)
 
     def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
         for config in configs.unported(program, "estimators"):

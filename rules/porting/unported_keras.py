@@ -15,7 +15,10 @@ from porter.frameworks.tensorflow.graphs import GRAPH_RESETS, entered_graph
 from porter.lint.editing import after, at, insert
 from porter.lint.rule import Diagnostic
 from porter.rewrite.edits import Code, Fix
+from porter.rules.porting._examples import KERAS
 from porter.rules.porting._rule import PortingRule
+
+_HELPER = "set_keras_session_npu_config"
 
 
 class UnportedKeras(PortingRule):
@@ -45,17 +48,7 @@ class UnportedKeras(PortingRule):
             model.fit(x, y)
         """,
     )
-    good = (
-        """
-        import tensorflow as tf
-        from npu_bridge.npu_init import set_keras_session_npu_config
-
-        set_keras_session_npu_config()
-        model = tf.keras.Sequential([tf.keras.layers.Dense(1)])
-        model.compile("sgd", "mse")
-        model.fit(x, y)
-        """,
-    )
+    good = (KERAS % f"from npu_bridge.npu_init import {_HELPER}\n\n{_HELPER}()",)
 
     def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
         # The converter adds the session only under a main guard, and else relies on its import.
@@ -98,7 +91,7 @@ def _places_without_session(program: Program, use: Call) -> Iterator[InsertionPo
 
 def _fix(program: Program, route: Route, place: InsertionPoint) -> Fix:
     """The helper tells only the Keras inside TensorFlow 1, so any other is told as well."""
-    template = npu_init.name(route, "set_keras_session_npu_config") + "()"
+    template = npu_init.name(route, _HELPER) + "()"
     if route is not Route.BRIDGE:
         template = f"${{tensorflow.compat.v1.keras.backend.set_session}}({template})"
     elif "keras" in program.packages:

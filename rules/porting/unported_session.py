@@ -12,7 +12,10 @@ from porter.ascend.porting.routes import GRAPH_ROUTES, ROUTES, Route
 from porter.frameworks.tensorflow.training import fetches
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic
+from porter.rules.porting._examples import SESSION
 from porter.rules.porting._rule import PortingRule
+
+_IMPORT = "from npu_bridge.npu_init import npu_config_proto\n"
 
 
 class UnportedSession(PortingRule):
@@ -32,13 +35,7 @@ class UnportedSession(PortingRule):
     )
     source = "Huawei's guide to porting `sess.run` scripts, and `npu_init.py` in the adapter."
     bad = (
-        """
-        import tensorflow as tf
-
-        step = tf.train.AdamOptimizer().minimize(loss)
-        with tf.Session(config=tf.ConfigProto(inter_op_parallelism_threads=2)) as sess:
-            sess.run(step)
-        """,
+        SESSION % ("", "config=tf.ConfigProto(inter_op_parallelism_threads=2)"),
         """
         import tensorflow.compat.v1 as tf
 
@@ -47,16 +44,7 @@ class UnportedSession(PortingRule):
             sess.run(step)
         """,
     )
-    good = (
-        """
-        import tensorflow as tf
-        from npu_bridge.npu_init import npu_config_proto
-
-        step = tf.train.AdamOptimizer().minimize(loss)
-        with tf.Session(config=npu_config_proto()) as sess:
-            sess.run(step)
-        """,
-    )
+    good = (SESSION % (_IMPORT, "config=npu_config_proto()"),)
 
     def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
         for config in configs.unported(program, "sessions"):

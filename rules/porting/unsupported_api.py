@@ -12,15 +12,8 @@ from porter.ascend.porting.routes import Route, eager_switches
 from porter.frameworks.tensorflow.execution import HOST_FUNCTIONS
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, Severity
+from porter.rules.porting._examples import KERAS
 from porter.rules.porting._rule import PortingRule
-
-_EXAMPLE = """
-import tensorflow as tf
-
-model = tf.keras.Sequential([tf.keras.layers.%s(8)])
-model.compile("sgd", "mse")
-model.fit(x, y)
-"""
 
 
 class UnsupportedApi(PortingRule):
@@ -36,8 +29,8 @@ class UnsupportedApi(PortingRule):
     name = "unsupported-api"
     why = "It fails on the NPU machine, or runs on the host, however the rest is ported."
     source = "The restrictions in Huawei's porting guides, and what its converter rejects."
-    bad = (_EXAMPLE % "CuDNNLSTM",)
-    good = (_EXAMPLE % "LSTM",)
+    bad = (KERAS.replace("Dense", "CuDNNLSTM") % "",)
+    good = (KERAS.replace("Dense", "LSTM") % "",)
 
     def examine(self, program: Program, route: Route) -> Iterator[Diagnostic]:
         yield from obstacles.on_tpu(program)

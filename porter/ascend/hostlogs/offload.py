@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from porter.ascend.hostlogs.events import LOOP_BUILT, LOOP_PASS, LogEvent
 from porter.ascend.hostlogs.files import default_paths
-from porter.ascend.hostlogs.scan import Process, Scan, Sighting
+from porter.ascend.hostlogs.scan import LOOP_BUILT, LOOP_PASS, LogEvent, Process, Scan, Sighting
 from porter.errors import PorterError
 
 _RAISE_LEVEL = "set ASCEND_GLOBAL_LOG_LEVEL=1 and run the training again"

@@ -1,4 +1,9 @@
-"""What each process logged. A record starts `[LEVEL] MODULE(pid,name):time [file:line]`."""
+"""What each process logged about iteration offload.
+
+A record starts `[LEVEL] MODULE(pid,name):time [file:line]`. The vendor's guide says to look for
+"Insert op success". That alone proves nothing, because the pass that adds the global step logs the
+same words in every run.
+"""
 
 from __future__ import annotations
 
@@ -7,10 +12,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import NamedTuple
 
-from porter.ascend.hostlogs import events, files
-from porter.ascend.hostlogs.events import LogEvent
+from porter.ascend.hostlogs import files
+
+LOOP_PASS = "flow_ctrl_pass.cc"
+LOOP_BUILT = "Insert op success"
 
 _LONGEST_LINE = 1 << 16
 _LONGEST_QUOTE = 400
@@ -22,6 +30,27 @@ _RECORD = re.compile(
     rb"([\d.]{0,10} \[error_manager\.)?)?"
 )
 _PLOG_NAME = re.compile(r"plog(?:-(\d+))?")
+# A search for a pattern that starts with a literal is many times faster than one for alternatives.
+_MESSAGES = [
+    re.compile(LOOP_BUILT.encode()),
+    re.compile(rb"No need FlowCtrl"),
+    re.compile(rb"iterations_per_loop is (\d{1,18})(?=\D)"),
+    re.compile(rb"iteration_per_loop: (\d{1,18}), need iteration: ([01])"),
+]
+_FROM_LOOP_PASS = re.compile(rb"[\[/]%s:\d+\]" % re.escape(LOOP_PASS.encode()))
+
+
+class LogEvent(Enum):
+    LOOP = auto()
+    """The graph engine built a loop."""
+    NO_LOOP = auto()
+    """The graph engine compiled a graph without one, as it also does for initializers."""
+    ONE_STEP = auto()
+    """The adapter has `iterations_per_loop` at 1 for a session."""
+    MANY_STEPS = auto()
+    """The adapter has it above 1, which does not yet make a loop."""
+    LOOP_REQUESTED = auto()
+    """The adapter gave the graph engine a graph that has an `IterationOp`, with N above 1."""
 
 
 class Sighting(NamedTuple):
@@ -38,7 +67,6 @@ class Sighting(NamedTuple):
 class Process:
     """One process in one file. What no record gives is None."""
 
-    path: str
     pid: int | None
     first: str | None = None
     last: str | None = None
@@ -108,7 +136,8 @@ class _Reader:
                     process.first = min(process.first or time, time)
                     process.last = max(process.last or time, time)
         counted = 0
-        for message in events.messages(block):
+        messages = (match for pattern in _MESSAGES for match in pattern.finditer(block))
+        for message in sorted(messages, key=re.Match.start):
             self._lines += block.count(b"\n", counted, message.start())
             counted = message.start()
             self._sight(block, message)
@@ -120,7 +149,7 @@ class _Reader:
         records = [record for record in _RECORD.finditer(before) if record[2] or self._is_plog]
         record = records[-1] if records else None
         header = before[record.start() if record else 0 :]
-        if event := events.event_of(message, header, bool(record)):
+        if event := _event_of(message, header, bool(record)):
             process = self._process(record[2] if record else None)
             if event is not LogEvent.LOOP or event not in process.sightings:
                 after = block[position : position + _LONGEST_QUOTE].partition(b"\n")[0]
@@ -132,7 +161,24 @@ class _Reader:
 
     def _process(self, digits: bytes | None) -> Process:
         pid = int(digits) if digits else self._pid
-        return self.processes.setdefault(pid, Process(self._path, pid))
+        return self.processes.setdefault(pid, Process(pid))
+
+
+def _event_of(message: re.Match[bytes], header: bytes, is_record: bool) -> LogEvent | None:
+    """`header` is the text before the message. A line that is no record is the script's own."""
+    is_from_loop_pass = bool(_FROM_LOOP_PASS.search(header))
+    match message.groups():
+        case () if message[0] == LOOP_BUILT.encode():
+            return LogEvent.LOOP if is_from_loop_pass else None
+        case ():
+            return LogEvent.NO_LOOP if is_from_loop_pass else None
+        case _ if not (is_record or b"[TF_ADAPTER]" in header):
+            return None
+        case (b"1", *_):
+            return LogEvent.ONE_STEP
+        case (_, b"1"):
+            return LogEvent.LOOP_REQUESTED
+    return LogEvent.MANY_STEPS
 
 
 def _time(day: bytes | None, clock: bytes | None) -> str | None:

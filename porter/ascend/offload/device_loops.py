@@ -13,29 +13,31 @@ from porter.ascend.packages import imports_of
 from porter.frameworks.tensorflow.execution import HOST_FUNCTIONS
 
 _VARIABLE = "NPU_LOOP_SIZE"
+_TO_TENSOR = ("constant", "convert_to_tensor")
 
 
 class DeviceLoop(NamedTuple):
-    """A loop over training steps, and the outermost call of a `tf.function` around it."""
+    """A loop over training steps."""
 
-    loop: Loop
     call: Site
+    """The outermost call of a `tf.function` around the loop."""
     trips: Value | None
+    size: OptionValue | None
+    """The setting in force at the call."""
+    host_calls: list[Call]
+    """The Python functions in the loop's graph. The adapter offloads no loop that has one."""
 
 
-def device_loops(program: Program) -> list[DeviceLoop]:
+def find_loops(program: Program) -> list[DeviceLoop]:
     found: dict[Loop, DeviceLoop] = {}
     for training in (t for t in program.training if t.style == "tape"):
         for loop in training.call.within(Loop):
             compiled = [scope for scope in loop.within(Callback) if _is_function(scope.by)]
             if compiled and not (isinstance(loop.over, Call) and loop.over.api == "builtins.range"):
-                found[loop] = DeviceLoop(loop, compiled[-1], _trips(loop.over))
+                call, trips = compiled[-1], _trips(loop.over)
+                on_host = [c for c in program.calls(HOST_FUNCTIONS) if c.is_inside(loop)]
+                found[loop] = DeviceLoop(call, trips, _size_for(program, call), on_host)
     return list(found.values())
-
-
-def host_calls(program: Program, loop: DeviceLoop) -> list[Call]:
-    """The Python functions in the loop's graph. The adapter offloads no loop that has one."""
-    return [call for call in program.calls(HOST_FUNCTIONS) if loop.loop in call.within(Loop)]
 
 
 def loop_sizes(program: Program) -> list[OptionValue]:
@@ -47,8 +49,7 @@ def loop_sizes(program: Program) -> list[OptionValue]:
     return sorted(sizes, key=lambda size: size.site.index)
 
 
-def size_for(program: Program, site: Site) -> OptionValue | None:
-    """The setting in force at `site`."""
+def _size_for(program: Program, site: Site) -> OptionValue | None:
     earlier = [size for size in loop_sizes(program) if size.site.index <= site.index]
     return next((size for size in reversed(earlier) if paths.together(size.site, site)), None)
 
@@ -66,9 +67,7 @@ def _trips(over: Value | None) -> Value | None:
     if not (isinstance(over, Call) and over.api == "tensorflow.range" and len(over.args) == 1):
         return None
     trips = over.args[0]
-    while (
-        isinstance(trips, Call) and trips.name in ("constant", "convert_to_tensor") and trips.args
-    ):
+    while isinstance(trips, Call) and trips.name in _TO_TENSOR and trips.args:
         trips = trips.args[0]
     return trips
 

@@ -37,7 +37,8 @@ class Recipe:
     @cached_property
     def options(self) -> list[Option]:
         """The adapter's options that reach this run."""
-        return [option for option in self._options if self._reaches(option)]
+        given = self._settings
+        return [o for o in self._options if given is None or not given.isdisjoint(o.configs)]
 
     @cached_property
     def stray_options(self) -> list[Option]:
@@ -57,8 +58,7 @@ class Recipe:
         """Each `SetIterationsVarHook` that this run is given."""
         given = set(ancestors([*self.call.inputs, *self.run.specs]))
         plan = self.run.plan if self.kind == "estimator" else None
-        listed = plan and plan.argument("hooks", self.run.hooks_position)
-        is_lost = listed is not None and UNKNOWN in ancestors([listed], stop=_is_call)
+        is_lost = _has_unknown_part(plan and plan.argument("hooks", self.run.hooks_position))
         return [hook for hook in self.all_hooks if hook in given or is_lost]
 
     @cached_property
@@ -124,14 +124,13 @@ class Recipe:
         options = self.program.derive(_written_options)
         return [option for option in options if paths.together(option.store, self.call)]
 
-    def _reaches(self, option: Option) -> bool:
-        return self._settings is None or not self._settings.isdisjoint(option.configs)
-
     @cached_property
     def _settings(self) -> set[Value] | None:
         """All that went into this run's session, or None if that is not known."""
         if self.is_estimator:
-            is_known = self.run.constructors and UNKNOWN not in self._given_as_configs()
+            configs = [call.argument("config", 2) for call in self.run.constructors]
+            configs += [call.kwargs.get("session_config") for call in self.run.configs]
+            is_known = self.run.constructors and not any(map(_has_unknown_part, configs))
             return self.run.settings if is_known else None
         if self.kind == "keras":
             setters = self.program.calls("*.set_session *.set_keras_session_npu_config")
@@ -140,11 +139,6 @@ class Recipe:
             return None
         given = [self.call.receiver] if self.call.receiver else self.call.kwargs.values()
         return set(ancestors(given))
-
-    def _given_as_configs(self) -> set[Value]:
-        given = [call.argument("config", 2) for call in self.run.constructors]
-        given += [call.kwargs.get("session_config") for call in self.run.configs]
-        return set(ancestors(filter(None, given), stop=_is_call))
 
     def _on_the_way(self, apis: str) -> list[Call]:
         return [call for call in self.program.calls(apis) if paths.together(call, self.call)]
@@ -184,5 +178,5 @@ def _named_ops(program: Program) -> list[Call]:
     return [call for call in program.of(Call) if op_name(call)]
 
 
-def _is_call(value: Value) -> bool:
-    return isinstance(value, Call)
+def _has_unknown_part(value: Value | None) -> bool:
+    return value is not None and UNKNOWN in ancestors([value], stop=lambda v: isinstance(v, Call))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
-from porter.analysis.trace import Call
+from porter.analysis.trace import Call, parameter, visits_by_node
 from porter.analysis.values import NONE, Member, Value, root_of
 from porter.ascend.packages import is_ported
 from porter.ascend.porting import npu_init
@@ -42,12 +42,9 @@ class ConfigArgument(NamedTuple):
 
 def unported(program: Program, section: str) -> Iterator[ConfigArgument]:
     """One for each call in the source that never gets a config for the NPU."""
-    visits: dict[ast.AST, list[ConfigArgument]] = {}
-    for call, entry in program.match(ROUTES.labels(section)):
-        keyword, _, position = entry.partition("@")
-        config = ConfigArgument(call, keyword, int(position) if position else None)
-        visits.setdefault(call.node, []).append(config)
-    for seen in visits.values():
+    arguments = dict(program.match(ROUTES.labels(section)))
+    for visits in visits_by_node(arguments):
+        seen = [ConfigArgument(call, *parameter(arguments[call])) for call in visits]
         if not is_ported(program) or all(_was_overlooked(program, config) for config in seen):
             yield seen[0]
 
