@@ -11,7 +11,7 @@ from functools import cached_property
 
 from porter.compare.criteria import GROWTH, MARGIN, MASK, coarsest
 from porter.compare.examine import Evidence
-from porter.compare.kernel import UpdateDifference, measure_unmasked, measure_update
+from porter.compare.kernel.derived import UpdateDifference, measure_unmasked, measure_update
 from porter.compare.metrics import Difference
 from porter.compare.ordering import layer_of, parameter_of, role_of
 from porter.dumps.model import Course, RankStep, Tensor

@@ -9,7 +9,9 @@ from functools import partial
 from typing import NamedTuple
 
 from porter.compare import scheduling
-from porter.compare.kernel import Part, kl_divergence, measure, measure_small, split
+from porter.compare.kernel.arrays import measure
+from porter.compare.kernel.divergence import kl_divergence
+from porter.compare.kernel.parts import Part, split
 from porter.compare.metrics import Difference
 from porter.compare.pairing import Pair
 from porter.compare.progress import log_progress
@@ -121,10 +123,9 @@ def _batched(tasks: Sequence[_Task]) -> Iterator[Sequence[_Task]]:
 
 def _measure_all(parts: list[Part], kl: bool) -> list[Outcome]:
     outcomes: list[Outcome] = []
-    small = measure_small(parts)
-    for position, part in enumerate(parts):
+    for part in parts:
         try:
-            difference = small.get(position) or measure(part)
+            difference = measure(part)
             if kl and not part.number:
                 difference.kl = kl_divergence(part.reference, part.candidate)
             outcomes.append(difference)

@@ -76,7 +76,7 @@ class StoredArray:
             for start in positions[::length]:
                 block = buffer[: positions.stop - start]
                 read(start, block)
-                yield self.decoded(block)
+                yield self._decoded(block)
 
     def tile(self, box: tiled_io.Box) -> Block:
         """The values in a box, in its shape."""
@@ -85,14 +85,9 @@ class StoredArray:
             for axis in range(len(self.shape))
         ]
         with self._reading() as read:
-            return self.decoded(tiled_io.gather(read, box, strides, self.storage))
+            return self._decoded(tiled_io.gather(read, box, strides, self.storage))
 
-    def read_whole(self, out: Block) -> None:
-        """Fill `out` with the values as they are stored."""
-        with self._reading() as read:
-            read(0, out)
-
-    def decoded(self, block: Block) -> Block:
+    def _decoded(self, block: Block) -> Block:
         """Stored values as numbers that NumPy knows."""
         return _widen_bfloat16(block) if self._holds_bfloat16_bits else block
 
