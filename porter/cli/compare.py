@@ -13,7 +13,7 @@ import click
 import porter
 from porter.cli.options import Command, format_option, stacked
 from porter.cli.progress import showing_progress
-from porter.cli.reporting import clear_reports, report_option, show
+from porter.cli.reporting import clear_reports, show
 
 SETTINGS_FILES = (".porter.yaml", ".porter.yml", "pyproject.toml")
 
@@ -49,7 +49,14 @@ def comparison_options(*, default_tolerance: str) -> Callable[[Command], Command
             help="How many workers compare.  [default: up to one for each core]",
         ),
         click.option("--scheduler", metavar="ADDRESS", help="Compare on this Dask cluster."),
-        report_option,
+        click.option(
+            "--report",
+            "reports",
+            multiple=True,
+            type=click.Path(readable=False),
+            metavar="FILE",
+            help="Also write a .html page, a .csv table, JUnit .xml or .json. May be repeated.",
+        ),
         format_option("A short verdict, or every tensor's result."),
     )
 
@@ -71,15 +78,8 @@ def tolerances_in_settings() -> Mapping[str, float | str]:
 @click.argument("reference", type=click.Path(readable=False))
 @click.argument("candidate", type=click.Path(readable=False))
 @comparison_options(default_tolerance="by the float types")
-@click.pass_context
 def compare(
-    context: click.Context,
-    /,
-    reference: str,
-    candidate: str,
-    output_format: str,
-    reports: tuple[str, ...],
-    **options: Any,
+    reference: str, candidate: str, output_format: str, reports: tuple[str, ...], **options: Any
 ) -> None:
     """Compare two dumps and name the first tensor that differs.
 
@@ -95,4 +95,4 @@ def compare(
         tolerances = tolerances_in_settings()
         comparison = porter.compare(reference, candidate, tolerances=tolerances, **options)
     show(comparison, output_format, cleared)
-    context.exit(0 if comparison.passed else 1)
+    sys.exit(0 if comparison.passed else 1)

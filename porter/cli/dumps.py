@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from porter.cli.options import format_option
 from porter.cli.terminal import complain, counted, printable, say, width
-
-if TYPE_CHECKING:
-    from porter.dumps.model import Dump, Tensor
+from porter.dumps.model import Dump, Tensor
 
 Row = dict[str, Any]
 
@@ -33,8 +32,7 @@ def dumps() -> None:
 @dumps.command("list")
 @click.argument("path", type=_path)
 @format_option("A table, or the same for a program to read.")
-@click.pass_context
-def list_tensors(context: click.Context, path: Path, output_format: str) -> None:
+def list_tensors(path: Path, output_format: str) -> None:
     """List the tensors in a folder or file, as `porter compare` sees them.
 
     Exits with 1 if any of them cannot be read.
@@ -42,22 +40,20 @@ def list_tensors(context: click.Context, path: Path, output_format: str) -> None
     from porter.dumps.layouts import open_dump
 
     dump = open_dump(path)
-    tensors = sorted(dump.tensors, key=_place_order)
-    rows = [_row(tensor) for tensor in tensors]
+    rows = [_row(tensor) for tensor in sorted(dump.tensors, key=_place_order)]
     if output_format == "json":
         about = {"version": 1, "scheme": dump.scheme, "ordered": dump.ordered}
         click.echo(json.dumps({**about, "tensors": rows, "warnings": dump.warnings}, indent=2))
     else:
         say("\n".join(_listing(dump, rows)))
     complain("warning", dump.warnings)
-    context.exit(int(any(row["error"] for row in rows)))
+    sys.exit(int(any(row["error"] for row in rows)))
 
 
 @dumps.command()
 @click.argument("source", type=_path)
 @click.argument("destination", type=_path)
-@click.pass_context
-def convert(context: click.Context, source: Path, destination: Path) -> None:
+def convert(source: Path, destination: Path) -> None:
     """Write the tensors of raw Ascend dumps as .npy files, in their original shapes.
 
     SOURCE is a raw file or a folder, whose subfolders are made again under DESTINATION. Nothing is
@@ -71,7 +67,7 @@ def convert(context: click.Context, source: Path, destination: Path) -> None:
     complain("error", errors)
     done = f"{len(results) - len(errors)} of {counted(len(results), 'tensor')}"
     say(f"Converted {done} into {printable(str(destination))}")
-    context.exit(int(bool(errors)))
+    sys.exit(int(bool(errors)))
 
 
 @dumps.command()
@@ -84,10 +80,7 @@ def convert(context: click.Context, source: Path, destination: Path) -> None:
     help="Name numbered files from tfdbg's `lt` output, its `pt` commands, or a name a line.",
 )
 @click.option("--first", type=click.IntRange(0), help="The number of the list's first tensor.")
-@click.pass_context
-def rename(
-    context: click.Context, path: Path, apply: bool, tensor_list: Path | None, first: int | None
-) -> None:
+def rename(path: Path, apply: bool, tensor_list: Path | None, first: int | None) -> None:
     """Give .npy files the vendor's names: {op_name}.{output_index}.{timestamp}.npy.
 
     Nothing is overwritten. Exits with 1 if any file cannot be renamed.
@@ -111,7 +104,7 @@ def rename(
         say("Nothing to rename")
     else:
         say(f"Renamed {files}" if apply else f"Would rename {files}: add --apply to do so")
-    context.exit(int(renamed < len(moves)))
+    sys.exit(int(renamed < len(moves)))
 
 
 def _place_order(tensor: Tensor) -> tuple[int, int]:

@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -16,7 +17,6 @@ import click
 from porter.cli.terminal import printable
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
     from rich.live import Live
 
 PATIENCE = 0.25
@@ -53,9 +53,9 @@ class _Progress(logging.Handler):
             self.clear()
             click.echo(message, err=True)
         elif progress is None:
-            self._draw(_line(message))
+            self._draw(message)
         elif time.monotonic() >= self._next_frame:
-            self._draw(_bar(message, *progress))
+            self._draw(message, progress)
             self._next_frame = time.monotonic() + FRAME
 
     def clear(self) -> None:
@@ -63,10 +63,21 @@ class _Progress(logging.Handler):
             self._live.stop()
             self._live = None
 
-    def _draw(self, content: RenderableType) -> None:
+    def _draw(self, message: str, progress: tuple[int, int] | None = None) -> None:
+        from rich import filesize
         from rich.console import Console
         from rich.live import Live
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+        from rich.text import Text
 
+        line = partial(Text, style="dim", no_wrap=True, overflow="ellipsis")
+        row = Table.grid(padding=(0, 1))
+        if progress:
+            done, total = progress
+            share = done / total if total else 1
+            figure = f"{math.floor(100 * share)}% of {filesize.decimal(total)}"
+            row.add_row(line(message), ProgressBar(1, share, width=30), line(figure))
         if self._live is None:
             console = Console(stderr=True, force_terminal=True)
             # No refresh thread: the comparison may fork.
@@ -74,25 +85,4 @@ class _Progress(logging.Handler):
                 console=console, transient=True, auto_refresh=False, redirect_stdout=False
             )
             self._live.start()
-        self._live.update(content, refresh=True)
-
-
-def _line(message: str) -> RenderableType:
-    from rich.text import Text
-
-    return Text(message, "dim", no_wrap=True, overflow="ellipsis")
-
-
-def _bar(message: str, done: int, total: int) -> RenderableType:
-    from rich.filesize import decimal
-    from rich.progress_bar import ProgressBar
-    from rich.table import Table
-
-    share = done / total if total else 1
-    row = Table.grid(padding=(0, 1))
-    row.add_row(
-        _line(message),
-        ProgressBar(total=1, completed=share, width=30),
-        _line(f"{math.floor(100 * share)}% of {decimal(total)}"),
-    )
-    return row
+        self._live.update(row if progress else line(message), refresh=True)

@@ -9,6 +9,7 @@ import click
 import porter
 from porter.cli.running import recording_options, running
 from porter.cli.terminal import complain, counted, printable
+from porter.compare.reports.wording import live_ops, name_steps
 
 
 class _FolderThenCommand(click.Command):
@@ -39,11 +40,8 @@ def record(directory: str, command: tuple[str, ...], **options: Any) -> None:
     """
     from rich.filesize import decimal
 
-    from porter.compare.reports.wording import live_ops, name_steps
-
-    given = {name: value for name, value in options.items() if value is not None}
     with running():
-        result = porter.record(directory, command, **given)
+        result = porter.record(directory, command, **options)
     complain("warning", result.warnings)
     scope = [name_steps(result.steps), decimal(result.size)]
     if len(result.ranks) > 1:

@@ -103,18 +103,15 @@ def recording_options(*, inherited: bool) -> Callable[[Command], Command]:
 
 @contextmanager
 def running() -> Iterator[None]:
-    with _unwinding_on_signals(), showing_progress():
-        yield
+    """Show progress, and exit through the clean-up code on a signal.
 
-
-@contextmanager
-def _unwinding_on_signals() -> Iterator[None]:
-    """Exit through the clean-up code. Training has its own session, which no terminal reaches."""
+    Training has its own session, which no terminal reaches.
+    """
 
     def stop(number: int, frame: object) -> NoReturn:
         sys.exit(128 + number)
 
-    with ExitStack() as restore:
+    with ExitStack() as restore, showing_progress():
         for name in STOP_SIGNALS:
             number = getattr(signal, name, None)
             if number and signal.getsignal(number) != signal.SIG_IGN:  # Respect `nohup`.

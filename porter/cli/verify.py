@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import click
@@ -22,14 +23,8 @@ from porter.cli.running import recording_options, running
 )
 @recording_options(inherited=True)
 @comparison_options(default_tolerance="exact, or by the float types with --against")
-@click.pass_context
 def verify(
-    context: click.Context,
-    /,
-    command: tuple[str, ...],
-    output_format: str,
-    reports: tuple[str, ...],
-    **options: Any,
+    command: tuple[str, ...], output_format: str, reports: tuple[str, ...], **options: Any
 ) -> None:
     """Run a training command twice and compare the tensors.
 
@@ -48,4 +43,4 @@ def verify(
         result = porter.verify(command, tolerances=tolerances_in_settings(), **options)
     footer = f"Dumps and logs are kept in {result.kept}" if result.kept else None
     show(result, output_format, cleared, footer)
-    context.exit(0 if result.passed else 1)
+    sys.exit(0 if result.passed else 1)

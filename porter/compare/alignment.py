@@ -26,7 +26,7 @@ def renumbered(left: Iterable[Tensor], right: Iterable[Tensor]) -> Iterator[Matc
         key = tensor.key
         return tensor.role != "batch" and (key.place, tensor.role, _stem(key.name), key.output)
 
-    for ours, theirs in _grouped(left, right, family, family):
+    for ours, theirs in grouped(left, right, family, family):
         if {it.key for it in ours} != {it.key for it in theirs}:
             yield from _aligned(ours, theirs)
 
@@ -68,8 +68,8 @@ def _aligned(ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> Iterator[Match
 
 def equal_batches(left: Iterable[Tensor], right: Iterable[Tensor]) -> Iterator[Match]:
     """One Keras names a dict's inputs by their keys, and another by their positions."""
-    for ours, theirs in _grouped(left, right, _batch_part, _batch_part):
-        for first, second in _grouped(ours, theirs, _values, _values):
+    for ours, theirs in grouped(left, right, _batch_part, _batch_part):
+        for first, second in grouped(ours, theirs, _values, _values):
             for match in zip(first, second, strict=False):
                 ours.remove(match[0])
                 theirs.remove(match[1])
@@ -88,12 +88,8 @@ def _batch_part(tensor: Tensor) -> Hashable:
 def _values(tensor: Tensor) -> Hashable:
     with suppress(UnreadableError):
         array = open_array(tensor)
-        return (
-            *(
-                hash((it if array.holds_text else it.real.astype("f4")).tobytes())
-                for it in array.blocks()
-            ),
-        )
+        blocks = (it if array.holds_text else it.real.astype("f4") for it in array.blocks())
+        return tuple(hash(it.tobytes()) for it in blocks)
     return None
 
 
@@ -118,12 +114,12 @@ def replaced(
 
         return of
 
-    for ours, theirs in _grouped(left, right, position(0), position(1)):
+    for ours, theirs in grouped(left, right, position(0), position(1)):
         if len(ours) == len(theirs) == 1:
             yield ours[0], theirs[0]
 
 
-def _grouped(
+def grouped(
     left: Iterable[Tensor], right: Iterable[Tensor], *keys: Callable[[Tensor], Hashable]
 ) -> list[tuple[list[Tensor], list[Tensor]]]:
     """The groups that both sides have. A tensor with a false key is in none."""

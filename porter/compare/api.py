@@ -61,7 +61,7 @@ def compare(
     """
     from porter.compare.engine import compare_dumps  # Imports NumPy.
 
-    criteria = Criteria.parse(
+    criteria = Criteria(
         tolerance,
         min_coverage,
         tolerances=tolerances,

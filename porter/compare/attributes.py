@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from porter.compare.criteria import PRESETS
 from porter.compare.pairing import Pair
 from porter.dumps.model import Attributes, Op, Source
 
@@ -26,7 +27,7 @@ class Change(NamedTuple):
         return f"{key} is {candidate} in the candidate, but {reference} in the reference"
 
 
-def changes(pair: Pair, tolerance: float) -> Iterator[Change]:
+def changes(pair: Pair, tolerance: float = PRESETS["float32"]) -> Iterator[Change]:
     """In execution order: those of the undumped ops before the tensor, and then its own."""
     reference, candidate = pair
     if not (reference and candidate):
@@ -46,17 +47,12 @@ def _changes(
     ours, theirs = {**DEFAULTS, **ours}, {**DEFAULTS, **theirs}
     for key in {**ours, **theirs}:
         old, new = ours.get(key), theirs.get(key)
-        if None in (old, new) and (
-            key == "learning_rate" or our_op.op != their_op.op or float not in map(type, (old, new))
-        ):
+        has_float, is_same_op = float in map(type, (old, new)), our_op.op == their_op.op
+        if None in (old, new) and (key == "learning_rate" or not (is_same_op and has_float)):
             continue
-        if (
-            isinstance(old, int | float)
-            and isinstance(new, int | float)
-            and float in map(type, (old, new))
-        ):
+        if has_float and isinstance(old, int | float) and isinstance(new, int | float):
             if not math.isclose(old, new, rel_tol=tolerance):
-                is_binding = our_op.op == their_op.op or key in ("learning_rate", *DEFAULTS)
+                is_binding = is_same_op or key in ("learning_rate", *DEFAULTS)
                 yield Change(key, old, new, their_op.source, is_binding)
         elif old != new:
             yield Change(key, old, new, their_op.source, is_binding=False)

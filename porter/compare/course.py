@@ -60,28 +60,17 @@ def _failures(reference: Course, candidate: Course, last_step: int) -> Iterator[
     """The facts up to `last_step` in which one rank's runs differ."""
     rank = reference.rank
     if (end := _early_end(reference, candidate)) is not None:
-        sides = (
-            ("reference", "candidate") if end == reference.steps_run else ("candidate", "reference")
-        )
+        is_reference = end == reference.steps_run
+        ended, other = ("reference", "candidate") if is_reference else ("candidate", "reference")
         steps = f"{end:,} step{'' if end == 1 else 's'}"
-        yield _failure(
-            "steps",
-            rank,
-            end,
-            "length",
-            f"the {sides[0]} ended after {steps}, and the {sides[1]} went on",
-        )
+        reason = f"the {ended} ended after {steps}, and the {other} went on"
+        yield _failure("steps", rank, end, "length", reason)
     if reference.skipped_steps is not None and candidate.skipped_steps is not None:
         step = min(reference.skipped_steps ^ candidate.skipped_steps, default=last_step + 1)
         if step <= last_step:
             side = "reference" if step in reference.skipped_steps else "candidate"
-            yield _failure(
-                "loss scale",
-                rank,
-                step,
-                "loss_scale",
-                f"only the {side}'s loss scaler skipped this update",
-            )
+            reason = f"only the {side}'s loss scaler skipped this update"
+            yield _failure("loss scale", rank, step, "loss_scale", reason)
     if reference.dropouts is not None and candidate.dropouts is not None:
         ours, theirs = (
             [it for it in each if it.step <= last_step]

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from porter.compare.renames import NameMap, Rename, read_renames
+from porter.compare.renames import NameMap, read_renames
 from porter.dumps.names import clean
 from porter.errors import PorterError
 
@@ -59,23 +58,11 @@ def coarsest(*dtypes: str | None) -> str:
     return "bfloat16" if "bfloat16" in dtypes else "float16" if "float16" in dtypes else "float32"
 
 
-@dataclass(frozen=True, kw_only=True)
 class Criteria:
-    tolerance: Tolerance | None
-    """None leaves it to the dtypes."""
-    min_coverage: float
-    symmetric: bool = False
-    """Whether the candidate's tensors are expected in the reference too."""
-    overrides: tuple[tuple[str, Tolerance], ...] = ()
-    """Patterns of names, each with a tolerance of its own."""
-    renames: tuple[Rename, ...] = ()
-    kl: bool = False
-    jobs: int | None = None
-    scheduler: str | None = None
+    """The arguments of `porter.compare`, checked before any time is spent on them."""
 
-    @classmethod
-    def parse(
-        cls,
+    def __init__(
+        self,
         tolerance: float | str | None,
         min_coverage: float,
         *,
@@ -85,33 +72,28 @@ class Criteria:
         kl: bool = False,
         jobs: int | None = None,
         scheduler: str | None = None,
-    ) -> Criteria:
-        """Check what the user gave, before any time is spent on it."""
+    ) -> None:
         if not 0 <= min_coverage <= 1:
             raise PorterError(f"the minimum coverage is a share from 0 to 1, not {min_coverage}")
         if jobs is not None and jobs < 1:
             raise PorterError(f"'jobs' must be at least 1, not {jobs}")
         if scheduler is not None and not scheduler.strip():
             raise PorterError("the address of the scheduler is empty")
-        return cls(
-            kl=kl,
-            jobs=jobs,
-            scheduler=scheduler,
-            tolerance=None if tolerance is None else Tolerance.parse(tolerance),
-            min_coverage=min_coverage,
-            symmetric=symmetric,
-            overrides=tuple(
-                (pattern, Tolerance.parse(given, f"the tolerance for {pattern!r}"))
-                for pattern, given in (tolerances or {}).items()
-            ),
-            renames=() if name_map is None else read_renames(name_map),
-        )
+        self.tolerance = None if tolerance is None else Tolerance.parse(tolerance)
+        """None leaves it to the dtypes."""
+        self.min_coverage = min_coverage
+        self.symmetric = symmetric
+        """Whether the candidate's tensors are expected in the reference too."""
+        self._overrides = [
+            (clean(pattern), Tolerance.parse(given, f"the tolerance for {pattern!r}"))
+            for pattern, given in (tolerances or {}).items()
+        ]
+        self.renames = () if name_map is None else read_renames(name_map)
+        self.kl, self.jobs, self.scheduler = kl, jobs, scheduler
 
-    def override_for(self, name: str) -> tuple[str, Tolerance] | None:
-        """The entry that spells the name out, or else the first whose pattern fits."""
-        if not self.overrides:
-            return None
+    def override_for(self, name: str) -> Tolerance | None:
+        """That of the pattern that spells the name out, or else of the first that fits."""
         name = clean(name)
-        fitting = [entry for entry in self.overrides if clean(entry[0]) == name]
-        fitting += [entry for entry in self.overrides if fnmatchcase(name, clean(entry[0]))]
+        fitting = [own for pattern, own in self._overrides if pattern == name]
+        fitting += [own for pattern, own in self._overrides if fnmatchcase(name, pattern)]
         return fitting[0] if fitting else None

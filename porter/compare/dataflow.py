@@ -14,7 +14,7 @@ from porter.compare.examine import Evidence
 from porter.compare.kernel.derived import UpdateDifference, measure_unmasked, measure_update
 from porter.compare.metrics import Difference
 from porter.compare.ordering import layer_of, parameter_of, role_of
-from porter.dumps.model import Course, RankStep, Tensor
+from porter.dumps.model import Course, RankStep
 
 FORWARD = (None, "output", "loss")
 GIVEN = ("batch", "initial_weight")
@@ -27,7 +27,9 @@ class Node:
 
     def __init__(self, evidence: Evidence) -> None:
         self.evidence, self.difference = evidence, evidence.difference
-        self.sides: list[Tensor] = evidence.pair.sides
+        self.pair, self.sides, self.arrays = evidence.pair, evidence.pair.sides, evidence.arrays
+        self.files = [file for file in (evidence.reference, evidence.candidate) if file]
+        self.shape = self.files[0].shape or ()
         self.name, self.role = self.sides[0].key.name, role_of(evidence.pair)
         self.step = self.sides[0].key.place.step or 0
         is_of_weight = self.role not in (*FORWARD, "batch")
@@ -39,11 +41,6 @@ class Node:
         self.before: Node | None = None
         """For a weight, its latest earlier value."""
         self.gradient: Node | None = None
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        file = self.evidence.reference or self.evidence.candidate
-        return (file and file.shape) or ()
 
     @property
     def is_matrix(self) -> bool:
@@ -58,8 +55,7 @@ class Node:
     @cached_property
     def half(self) -> str:
         """The coarsest type that either side is stored or computed in."""
-        files = filter(None, (self.evidence.reference, self.evidence.candidate))
-        return coarsest(*(file.dtype for file in files), *(side.half for side in self.sides))
+        return coarsest(*(it.dtype for it in self.files), *(side.half for side in self.sides))
 
     @property
     def span(self) -> int:
@@ -70,7 +66,7 @@ class Node:
     @cached_property
     def update(self) -> UpdateDifference | None:
         """Of a weight. With no earlier value, a vector may be all update, as a bias is."""
-        arrays, before, gradient = self.evidence.arrays, self.before, self.gradient
+        arrays, before, gradient = self.arrays, self.before, self.gradient
         if not (arrays and self.role in WEIGHTS and self.is_measured):
             return None
         if not (before or (gradient and not self.is_matrix)):
@@ -85,16 +81,14 @@ class Node:
         self, gradient: Node | None = None, last_bits: float = 0.0
     ) -> UpdateDifference:
         """By default the whole difference of the updates, with nothing explained away."""
-        after, before, derived = (
-            it.evidence.arrays if it else None for it in (self, self.before, gradient)
-        )
+        after, before, derived = (it.arrays if it else None for it in (self, self.before, gradient))
         assert after
         return measure_update(after, before, derived, last_bits, self.span)
 
     @cached_property
     def judged(self) -> Difference | None:
         """The difference that counts: that of the update, of the unmasked values, or of all."""
-        whole, arrays = self.difference, self.evidence.arrays
+        whole, arrays = self.difference, self.arrays
         if self.update:
             return self.update.difference
         if not (whole and arrays and self.is_measured and whole.differing):
@@ -111,7 +105,7 @@ class Node:
         """A relative error, where only what is not a number counts as infinite."""
         difference = self.judged
         if difference is None:
-            return 1.0 if self.evidence.pair.complete else 0.0
+            return 1.0 if self.pair.complete else 0.0
         if difference.is_unbounded:
             return math.inf
         if difference.discrete or not difference.reference.rms:
@@ -146,7 +140,7 @@ def connect(
     steps: dict[RankStep, StepGraph] = {}
     for node in nodes:
         place = node.sides[0].key.place
-        (steps.get(place) or steps.setdefault(place, StepGraph(place))).nodes.append(node)
+        steps.setdefault(place, StepGraph(place)).nodes.append(node)
     ranks: dict[int, list[StepGraph]] = defaultdict(list)
     histories: dict[int, dict[object, list[Node]]] = defaultdict(lambda: defaultdict(list))
     parameters = {node.parameter for node in nodes if node.parameter}
@@ -166,12 +160,12 @@ def _link_inputs(step: StepGraph, parameters: set[str]) -> None:
     weights = {
         (number, side.key.name): node.parameter
         for node in step.having(*WEIGHTS)
-        for number, side in enumerate(node.evidence.pair)
+        for number, side in enumerate(node.pair)
         if side
     }
     layers: dict[str, list[Node]] = defaultdict(list)
     for node in step.nodes:
-        for number, side in enumerate(node.evidence.pair):
+        for number, side in enumerate(node.pair):
             if side is None:
                 continue
             found = [named.get((number, name), []) for name in side.inputs]

@@ -10,7 +10,7 @@ from contextlib import suppress
 import numpy as np
 
 from porter.compare.attributes import changes
-from porter.compare.criteria import FEW, GROWTH, MARGIN, PRESETS, ROUNDING
+from porter.compare.criteria import FEW, GROWTH, MARGIN, ROUNDING
 from porter.compare.dataflow import FORWARD, GIVEN, WEIGHTS, Node, StepGraph
 from porter.compare.judge import Ruling
 from porter.compare.metrics import Difference, unravel
@@ -77,7 +77,7 @@ def kind_of(node: Node, ruling: Ruling, origin: Origin | None, *, is_first: bool
         return kind
     if ruling.kind or ruling.by_attribute or node.role in GIVEN or not node.error:
         return ruling.kind or kind
-    if ruling.is_noise or _is_last_bits(node):
+    if ruling.is_noise or (node.is_measured and _is_last_bits(node)):
         return "noise"
     if (
         node.role == "output"
@@ -89,9 +89,7 @@ def kind_of(node: Node, ruling: Ruling, origin: Origin | None, *, is_first: bool
 
 
 def _is_last_bits(node: Node) -> bool:
-    if not (node.is_measured and node.evidence.arrays):
-        return False
-    unit = max(ROUNDING.get(array.dtype, 0.0) for array in node.evidence.arrays)
+    unit = max(ROUNDING.get(file.dtype or "", 0.0) for file in node.files)
     is_weight = node.role in WEIGHTS and not node.update  # A real fault in it is little more.
     return node.error <= (unit / GROWTH if is_weight else unit * GROWTH)
 
@@ -99,10 +97,10 @@ def _is_last_bits(node: Node) -> bool:
 def _is_masked(node: Node) -> bool:
     """Whether the sides differ only where just one is zero: dropout inside some other layer."""
     dropped = revived = False
-    if not (node.is_measured and node.evidence.arrays):
+    if not (node.is_measured and node.arrays):
         return False
     with suppress(UnreadableError):
-        for left, right in zip(*(array.blocks() for array in node.evidence.arrays), strict=True):
+        for left, right in zip(*(array.blocks() for array in node.arrays), strict=True):
             if np.any((left != right) & (left != 0) & (right != 0)):
                 return False
             dropped |= bool(np.any((left != 0) & (right == 0)))
@@ -112,8 +110,8 @@ def _is_masked(node: Node) -> bool:
 
 def cause_of(node: Node, reason: str | None) -> tuple[str | None, Source | None]:
     """What the difference is, where that is plain, and the line of a setting that differs."""
-    changed = list(changes(node.evidence.pair, PRESETS["float32"]))
-    reference, candidate = node.evidence.pair
+    changed = list(changes(node.pair))
+    reference, candidate = node.pair
     found = [text for text in map(str, changed) if text != reason]
     if reference and candidate and reference.op and candidate.op and reference.op != candidate.op:
         found.insert(0, f"the candidate has {candidate.op}, and the reference {reference.op}")
@@ -173,7 +171,7 @@ def way_to(node: Node, step: StepGraph) -> tuple[tuple[str, ...], tuple[Op, ...]
         return (), ()
     earlier = step.nodes[: step.nodes.index(node)]
     roles = (*FORWARD, "batch") if node.role == "output" else ("loss", "gradient")
-    known = [it for it in earlier if it.role in roles and it.evidence.pair.complete]
+    known = [it for it in earlier if it.role in roles and it.pair.complete]
     if node.role == "gradient":  # Those of its own layer were computed beside it.
         known = [
             it for it in known if it.role == "loss" or it.sides[-1].source != node.sides[-1].source
@@ -192,7 +190,7 @@ def _through_unpaired(node: Node) -> tuple[list[Node], list[Op]]:
             ops[Op(op=side.op or current.name, source=side.source)] = None
         ops.update((op, None) for op, _ in reversed(side.between or ()))
         for it in current.inputs:
-            if it.evidence.pair.complete:
+            if it.pair.complete:
                 inputs[it] = None
             elif it not in seen:
                 seen.add(it)

@@ -16,17 +16,16 @@ from porter.compare.judge import Ruling
 from porter.compare.noise import is_skipped
 from porter.compare.ordering import in_execution_order
 from porter.compare.pairing import Pairing, pair_up
-from porter.compare.portability import check_same_backend, check_same_mode, live_in
 from porter.compare.reports.wording import label, name_steps
 from porter.compare.results import Comparison, TensorResult
 from porter.compare.step_matching import place_of
 from porter.compare.verdict import Verdict, decide
-from porter.dumps.model import Dump, RankStep
+from porter.dumps.model import Dump, RankStep, distinct_ops
+from porter.errors import PorterError
 
 
 def compare_dumps(reference: Dump, candidate: Dump, criteria: Criteria) -> Comparison:
-    check_same_mode(reference, candidate)
-    check_same_backend(reference, candidate)
+    _check_comparable(reference, candidate)
     courses = course.pair_courses(reference, candidate)
     dumps = [course.up_to_the_first_end(dump, courses) for dump in (reference, candidate)]
     pairing = pair_up(dumps[0], dumps[1], criteria.renames)
@@ -38,26 +37,26 @@ def compare_dumps(reference: Dump, candidate: Dump, criteria: Criteria) -> Compa
     steps = [step for rank in ranks for step in rank]
     verdict, coverage = decide(nodes, ranks, criteria), Coverage(pairing, pairs, criteria)
     outer = place_of(reference)
-    results = {
-        node: _result(node, verdict.rulings.get(node) or coverage.rule(node.evidence.pair), outer)
-        for node in nodes
-    }
-    _diagnose(results, verdict, steps)
-    compared = {it.step for it in nodes if it.evidence.pair.complete and it.role != "final_weight"}
+    results = {}
+    for node in nodes:
+        result = _result(node, verdict.rulings.get(node) or coverage.rule(node.pair), outer)
+        has_failed = node.pair.complete and result.status == "fail"
+        results[node] = _diagnosed(result, node, verdict, steps) if has_failed else result
+    compared = {it.step for it in nodes if it.pair.complete and it.role != "final_weight"}
     tolerance = criteria.tolerance or Tolerance(PRESETS[verdict.precision], verdict.precision)
     onset = None if criteria.tolerance else verdict.onset
     tensors = course.with_failures([results[it] for it in _headline_first(nodes, verdict)], courses)
     fails_anyway = any(
         it.status == "fail" and not (it.reference and it.candidate) for it in tensors
     )
-    dumps = [pairing.reference, pairing.candidate]
+    holding_nans = (results[it] for it in nodes if it.difference and it.difference.has_nans)
     return Comparison(
         tensors=tuple(tensors),
         tolerance=tolerance.value,
         preset=tolerance.preset,
         suggested_tolerance=None if fails_anyway else verdict.suggestion,
         coverage=coverage.share,
-        first_nan=next((results[it] for it in nodes if _holds_nan(it, results[it])), None),
+        first_nan=next((it for it in holding_nans if it.status == "fail"), None),
         first_rounding=results[onset.node] if onset else None,
         rounding=onset.precision if onset else None,
         extent=course.extent(courses, compared, {it.number for it in steps if is_skipped(it)})
@@ -65,9 +64,26 @@ def compare_dumps(reference: Dump, candidate: Dump, criteria: Criteria) -> Compa
         else None,
         warnings=tuple(dict.fromkeys(_warnings(pairing, results, verdict, criteria))),
         portable=bool(reference.portable or candidate.portable),
-        live_random_ops=live_in(reference, candidate),
-        notes=tuple(dict.fromkeys(note for dump in dumps for note in dump.notes)),
+        # The candidate's script is the one to mend, so its paths are preferred.
+        live_random_ops=distinct_ops((*candidate.live_random_ops, *reference.live_random_ops)),
+        notes=tuple(dict.fromkeys(pairing.reference.notes + pairing.candidate.notes)),
     )
+
+
+def _check_comparable(reference: Dump, candidate: Dump) -> None:
+    if {reference.portable, candidate.portable} == {True, False}:
+        portable, plain = (reference, candidate) if reference.portable else (candidate, reference)
+        raise PorterError(
+            f"{portable.path} was recorded with --portable and {plain.path} without it, so they "
+            "cannot match: record both with --portable, or neither"
+        )
+    if reference.backend != candidate.backend:  # A verdict may not leave out a vendor's dumps.
+        having, other = (candidate, reference) if candidate.backend else (reference, candidate)
+        raise PorterError(
+            f"{having.path} holds files of the {having.backend} back end, and {other.path} has "
+            "none to compare them with: record both with one --backend, or give `porter compare` "
+            f"the folder rank_N/{having.backend} itself"
+        )
 
 
 def _headline_first(nodes: Sequence[Node], verdict: Verdict) -> list[Node]:
@@ -105,31 +121,21 @@ def _result(node: Node, ruling: Ruling, outer: RankStep) -> TensorResult:
     )
 
 
-def _diagnose(
-    results: dict[Node, TensorResult], verdict: Verdict, steps: Sequence[StepGraph]
-) -> None:
-    for node, ruling in verdict.rulings.items():
-        if ruling.status != "fail":
-            continue
-        origin, is_first, result = verdict.origins.get(node), node is verdict.first, results[node]
-        cause, line = cause_of(node, ruling.reason)
-        if verdict.resembles and node is verdict.resembles.node:
-            half = verdict.resembles.precision
-            cause = (
-                f"rounding to {half} would look like this, and porter cannot tell it from a fault"
-            )
-        result = replace(
-            result,
-            origin=origin,
-            cause=cause,
-            kind=kind_of(node, ruling, origin, is_first=is_first),
-        )
-        if is_first and origin == "added" and (line is None or line != result.source):
-            after, between = way_to(node, next(step for step in steps if node in step.nodes))
-            result = replace(result, after=after, between=between)
-        if line and line != result.source:
-            result = replace(result, source=line, stack=())
-        results[node] = result
+def _diagnosed(
+    result: TensorResult, node: Node, verdict: Verdict, steps: Sequence[StepGraph]
+) -> TensorResult:
+    origin, is_first = verdict.origins.get(node), node is verdict.first
+    kind = kind_of(node, verdict.rulings[node], origin, is_first=is_first)
+    cause, line = cause_of(node, result.reason)
+    if verdict.resembles and node is verdict.resembles.node:
+        half = verdict.resembles.precision
+        cause = f"rounding to {half} would look like this, and porter cannot tell it from a fault"
+    if is_first and origin == "added" and (line is None or line != result.source):
+        after, between = way_to(node, next(step for step in steps if node in step.nodes))
+        result = replace(result, after=after, between=between)
+    if line and line != result.source:
+        result = replace(result, source=line, stack=())
+    return replace(result, origin=origin, cause=cause, kind=kind)
 
 
 def _overlooked(evidence: Evidence, *, passes: bool) -> Iterator[str]:
@@ -139,17 +145,11 @@ def _overlooked(evidence: Evidence, *, passes: bool) -> Iterator[str]:
     ours, theirs = (side.key for side in evidence.pair.sides)
     if (ours.name, ours.output) != (theirs.name, theirs.output):
         yield f"paired with {evidence.pair.sides[1].name}:{theirs.output}"
-    yield from (
-        str(it) for it in changes(evidence.pair, PRESETS["float32"]) if passes and it.is_binding
-    )
+    yield from (str(it) for it in changes(evidence.pair) if passes and it.is_binding)
     if evidence.difference and reference.shape != candidate.shape:
         yield f"compared by value: shape {candidate.shape}, but {reference.shape} in the reference"
     if evidence.difference and reference.dtype != candidate.dtype:
         yield f"compared by value: type {candidate.dtype}, but {reference.dtype} in the reference"
-
-
-def _holds_nan(node: Node, result: TensorResult) -> bool:
-    return bool(node.difference and node.difference.has_nans and result.status == "fail")
 
 
 def _warnings(
@@ -177,7 +177,7 @@ def _warnings(
             f"the error leaps to {leap.error:.2g} at {label(results[leap])}. The tolerance allows "
             "that, but only a run in float32 can show that it is rounding"
         )
-    weights = [it for it in results if it.role in WEIGHTS and it.evidence.pair.complete]
+    weights = [it for it in results if it.role in WEIGHTS and it.pair.complete]
     if any(it.error for it in weights) and not any(it.before for it in weights):
         yield (
             "no weight was dumped twice, so weights were judged by their size and not by their "

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+import logging
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from itertools import chain
 
 from porter.compare import scheduling
 from porter.compare.kernel.arrays import measure
@@ -14,13 +15,15 @@ from porter.compare.kernel.divergence import kl_divergence
 from porter.compare.kernel.parts import Part, split
 from porter.compare.metrics import Difference
 from porter.compare.pairing import Pair
-from porter.compare.progress import log_progress
 from porter.compare.results import Metrics, TensorFile
-from porter.dumps.loading import open_array, reconcile
+from porter.dumps.loading import readings, reconcile
 from porter.dumps.model import Tensor
 from porter.dumps.npy import StoredArray, UnreadableError
 from porter.errors import PorterError
 from porter.processes import available_cores
+
+progress = logging.getLogger("porter.compare.progress")
+"""Tells how many bytes have been compared. The command draws its bar from this."""
 
 Outcome = Difference | UnreadableError
 
@@ -31,7 +34,7 @@ COST_PER_WORKER = 256 << 20
 """With less than this to do, a worker saves too little time to be worth starting."""
 
 
-@dataclass(kw_only=True)
+@dataclass
 class Evidence:
     """What the files of a pair hold. A complete pair has a `difference` or an `obstacle`."""
 
@@ -42,14 +45,22 @@ class Evidence:
     obstacle: str | None = None
     """Why the values could not be compared."""
     difference: Difference | None = None
-    metrics: Metrics | None = None
 
+    @property
+    def metrics(self) -> Metrics | None:
+        it, arrays = self.difference, self.arrays
+        return it.metrics(arrays[0].shape) if it and arrays else None
 
-class _Task(NamedTuple):
-    evidence: Evidence
-    part: Part
-    size: int
-    """In bytes, of both sides."""
+    def take(self, outcome: Outcome) -> None:
+        """Add what was found in the next part."""
+        if self.obstacle:
+            return
+        if isinstance(outcome, UnreadableError):
+            self.obstacle, self.difference = f"cannot read {outcome}", None
+        elif self.difference is None:
+            self.difference = outcome
+        else:
+            self.difference.add(outcome)
 
 
 def examine_all(
@@ -61,63 +72,62 @@ def examine_all(
 ) -> list[Evidence]:
     """The evidence on each pair, in order."""
     opened = [_open(pair) for pair in pairs]
-    tasks = [_Task(evidence, part, _size(part)) for evidence, parts in opened for part in parts]
-    batches = list(_batched(tasks))
-    parts = [[task.part for task in batch] for batch in batches]
-    done, total = 0, sum(task.size for task in tasks)
+    tasks = [(it, part) for it in opened if it.arrays for part in split(*it.arrays)]
+    done, total = 0, sum(_size(part) for _, part in tasks)
     work = partial(_measure_all, kl=kl)
-    if scheduler is not None:
-        results = _on_cluster(work, parts, scheduler)
+    if scheduler:
+        batches = list(_batched([_with_absolute_paths(part) for _, part in tasks]))
+        results = scheduling.run_on_cluster(work, batches, scheduler)
     else:
+        batches = list(_batched([part for _, part in tasks]))
         worthwhile = (total + COST_OF_A_PAIR * len(tasks)) // COST_PER_WORKER
-        results = scheduling.run_here(work, parts, jobs or min(available_cores(), worthwhile))
+        results = scheduling.run_here(work, batches, jobs or min(available_cores(), worthwhile))
     with closing(results):
-        for batch, outcomes in zip(batches, results, strict=True):
-            for task, outcome in zip(batch, outcomes, strict=True):
-                _take(task, outcome)
-                done += task.size
-            log_progress(done, total)
-    return [evidence for evidence, _ in opened]
+        for (evidence, part), outcome in zip(tasks, chain.from_iterable(results), strict=True):
+            if scheduler and isinstance(outcome, UnreadableError):
+                outcome = _confirmed(outcome, part)
+            evidence.take(outcome)
+            done += _size(part)
+            progress.debug("Comparing", extra={"progress": (done, total)})
+    return opened
 
 
-def _open(pair: Pair) -> tuple[Evidence, list[Part]]:
-    """What the headers tell, and the work that is left."""
-    reference, candidate = _try_open(pair.reference), _try_open(pair.candidate)
-    if isinstance(reference, StoredArray) and isinstance(candidate, StoredArray):
-        reference, candidate = reconcile(pair.sides, (reference, candidate))
-    evidence = Evidence(
-        pair=pair,
-        reference=_describe(pair.reference, reference),
-        candidate=_describe(pair.candidate, candidate),
-    )
-    if reference is None or candidate is None:
-        return evidence, []
-    if isinstance(reference, UnreadableError):
-        evidence.obstacle = f"cannot read {reference}"
-    elif isinstance(candidate, UnreadableError):
-        evidence.obstacle = f"cannot read {candidate}"
-    elif _squeezed(reference.shape) != _squeezed(candidate.shape):
-        evidence.obstacle = f"shape {candidate.shape}, but {reference.shape} in the reference"
-    elif reference.holds_text != candidate.holds_text:
-        evidence.obstacle = f"type {candidate.dtype}, but {reference.dtype} in the reference"
+def _open(pair: Pair) -> Evidence:
+    """What the headers tell."""
+    opened: list[list[StoredArray]] = [[], []]
+    obstacle = None
+    for side, tensor in enumerate(pair):
+        try:
+            opened[side] = readings(tensor) if tensor else []
+        except UnreadableError as error:
+            obstacle = obstacle or f"cannot read {error}"
+    likeliest = (each[0] if each else None for each in opened)
+    y, x = reconcile(pair.sides, opened) if all(opened) else likeliest
+    evidence = Evidence(pair, _describe(pair.reference, y), _describe(pair.candidate, x))
+    if y is None or x is None:
+        evidence.obstacle = obstacle
+    elif _squeezed(y.shape) != _squeezed(x.shape):
+        evidence.obstacle = f"shape {x.shape}, but {y.shape} in the reference"
+    elif y.holds_text != x.holds_text:
+        evidence.obstacle = f"type {x.dtype}, but {y.dtype} in the reference"
     else:
-        evidence.arrays = reference, candidate
-        return evidence, split(reference, candidate)
-    return evidence, []
+        evidence.arrays = y, x
+    return evidence
 
 
 def _size(part: Part) -> int:
+    """In bytes, of both sides."""
     reference, candidate, _, parts = part
     return reference.size * (reference.storage.itemsize + candidate.storage.itemsize) // parts
 
 
-def _batched(tasks: Sequence[_Task]) -> Iterator[Sequence[_Task]]:
-    """Small tasks travel together."""
+def _batched(parts: list[Part]) -> Iterator[list[Part]]:
+    """Small parts travel together."""
     start = cost = 0
-    for end, task in enumerate(tasks, 1):
-        cost += task.size + COST_OF_A_PAIR
-        if cost >= COST_OF_A_BATCH or end == len(tasks):
-            yield tasks[start:end]
+    for end, part in enumerate(parts, 1):
+        cost += _size(part) + COST_OF_A_PAIR
+        if cost >= COST_OF_A_BATCH or end == len(parts):
+            yield parts[start:end]
             start, cost = end, 0
 
 
@@ -134,22 +144,16 @@ def _measure_all(parts: list[Part], kl: bool) -> list[Outcome]:
     return outcomes
 
 
-def _on_cluster(
-    work: Callable[[list[Part]], list[Outcome]], batches: list[list[Part]], address: str
-) -> Generator[list[Outcome], None, None]:
+def _confirmed(error: UnreadableError, part: Part) -> UnreadableError:
     """A file that only a worker cannot read is a fault of the cluster, and not of the dump."""
-    portable = [[_with_absolute_paths(part) for part in batch] for batch in batches]
-    with closing(scheduling.run_on_cluster(work, portable, address)) as results:
-        for batch, outcomes in zip(batches, results, strict=True):
-            for index, (part, outcome) in enumerate(zip(batch, outcomes, strict=True)):
-                if isinstance(outcome, UnreadableError):
-                    [outcomes[index]] = work([part])
-                    if isinstance(outcomes[index], Difference):
-                        raise PorterError(
-                            f"a Dask worker cannot read {outcome}. "
-                            "Every worker needs the dumps, under the same paths as here"
-                        )
-            yield outcomes
+    try:
+        measure(part)
+    except UnreadableError as own:
+        return own
+    raise PorterError(
+        f"a Dask worker cannot read {error}. "
+        "Every worker needs the dumps, under the same paths as here"
+    )
 
 
 def _with_absolute_paths(part: Part) -> Part:
@@ -159,36 +163,9 @@ def _with_absolute_paths(part: Part) -> Part:
     return part._replace(reference=reference, candidate=candidate)
 
 
-def _take(task: _Task, outcome: Outcome) -> None:
-    evidence, part, _ = task
-    if evidence.obstacle:
-        return
-    if isinstance(outcome, UnreadableError):
-        evidence.obstacle, evidence.difference = f"cannot read {outcome}", None
-        return
-    if evidence.difference is None:
-        evidence.difference = outcome
-    else:
-        evidence.difference.add(outcome)
-    if part.number == part.parts - 1:
-        evidence.metrics = evidence.difference.metrics(part.reference.shape)
-
-
-def _try_open(tensor: Tensor | None) -> StoredArray | UnreadableError | None:
-    try:
-        return open_array(tensor) if tensor else None
-    except UnreadableError as error:
-        return error
-
-
-def _describe(
-    tensor: Tensor | None, array: StoredArray | UnreadableError | None
-) -> TensorFile | None:
-    if tensor is None:
-        return None
-    if isinstance(array, StoredArray):
-        return TensorFile(path=str(tensor.path), dtype=array.dtype, shape=array.shape)
-    return TensorFile(path=str(tensor.path), dtype=None, shape=None)
+def _describe(tensor: Tensor | None, array: StoredArray | None) -> TensorFile | None:
+    dtype, shape = (array.dtype, array.shape) if array else (None, None)
+    return TensorFile(path=str(tensor.path), dtype=dtype, shape=shape) if tensor else None
 
 
 def _squeezed(shape: tuple[int, ...]) -> list[int]:

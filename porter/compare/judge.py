@@ -47,7 +47,7 @@ def judge(
     for step in steps:
         rounding.begin(step)
         for node in step.nodes:
-            if node.evidence.pair.complete:
+            if node.pair.complete:
                 ruling = _rule(node, precisions[node], noise.get(node), rounding, criteria)
                 rulings[node] = ruling._replace(is_noise=True) if node in noise else ruling
                 has_failed = ruling.status == "fail"
@@ -59,7 +59,7 @@ def _rule(
     node: Node, precision: str, noise: str | None, rounding: Rounding, criteria: Criteria
 ) -> Ruling:
     whole, override = node.difference, criteria.override_for(node.name)
-    asked = override[1] if override else criteria.tolerance
+    asked = override or criteria.tolerance
     if whole is None:
         return Ruling("fail", node.evidence.obstacle)
     if whole.is_unbounded:
@@ -81,7 +81,7 @@ def _by_error(node: Node, asked: Tolerance | None, precision: str, rounding: Rou
     it = node.judged
     assert it
     plain, preset = asked or (PRESETS[precision], precision)
-    changed = changes(node.evidence.pair, PRESETS["float32"] if preset else plain)
+    changed = changes(node.pair, PRESETS["float32"] if preset else plain)
     binding = [change for change in changed if change.is_binding]
     expected = (
         rounding.expected(node, precision) if preset == precision else rounding.explained(node)

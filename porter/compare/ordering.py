@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterator
-from dataclasses import replace
 
 from porter.compare.pairing import Pair, Pairing
-from porter.dumps.model import RankStep, Tensor
+from porter.dumps.model import RankStep
 
 ROLES = re.compile(
     r"(?P<batch>(inputs?|labels?|batch_(x|y|sample_weight)(_.+)?)$)"
@@ -92,11 +91,7 @@ def _with_role(pair: Pair) -> Pair:
     match = ROLES.match(pair.key.name)
     if not match or pair.key.direction == "input":
         return pair
-
-    def given(tensor: Tensor | None) -> Tensor | None:
-        return tensor and replace(tensor, role=match.lastgroup)
-
-    return Pair(given(pair.reference), given(pair.candidate))
+    return Pair(*(it._replace(role=match.lastgroup) if it else None for it in pair))
 
 
 def _rearranged(pairs: list[Pair], ordered: bool) -> list[Pair]:
@@ -118,7 +113,7 @@ def _rearranged(pairs: list[Pair], ordered: bool) -> list[Pair]:
     layers = {pair.key.name: at for at, pair in enumerate(pairs) if role_of(pair) is None}
     weights = {parameter_of(pair): at for at, pair in enumerate(pairs) if role_of(pair) == "weight"}
     for indices in slots.values():
-        backward = list(_backward([pairs[index] for index in indices], layers, weights))
+        backward = _backward([pairs[index] for index in indices], layers, weights)
         for index, pair in zip(indices, backward, strict=True):
             pairs[index] = pair
     return pairs

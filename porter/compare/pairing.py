@@ -148,16 +148,16 @@ def _pair_alike(
     pairing: Pairing, left: dict[Key, Tensor], right: dict[Key, Tensor], form: Callable[[str], str]
 ) -> None:
     """Pair the names that have one form, where only one name on each side has it."""
-    groups: dict[Key, tuple[list[Key], list[Key]]] = defaultdict(lambda: ([], []))
-    for side, keys in enumerate((left, right)):
-        for key in keys:
-            groups[key._replace(name=form(key.name))][side].append(key)
-    for ours, theirs in groups.values():
-        if len(ours) == len(theirs) == 1 and ours[0] not in pairing.doubts:
-            pairing.pairs.append(Pair(left.pop(ours[0]), right.pop(theirs[0])))
-        elif ours and theirs:
+
+    def formed(tensor: Tensor) -> Key:
+        return tensor.key._replace(name=form(tensor.key.name))
+
+    for ours, theirs in alignment.grouped(left.values(), right.values(), formed, formed):
+        if len(ours) == len(theirs) == 1 and ours[0].key not in pairing.doubts:
+            pairing.pairs.append(Pair(left.pop(ours[0].key), right.pop(theirs[0].key)))
+        else:
             doubt = f"ambiguous: {_either(ours)} could be {_either(theirs)}; give a --map"
-            pairing.doubts.update(dict.fromkeys((*ours, *theirs), doubt))
+            pairing.doubts.update((tensor.key, doubt) for tensor in (*ours, *theirs))
 
 
 def _spelling(name: str) -> str:
@@ -168,7 +168,7 @@ def _spelling(name: str) -> str:
 
 def _cut_like(dump: Dump) -> Callable[[str], str]:
     """A tool that cuts names does so at one width, which is then that of its longest."""
-    width = max(len(tensor.key.name) for tensor in dump.tensors) if dump.tensors else 0
+    width = max((len(tensor.key.name) for tensor in dump.tensors), default=0)
 
     def cut(name: str) -> str:
         name = re.sub(r"\W", "_", name)
@@ -185,8 +185,6 @@ def _uneven_repeats(pairing: Pairing) -> Iterator[str]:
         )
         for dump in (pairing.reference, pairing.candidate)
     )
-    if not left and not right:
-        return
     for first, second in pairing.pairs:
         if first and second and not first.key.occurrence and left[first.key] != right[second.key]:
             yield (
@@ -195,8 +193,8 @@ def _uneven_repeats(pairing: Pairing) -> Iterator[str]:
             )
 
 
-def _either(keys: Iterable[Key]) -> str:
-    names = [key.name for key in keys]
+def _either(tensors: Iterable[Tensor]) -> str:
+    names = [tensor.key.name for tensor in tensors]
     return " or ".join(names[:3]) + (f" or {len(names) - 3:,} more" if names[3:] else "")
 
 

@@ -62,26 +62,21 @@ def spread(ranks: Sequence[Sequence[StepGraph]]) -> tuple[dict[Node, str], Onset
             onsets += (sources or halves)[:1]
             so_far, rounded = of_weights, set(sources)
             for node in step.nodes:
+                own = coarsest(of_weights, node.half if node in rounded else None)
                 if node.role == "batch":  # The model may have made it, as a GAN's generator does.
                     precisions[node] = whole if node.error else "float32"
                 elif node.role in GIVEN:
-                    precisions[node] = coarsest(of_weights, node.half if node in rounded else None)
-                    of_weights = so_far = precisions[node]
+                    precisions[node] = of_weights = so_far = own
                 elif node.role in FORWARD:
-                    given = (
-                        [precisions[it] for it in node.inputs] if node.knows_inputs else [so_far]
-                    )
-                    precisions[node] = coarsest(
-                        of_weights, node.half if node in rounded else None, *given
-                    )
+                    given = (precisions[it] for it in node.inputs)
+                    precisions[node] = coarsest(own, *(given if node.knows_inputs else [so_far]))
                     so_far = coarsest(so_far, precisions[node])
                 else:
                     precisions[node] = whole
             of_weights = whole
     if not onsets or coarsest(*precisions.values()) == "float32":
         return precisions, None
-    files = (onsets[0].evidence.reference, onsets[0].evidence.candidate)
-    is_hidden = coarsest(*(file.dtype for file in files if file)) == "float32"
+    is_hidden = coarsest(*(file.dtype for file in onsets[0].files)) == "float32"
     return precisions, Onset(onsets[0], onsets[0].half, is_hidden)
 
 
@@ -110,14 +105,10 @@ def undeclared_onset(node: Node, step: StepGraph) -> Onset | None:
 
     An NPU may multiply in float16 inside float32 tensors, but then it does so in every matmul.
     """
-    it, arrays = node.judged, node.evidence.arrays
+    it, arrays = node.judged, node.arrays
     if not (it and arrays and node.is_measured and node.role in (*FORWARD, "batch")):
         return None
-    if (
-        is_factor(it)
-        or it.differing * MARGIN < it.size
-        or any(changes(node.evidence.pair, PRESETS["float32"]))
-    ):
+    if is_factor(it) or it.differing * MARGIN < it.size or any(changes(node.pair)):
         return None
     with suppress(UnreadableError), np.errstate(all="ignore"):
         y, x = (next(array.blocks()).real.astype(np.float32) for array in arrays)
@@ -140,7 +131,7 @@ def undeclared_onset(node: Node, step: StepGraph) -> Onset | None:
 
 def shows_a_flip(step: StepGraph) -> bool:
     """Whether an output is zero in one run only, as where rounding has flipped a ReLU."""
-    pairs = (node.evidence.arrays for node in step.having(*FORWARD) if node.is_measured)
+    pairs = (node.arrays for node in step.having(*FORWARD) if node.is_measured)
     with suppress(UnreadableError):
         for reference, candidate in filter(None, pairs):
             blocks = zip(reference.blocks(), candidate.blocks(), strict=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Literal
 
 from porter.dumps.model import Direction, Op, RandomOp, Source
@@ -62,6 +62,9 @@ class Metrics:
     candidate_infs: int
     kl: float | None = None
     """The Kullback-Leibler divergence of x from y, if it was asked for."""
+
+
+METRIC_NAMES = tuple(field.name for field in fields(Metrics))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,7 +21,7 @@ def line_up(reference: Dump, candidate: Dump) -> tuple[Dump, Dump]:
     ranks = [{tensor.key.place.rank for tensor in dump.tensors} for dump in (reference, candidate)]
     if len(ranks[0]) == len(ranks[1]) == 1 and ranks[0] != ranks[1]:
         (rank,), (other,) = ranks
-        moved = tuple(_at(t, t.key.place._replace(rank=rank)) for t in candidate.tensors)
+        moved = tuple(t.moved(t.key.place._replace(rank=rank)) for t in candidate.tensors)
         note = f"the candidate's only rank, {other}, was compared with the reference's, {rank}"
         candidate = replace(candidate, tensors=moved, notes=(*candidate.notes, note))
     if _steps(reference) and not _steps(candidate):
@@ -35,10 +35,6 @@ def _steps(dump: Dump) -> list[int]:
     return sorted({step for tensor in dump.tensors if (step := tensor.key.place.step) is not None})
 
 
-def _at(tensor: Tensor, place: RankStep) -> Tensor:
-    return replace(tensor, key=tensor.key._replace(place=place))
-
-
 def _give_steps(flat: Dump, stepped: Dump) -> tuple[Dump, Dump]:
     steps, named = _steps(stepped), place_of(flat).step
     if named in steps and len(steps) > 1:
@@ -49,7 +45,7 @@ def _give_steps(flat: Dump, stepped: Dump) -> tuple[Dump, Dump]:
     loose = {tensor.key for tensor in stepped.tensors if tensor.key.place.step is None}
     if len(steps) == 1:
         tensors = [
-            t if t.key in loose else _at(t, t.key.place._replace(step=steps[0]))
+            t if t.key in loose else t.moved(t.key.place._replace(step=steps[0]))
             for t in flat.tensors
         ]
     else:
@@ -78,5 +74,5 @@ def _dealt_out(flat: Dump, stepped: Dump) -> list[Tensor]:
     for tensor in flat.tensors:
         if identity(tensor) in shared:
             place = places[identity(tensor)][tensor.key.occurrence]
-            tensors.append(replace(tensor, key=tensor.key._replace(place=place, occurrence=0)))
+            tensors.append(tensor._replace(key=tensor.key._replace(place=place, occurrence=0)))
     return [*numbered(tensors), *(t for t in flat.tensors if identity(t) not in shared)]

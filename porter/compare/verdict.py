@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from copy import copy
 
 from porter.compare.attributes import changes
 from porter.compare.criteria import MARGIN, PRESETS, Criteria, coarsest
@@ -67,11 +67,12 @@ class Verdict:
 
 def decide(nodes: Sequence[Node], ranks: Ranks, criteria: Criteria) -> Verdict:
     precisions, onset = spread(ranks)
-    asked, by_types = criteria.tolerance, replace(criteria, tolerance=None)
+    asked, by_types = criteria.tolerance, copy(criteria)
+    by_types.tolerance = None
     verdict = Verdict(nodes, ranks, precisions, onset, criteria)
     if verdict.first is None:
         return verdict
-    is_same_program = not any(any(changes(it.evidence.pair, PRESETS["float32"])) for it in nodes)
+    is_same_program = not any(any(changes(it.pair)) for it in nodes)
     natural = Verdict(nodes, ranks, precisions, onset, by_types) if asked else verdict
     if natural.first is None:
         verdict.suggestion = natural.precision if is_same_program and not natural.leaps else None

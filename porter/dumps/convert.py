@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib import format as npy_format
 
-from porter.dumps.device import open_raw
 from porter.dumps.layouts import open_dump
+from porter.dumps.loading import readings
 from porter.dumps.model import Tensor
 from porter.dumps.names import LONGEST_FILE_NAME, clean, parse_file_name
 from porter.dumps.npy import StoredArray, UnreadableError
@@ -21,50 +21,42 @@ from porter.errors import PorterError
 
 
 class Conversion(NamedTuple):
-    target: Path
     error: str | None = None
     warning: str | None = None
 
 
 def convert(source: Path, destination: Path) -> Iterator[Conversion]:
     """Convert one raw file, or all those under a folder, into the same folders under another."""
-    tensors = [tensor for tensor in open_dump(source).tensors if tensor.scheme == "ascend-raw"]
-    if not tensors:
+    folders: dict[Path, list[Tensor]] = {}
+    for tensor in open_dump(source).tensors:
+        if tensor.scheme == "ascend-raw":
+            folders.setdefault(tensor.path.parent, []).append(tensor)
+    if not folders:
         raise PorterError(f"{source} holds no raw Ascend dumps")
-    files: dict[Path, list[str]] = {}
-    for tensor in tensors:
-        files.setdefault(tensor.path.parent, []).append(tensor.path.name)
-    names = {
-        folder / short: full
-        for folder, shorts in files.items()
-        for short, full in zip(shorts, full_names(folder, shorts), strict=True)
-    }
     root = source if source.is_dir() else source.parent
-    for tensor in tensors:
-        folder = destination / tensor.path.parent.relative_to(root)
-        yield _convert(tensor, folder, names[tensor.path])
+    for folder, tensors in folders.items():
+        names = full_names(folder, [tensor.path.name for tensor in tensors])
+        for tensor, name in zip(tensors, names, strict=True):
+            yield _convert(tensor, destination / folder.relative_to(root), name)
 
 
 def _convert(tensor: Tensor, folder: Path, raw_name: str) -> Conversion:
-    try:
-        array, *others = open_raw(tensor)
-    except UnreadableError as error:
-        return Conversion(folder, error=f"cannot read {error}")
     name = _npy_name(tensor, raw_name)
     encoded = os.fsencode(name)
     target = folder / (name if len(encoded) <= LONGEST_FILE_NAME else _numbered(encoded))
-    folder.mkdir(parents=True, exist_ok=True)
     try:
+        array, *others = readings(tensor)
+        folder.mkdir(parents=True, exist_ok=True)
+        if os.path.lexists(target):
+            return Conversion(error=f"{target} exists, and was left as it is")
         _write(array, target)
-    except FileExistsError:
-        return Conversion(target, error=f"{target} exists, and was left as it is")
     except UnreadableError as error:
-        return Conversion(target, error=f"cannot read {error}")
+        return Conversion(error=f"cannot read {error}")
     if target.name != name:
         with (folder / MAPPING).open("ab") as mapping:
             mapping.write(b"%s,%s\n" % (target.name.encode(), encoded))
     doubt = f"{target}: the header leaves the order of its axes open, so the usual one was taken"
-    return Conversion(target, warning=doubt if others else None)
+    return Conversion(warning=doubt if others else None)
 
 
 def _npy_name(tensor: Tensor, raw_name: str) -> str:

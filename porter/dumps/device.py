@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from porter.dumps import tiled_io
 from porter.dumps.formats import PLAIN, Arrangement, Shape, arrangements
 from porter.dumps.model import RawStorage, Tensor
-from porter.dumps.npy import BLOCK, StoredArray, UnreadableError
+from porter.dumps.npy import BLOCK, StoredArray
 from porter.dumps.tiled_io import Block, Box
 
 SLAB = 1 << 18
@@ -33,14 +33,7 @@ class RestoredArray(StoredArray):
     arrangement: Arrangement
 
     def blocks(self) -> Iterator[Block]:
-        stored = StoredArray(
-            path=self.path,
-            offset=self.offset,
-            shape=self.arrangement.stored_shape,
-            dtype=self.dtype,
-            storage=self.storage,
-            fortran_order=False,
-        )
+        stored = replace(self, shape=self.arrangement.stored_shape)
         slabs = tiled_io.boxes(self.shape, tiled_io.slab_shape(self.shape, SLAB))
         return tiled_io.rechunked((run for box in slabs for run in self._runs(stored, box)), BLOCK)
 
@@ -82,15 +75,21 @@ def restorations(
 
 def open_raw(tensor: Tensor) -> list[StoredArray]:
     """The readings of a tensor in a raw file that its header allows, the likeliest first."""
-    stored = tensor.stored
-    try:
-        if stored is None:
-            raise ValueError(tensor.fault)
-        return _readings(_as_stored(tensor, stored), stored)
-    except OSError as error:
-        raise UnreadableError(f"{tensor.path}: {error.strerror}") from error
-    except ValueError as error:
-        raise UnreadableError(f"{tensor.path}: {error}") from error
+    if (stored := tensor.stored) is None:
+        raise ValueError(tensor.fault)
+    array = _as_stored(tensor, stored)
+    original, axes = stored.original_shape, stored.original_format
+    if original is None or not array.size:
+        return [array]
+    if stored.format in PLAIN and original == array.shape and axes in (None, stored.format):
+        return [array]
+    found = restorations(array, stored.format, original, axes, stored.groups)
+    if original == array.shape:
+        # An absent original format reads as NCHW, so this may be untouched.
+        return [array, *found]
+    if not found and stored.format not in PLAIN:
+        raise ValueError(f"porter cannot turn {stored.format} {array.shape} back into {original}")
+    return found or [array]
 
 
 def _as_stored(tensor: Tensor, stored: RawStorage) -> StoredArray:
@@ -115,18 +114,3 @@ def _as_stored(tensor: Tensor, stored: RawStorage) -> StoredArray:
         storage=storage,
         fortran_order=False,
     )
-
-
-def _readings(array: StoredArray, stored: RawStorage) -> list[StoredArray]:
-    original, axes = stored.original_shape, stored.original_format
-    if original is None or not array.size:
-        return [array]
-    if stored.format in PLAIN and original == array.shape and axes in (None, stored.format):
-        return [array]
-    found = restorations(array, stored.format, original, axes, stored.groups)
-    if original == array.shape:
-        # An absent original format reads as NCHW, so this may be untouched.
-        return [array, *found]
-    if not found and stored.format not in PLAIN:
-        raise ValueError(f"porter cannot turn {stored.format} {array.shape} back into {original}")
-    return found or [array]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from porter.dumps import names
@@ -78,7 +77,7 @@ def vendor_tensors(manifest: Manifest) -> Iterator[Tensor]:
         while key in seen:  # One process may drive several devices.
             key = key._replace(occurrence=key.occurrence + 1)
         seen.add(key)
-        yield replace(tensor, key=key, spelling=None, order=len(manifest.tensors) + tensor.order)
+        yield tensor._replace(key=key, spelling=None, order=len(manifest.tensors) + tensor.order)
 
 
 def is_portable(folder: Path, manifests: Sequence[Manifest]) -> bool:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from porter.dumps import manifest, sidecars
 from porter.dumps.folders import Folder, walk
-from porter.dumps.model import Dump, Key, RankStep, RawStorage, Tensor
+from porter.dumps.model import Dump, Key, RankStep, RawStorage, Tensor, numbered
 from porter.dumps.names import (
     CLOCK_DIGITS,
     RANK_FOLDER,
@@ -20,7 +20,7 @@ from porter.dumps.names import (
     parse_file_name,
     parse_together,
 )
-from porter.dumps.raw_header import DamagedError, read_tensors
+from porter.dumps.raw_header import read_tensors
 from porter.errors import PorterError
 
 _NAMED_BY_USERS = ("plain", "tensordump")
@@ -35,7 +35,6 @@ class _ListedTensor(NamedTuple):
     file: FileName
     planned: int = 0
     stored: RawStorage | None = None
-    origin: tuple[str, int] | None = None
     fault: str | None = None
 
 
@@ -96,7 +95,7 @@ def _is_doubtful(file: FileName) -> bool:
 def _is_raw(path: Path) -> bool:
     try:
         return bool(read_tensors(path))
-    except DamagedError:
+    except ValueError:
         return False
 
 
@@ -106,15 +105,13 @@ def _expand(entry: _ListedTensor) -> list[_ListedTensor]:
         return [entry]
     try:
         tensors = read_tensors(entry.path)
-    except DamagedError as error:
+    except ValueError as error:
         return [entry._replace(fault=str(error))]
     return [
         entry._replace(
-            file=entry.file._replace(direction=tensor.direction, output=tensor.number),
-            stored=tensor.stored,
-            origin=tensor.origin,
+            file=entry.file._replace(direction=it.direction, output=it.number), stored=it
         )
-        for tensor in tensors
+        for it in tensors
     ]
 
 
@@ -123,7 +120,7 @@ def _assemble(path: Path, entries: Sequence[_ListedTensor], skipped: Sequence[Pa
     times = {entry.file.time for entry in entries}
     return Dump(
         path=path,
-        tensors=tuple(_tensors(entries)),
+        tensors=numbered(map(_tensor, _under_original_names(entries))),
         scheme=schemes[0][0] if schemes else "plain",
         ordered=None not in times and (len(times) > 1 or len({e.path for e in entries}) == 1),
         warnings=(
@@ -136,52 +133,43 @@ def _assemble(path: Path, entries: Sequence[_ListedTensor], skipped: Sequence[Pa
     )
 
 
-def _tensors(in_execution_order: Sequence[_ListedTensor]) -> Iterator[Tensor]:
-    positions: Counter[RankStep] = Counter()
-    repeats: Counter[Key] = Counter()
-    for entry in _under_original_names(in_execution_order):
-        file, name = entry.file, clean(entry.file.name)
-        first = Key(entry.place, name, file.output, 0, file.direction)
-        occurrence = repeats.get(first, 0)
-        position = positions.get(entry.place, 0)
-        yield Tensor(
-            key=first._replace(occurrence=occurrence) if occurrence else first,
-            path=entry.path,
-            scheme=file.scheme,
-            spelling=file.name if file.name != name else None,
-            order=position,
-            # MindSpore stores this type as float32. For the rest, the file's header knows best.
-            dtype=file.dtype if file.dtype == "bfloat16" else None,
-            op=file.op,
-            stored=entry.stored,
-            layout=file.format,
-            fault=entry.fault,
-        )
-        repeats[first] = occurrence + 1
-        positions[entry.place] = position + 1
+def _tensor(entry: _ListedTensor) -> Tensor:
+    file, name = entry.file, clean(entry.file.name)
+    return Tensor(
+        key=Key(entry.place, name, file.output, 0, file.direction),
+        path=entry.path,
+        scheme=file.scheme,
+        spelling=file.name if file.name != name else None,
+        # MindSpore stores this type as float32. For the rest, the file's header knows best.
+        dtype=file.dtype if file.dtype == "bfloat16" else None,
+        op=file.op,
+        stored=entry.stored,
+        layout=file.format,
+        fault=entry.fault,
+    )
 
 
-def _under_original_names(entries: Sequence[_ListedTensor]) -> Sequence[_ListedTensor]:
+def _under_original_names(entries: Sequence[_ListedTensor]) -> Iterator[_ListedTensor]:
     """Name a fused op's result after the framework's tensor that its header says it stands for.
 
     Casts and layout changes repeat the claim of the op before them, so the first claim holds.
     """
-    if not any(entry.origin for entry in entries):
-        return entries
+
+    def claim(entry: _ListedTensor) -> tuple[str, int] | None:
+        origin = entry.stored and entry.stored.origin
+        return origin if origin and clean(origin[0]) != clean(entry.file.name) else None
+
     owners = {
         (entry.place, clean(entry.file.name), entry.file.output): entry.file.name
         for entry in entries
-        if entry.file.direction == "output"
-        and (not entry.origin or clean(entry.origin[0]) == clean(entry.file.name))
+        if entry.file.direction == "output" and not claim(entry)
     }
-    renamed = []
     for entry in entries:
-        if entry.origin and (name := clean(entry.origin[0])) != clean(entry.file.name):
-            output = entry.origin[1]
+        if origin := claim(entry):
+            name, output = clean(origin[0]), origin[1]
             if owners.setdefault((entry.place, name, output), entry.file.name) == entry.file.name:
                 entry = entry._replace(file=entry.file._replace(name=name, output=output))
-        renamed.append(entry)
-    return renamed
+        yield entry
 
 
 def _warn_of(paths: Sequence[Path], message: str) -> tuple[str, ...]:

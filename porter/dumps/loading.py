@@ -24,17 +24,26 @@ RECOGNISABLE = 0.25
 _SURE = ("porter", "tensordump", "plain")
 
 
+def readings(tensor: Tensor) -> list[StoredArray]:
+    """The ways to read a tensor, the likeliest first. Its file is checked, but no value is read."""
+    try:
+        return open_raw(tensor) if tensor.scheme == "ascend-raw" else [open_npy(tensor)]
+    except OSError as error:
+        raise UnreadableError(f"{tensor.path}: {error.strerror}") from error
+    except ValueError as error:
+        raise UnreadableError(f"{tensor.path}: {error}") from error
+
+
 def open_array(tensor: Tensor) -> StoredArray:
-    """The likeliest reading of a tensor. Its file is checked, but its values are not read."""
-    return open_raw(tensor)[0] if tensor.scheme == "ascend-raw" else open_npy(tensor)
+    return readings(tensor)[0]
 
 
 def reconcile(
-    tensors: Sequence[Tensor], arrays: Sequence[StoredArray]
+    tensors: Sequence[Tensor], opened: Sequence[list[StoredArray]]
 ) -> tuple[StoredArray, StoredArray]:
-    """Read two opened tensors in the likeliest way, unless they clearly match in another."""
-    first = _readings(tensors[0], arrays[0], arrays[1])
-    second = _readings(tensors[1], arrays[1], first[0])
+    """The likeliest of each tensor's `readings`, unless the two clearly match in another way."""
+    first = _beside(tensors[0], opened[0], opened[1][0])
+    second = _beside(tensors[1], opened[1], first[0])
     if len(first) == len(second) == 1:
         return first[0], second[0]
     # Were both sides free, they could settle on the same wrong reading.
@@ -43,25 +52,20 @@ def reconcile(
     return pairs[errors.index(min(errors))] if min(errors) < RECOGNISABLE else pairs[0]
 
 
-def _readings(tensor: Tensor, array: StoredArray, other: StoredArray) -> list[StoredArray]:
+def _beside(tensor: Tensor, own: list[StoredArray], other: StoredArray) -> list[StoredArray]:
+    """The ways to read a tensor that is compared with `other`."""
+    array = own[0]
     if tensor.scheme in _SURE or array.holds_text or other.holds_text:
         return [array]
     if tensor.scheme == "tensorflow":
         mislabelled = array.dtype == "float16" != other.dtype and other.holds_floats
         return [array, replace(array, dtype="bfloat16")] if mislabelled else [array]
     if tensor.stored and tensor.stored.original_shape:
-        return _reopened(tensor) or [array]
+        return own
     format = tensor.stored.format if tensor.stored else tensor.layout
     if format in PLAIN or array.shape == other.shape or array.size < other.size:
         return [array]
     return restorations(array, format, other.shape) or [array]
-
-
-def _reopened(tensor: Tensor) -> list[StoredArray]:
-    try:
-        return open_raw(tensor)
-    except UnreadableError:  # The comparison will meet this too, and report it.
-        return []
 
 
 def _error(first: StoredArray, second: StoredArray) -> float:

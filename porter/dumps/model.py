@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
+from pathlib import Path, PurePath
 from typing import Literal, NamedTuple
 
 Direction = Literal["output", "input"]
@@ -91,20 +91,23 @@ class Key(NamedTuple):
 class RawStorage(NamedTuple):
     """Where and how a raw Ascend file holds one of its tensors."""
 
+    direction: Direction
+    number: int
     offset: int
     size: int
     """In bytes."""
     dtype: str
     shape: tuple[int, ...]
     format: str
-    original_shape: tuple[int, ...] | None = None
-    original_format: str | None = None
-    groups: int = 1
+    original_shape: tuple[int, ...] | None
+    original_format: str | None
+    groups: int
     """Of a grouped convolution's filter."""
+    origin: tuple[str, int] | None
+    """The op and output that it stands for in the framework's graph."""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Tensor:
+class Tensor(NamedTuple):
     """One dumped tensor. Its values stay on disk."""
 
     key: Key
@@ -148,6 +151,9 @@ class Tensor:
         """The name to show."""
         return self.spelling or self.key.name
 
+    def moved(self, place: RankStep) -> Tensor:
+        return self._replace(key=self.key._replace(place=place))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Dump:
@@ -176,6 +182,15 @@ class Dump:
         return self.scheme == "porter"
 
 
+def distinct_ops(ops: Iterable[RandomOp]) -> tuple[RandomOp, ...]:
+    """Each op once, though it is on every rank, and its script in another folder elsewhere."""
+    found: dict[object, RandomOp] = {}
+    for op in ops:
+        line = op.source and (PurePath(op.source.file).name, op.source.line)
+        found.setdefault((op.op, op.name, line), op)
+    return tuple(found.values())
+
+
 def numbered(in_execution_order: Iterable[Tensor]) -> tuple[Tensor, ...]:
     """Give each tensor its position in its step, and tell repeats of one name apart."""
     positions: Counter[RankStep] = Counter()
@@ -183,9 +198,8 @@ def numbered(in_execution_order: Iterable[Tensor]) -> tuple[Tensor, ...]:
     tensors = []
     for tensor in in_execution_order:
         key = tensor.key
-        tensors.append(
-            replace(tensor, key=key._replace(occurrence=repeats[key]), order=positions[key.place])
-        )
+        counted = key._replace(occurrence=repeats[key]) if key in repeats else key
+        tensors.append(tensor._replace(key=counted, order=positions[key.place]))
         positions[key.place] += 1
         repeats[key] += 1
     return tuple(tensors)

@@ -15,7 +15,6 @@ from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.lib import format as npy_format
-from numpy.typing import NDArray
 
 from porter.dumps import tiled_io
 from porter.dumps.model import Tensor
@@ -88,8 +87,12 @@ class StoredArray:
             return self._decoded(tiled_io.gather(read, box, strides, self.storage))
 
     def _decoded(self, block: Block) -> Block:
-        """Stored values as numbers that NumPy knows."""
-        return _widen_bfloat16(block) if self._holds_bfloat16_bits else block
+        """Stored values as numbers that NumPy knows. A bfloat16 is the upper half of a float32."""
+        if not self._holds_bfloat16_bits:
+            return block
+        bits = block.view(">u2" if block.dtype.byteorder == ">" else "<u2").astype(np.uint32)
+        bits <<= 16
+        return bits.view(np.float32)
 
     @contextmanager
     def _reading(self) -> Iterator[Callable[[int, Block], None]]:
@@ -120,24 +123,17 @@ def aligned(size: int, dtype: np.dtype[Any]) -> Block:
 
 
 def open_npy(tensor: Tensor) -> StoredArray:
-    """Check a tensor's `.npy` file without reading its values."""
-    path = tensor.path
-    try:
-        header, file_size = _read_header(path)
-        shape, fortran_order, storage = _parse_header(header)
-        offset = len(header)
-        stored_type = _type_name(storage)
-        expected, found = math.prod(shape) * storage.itemsize, file_size - offset
-        if found != expected:
-            fault = "truncated" if found < expected else "too long"
-            raise ValueError(f"it is {fault}, with {found} bytes of data instead of {expected}")
-    except OSError as error:
-        raise UnreadableError(f"{path}: {error.strerror}") from error
-    except ValueError as error:
-        raise UnreadableError(f"{path}: {error}") from error
+    """Check a tensor's `.npy` file without reading its values. Raises `ValueError` if it is bad."""
+    header, file_size = _read_header(tensor.path)
+    shape, fortran_order, storage = _parse_header(header)
+    stored_type = _type_name(storage)
+    expected, found = math.prod(shape) * storage.itemsize, file_size - len(header)
+    if found != expected:
+        fault = "truncated" if found < expected else "too long"
+        raise ValueError(f"it is {fault}, with {found} bytes of data instead of {expected}")
     return StoredArray(
-        path=path,
-        offset=offset,
+        path=tensor.path,
+        offset=len(header),
         shape=shape,
         dtype=stored_type if storage.kind == "V" else tensor.dtype or stored_type,
         storage=storage,
@@ -187,10 +183,3 @@ def _type_name(storage: np.dtype[Any]) -> str:
     if storage == np.dtype("V2"):  # NumPy has no bfloat16, and saves it as two opaque bytes.
         return "bfloat16"
     raise ValueError(f"its type, {storage}, holds neither numbers nor text")
-
-
-def _widen_bfloat16(block: NDArray[Any]) -> NDArray[np.float32]:
-    """A bfloat16 is the upper half of the float32 with the same value."""
-    bits = block.view(">u2" if block.dtype.byteorder == ">" else "<u2").astype(np.uint32)
-    bits <<= 16
-    return bits.view(np.float32)

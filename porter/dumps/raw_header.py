@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import stat
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from porter.dumps.model import Direction, RawStorage
 from porter.protos import ProtoSchema
@@ -48,62 +48,50 @@ _DIRECTIONS: tuple[Direction, ...] = ("input", "output")
 """In the order of their payloads."""
 
 
-class DamagedError(Exception):
-    """A raw file's header cannot be read."""
-
-
-class RawTensor(NamedTuple):
-    """One input or output of the op."""
-
-    direction: Direction
-    number: int
-    stored: RawStorage
-    origin: tuple[str, int] | None
-    """The op and output that it stands for in the framework's graph."""
-
-
-def read_tensors(path: Path) -> list[RawTensor]:
-    """The tensors that a file's header lists. Their payloads are checked when they are opened."""
+def read_tensors(path: Path) -> list[RawStorage]:
+    """The tensors that a file's header lists, or `ValueError`. Their payloads are not checked."""
     header = _read_header(path)
     try:
         dump_data = _DUMP_DATA.parse("DumpData", header)
     except ValueError:
-        raise DamagedError("its header is not a protobuf message") from None
+        raise ValueError("its header is not a protobuf message") from None
     offset = _LENGTH_BYTES + len(header)
     tensors = []
     for direction in _DIRECTIONS:
         messages = getattr(dump_data, direction)
         if len(messages) > MAX_TENSORS:
-            raise DamagedError(f"its header lists over {MAX_TENSORS} {direction}s")
+            raise ValueError(f"its header lists over {MAX_TENSORS} {direction}s")
         for index, message in enumerate(messages):
             if message.size or message.data_type:  # Else it is an optional input that was omitted.
                 tensors.append(_tensor(message, direction, index, offset))
             offset += message.size
     if not tensors:
-        raise DamagedError("its header lists no inputs or outputs")
+        raise ValueError("its header lists no inputs or outputs")
     return tensors
 
 
 def _read_header(path: Path) -> bytes:
     try:
         if not stat.S_ISREG(path.stat().st_mode):
-            raise DamagedError("it is not a regular file")
+            raise ValueError("it is not a regular file")
         with path.open("rb") as file:
             prefix = file.read(_LENGTH_BYTES)
             length = int.from_bytes(prefix, "little")
             if length > MAX_HEADER:
-                raise DamagedError(f"it is not a raw Ascend dump: no header has {length} bytes")
+                raise ValueError(f"it is not a raw Ascend dump: no header has {length} bytes")
             header = file.read(length)
     except OSError as error:
-        raise DamagedError(error.strerror) from error
+        raise ValueError(error.strerror) from error
     if len(prefix) + len(header) < _LENGTH_BYTES + length:
-        raise DamagedError("it is truncated within its header")
+        raise ValueError("it is truncated within its header")
     return header
 
 
-def _tensor(message: Any, direction: Direction, index: int, offset: int) -> RawTensor:
+def _tensor(message: Any, direction: Direction, index: int, offset: int) -> RawStorage:
     op = message.original_op if direction == "output" and message.original_op.ByteSize() else None
-    stored = RawStorage(
+    return RawStorage(
+        direction=direction,
+        number=index,
         offset=offset,
         size=message.size,
         dtype=DTYPES.get(message.data_type, f"number {message.data_type}"),
@@ -112,9 +100,8 @@ def _tensor(message: Any, direction: Direction, index: int, offset: int) -> RawT
         original_shape=_shape(message.original_shape) or None,
         original_format=_format(op.format) if op else None,
         groups=message.sub_format or 1,
+        origin=(op.name.decode(errors="replace"), op.output_index) if op and op.name else None,
     )
-    origin = (op.name.decode(errors="replace"), op.output_index) if op and op.name else None
-    return RawTensor(direction, index, stored, origin)
 
 
 def _format(number: int) -> str:
@@ -123,5 +110,5 @@ def _format(number: int) -> str:
 
 def _shape(message: Any) -> tuple[int, ...]:
     if len(message.dim) > MAX_AXES:
-        raise DamagedError(f"its header has a shape of over {MAX_AXES} axes")
+        raise ValueError(f"its header has a shape of over {MAX_AXES} axes")
     return tuple(message.dim)

@@ -31,8 +31,7 @@ def slab_shape(shape: Sequence[int], limit: int) -> list[int]:
 def tile_shape(shape: Sequence[int], limit: int) -> list[int]:
     """A box of at most `limit` elements that has long runs in row- and in column-major order."""
     lengths = slab_shape(shape[::-1], math.isqrt(limit))[::-1]
-    last_first = range(len(shape) - 1, -1, -1)
-    for axis in last_first:
+    for axis in reversed(range(len(shape))):
         lengths[axis] = min(shape[axis], max(1, limit // (math.prod(lengths) // lengths[axis])))
     return lengths
 
@@ -67,9 +66,7 @@ def _fill(read: Callable[[int, Block], None], out: Block, start: int, strides: l
         run = np.empty(extent, out.dtype)
         read(start, run)
         out[...] = np.ndarray(out.shape, out.dtype, run, 0, [s * out.itemsize for s in strides])
-    elif len(out) == 1:
-        _fill(read, out[0], start, strides[1:])
-    elif strides[0] * out.itemsize * 16 <= CHEAP_READ_BYTES:
+    elif len(out) > 1 and strides[0] * out.itemsize * 16 <= CHEAP_READ_BYTES:
         half = len(out) // 2
         _fill(read, out[:half], start, strides)
         _fill(read, out[half:], start + half * strides[0], strides)

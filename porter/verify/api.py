@@ -10,27 +10,26 @@ from functools import partial
 from pathlib import Path
 
 from porter.compare.criteria import Criteria
-from porter.compare.portability import distinct
 from porter.compare.renames import NameMap
 from porter.compare.reports.wording import name_steps
 from porter.compare.results import Comparison
 from porter.dumps.layouts import vendor_tensors
-from porter.dumps.model import RandomOp
+from porter.dumps.model import RandomOp, distinct_ops
 from porter.dumps.paths import StrPath
 from porter.errors import PorterError
 from porter.verify.comparison import judge
 from porter.verify.job import Job
-from porter.verify.recorded_run import RecordedRun
-from porter.verify.recorder import Recorder, size_of
-from porter.verify.reference import advised, check_answerable, default_steps, open_reference
-from porter.verify.runtime_copy import copy_runtime
-from porter.verify.validation import (
+from porter.verify.recorded_run import (
+    RecordedRun,
     check_dumped,
     check_ranks,
     check_same_start,
     has_vendor_dumps,
     omissions,
 )
+from porter.verify.recorder import Recorder, size_of
+from porter.verify.reference import advised, check_answerable, default_steps, open_reference
+from porter.verify.runtime_copy import copy_runtime
 from porter.verify.work_folders import claimed, scratch_folder, temporary_dump_folder
 
 __all__ = ["Recording", "Verification", "copy_runtime", "record", "verify"]
@@ -144,7 +143,7 @@ def record(
         warnings=tuple(dict.fromkeys(warnings)),
         notes=tuple(dict.fromkeys(note for manifest in manifests for note in manifest.notes)),
         portable=job.portable,
-        live_random_ops=distinct(op for manifest in manifests for op in manifest.live_random_ops),
+        live_random_ops=distinct_ops(op for it in manifests for op in it.live_random_ops),
     )
 
 
@@ -199,9 +198,9 @@ def verify(
     job = Job(
         command,
         steps=steps,
-        full=bool(full),
+        full=full,
         portable=portable,
-        tensors=() if tensors is None else tensors,
+        tensors=tensors,
         backend=backend,
         timeout=timeout,
         max_bytes=max_bytes,
@@ -211,7 +210,7 @@ def verify(
     )
     if reference:
         check_answerable(job, reference)
-    criteria = Criteria.parse(
+    criteria = Criteria(
         tolerance,
         min_coverage,
         symmetric=reference is None,

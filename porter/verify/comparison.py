@@ -10,10 +10,9 @@ from porter.compare.criteria import Criteria
 from porter.compare.engine import compare_dumps
 from porter.compare.results import Comparison
 from porter.dumps.layouts import from_manifests
-from porter.dumps.model import Dump, RankStep, Tensor
+from porter.dumps.model import Dump, RankStep
 from porter.verify.job import Job
-from porter.verify.recorded_run import RecordedRun
-from porter.verify.validation import omissions
+from porter.verify.recorded_run import RecordedRun, omissions
 
 
 def judge(
@@ -23,30 +22,24 @@ def judge(
     last = {manifest.rank: manifest.steps_run - 1 for manifest in reference.manifests}
     dumps = [_selected(run, job, last) for run in (reference, candidate)]
     comparison = compare_dumps(dumps[0], dumps[1], criteria)
-    warnings = [
-        *_conditions(reference, candidate),
-        *omissions(candidate, job),
-    ]
-    return replace(comparison, warnings=(*dict.fromkeys(warnings), *comparison.warnings))
+    warnings = dict.fromkeys((*_conditions(reference, candidate), *omissions(candidate, job)))
+    return replace(comparison, warnings=(*warnings, *comparison.warnings))
 
 
 def _selected(run: RecordedRun, job: Job, last: Mapping[int, int]) -> Dump:
     steps = set(job.steps)
-
-    def select(tensor: Tensor) -> Iterator[Tensor]:
-        key = tensor.key
+    dump, kept = from_manifests(run.folder, run.manifests), []
+    for tensor in dump.tensors:
+        rank, step = tensor.key.place
         patterns = job.tensors if tensor.scheme == "porter" else ()
-        if patterns and not any(fnmatchcase(key.name, pattern) for pattern in patterns):
-            return
+        if patterns and not any(fnmatchcase(tensor.key.name, pattern) for pattern in patterns):
+            continue
         if tensor.role != "final_weight":
-            if job.every_optimizer or key.place.step in steps:
-                yield tensor
+            if job.every_optimizer or step in steps:
+                kept.append(tensor)
         elif job.full:  # Final weights pair even if one run took more steps.
-            rank = key.place.rank
-            yield replace(tensor, key=key._replace(place=RankStep(rank, last[rank])))
-
-    dump = from_manifests(run.folder, run.manifests)
-    return replace(dump, tensors=tuple(kept for tensor in dump.tensors for kept in select(tensor)))
+            kept.append(tensor.moved(RankStep(rank, last[rank])))
+    return replace(dump, tensors=tuple(kept))
 
 
 def _conditions(reference: RecordedRun, candidate: RecordedRun) -> Iterator[str]:

@@ -14,7 +14,6 @@ from porter.errors import PorterError
 from porter.runtime.settings import BACKENDS, MAX_STEPS
 
 DEFAULT_STEPS = (0, 1, 9)
-RUN_FOLDER = "{run}"
 
 
 class Job:
@@ -25,9 +24,9 @@ class Job:
         command: Sequence[StrPath],
         *,
         steps: Iterable[int] | None,
-        full: bool,
+        full: bool | None,
         portable: bool,
-        tensors: Iterable[str] | str,
+        tensors: Iterable[str] | str | None,
         backend: str | None,
         timeout: float | None,
         max_bytes: int | None,
@@ -51,7 +50,7 @@ class Job:
         """Whether the first step of each optimizer is dumped too, as it is by default."""
         self.full = bool(full)
         self.portable = bool(portable)
-        self.tensors = _patterns(tensors)
+        self.tensors = () if tensors is None else _patterns(tensors)
         self.backend = backend
         self.timeout: float | None = timeout
         self.max_bytes: int | None = max_bytes
@@ -74,10 +73,6 @@ class Job:
             "PORTER_BACKEND": self.backend,
             **limit,
         }
-
-    def command_writing_to(self, output: Path) -> list[str]:
-        """The command, with `output` in the place of each `{run}`."""
-        return [word.replace(RUN_FOLDER, str(output)) for word in self.command]
 
 
 def as_ranges(steps: Iterable[int]) -> str:

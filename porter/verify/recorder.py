@@ -17,6 +17,7 @@ from porter.verify.job import Job
 from porter.verify.recorded_run import RecordedRun
 from porter.verify.sandbox import sandboxed
 
+RUN_FOLDER = "{run}"
 FULL_DISK_BYTES = 1 << 20
 START_SECONDS = 120
 """How long the jobs that a launcher left in the background may take to open a recording."""
@@ -38,9 +39,8 @@ class Recorder:
         self._started = self._last_busy = time.monotonic()
 
     def record(self, name: str) -> RecordedRun:
-        """Run the job. Messages will call its recording `name`."""
-        self._started = self._last_busy = time.monotonic()
-        command = self.job.command_writing_to(self._output)
+        """Run the job, once. Messages will call its recording `name`."""
+        command = [word.replace(RUN_FOLDER, str(self._output)) for word in self.job.command]
         with self.explaining():
             with sandboxed(self.job, self.folder, self._output, self._scratch) as sandbox:
                 process.run(command, sandbox, log=self.log, watch=self._watch)

@@ -12,8 +12,7 @@ from porter.dumps.names import RANK_FOLDER, parse_folders
 from porter.dumps.paths import StrPath, named_path
 from porter.errors import PorterError
 from porter.verify.job import Job, as_ranges
-from porter.verify.recorded_run import RecordedRun
-from porter.verify.validation import check_whole, has_vendor_dumps
+from porter.verify.recorded_run import RecordedRun, check_whole, has_vendor_dumps
 
 DRAWN = ("data_order", "initial_weights", "dropout_mask")
 

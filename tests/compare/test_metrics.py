@@ -11,8 +11,8 @@ from hypothesis.extra import numpy as arrays
 
 import porter
 from porter.compare import examine
-from porter.compare.kernel.arrays import measure as measure_part
 from porter.compare.kernel import parts
+from porter.compare.kernel.arrays import measure as measure_part
 from porter.compare.pairing import Pair
 from porter.dumps import tiled_io
 from porter.dumps.model import Key, RankStep, Tensor

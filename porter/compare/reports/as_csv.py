@@ -6,31 +6,25 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 
-from porter.compare.reports.as_json import field_names
 from porter.compare.reports.wording import printable
-from porter.compare.results import Comparison, Metrics, TensorResult
+from porter.compare.results import METRIC_NAMES, Comparison
 
 _BOM = codecs.BOM_UTF8.decode()
 """Without it, Excel reads the file in the system's code page and garbles Chinese."""
 
-_IDENTITY = ("name", "output", "occurrence", "direction", "step", "rank")
-_VERDICT = ("role", "status", "reason", "kind", "origin", "note", "tolerance")
-_DETAILS = ("cause", "update_error")
-_METRICS = field_names(Metrics)
-_SIDES = ("reference", "candidate")
 _FILE = ("dtype", "shape", "path")
-COLUMNS = (
-    *_IDENTITY,
-    *_VERDICT,
-    *_METRICS,
-    *(f"{side}_{name}" for side in _SIDES for name in _FILE),
-    "source_file",
-    "source_line",
-    *_DETAILS,
+_COLUMNS = (
+    (None, ("name", "output", "occurrence", "direction", "step", "rank")),
+    (None, ("role", "status", "reason", "kind", "origin", "note", "tolerance")),
+    ("metrics", METRIC_NAMES),
+    ("reference", _FILE),
+    ("candidate", _FILE),
+    ("source", ("file", "line")),
+    (None, ("cause", "update_error")),
 )
+"""The attribute of a tensor's result that holds each group of fields, or None for its own."""
 
 _STARTS_AS_TEXT = re.compile(r"[^\W\d]|\.{0,2}/|\[|$")
 _MONTH = (
@@ -45,22 +39,15 @@ _SEMICOLON_BEFORE_FORMULA = re.compile(r';(?=[\s"]*[-=+@])')
 def render(comparison: Comparison) -> str:
     text = io.StringIO(newline="")
     writer = csv.writer(text)
-    writer.writerow(COLUMNS)
-    writer.writerows(map(_cell, _values(tensor)) for tensor in comparison.tensors)
+    writer.writerow(
+        name if holder in (None, "metrics") else f"{holder}_{name}"
+        for holder, names in _COLUMNS
+        for name in names
+    )
+    for tensor in comparison.tensors:
+        records = ((getattr(tensor, it) if it else tensor, names) for it, names in _COLUMNS)
+        writer.writerow(_cell(it and getattr(it, name)) for it, names in records for name in names)
     return _BOM + text.getvalue()
-
-
-def _values(tensor: TensorResult) -> Iterator[object]:
-    for record, names in (
-        (tensor, _IDENTITY + _VERDICT),
-        (tensor.metrics, _METRICS),
-        (tensor.reference, _FILE),
-        (tensor.candidate, _FILE),
-        (tensor.source, ("file", "line")),
-        (tensor, _DETAILS),
-    ):
-        for name in names:
-            yield None if record is None else getattr(record, name)
 
 
 def _cell(value: object) -> object:

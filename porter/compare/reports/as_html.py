@@ -13,10 +13,9 @@ from importlib.resources import files
 import jinja2
 
 from porter.compare.reports import summary
-from porter.compare.reports.as_json import field_names
 from porter.compare.reports.excerpts import Excerpt, read_excerpts
 from porter.compare.reports.wording import label, location, nearby, printable
-from porter.compare.results import Comparison, Metrics, TensorFile, TensorResult
+from porter.compare.results import METRIC_NAMES, Comparison, TensorFile, TensorResult
 from porter.dumps.model import Source
 
 _SCRIPTS = ("data.js", "plot.js", "table.js", "page.js")
@@ -107,7 +106,7 @@ def _row(
         "source": sources[tensor.source] if tensor.source else None,
         "reference": _file(tensor.reference, folders[0]),
         "candidate": _file(tensor.candidate, folders[1]),
-        **{name: getattr(tensor.metrics, name, None) for name in field_names(Metrics)},
+        **{name: getattr(tensor.metrics, name, None) for name in METRIC_NAMES},
     }
     return {key: _shown(value) for key, value in row.items()}
 

@@ -5,15 +5,12 @@ from __future__ import annotations
 import json
 import math
 import os
-from dataclasses import fields
 from typing import Any
 
 from porter.compare.reports.wording import encodable
 from porter.compare.results import Comparison
 
 VERSION = 1
-_FIELD_NAMES: dict[type, tuple[str, ...]] = {}
-"""Not `functools.cache`, whose annotations refuse these classes as arguments."""
 
 
 def render(comparison: Comparison) -> str:
@@ -23,19 +20,13 @@ def render(comparison: Comparison) -> str:
         "verdict": comparison.verdict,
         "first_divergence": comparison.first_divergence,
         "widest_tolerance": comparison.widest_tolerance,
-        **{name: getattr(comparison, name) for name in field_names(type(comparison))},
+        **vars(comparison),
     }
     del head["tensors"]
     encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
     keys = "".join(f'  "{key}": {encode(_plain(value))},\n' for key, value in head.items())
     tensors = ",\n".join(f"    {encode(_plain(tensor))}" for tensor in comparison.tensors)
     return f'{{\n{keys}  "tensors": [\n{tensors}\n  ]\n}}\n'
-
-
-def field_names(result_type: type) -> tuple[str, ...]:
-    if result_type not in _FIELD_NAMES:
-        _FIELD_NAMES[result_type] = tuple(field.name for field in fields(result_type))
-    return _FIELD_NAMES[result_type]
 
 
 def _plain(value: Any) -> object:
@@ -49,4 +40,4 @@ def _plain(value: Any) -> object:
         return [_plain(item) for item in value]
     if hasattr(value, "__fspath__"):
         return encodable(os.fspath(value))
-    return {name: _plain(getattr(value, name)) for name in field_names(type(value))}
+    return {name: _plain(field) for name, field in vars(value).items()}

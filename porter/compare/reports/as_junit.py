@@ -7,9 +7,8 @@ from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from porter.compare.reports import summary
-from porter.compare.reports.as_json import field_names
 from porter.compare.reports.wording import label, location, nearby, printable
-from porter.compare.results import Comparison, Metrics, TensorResult
+from porter.compare.results import METRIC_NAMES, Comparison, TensorResult
 
 
 def render(comparison: Comparison) -> str:
@@ -69,6 +68,6 @@ def _details(tensor: TensorResult) -> Iterator[str]:
         if file:
             layout = "" if file.shape is None else f" ({file.dtype} {list(file.shape)})"
             yield f"{side}: {file.path}{layout}"
-    for name in field_names(Metrics):
+    for name in METRIC_NAMES:
         if (value := getattr(tensor.metrics, name, None)) is not None:
             yield f"{name}: {value}"

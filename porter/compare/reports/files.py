@@ -13,8 +13,6 @@ from porter.compare.results import Comparison
 from porter.dumps.paths import StrPath
 from porter.errors import PorterError
 
-__all__ = ["clear_report", "save_report", "write_report"]
-
 _RENDERERS = {".html": "as_html", ".csv": "as_csv", ".xml": "as_junit", ".json": "as_json"}
 """Each module is imported only for its own format."""
 
