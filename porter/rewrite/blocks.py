@@ -53,7 +53,9 @@ class BlockEditor:
                 self._line_starts[change.gap.block].add(change.gap.position)
             elif isinstance(change, Enclosure):
                 self._enclosures[change.gap].append(change)
-                self._line_starts[change.gap.block].update([change.gap.position, change.stop])
+                self._line_starts[change.gap.block].update(
+                    [change.gap.position, change.gap.position + 1]
+                )
             elif isinstance(change, Replacement) and change.code is REMOVED:
                 self._removed.add(index.before[index.statement_of(change.node)])
 
@@ -103,7 +105,8 @@ class BlockEditor:
         block = rows[0].gap.block
         unit = self._unit(block)
         items: list[Item] = []
-        opened: list[tuple[Enclosure, int]] = []
+        opened: list[Enclosure] = []
+        start = 0
         for gap, above, statement in [*rows, _Row(Gap(block, len(block.body)), footer, None)]:
             trailing, loose, attached = _parted(above, gap)
             after, before = _sides(self._insertions[gap], _is_bare(gap, loose))
@@ -111,14 +114,12 @@ class BlockEditor:
                 self._spacing.get(gap.previous.end_lineno if gap.previous else None, 0),
                 *trailing,
             )
-            while opened and opened[-1][0].stop == gap.position:
-                enclosure, start = opened.pop()
+            for enclosure in reversed(opened):
                 suite, spacing = _assembled(items[start:], unit)
                 header = enclosure.code.statements(unit).body[0]
                 items[start:] = header.with_changes(body=deepened(suite, unit)), spacing
             items += *_new_items(after, unit), *loose, *_new_items(before, unit)
-            for enclosure in sorted(self._enclosures[gap], key=lambda each: -each.stop):
-                opened.append((enclosure, len(items)))
+            opened, start = self._enclosures[gap], len(items)
             items += *attached, *self._unless_removed(gap, statement)
         suite, self._spacing[block.body[-1].end_lineno] = _assembled(items, unit)
         return suite

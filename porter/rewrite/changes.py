@@ -24,10 +24,9 @@ class Insertion(NamedTuple):
 
 
 class Enclosure(NamedTuple):
-    """A `with` or an `if` with a lone `pass`, for the statements from `gap` up to `stop`."""
+    """A `with` or an `if` with a lone `pass`, for the statement after `gap`."""
 
     gap: Gap
-    stop: int
     code: Template
 
 

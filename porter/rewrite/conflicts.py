@@ -3,21 +3,13 @@
 from __future__ import annotations
 
 import ast
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from porter.rewrite.changes import (
-    Change,
-    Enclosure,
-    NewArgument,
-    OldArgument,
-    Replacement,
-    changed_node,
-)
+from porter.rewrite.changes import Change, NewArgument, OldArgument, Replacement, changed_node
 from porter.rewrite.edits import Edit
 from porter.rewrite.resolver import EditResolver, ResolvedEdit
 from porter.rewrite.text import TOO_DEEP, CannotRewrite
-from porter.rewrite.tree_index import Block, TreeIndex
+from porter.rewrite.tree_index import TreeIndex
 from porter.source.document import Script
 
 
@@ -77,15 +69,10 @@ class _Claims:
         self._slots: dict[object, Change] = {}
         self._closed: set[ast.AST] = set()
         self._holding_changes: set[ast.AST] = set()
-        self._ranges: dict[Block, set[tuple[int, int]]] = defaultdict(set)
 
     def conflicts(self, change: Change) -> bool:
         if _slot(change) in self._slots:
             return self._slots[_slot(change)] != change
-        if isinstance(change, Enclosure):
-            (block, first), stop, _ = change
-            if any(a < first < b < stop or first < a < stop < b for a, b in self._ranges[block]):
-                return True
         node = changed_node(change)
         is_in_closed = not self._closed.isdisjoint(self._holders(node))
         return is_in_closed or (_closes(change) and node in self._holding_changes)
@@ -95,8 +82,6 @@ class _Claims:
         self._holding_changes.update(self._holders(changed_node(change)))
         if _closes(change):
             self._closed.add(changed_node(change))
-        if isinstance(change, Enclosure) and change.stop - change.gap.position > 1:
-            self._ranges[change.gap.block].add((change.gap.position, change.stop))
 
 
 def _slot(change: Change) -> object:

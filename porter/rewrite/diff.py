@@ -30,6 +30,8 @@ def line_end(text: str, offset: int) -> str:
 
 def differences(text: str, start: int, end: int, new: str) -> Iterator[TextEdit]:
     """Turn `text[start:end]` into `new`, whose lines are made to end as their neighbours do."""
+    if text[start:end] == new:
+        return
     for lines in _unmatched(_LINE, text, TextEdit(start, end, new)):
         is_replacement = lines.start < lines.end and lines.replacement
         for edit in _unmatched(_TOKEN, text, lines) if is_replacement else [lines]:

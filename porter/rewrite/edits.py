@@ -78,11 +78,10 @@ class RemoveArgument(NamedTuple):
 
 
 class Enclose(NamedTuple):
-    """Put the statement `at`, and its siblings up to `last`, under `<keyword> <context>:`."""
+    """Put the statement `at` under `<keyword> <context>:`."""
 
     at: Location
     context: Code
-    last: Span | None = None
     keyword: Literal["with", "if"] = "with"
 
 

@@ -48,7 +48,7 @@ class Indentation:
 
 def deepened(tree: Node, unit: str) -> Node:
     """Ready code for a block that is `unit` deeper. libcst moves the lines that follow the block's
-    indentation; this moves the other continuation lines, and keeps blank lines empty."""
+    indentation; this moves the other lines and comments, and keeps blank lines empty."""
 
     def change(node: cst.CSTNode) -> cst.CSTNode:
         match node:
@@ -56,6 +56,8 @@ def deepened(tree: Node, unit: str) -> Node:
                 return node.with_changes(value=value.replace("\n", "\n" + unit))
             case cst.ParenthesizedWhitespace(indent=False):
                 return _shifted(node, unit)
+            case cst.EmptyLine(indent=False, comment=cst.Comment(), whitespace=space):
+                return node.with_changes(whitespace=cst.SimpleWhitespace(unit + space.value))
         return _emptied(node)
 
     return map_nodes(tree, change)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -13,17 +14,23 @@ from porter.source.parsing import parse_quietly
 
 Node = TypeVar("Node", bound=cst.CSTNode)
 
+_BACKSLASH_LINES = re.compile(r"(?m)^([ \t]*)(?:\\\n([ \t]*))+")
+"""libcst cannot parse a statement that starts with these. The first indented line counts."""
+
 
 def parse_module(source: str) -> cst.Module:
-    """Parse with libcst, provided that it would print the code back as it is."""
+    """Parse with libcst. The tree may print with other white space, but it means the same."""
+    joined = _BACKSLASH_LINES.sub(lambda match: match[1] or match[2], source)
+    if joined != source and meaning(joined) == meaning(source):
+        source = joined
     try:
         # libcst loses some blank lines at the end of a module, but none above a statement.
         module = cst.parse_module(source + "pass\n")
     except (cst.ParserSyntaxError, cst.CSTValidationError) as error:
         raise CannotRewrite("libcst cannot parse the code") from error
     module = module.with_changes(body=module.body[:-1], footer=module.body[-1].leading_lines)
-    if module.code != source:
-        raise CannotRewrite("libcst would not reprint the code unchanged")
+    if module.code != source and meaning(module.code) != meaning(source):
+        raise CannotRewrite("libcst would change the meaning of the code")
     return module
 
 

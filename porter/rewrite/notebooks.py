@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from porter.rewrite.text import CannotRewrite, TextEdit, splice
+from porter.rewrite.text import CannotRewrite, TextEdit, offset_map, splice
 from porter.source.document import Cell, Document
 from porter.source.magics import margin
 from porter.source.notebook import as_script
@@ -67,14 +67,15 @@ def _respelled(old: str, cell: Cell, edits: Sequence[TextEdit], escape: bool) ->
     strings = list(_STRING.finditer(old))
     newline = json.dumps(cell.code[len(cell.source) :])[1:-1]  # What the cell lacks at its end.
     spelled = "".join(string[1] for string in strings) + newline
-    ends, extras = [0], [0]  # After each escape: the characters so far, and their extra length.
+    escapes, extra = [], 0
     for match in _ESCAPE.finditer(spelled):
-        extras.append(extras[-1] + len(match[0]) - 1)
-        ends.append(match.end() - extras[-1])
+        escapes.append(TextEdit(match.start() - extra, match.start() - extra + 1, match[0]))
+        extra += len(match[0]) - 1
+    in_json = offset_map(escapes)
 
     def moved(edit: TextEdit) -> TextEdit:
-        start, end = (at + extras[bisect_right(ends, at) - 1] for at in edit[:2])
-        return TextEdit(start, end, json.dumps(edit.replacement, ensure_ascii=escape)[1:-1])
+        new = json.dumps(edit.replacement, ensure_ascii=escape)[1:-1]
+        return TextEdit(in_json(edit.start), in_json(edit.end), new)
 
     spelled = splice(spelled, [moved(edit) for edit in edits])
     if json.loads(f'"{spelled}"').endswith(cell.code[len(cell.source) :]):

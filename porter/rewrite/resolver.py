@@ -77,10 +77,12 @@ class EditResolver:
                 code = template(edit.code, UseSite(gap))
                 change = Insertion(gap, code, after, edit.order, edit.paragraph)
             case edits.Enclose():
-                gap, stop = self._range(edit)
+                gap = self._index.before[self._index.statement(edit.at.span)]
+                if gap.position < gap.block.prologue:
+                    raise CannotRewrite("a docstring or a __future__ import cannot be enclosed")
                 header = f"{edit.keyword} {edit.context.template}:\n    pass"
                 code = template(edit.context._replace(template=header), UseSite(gap))
-                change = Enclosure(gap, stop, code)
+                change = Enclosure(gap, code)
             case edits.Replace():
                 change = replacement(self._index.expression(edit.at.span), edit.code)
             case edits.Assign():
@@ -128,15 +130,6 @@ class EditResolver:
         if position < block.prologue:
             return Gap(block, block.prologue), True
         return Gap(block, position + edit.after), edit.after
-
-    def _range(self, edit: edits.Enclose) -> tuple[Gap, int]:
-        first = self._index.before[self._index.statement(edit.at.span)]
-        last = self._index.before[self._index.statement(edit.last or edit.at.span)]
-        if last.block is not first.block or last.position < first.position:
-            raise CannotRewrite("the statements to enclose do not follow each other in one block")
-        if first.position < first.block.prologue:
-            raise CannotRewrite("a docstring or a __future__ import cannot be enclosed")
-        return first, last.position + 1
 
     def _statement(self, edit: Edit, *kinds: type[_Statement]) -> _Statement:
         statement = self._index.statement(edit.at.span)

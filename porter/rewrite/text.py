@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
+from itertools import accumulate
 from typing import NamedTuple
 
 TOO_DEEP = "the code is nested too deeply"
@@ -30,3 +32,11 @@ def splice(text: str, edits: Iterable[TextEdit]) -> str:
         parts += text[done:start], replacement
         done = end
     return "".join([*parts, text[done:]])
+
+
+def offset_map(edits: Iterable[TextEdit]) -> Callable[[int], int]:
+    """From an offset in a text to the same place after `edits`."""
+    edits = sorted(edits)
+    ends = [edit.end for edit in edits]
+    shifts = [0, *accumulate(len(new) - (end - start) for start, end, new in edits)]
+    return lambda offset: offset + shifts[bisect_right(ends, offset)]

@@ -63,10 +63,8 @@ def remove_argument(target, keyword):
     return lambda script: RemoveArgument(find(script, target, ast.Call), keyword)
 
 
-def enclose(target, template="c", last=None):
-    return lambda script: Enclose(
-        find(script, target, ast.stmt), Code(template), last and find(script, last, ast.stmt).span
-    )
+def enclose(target, template="c"):
+    return lambda script: Enclose(find(script, target, ast.stmt), Code(template))
 
 
 def assign(target, name, value="${it}"):

@@ -151,10 +151,10 @@ ENCLOSURES = {
         enclose("f"),
         "e\nwith c:\n    # why\n    f()  # c\ng\n",
     ),
-    "range": (
-        "if x:\n\tf(a,\n\t  b)\n\n\tg = \\\n\t\t1\n\th\n",
-        enclose("f", last="g"),
-        "if x:\n\twith c:\n\t\tf(a,\n\t\t  b)\n\n\t\tg = \\\n\t\t\t1\n\th\n",
+    "continuation lines": (
+        "if x:\n\tif y:\n\t\tf(a,\n\t\t  b)\n\n\t\tg = \\\n\t\t\t1\n\th\n",
+        enclose("if y"),
+        "if x:\n\twith c:\n\t\tif y:\n\t\t\tf(a,\n\t\t\t  b)\n\n\t\t\tg = \\\n\t\t\t\t1\n\th\n",
     ),
     "strings": (
         'f("""a\n b""", f"""{c}\n""",\n  "d\\\n e")',
@@ -188,8 +188,8 @@ def test_inserts_at_the_end_of_nested_blocks_go_inside_out():
 
 def test_other_edits_land_in_and_around_enclosed_statements():
     edits = [
+        enclose("g(", "outer"),
         enclose("g(", "inner"),
-        enclose("f", "outer", last="g("),
         before("f", "first"),
         after("f", "middle"),
         after("g(", "last"),
@@ -197,13 +197,9 @@ def test_other_edits_land_in_and_around_enclosed_statements():
         replace("a", "h(${it})"),
     ]
     assert fixed("f\ng(\n    a,\n)\n", *edits) == (
-        "first\nwith outer:\n    f\n    middle\n    with inner:\n"
+        "first\nf\nmiddle\nwith outer:\n    with inner:\n"
         "        g(\n            h(a),\n            seed=1,\n        )\nlast\n"
     )
-
-
-def test_enclosures_that_cross_take_turns():
-    assert run("a\nb\nd\n", enclose("a", last="b"), enclose("b", last="d")).deferred == [1]
 
 
 def test_a_bare_expression_gets_a_name():

@@ -9,7 +9,6 @@ from collections import Counter
 import pytest
 
 from porter.rewrite.edits import Code, Enclose, Insert, Location, Replace, SetArgument
-from porter.source.document import Span
 from tests.rewrite.editing import load, outcome
 
 # A tab is one level. `~` may become a line break in brackets, `;` a line break between statements,
@@ -75,13 +74,12 @@ def random_edits(rng, script, count):
     values = [value for call in calls for value in call.args if not isinstance(value, ast.Starred)]
     for number in range(count):
         name, body = f"new_{number}", rng.choice(bodies)
-        first = rng.randrange(len(body))
-        at, last = Location.of(script, body[first]), Span.of(rng.choice(body[first:]))
+        at = Location.of(script, rng.choice(body))
         after, paragraph = rng.random() < 0.5, rng.random() < 0.3
         yield rng.choice(
             [
                 Insert(at, Code(f"if {name}:\n    pass"), after, 0, paragraph),
-                Enclose(at, Code(name), last),
+                Enclose(at, Code(name)),
                 SetArgument(Location.of(script, rng.choice(calls)), name, Code("0")),
                 Replace(Location.of(script, rng.choice(calls + values)), Code(name + "(${it})")),
             ]
