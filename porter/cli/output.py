@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from importlib import import_module
 
 from click import UsageError, style
 
@@ -38,7 +37,7 @@ class Output:
         for note in result.notes:
             say(_as_note(note), err or not self.is_text)
         if self.is_text:
-            say(summary(result, verb), err)
+            say("\n".join(_summary(result, verb)) if result.files else NO_FILES, err)
 
 
 def as_text(findings: Sequence[Finding]) -> str:
@@ -86,34 +85,27 @@ def _renderer(output_format: str, counts: bool) -> Callable[[Sequence[Finding]],
     if counts:
         return statistics.as_text if output_format == "text" else statistics.as_json
     if output_format in _CI_FORMATS:
-        render: Callable[..., str] = import_module(f"porter.cli.ci.{output_format}").render
-        return render
+        from porter.cli import ci  # Slow to import.
+
+        return {"sarif": ci.sarif, "github": ci.github, "gitlab": ci.gitlab}[output_format]
     return as_text if output_format == "text" else as_json
 
 
-def summary(result: CheckResult, verb: str) -> str:
+def _summary(result: CheckResult, verb: str) -> Iterator[str]:
     """The last lines of text output. `verb` says how the findings stand, such as "Found"."""
-    if not result.files:
-        return NO_FILES
-    lines = [_verdict(result, verb)]
-    if result.baselined:
-        lines.append(f"The baseline hides {result.baselined}; `--no-baseline` shows all.")
-    return "\n".join(lines)
-
-
-def _verdict(result: CheckResult, verb: str) -> str:
     files = counted(len(result.files), "file")
-    if not result.findings:
-        return style(f"No findings in {files}.", "green")
-    severities = [finding.severity for finding in result.findings]
-    counts = [counted(severities.count(kind), kind) for kind in COLOURS if kind in severities]
-    lines = [style(f"{verb} {' and '.join(counts)} in {files} checked.", bold=True)]
+    if severities := [finding.severity for finding in result.findings]:
+        counts = [counted(severities.count(kind), kind) for kind in COLOURS if kind in severities]
+        yield style(f"{verb} {' and '.join(counts)} in {files} checked.", bold=True)
+    else:
+        yield style(f"No findings in {files}.", "green")
     fixes = [finding.fix for finding in result.findings]
     if safe := fixes.count("safe"):
-        lines.append(f"{safe} can be fixed with `porter fix`.")
+        yield f"{safe} can be fixed with `porter fix`."
     if unsafe := fixes.count("unsafe"):
-        lines.append(f"{unsafe} can be fixed with `porter fix --unsafe-fixes`, and a review.")
-    return "\n".join(lines)
+        yield f"{unsafe} can be fixed with `porter fix --unsafe-fixes`, and a review."
+    if result.baselined:
+        yield f"The baseline hides {result.baselined}; `--no-baseline` shows all."
 
 
 def _remedy(finding: Finding) -> str:

@@ -5,13 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 
-from porter.errors import PorterError
 from porter.lint.configuration import Configuration
 from porter.lint.findings import Finding
 from porter.lint.linter import Linter
 from porter.lint.results import BaselineChange, CheckResult, FileChange, FixResult
 from porter.lint.workers import room_to_analyse
-from porter.processes import available_cores
 
 __all__ = [
     "BaselineChange",
@@ -54,9 +52,9 @@ def check(
     Raises:
         PorterError: A path is missing, or an argument or a setting is not valid.
     """
-    overrides = _selection(select, extend_select, ignore) | {"strict": strict, "baseline": baseline}
+    configuration = _configuration(select, extend_select, ignore, strict=strict, baseline=baseline)
     with room_to_analyse():
-        return Linter(_listed(paths), Configuration(overrides), _processes(jobs), source).check()
+        return Linter(_listed(paths), configuration, jobs, source).check()
 
 
 def fix(
@@ -87,16 +85,12 @@ def fix(
     """
     from porter.lint.fixer import Fixer
 
-    overrides = _selection(select, extend_select, ignore) | {
-        "strict": strict,
-        "baseline": baseline,
-        "seed": seed,
-        "iterations-per-loop": iterations_per_loop,
-    }
-    processes = _processes(jobs)
+    options = {"seed": seed, "iterations-per-loop": iterations_per_loop}
+    configuration = _configuration(
+        select, extend_select, ignore, strict=strict, baseline=baseline, **options
+    )
     with room_to_analyse():
-        linter = Linter(_listed(paths), Configuration(overrides), processes, source)
-        return Fixer(linter, unsafe_fixes, processes).fix(write)
+        return Fixer(Linter(_listed(paths), configuration, jobs, source), unsafe_fixes).fix(write)
 
 
 def update_baseline(
@@ -116,21 +110,15 @@ def update_baseline(
     Args:
         prune: Only drop the entries that have been mended.
     """
-    overrides = _selection(select, extend_select, ignore) | {"baseline": baseline}
+    configuration = _configuration(select, extend_select, ignore, baseline=baseline)
     with room_to_analyse():
-        linter = Linter(_listed(paths), Configuration(overrides), _processes(jobs))
-        return tuple(linter.update_baselines(prune))
+        return tuple(Linter(_listed(paths), configuration, jobs).update_baselines(prune))
 
 
-def _selection(*choices: Sequence[str] | None) -> dict[str, object]:
-    return dict(zip(("select", "extend-select", "ignore"), choices, strict=True))
+def _configuration(*selection: Sequence[str] | None, **settings: object) -> Configuration:
+    names = "select", "extend-select", "ignore"
+    return Configuration(dict(zip(names, selection, strict=True), **settings))
 
 
 def _listed(paths: Paths) -> list[str | os.PathLike[str]]:
     return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-
-
-def _processes(jobs: int | None) -> int:
-    if jobs is not None and jobs < 1:
-        raise PorterError(f"'jobs' must be at least 1, not {jobs}")
-    return jobs or available_cores()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 from porter.errors import PorterError
@@ -22,7 +23,7 @@ class Baselines:
 
     def __init__(self, configuration: Configuration) -> None:
         self._configuration = configuration
-        self._nearest: dict[Path, Path | None] = {}
+        self._nearest_to = cache(_nearest_to)
         self._files: dict[Path, BaselineFile] = {}
 
     def new_among(self, findings: Sequence[Finding], may_be_new: bool = False) -> list[Finding]:
@@ -66,15 +67,6 @@ class Baselines:
         chosen = self._configuration.of(file).settings.baseline
         return self._nearest_to(file.parent) if chosen is True else chosen or None
 
-    def _nearest_to(self, folder: Path) -> Path | None:
-        if folder not in self._nearest:
-            if os.path.lexists(path := folder / DEFAULT_NAME):
-                self._nearest[folder] = path
-            else:
-                is_top = folder == folder.parent or is_repository(folder)
-                self._nearest[folder] = None if is_top else self._nearest_to(folder.parent)
-        return self._nearest[folder]
-
     def _read(self, path: Path, may_be_new: bool = False) -> BaselineFile:
         if path not in self._files:
             self._files[path] = BaselineFile(path, may_be_new)
@@ -98,6 +90,12 @@ def _by_file(
     for finding in findings:
         grouped.setdefault(finding.path, []).append(finding)
     return grouped
+
+
+def _nearest_to(folder: Path) -> Path | None:
+    if os.path.lexists(path := folder / DEFAULT_NAME):
+        return path
+    return None if folder == folder.parent or is_repository(folder) else _nearest_to(folder.parent)
 
 
 def _first_path(file: Path) -> Path:

@@ -6,6 +6,7 @@ import contextlib
 import gc
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from traceback import walk_tb
@@ -36,21 +37,22 @@ class Task(NamedTuple):
     view: Literal["itself", "program"]
 
 
-class Outcome(NamedTuple):
-    findings: Sequence[Finding] = ()
-    modules: frozenset[Path] = frozenset()
+@dataclass
+class Outcome:
+    findings: list[Finding] = field(default_factory=list)
+    modules: set[Path] = field(default_factory=set)
     """The files of the program, its entry among them. Empty unless the script trains."""
-    read: frozenset[Path] = frozenset()
+    read: set[Path] = field(default_factory=set)
     """The files whose text the outcome depends on."""
-    edited: Sequence[Document] = ()
+    edited: dict[Path, Document] = field(default_factory=dict)
     """The texts that the findings' fixes were worked out on."""
     is_passed_over: bool = False
     """Whether the file proved to be of no kind that a rule reads."""
     is_whole: bool = True
     """False if a part of the work could not be done, so that findings may have been missed."""
-    selectors: frozenset[tuple[Path, Selector]] = frozenset()
+    selectors: set[tuple[Path, Selector]] = field(default_factory=set)
     """Those in the file's comments that are to be reported unless some task has `used` them."""
-    used: frozenset[tuple[Path, Selector]] = frozenset()
+    used: set[tuple[Path, Selector]] = field(default_factory=set)
 
 
 class Checker:
@@ -109,13 +111,6 @@ def is_python(path: Path) -> bool:
     return not path.name.endswith(document_suffixes())
 
 
-def crash(path: Path, activity: str, error: Exception) -> Finding:
-    if isinstance(error, RecursionError | MemoryError):
-        message = f"The code is too deep or too large for porter, which gave up while {activity}"
-        return tool_finding("too-complex", path, message)
-    return tool_finding("internal-error", path, f"porter failed while {activity}: {blame(error)}")
-
-
 def blame(error: Exception) -> str:
     """An exception and the place that raised it, in one line for a bug report."""
     *_, (frame, line) = walk_tb(error.__traceback__)
@@ -128,38 +123,26 @@ class _FileCheck:
     def __init__(self, checker: Checker, project: Project, path: Path) -> None:
         self._checker = checker
         self._workspace = checker.workspace
+        self._is_selected = checker.configuration.reports
         self._project = project
         self._path = path
-        self._findings: list[Finding] = []
-        self._modules: set[Path] = set()
-        self._edited: dict[Path, Document] = {}
+        self._outcome = Outcome()
         self._suppressions: dict[Path, Suppressions] = {}
-        self._is_passed_over = False
-        self._is_whole = True
-        self._selectors: set[tuple[Path, Selector]] = set()
-        self._used: set[tuple[Path, Selector]] = set()
 
     def outcome(self) -> Outcome:
-        read = frozenset((self._path, *self._checker.requested, *self._modules, *self._edited))
-        has_gap = any(finding.severity == "note" for finding in self._findings)
-        return Outcome(
-            self._findings,
-            frozenset(self._modules),
-            read,
-            list(self._edited.values()),
-            self._is_passed_over,
-            self._is_whole and not has_gap and all(self._checker.requested.values()),
-            frozenset(self._selectors),
-            frozenset(self._used),
-        )
+        outcome, requested = self._outcome, self._checker.requested
+        outcome.read.update([self._path], requested, outcome.modules, outcome.edited)
+        has_gap = any(finding.severity == "note" for finding in outcome.findings)
+        outcome.is_whole &= not has_gap and all(requested.values())
+        return outcome
 
     def as_program(self) -> None:
         script = self._workspace.load(self._path)
         program = self._project.program(script) if script else None
         if program is None:
             return
-        self._modules.update(module.path for module in program.scripts)
-        self._modules.update(path for path, parsed in self._checker.requested.items() if not parsed)
+        broken = (path for path, parsed in self._checker.requested.items() if not parsed)
+        self._outcome.modules.update((module.path for module in program.scripts), broken)
         for rule in self._rules(ProgramRule, program.scripts):
             with self.guard(f"running {rule.code}"):
                 self._accept(rule, rule.check(program))
@@ -169,23 +152,22 @@ class _FileCheck:
         try:
             yield
         except SourceError as error:
-            self._is_whole = False
-            self._complain(error)
+            self._give_up(error.cause, error.message, error.line, error.column)
         except PorterError:
             raise
+        except (RecursionError, MemoryError):
+            problem = "The code is too deep or too large for porter"
+            self._give_up("too-complex", f"{problem}, which gave up while {activity}")
         except Exception as error:
-            self._is_whole = False
-            self._add_own(crash(self._path, activity, error))
+            self._give_up("internal-error", f"porter failed while {activity}: {blame(error)}")
 
     def as_script(self) -> None:
         try:
             script = self._workspace.script(self._path)
         except SourceError as error:
-            self._is_whole = False
-            self._complain(error)
             if error.cause not in ("unreadable-file", "too-complex"):
                 self._check_encoding(self._workspace.document(self._path))
-            return
+            raise
         self._check_encoding(script)
         self._check_directives(script)
         rules = [rule for rule in self._rules(ModuleRule, [script]) if rule.concerns(script.text)]
@@ -207,7 +189,7 @@ class _FileCheck:
         rules = self._rules(DocumentRule, [document])
         rules = [r for r in rules if self._path.name.endswith(r.suffixes) and r.concerns(document)]
         if not rules:
-            self._is_passed_over = True
+            self._outcome.is_passed_over = True
             return
         if refusal:
             raise refusal
@@ -228,15 +210,15 @@ class _FileCheck:
 
     def _check_encoding(self, document: Document) -> None:
         if error := encoding_error(document):
-            self._complain(error)
+            self._add_own(error.cause, error.message)
 
     def _check_directives(self, document: Document) -> None:
         suppressions = self._suppressions_in(document)
         for line, column, message in suppressions.mistakes:
-            self._add_own(tool_finding("invalid-suppression", self._path, message, line, column))
+            self._add_own("invalid-suppression", message, line, column)
         if suppressions.selectors and self._is_selected(UNUSED, self._path):
-            self._selectors.update((self._path, it) for it in suppressions.accountable())
-            self._edited[self._path] = document.bare()
+            self._outcome.selectors.update((self._path, it) for it in suppressions.accountable())
+            self._outcome.edited[self._path] = document.bare()
 
     def _rules(self, kind: type[Kind], documents: Iterable[Document]) -> list[Kind]:
         """The selected rules, and those that show whether a comment in `documents` is needed."""
@@ -260,38 +242,36 @@ class _FileCheck:
             is_silenced = self._is_silenced(rule.code, document, diagnostic.at.span)
             if is_selected and self._is_selected(rule.code, path) and not is_silenced:
                 diagnostic = diagnostic._replace(fix=self._permitted(diagnostic.fix))
-                self._findings.append(rule_finding(rule, diagnostic, document))
+                self._outcome.findings.append(rule_finding(rule, diagnostic, document))
 
     def _is_silenced(self, code: str, document: Document, span: Span) -> bool:
         silencers = self._suppressions_in(document).silencers(code, span)
-        self._used.update((document.path, selector) for selector in silencers)
+        self._outcome.used.update((document.path, selector) for selector in silencers)
         return bool(silencers)
 
     def _permitted(self, fix: Fix | None) -> Fix | None:
         paths = {edit.at.path for edit in fix.edits} if fix else set()
         if not paths or any(self._checker.finder.is_excluded(path) for path in paths):
             return None
-        for path in paths - self._edited.keys():
-            self._edited[path] = self._workspace.document(path).bare()
+        for path in paths - self._outcome.edited.keys():
+            self._outcome.edited[path] = self._workspace.document(path).bare()
         return fix
 
-    def _complain(self, error: SourceError) -> None:
-        at = error.line, error.column
-        self._add_own(tool_finding(error.cause, self._path, error.message, *at))
+    def _give_up(self, name: str, message: str, line: int = 1, column: int = 1) -> None:
+        self._outcome.is_whole = False
+        self._add_own(name, message, line, column)
 
-    def _add_own(self, finding: Finding) -> None:
+    def _add_own(self, name: str, message: str, line: int = 1, column: int = 1) -> None:
         """Add a finding that the engine met in the task's own file."""
+        finding = tool_finding(name, self._path, message, line, column)
         with contextlib.suppress(SourceError):
             document = self._workspace.document(self._path)
-            if self._is_silenced(finding.code, document, Span(finding.line, 0, finding.line, 0)):
+            if self._is_silenced(finding.code, document, Span(line, 0, line, 0)):
                 return
-            if (finding.line, finding.column) != (1, 1) or document.notebook:
+            if (line, column) != (1, 1) or document.notebook:
                 finding = placed(finding, document)
         if self._is_selected(finding.code, self._path):
-            self._findings.append(finding)
-
-    def _is_selected(self, code: str, path: Path) -> bool:
-        return self._checker.configuration.reports(code, path)
+            self._outcome.findings.append(finding)
 
     def _suppressions_in(self, document: Document) -> Suppressions:
         if document.path not in self._suppressions:

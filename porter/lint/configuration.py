@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from porter.lint.registry import choose
 from porter.lint.rule import Options, Rule
 from porter.lint.settings import ProjectSettings, settings_in, validate
 from porter.source.patterns import Patterns
-
-_REPLACED = {"strict", "baseline"}
 
 
 class Profile(NamedTuple):
@@ -23,8 +21,9 @@ class Profile(NamedTuple):
 class Configuration:
     def __init__(self, overrides: Mapping[str, object]) -> None:
         """`overrides` are settings by name; None stands for one that was not given."""
-        self._given = {key: value for key, value in overrides.items() if value is not None}
-        self._overrides = validate(self._given, Path())
+        given = {key: value for key, value in overrides.items() if value is not None}
+        self._overrides = validate(given, Path())
+        self._given = {key.replace("-", "_") for key in given}
         self._profiles: dict[Path, Profile] = {}
 
     def of(self, path: Path) -> Profile:
@@ -43,24 +42,17 @@ class Configuration:
 
     def _in(self, folder: Path) -> Profile:
         if folder not in self._profiles:
-            settings = settings_in(folder)
-            inherits = settings is None and folder != folder.parent
-            profile = (
-                self._in(folder.parent)
-                if inherits
-                else self._profile(settings or ProjectSettings())
-            )
-            self._profiles[folder] = profile
+            if (settings := settings_in(folder)) or folder == folder.parent:
+                self._profiles[folder] = self._profile(settings or ProjectSettings())
+            else:
+                self._profiles[folder] = self._in(folder.parent)
         return self._profiles[folder]
 
     def _profile(self, settings: ProjectSettings) -> Profile:
-        overridden = [name for name in Options._fields if name.replace("_", "-") in self._given]
-        options = settings.options._replace(
-            **{name: getattr(self._overrides.options, name) for name in overridden}
-        )
-        given = {key: getattr(self._overrides, key) for key in self._given.keys() & _REPLACED}
+        options = settings.options._replace(**self._given_in(self._overrides.options))
+        settings = settings._replace(options=options, **self._given_in(self._overrides))
         rules = sorted(choose(settings.selection, self._overrides.selection), key=lambda r: r.code)
-        return Profile(
-            settings._replace(options=options, **given),
-            {rule.code: rule(options) for rule in rules},
-        )
+        return Profile(settings, {rule.code: rule(options) for rule in rules})
+
+    def _given_in(self, record: Options | ProjectSettings) -> dict[str, Any]:
+        return {name: value for name, value in record._asdict().items() if name in self._given}

@@ -128,14 +128,8 @@ def summed(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def order(finding: Finding) -> tuple[Path, int, int, int, str, str]:
-    return (
-        finding.path,
-        finding.cell or 0,
-        finding.line,
-        finding.column,
-        finding.code,
-        finding.message,
-    )
+    place = finding.path, finding.cell or 0, finding.line, finding.column
+    return *place, finding.code, finding.message
 
 
 def _place(finding: Finding) -> object:

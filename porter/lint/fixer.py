@@ -21,10 +21,9 @@ MAX_ROUNDS = 25
 
 
 class Fixer:
-    def __init__(self, linter: Linter, unsafe_fixes: bool, jobs: int) -> None:
+    def __init__(self, linter: Linter, unsafe_fixes: bool) -> None:
         self._linter = linter
         self._unsafe_fixes = unsafe_fixes
-        self._jobs = jobs
         self._originals: dict[Path, Document] = {}
         self._applied: dict[Path, list[str]] = {}
         self._groups: dict[Path, frozenset[Path]] = {}
@@ -84,7 +83,7 @@ class Fixer:
             if path not in self._originals:
                 self._originals[path] = document
                 self._linter.workspace.put(document)
-        played = fix_pass.apply(list(fixes), self._linter.workspace, self._jobs)
+        played = fix_pass.apply(list(fixes), self._linter.workspace, self._linter.processes)
         changed = {document.path for document in played.documents}
         self._failed.update(played.failed)
         for fix in played.applied:

@@ -19,6 +19,7 @@ from porter.lint.results import BaselineChange, CheckResult
 from porter.lint.suppression import Selector
 from porter.lint.unused_suppressions import unused_findings
 from porter.lint.workers import spread
+from porter.processes import available_cores
 from porter.source.discovery import PYTHON_SUFFIXES, FileFinder, real
 from porter.source.document import Document
 from porter.source.workspace import Workspace
@@ -33,11 +34,13 @@ class Linter:
         self,
         paths: Sequence[str | os.PathLike[str]],
         configuration: Configuration,
-        jobs: int,
+        jobs: int | None,
         source: bytes | None = None,
         finder: FileFinder | None = None,
     ) -> None:
         """`source` stands for the content of the one file in `paths`."""
+        if jobs is not None and jobs < 1:
+            raise PorterError(f"'jobs' must be at least 1, not {jobs}")
         if source is not None and not isinstance(source, bytes):
             raise PorterError(f"'source' must be bytes, not {type(source).__name__}")
         self.configuration = configuration
@@ -45,7 +48,7 @@ class Linter:
         self.baselined = 0
         """How many findings the last call of `findings` left out because a baseline holds them."""
         self._baselines = Baselines(configuration)
-        self._jobs = jobs
+        self.processes = jobs or available_cores()
         finder = finder or FileFinder(configuration.excludes)
         self._checker = Checker(configuration, finder, self.workspace)
         self._outcomes: dict[Task, Outcome] = {}
@@ -84,10 +87,8 @@ class Linter:
         own = [finding for finding in findings if family(finding.code) == "PTR"]
         new = self._baselines.new_among(own, may_be_new=not prune)
         gaps = {finding.path for finding in new} | {note.path for note in self.notes()}
-        is_complete = self._completeness(
-            lambda outcome: not gaps.isdisjoint(outcome.read)
-        ).is_complete
-        return self._baselines.update(findings, self.files(), is_complete, prune)
+        doubted = [task for task, it in self._outcomes.items() if not gaps.isdisjoint(it.read)]
+        return self._baselines.update(findings, self.files(), self._completeness(doubted), prune)
 
     def _all_findings(self) -> list[Finding]:
         self._complete(self._tasks)
@@ -104,22 +105,18 @@ class Linter:
         for path, selector in (it for outcome in outcomes for it in outcome.selectors - used):
             idle.setdefault(path, []).append(selector)
         if idle:
-            for path in filter(self._completeness().is_complete, idle):
+            for path in filter(self._completeness(self._outcomes), idle):
                 yield from unused_findings(self._checker.document(path), idle[path])
 
-    def _completeness(
-        self, counts: Callable[[Outcome], bool] = lambda outcome: True
-    ) -> Completeness:
-        """A file is not covered if a check of it was cut short, and that `counts`."""
-        cut = {task.path for task, it in self._outcomes.items() if not it.is_whole and counts(it)}
-        return Completeness(self._checker, {task.path for task in self._tasks} - cut)
+    def _completeness(self, doubted: Iterable[Task]) -> Callable[[Path], bool]:
+        """Whether a file was checked in full. Only the `doubted` tasks count if cut short."""
+        cut = {task.path for task in doubted if not self._outcomes[task].is_whole}
+        return Completeness(self._checker, {task.path for task in self._tasks} - cut).is_complete
 
     def notes(self) -> tuple[Finding, ...]:
         """What the last call of `findings` could not check."""
         findings = (finding for outcome in self._outcomes.values() for finding in outcome.findings)
-        return tuple(
-            sorted((finding for finding in findings if finding.severity == "note"), key=order)
-        )
+        return tuple(sorted((each for each in findings if each.severity == "note"), key=order))
 
     def files(self) -> tuple[Path, ...]:
         read = (task for task, outcome in self._outcomes.items() if not outcome.is_passed_over)
@@ -128,7 +125,7 @@ class Linter:
     def edited(self) -> dict[Path, Document]:
         """The files that fixes would edit, as the rules saw them."""
         outcomes = self._outcomes.values()
-        return {document.path: document for outcome in outcomes for document in outcome.edited}
+        return {path: text for outcome in outcomes for path, text in outcome.edited.items()}
 
     def replace(self, documents: Collection[Document]) -> None:
         """Take `documents` in place of their files, and forget what was found in the old texts."""
@@ -154,7 +151,8 @@ class Linter:
             folder = list(group)
             starts = range(0, len(folder), TASKS_PER_BATCH)
             batches += [folder[start : start + TASKS_PER_BATCH] for start in starts]
-        results = spread(self._checker.run, batches, min(self._jobs, len(due) // TASKS_PER_PROCESS))
+        processes = min(self.processes, len(due) // TASKS_PER_PROCESS)
+        results = spread(self._checker.run, batches, processes)
         for batch, outcomes in zip(batches, results, strict=True):
             self._outcomes.update(zip(batch, outcomes, strict=True))
 

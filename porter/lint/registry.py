@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from typing import NamedTuple
 
 from porter.errors import PorterError
@@ -103,15 +103,8 @@ def _by_code_and_name() -> Mapping[str, type[Rule]]:
 
 def _rule_modules() -> Iterator[str]:
     for root in import_module("porter.rules").__path__:
-        for folder in _public_names(root):
-            if os.path.isdir(path := os.path.join(root, folder)):
-                for name in _public_names(path):
-                    if name.endswith(".py"):
-                        yield f"porter.rules.{folder}.{name.removesuffix('.py')}"
-
-
-def _public_names(folder: str) -> list[str]:
-    return sorted(name for name in os.listdir(folder) if not name.startswith(("_", ".")))
+        for path in Path(root).glob("[!_.]*/[!_.]*.py"):
+            yield f"porter.rules.{path.parent.name}.{path.stem}"
 
 
 def _rule_in(module: str) -> type[Rule]:

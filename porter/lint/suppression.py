@@ -72,7 +72,10 @@ class Suppressions:
 
     def accountable(self) -> list[Selector]:
         """The selectors that are unused if they silence nothing."""
-        return [it for it, codes in self.selectors.items() if codes and not _is_exempt(it, codes)]
+        # Whether newer syntax is found depends on the Python that runs porter.
+        exempt = {UNUSED, rules_matching("newer-syntax")[0].code}
+        selectors = self.selectors.items()
+        return [it for it, codes in selectors if codes and not (it.word and codes & exempt)]
 
     def _read(self, directive: re.Match[str], comment: _Comment) -> None:
         word, listed = directive[1].lower(), directive[2]
@@ -114,12 +117,6 @@ def _starts_with_a_rule(text: str) -> bool:
     """`ignore RND001` must not silence every rule. Other words after `ignore` are a reason."""
     word = re.split(r"[^\w-]", text, maxsplit=1)[0]
     return any(word in (rule.code, rule.name, family(rule.code)) for rule in all_rules())
-
-
-def _is_exempt(selector: Selector, codes: frozenset[str]) -> bool:
-    """Whether newer syntax is found depends on the Python that runs porter."""
-    [newer_syntax] = rules_matching("newer-syntax")
-    return bool(selector.word) and not codes.isdisjoint((UNUSED, newer_syntax.code))
 
 
 def _python_comments(document: Document) -> Iterator[_Comment]:

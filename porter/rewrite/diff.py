@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 
 from porter.rewrite.text import TextEdit
+from porter.source.document import LINE
 
 _NEWLINE = re.compile(r"\r\n?|\n")
 _MARGIN = re.compile(r"(?<![^\r\n])[ \t\f]*\f(?![ \t\f]*[\r\n])")
 IGNORED = re.compile(rf"\r\n?|{_MARGIN.pattern}")
 """What libcst does not keep: the kind of a line end, and form feeds before the indentation."""
 
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _TOKEN = re.compile(rf"(?:\r\n?|\n)(?:{_MARGIN.pattern})?|{_MARGIN.pattern}|\w+|[ \t]+|.")
 
 
@@ -32,7 +32,7 @@ def differences(text: str, start: int, end: int, new: str) -> Iterator[TextEdit]
     """Turn `text[start:end]` into `new`, whose lines are made to end as their neighbours do."""
     if text[start:end] == new:
         return
-    for lines in _unmatched(_LINE, text, TextEdit(start, end, new)):
+    for lines in _unmatched(LINE, text, TextEdit(start, end, new)):
         is_replacement = lines.start < lines.end and lines.replacement
         for edit in _unmatched(_TOKEN, text, lines) if is_replacement else [lines]:
             newline = line_end(text, edit.start)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from bisect import bisect_right
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
@@ -14,7 +15,7 @@ NOTEBOOK_SUFFIX = ".ipynb"
 PAGE_BREAK = "\f"
 """On a line of its own, it ends each cell of a notebook."""
 
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
 class Span(NamedTuple):
@@ -63,26 +64,19 @@ class Notebook(NamedTuple):
         return self.cells[count - 1] if count else None
 
 
+@dataclass(eq=False, repr=False)
 class Document:
     """The text of one file, with its own line ends and without its byte order mark.
 
     The text of a notebook is the code of its cells, and `notebook` holds the rest.
     """
 
-    def __init__(
-        self,
-        path: Path,
-        text: str,
-        encoding: str = "utf-8",
-        bom: bytes = b"",
-        notebook: Notebook | None = None,
-    ) -> None:
-        self.path = path
-        self.text = text
-        self.encoding = encoding
-        self.bom = bom
-        self.notebook = notebook
-        self._shown: dict[int, Line] = {}
+    path: Path
+    text: str
+    encoding: str = "utf-8"
+    bom: bytes = b""
+    notebook: Notebook | None = None
+    _shown: dict[int, Line] = field(default_factory=dict, init=False)
 
     @property
     def stored(self) -> str:
@@ -108,7 +102,7 @@ class Document:
     @cached_property
     def lines(self) -> list[str]:
         """The lines with their ends, split where Python's tokenizer splits them."""
-        return _LINE.findall(self.text)
+        return LINE.findall(self.text)
 
     def characters(self, line: int, column: int) -> int:
         """Convert one of `ast`'s byte columns to a count of characters."""

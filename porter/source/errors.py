@@ -5,13 +5,7 @@ from __future__ import annotations
 from typing import Literal
 
 Cause = Literal[
-    "syntax-error",
-    "python-2",
-    "newer-syntax",
-    "unreadable-file",
-    "wrong-encoding",
-    "too-complex",
-    "unwritable-file",
+    "syntax-error", "python-2", "newer-syntax", "unreadable-file", "wrong-encoding", "too-complex"
 ]
 """Each is the name of the rule that reports it."""
 

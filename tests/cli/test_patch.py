@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from porter.cli.hunks import hunks
+from porter.cli.patch import hunks
 
 
 @pytest.mark.parametrize("seed", range(12))
