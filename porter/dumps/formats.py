@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 Shape = tuple[int, ...]
 Index = Any
@@ -21,16 +21,6 @@ _FILTER_AXES = ("HWCN", "NCHW", "NHWC", "DHWCN", "NCDHW", "NDHWC", "CN", "NC")
 # Only an array with these is taken for a tiled one when nothing names its format.
 _USUAL_BLOCKS = (4, 8, 16, 32)
 _TILE_ROWS = 16
-
-
-class Arrangement(Protocol):
-    """One way in which a stored array may hold an original."""
-
-    @property
-    def stored_shape(self) -> Shape: ...
-
-    def locate(self, original: Sequence[Index]) -> Sequence[Index]:
-        """The position in `stored_shape` of the original's element."""
 
 
 @dataclass(frozen=True)
@@ -125,6 +115,10 @@ class _Matrix:
     def locate(self, original: Sequence[Index]) -> Sequence[Index]:
         *batch, row, column = (0, *original)
         return *batch, column // self.k0, row // self.m0, row % self.m0, column % self.k0
+
+
+Arrangement = _Transposed | _Image | _Filter | _Matrix
+"""One way to store an original. `locate` gives its element's position in `stored_shape`."""
 
 
 def arrangements(

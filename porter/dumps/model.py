@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -193,8 +193,8 @@ def distinct_ops(ops: Iterable[RandomOp]) -> tuple[RandomOp, ...]:
 
 def numbered(in_execution_order: Iterable[Tensor]) -> tuple[Tensor, ...]:
     """Give each tensor its position in its step, and tell repeats of one name apart."""
-    positions: Counter[RankStep] = Counter()
-    repeats: Counter[Key] = Counter()
+    positions: dict[RankStep, int] = defaultdict(int)
+    repeats: dict[Key, int] = defaultdict(int)
     tensors = []
     for tensor in in_execution_order:
         key = tensor.key

@@ -23,7 +23,6 @@ from porter.dumps.tiled_io import Block
 BLOCK = 1 << 17
 """Elements in a block: small enough for the processor's cache, large enough to hide Python."""
 
-CACHE_LINE = 64
 NUMBER_KINDS = "biufc"
 TEXT_KINDS = "SU"
 LONGEST_HEADER = 10_000
@@ -70,7 +69,7 @@ class StoredArray:
 
     def stream(self, positions: range, length: int = BLOCK) -> Iterator[Block]:
         """A run of values in the file's own order, in blocks of `length` that share a buffer."""
-        buffer = aligned(min(len(positions), length), self.storage)
+        buffer = np.empty(min(len(positions), length), self.storage)
         with self._reading() as read:
             for start in positions[::length]:
                 block = buffer[: positions.stop - start]
@@ -112,14 +111,6 @@ class StoredArray:
     @property
     def _holds_bfloat16_bits(self) -> bool:
         return self.dtype == "bfloat16" and self.storage.itemsize == 2
-
-
-def aligned(size: int, dtype: np.dtype[Any]) -> Block:
-    """An empty array. If large, it starts on a cache line, where vector code runs best."""
-    if size < BLOCK:
-        return np.empty(size, dtype)
-    spare = np.empty(size * dtype.itemsize + CACHE_LINE, np.uint8)
-    return np.ndarray(size, dtype, spare, -spare.ctypes.data % CACHE_LINE)
 
 
 def open_npy(tensor: Tensor) -> StoredArray:

@@ -223,7 +223,7 @@ def test_a_file_that_shrinks_midway_fails_only_its_own_row(tmp_path, monkeypatch
     assert "shrank" in a.reason
 
 
-def test_small_tensors_that_share_a_block_do_not_touch_each_other(tmp_path):
+def test_tensors_that_reuse_the_buffers_do_not_touch_each_other(tmp_path):
     random = np.random.default_rng(0)
     pairs = {}
     for number in range(150):

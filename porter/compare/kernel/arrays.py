@@ -23,19 +23,15 @@ _buffers = _PerThread()
 
 def measure(part: Part) -> Difference:
     """Compare a part of two arrays, which both hold numbers or both hold text."""
-    size = part.reference.size
-    total = None
+    reference, candidate, _, _ = part
+    is_discrete = not (reference.holds_floats and candidate.holds_floats)
+    total = Difference(reference.size, is_discrete)
     with np.errstate(all="ignore"):
-        for y, x, origin in walk(part):
-            block = measure_fastest(y, x, size)
-            if total is None or block.error.peak > total.error.peak:
-                block.worst = origin.position(block.worst, part.reference.shape)
-            if total is None:
-                total = block
-            else:
-                total.add(block)
-    total = total or Difference(size)
-    total.discrete = not (part.reference.holds_floats and part.candidate.holds_floats)
+        for y, x, start in walk(part):
+            block = measure_fastest(y, x, total.size)
+            if block.error.peak > total.error.peak:
+                block.worst = start.position(block.worst, reference.shape)
+            total.add(block)
     return total
 
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from porter.compare.kernel.general import count, too_large_for_floats
 from porter.compare.metrics import THRESHOLDS, Difference, Magnitude
-from porter.dumps.npy import BLOCK, aligned
+from porter.dumps.npy import BLOCK
 from porter.dumps.tiled_io import Block
 
 ROW = 512
@@ -32,7 +32,7 @@ class Buffers:
         self._dtype = dtype
         self._bits = np.dtype(f"i{dtype.itemsize}")
         self._smallest, self._largest = SAFE_TO_SQUARE[dtype.itemsize]
-        self._y, self._x, self._error, self._scratch = (aligned(BLOCK, dtype) for _ in range(4))
+        self._y, self._x, self._error, self._scratch = np.empty((4, BLOCK), dtype)
         self._mask = np.empty(BLOCK, bool)
         self._ones = np.ones(ROW, dtype)
 
