@@ -8,7 +8,15 @@ from operator import attrgetter
 from typing import TypeVar
 
 from porter.analysis.trace import Call, Trace
-from porter.analysis.values import Computed, Const, Instance, Member, Sequence, Symbol, Value
+from porter.analysis.values import (
+    Computed,
+    Const,
+    Member,
+    Sequence,
+    Symbol,
+    Value,
+    as_base,
+)
 
 Node = TypeVar("Node", bound=Hashable)
 _DEEPEST = 8
@@ -60,7 +68,7 @@ def used_values(trace: Trace) -> set[Value]:
 
 def calls_among(values: Iterable[Value]) -> list[Call]:
     """The outside calls that made these values, in order. A subclass counts as its base."""
-    made = (value.base if isinstance(value, Instance) else value for value in values)
+    made = map(as_base, values)
     return sorted({value for value in made if isinstance(value, Call)}, key=lambda call: call.index)
 
 

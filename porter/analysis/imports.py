@@ -6,9 +6,10 @@ import ast
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
-from porter.analysis.names import never_local
+from porter.analysis.api_tables import listed
 
 _MOST_PARENTS = 6
 
@@ -23,7 +24,7 @@ class Located(NamedTuple):
 class Finder:
     def __init__(self, source_roots: Iterable[os.PathLike[str]]) -> None:
         self._source_roots = [os.fspath(root) for root in source_roots]
-        self._listings: dict[str, frozenset[str]] = {}
+        self._listing = cache(_list_folder)
         self._top_levels: dict[tuple[str, ...], Located | None] = {}
 
     def search_path(self, script: os.PathLike[str]) -> list[str]:
@@ -37,16 +38,30 @@ class Finder:
             folders.append(os.path.dirname(folders[-1]))
         return list(dict.fromkeys([folders[0], *self._source_roots, *folders[1:]]))
 
-    def top_level(self, dotted: str, search_path: list[str]) -> Located | None:
-        """The first part of an absolute import, unless it comes from outside the program."""
-        name, _, rest = dotted.partition(".")
-        key = name, rest.partition(".")[0], *search_path
-        if key not in self._top_levels:
-            self._top_levels[key] = self._search(*key)
-        return self._top_levels[key]
+    def modules(
+        self, parts: list[str], level: int, importer: os.PathLike[str], search_path: list[str]
+    ) -> Iterator[Located]:
+        """What each part of an imported name stands for, as long as that is the program's own.
+
+        A relative import, whose `level` is its number of dots, starts with the package.
+        """
+        found: Located | None
+        if level:
+            found = self._relative(importer, level)
+        else:
+            name, *parts = parts
+            key = name, parts[0] if parts else "", *search_path, os.path.dirname(importer)
+            if key not in self._top_levels:
+                self._top_levels[key] = self._search(*key)
+            found = self._top_levels[key]
+        while found:
+            yield found
+            found = self.inside(found.folder, parts[0]) if found.folder and parts else None
+            parts = parts[1:]
 
     def _search(self, name: str, below: str, *search_path: str) -> Located | None:
-        if name in never_local():
+        """Where an absolute import starts. A package that holds `below` is preferred."""
+        if name in listed("never-local"):
             return None
         if name in sys.stdlib_module_names:
             shadow = self.inside(search_path[0], name)
@@ -66,7 +81,7 @@ class Finder:
             return Located(f"{path}.py", None)
         return Located(None, path) if self._listing(path) else None
 
-    def relative(self, importer: os.PathLike[str], level: int) -> Located:
+    def _relative(self, importer: os.PathLike[str], level: int) -> Located:
         folder = os.fspath(importer)
         for _ in range(level):
             folder = os.path.dirname(folder)
@@ -77,28 +92,17 @@ class Finder:
         self, node: ast.Import | ast.ImportFrom, importer: os.PathLike[str], search_path: list[str]
     ) -> Iterator[str]:
         """The local files that one import statement runs."""
+        module, level = (node.module, node.level) if isinstance(node, ast.ImportFrom) else (None, 0)
         for alias in node.names:
-            module = node.module if isinstance(node, ast.ImportFrom) else None
-            dotted = f"{module}.{alias.name}" if module else alias.name
-            parts = dotted.split(".")
-            found: Located | None
-            if isinstance(node, ast.ImportFrom) and node.level:
-                found = self.relative(importer, node.level)
-            else:
-                found = self.top_level(dotted, [*search_path, os.path.dirname(importer)])
-                del parts[0]
-            while found:
-                if found.file:
-                    yield found.file
-                found = self.inside(found.folder, parts.pop(0)) if found.folder and parts else None
+            parts = (f"{module}.{alias.name}" if module else alias.name).split(".")
+            yield from (m.file for m in self.modules(parts, level, importer, search_path) if m.file)
 
     def _holds(self, located: Located, name: str) -> bool:
         return not name or not located.folder or self.inside(located.folder, name) is not None
 
-    def _listing(self, folder: str) -> frozenset[str]:
-        if folder not in self._listings:
-            try:
-                self._listings[folder] = frozenset(os.listdir(folder))
-            except (OSError, ValueError):
-                self._listings[folder] = frozenset()
-        return self._listings[folder]
+
+def _list_folder(folder: str) -> frozenset[str]:
+    try:
+        return frozenset(os.listdir(folder))
+    except (OSError, ValueError):
+        return frozenset()

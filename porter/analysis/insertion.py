@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from porter.analysis import paths, syntax
+from porter.analysis.program import Program
 from porter.analysis.trace import Import, Site
+from porter.source.document import Script
 
-if TYPE_CHECKING:
-    from porter.analysis.program import Program
-    from porter.source.document import Script
-
-_Level = tuple["Script", list[ast.stmt], int]
+_Level = tuple[Script, list[ast.stmt], int]
 
 
 class InsertionPoint(NamedTuple):

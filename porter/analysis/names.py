@@ -25,8 +25,8 @@ def child(parent: Symbol, name: str) -> Symbol:
         exported = star_exports().get(parent.api, {}).get(name)
         written = f"{parent.written}.{name}".lstrip(".")
         api = f"{parent.api}.{name}".lstrip(".")
-        api = symbol(exported).api if exported and exported != api else _aliases().get(api, api)
-        found = parent.children[name] = Symbol(written, api)
+        alias = symbol(exported).api if exported and exported != api else labels("aliases").get(api)
+        found = parent.children[name] = Symbol(written, alias or api)
     return found
 
 
@@ -34,7 +34,7 @@ def member(owner: Value, name: str, key: Value | None = None) -> Member:
     """An attribute of `owner`, or with a `key` and the name `[]`, an item."""
     api = f"{owner.type}.{name}"
     found = Member(owner, name, api, key)
-    found.type = _types().get(api) or ANY_TYPE
+    found.type = labels("attributes").get(api) or ANY_TYPE
     return found
 
 
@@ -53,21 +53,3 @@ def star_exports() -> dict[str, dict[str, str]]:
         entries = (entry.rpartition("=") for entry in tables.expand(names))
         exports[module] = {name or api.rpartition(".")[2]: api for name, _, api in entries}
     return exports
-
-
-@cache
-def never_local() -> frozenset[str]:
-    """The packages that are never the program's own."""
-    return frozenset(tables.expand(section("never-local")))
-
-
-@cache
-def _aliases() -> dict[str, str]:
-    groups = section("aliases")
-    return {alias: api for api, names in groups.items() for alias in tables.expand(names)}
-
-
-@cache
-def _types() -> dict[str, str]:
-    groups = section("attributes")
-    return {api: kind for kind, names in groups.items() for api in tables.expand(names)}

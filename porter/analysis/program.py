@@ -47,11 +47,7 @@ class Program(Trace):
 
     def version(self, setting: str | None) -> Version | None:
         """The framework's version from the setting, or else the least that the code allows."""
-        return parse_version(setting) or self._inferred_version
-
-    @cached_property
-    def _inferred_version(self) -> Version | None:
-        return self.framework.infer_version(self)
+        return parse_version(setting) or self.derive(self.framework.infer_version)
 
 
 def parse_version(text: str | None) -> Version:

@@ -51,10 +51,10 @@ def find_walks(program: Program) -> list[Walk]:
     return [walk for walk in walks.values() if walk.holds != {"number"}]
 
 
-def twins(program: Program, walk: Walk) -> list[tuple[Site, ast.expr | None]]:
+def twins(program: Program, walk: Walk) -> list[Walk]:
     """The other walks over the same set, which the script may count on to keep the same order."""
-    found: dict[ast.AST, tuple[Site, ast.expr | None]] = {
-        node or site.node: (site, node)
+    found = {
+        node or site.node: walk._replace(site=site, node=node)
         for site, node, over in _walks(program)
         if node is not walk.node and _is_same_set(over, walk.over)
         if not (node and only_fills_a_lookup(site, node))

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 _DECLARATIONS = (re.compile(r"global[ \t]+([\w, \t]+)"), re.compile(r"nonlocal[ \t]+([\w, \t]+)"))
 
@@ -86,12 +87,16 @@ def assigned_names(body: list[ast.stmt]) -> Iterator[str]:
 
 def calls(statement: ast.stmt) -> Iterator[ast.Call]:
     """The outermost calls in a statement, leaving out the blocks under it."""
+    return (node for node in _parts(statement, ast.Call) if isinstance(node, ast.Call))
+
+
+def _parts(statement: ast.stmt, *closed: type) -> Iterator[ast.AST]:
+    """The nodes of a statement, but for those inside its blocks or a node of a `closed` type."""
     pending = list(ast.iter_child_nodes(statement))
     while pending:
         node = pending.pop()
-        if isinstance(node, ast.Call):
-            yield node
-        elif not isinstance(node, ast.stmt):
+        yield node
+        if not isinstance(node, (ast.stmt, *closed)):
             pending.extend(ast.iter_child_nodes(node))
 
 
@@ -151,14 +156,5 @@ def replaces_or_leaves(block: list[ast.stmt], reference: ast.expr) -> bool:
 
 def is_always_evaluated(node: ast.AST, statement: ast.stmt) -> bool:
     """Whether `node` runs exactly once, in the statement's own scope, when `statement` starts."""
-    if isinstance(statement, ast.While):
-        return False
-    lazy = (ast.Lambda, ast.IfExp, ast.BoolOp, ast.ListComp, ast.SetComp, ast.DictComp)
-    pending = list(ast.iter_child_nodes(statement))
-    while pending:
-        child = pending.pop()
-        if child is node:
-            return True
-        if not isinstance(child, (*lazy, ast.GeneratorExp, ast.stmt)):
-            pending.extend(ast.iter_child_nodes(child))
-    return False
+    lazy = (ast.Lambda, ast.IfExp, ast.BoolOp, *COMPREHENSIONS)
+    return not isinstance(statement, ast.While) and node in _parts(statement, *lazy)

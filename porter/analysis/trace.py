@@ -5,15 +5,14 @@ from __future__ import annotations
 import ast
 import builtins
 from collections.abc import Iterable, Iterator
+from dataclasses import InitVar, dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from porter.analysis import syntax
 from porter.analysis.values import Flags, Frame, Function, Instance, Member, Symbol, Value
+from porter.source.document import Script
 from porter.tables import Row, Table, api_set
-
-if TYPE_CHECKING:
-    from porter.source.document import Script
 
 S = TypeVar("S", bound="Site")
 _LONGEST_SPELLING = 3
@@ -30,11 +29,14 @@ class Cursor:
     """The number of bindings so far. Many can lie between two events."""
 
 
+@dataclass(eq=False, repr=False)
 class Site:
     """A place in the source, at one moment of the run."""
 
-    def __init__(self, cursor: Cursor, node: ast.expr | ast.stmt) -> None:
-        self.node = node
+    cursor: InitVar[Cursor]
+    node: ast.expr | ast.stmt
+
+    def __post_init__(self, cursor: Cursor) -> None:
         self.statement = cursor.statement
         self.frame = cursor.frame
         self.scope = cursor.scope
@@ -118,33 +120,27 @@ class Fork:
         """The arms that do not end the process. In an `if`, arm 0 is taken when `test` holds."""
 
 
+@dataclass(eq=False, repr=False)
 class Branch(Site):
-    def __init__(self, cursor: Cursor, node: ast.expr | ast.stmt, fork: Fork, arm: int) -> None:
-        super().__init__(cursor, node)
-        self.fork = fork
-        self.arm = arm
+    fork: Fork
+    arm: int
 
 
+@dataclass(eq=False, repr=False)
 class Loop(Site):
-    def __init__(self, cursor: Cursor, node: ast.expr | ast.stmt, over: Value | None) -> None:
-        super().__init__(cursor, node)
-        self.over = over
+    over: Value | None
 
 
+@dataclass(eq=False, repr=False)
 class With(Site):
-    def __init__(self, cursor: Cursor, node: ast.expr | ast.stmt, manager: Value) -> None:
-        super().__init__(cursor, node)
-        self.manager = manager
+    manager: Value
 
 
+@dataclass(eq=False, repr=False)
 class Entry(Site):
     """The caller's side of a call of `function`, or of an import when that is None."""
 
-    def __init__(
-        self, cursor: Cursor, node: ast.expr | ast.stmt, function: Function | None
-    ) -> None:
-        super().__init__(cursor, node)
-        self.function = function
+    function: Function | None
 
 
 class Callback(Site):
@@ -160,27 +156,21 @@ class Handover(Callback):
     """A method of an object that was given to a framework, which may or may not call it."""
 
 
+@dataclass(eq=False, repr=False)
 class Call(Site, Value):
     """A call of something outside the program, and its result."""
 
-    def __init__(
-        self,
-        cursor: Cursor,
-        node: ast.expr | ast.stmt,
-        callee: Symbol | Member,
-        args: list[Value],
-        kwargs: dict[str, Value],
-        is_open: bool,
-    ) -> None:
-        super().__init__(cursor, node)
-        self.callee = callee
-        self.api = callee.api
-        self.receiver = callee.owner if isinstance(callee, Member) else None
-        self.args = args
-        self.kwargs = kwargs
-        self.is_open = is_open
-        """Whether `*` or `**` passed arguments that are not known."""
-        self.inputs = (*callee.inputs, *args, *kwargs.values())
+    callee: Symbol | Member
+    args: list[Value]
+    kwargs: dict[str, Value]
+    is_open: bool
+    """Whether `*` or `**` passed arguments that are not known."""
+
+    def __post_init__(self, cursor: Cursor) -> None:
+        super().__post_init__(cursor)
+        self.api = self.callee.api
+        self.receiver = self.callee.owner if isinstance(self.callee, Member) else None
+        self.inputs = (*self.callee.inputs, *self.args, *self.kwargs.values())
         self.attributes: dict[str, Value] = {}
         self.results: list[Value] = []
         """What the functions that it called back returned."""
@@ -244,13 +234,12 @@ def parameter(spec: str) -> tuple[str, int | None]:
     return keyword, int(position) if position else None
 
 
+@dataclass(eq=False, repr=False)
 class Store(Site):
     """An assignment to an attribute or an item of an outside object."""
 
-    def __init__(self, cursor: Cursor, node: ast.expr, target: Member, value: Value) -> None:
-        super().__init__(cursor, node)
-        self.target = target
-        self.value = value
+    target: Member
+    value: Value
 
     @property
     def value_node(self) -> ast.expr | None:
@@ -270,13 +259,12 @@ class Iteration(Site, Value):
         self.inputs = (over,)
 
 
+@dataclass(eq=False, repr=False)
 class Import(Site):
     """An import of an outside module; `is_star` for `from module import *`."""
 
-    def __init__(self, cursor: Cursor, node: ast.stmt, module: Symbol, is_star: bool) -> None:
-        super().__init__(cursor, node)
-        self.module = module
-        self.is_star = is_star
+    module: Symbol
+    is_star: bool
 
     @property
     def package(self) -> str:

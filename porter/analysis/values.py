@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import Any
 
-if TYPE_CHECKING:
-    from porter.source.document import Script
+from porter.source.document import Script
 
 NOTHING: Any = type("Nothing", (), {})()
 ANY_TYPE = "?"
@@ -216,34 +216,23 @@ class Module(Value):
         self.frame: Frame | None = None
 
 
+@dataclass(eq=False, repr=False)
 class Function(Value):
-    def __init__(
-        self,
-        node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda,
-        closure: Frame,
-        statement: ast.stmt,
-    ) -> None:
-        self.node = node
-        self.closure = closure
-        self.statement = statement
-        self.owner: Class | None = None
-        self.binding = "method"
+    node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+    closure: Frame
+    statement: ast.stmt
+    owner: Class | None = None
+    binding: str = "method"
 
 
+@dataclass(eq=False, repr=False)
 class Partial(Value):
     """A callable with arguments filled in, or wrapped by something like `tf.function`."""
 
-    def __init__(
-        self,
-        target: Value,
-        args: tuple[Value, ...] = (),
-        kwargs: dict[str, Value] | None = None,
-        wrapper: Value | None = None,
-    ) -> None:
-        self.target = target
-        self.args = args
-        self.kwargs = kwargs or {}
-        self.wrapper = wrapper
+    target: Value
+    args: tuple[Value, ...] = ()
+    kwargs: dict[str, Value] = field(default_factory=dict)
+    wrapper: Value | None = None
 
 
 class Class(Namespace):
@@ -310,6 +299,16 @@ def leaves(*values: Value) -> list[Value]:
             opened.add(value)
             pending += reversed(value.inputs)
     return list(found)
+
+
+def is_none(value: Value) -> bool:
+    """Whether `value` is None on every run, and not just by default."""
+    return type(value) is Const and value.default is None
+
+
+def as_base(value: Value) -> Value:
+    """For an object of a subclass of an outside class: the call that initialised that base."""
+    return (value.base or value) if isinstance(value, Instance) else value
 
 
 def root_of(value: Value) -> Value:

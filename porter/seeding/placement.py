@@ -17,7 +17,7 @@ from porter.analysis.insertion import InsertionPoint
 from porter.analysis.paths import path_to
 from porter.analysis.program import Program
 from porter.analysis.randomness.generators import HOST, covering, generators, seeded_with
-from porter.analysis.randomness.ranks import RankReader, Ranks, depends_on_rank
+from porter.analysis.randomness.ranks import Ranks, depends_on_rank
 from porter.analysis.randomness.seed_values import is_reusable
 from porter.analysis.randomness.seeds import SeedGap
 from porter.analysis.randomness.sources import RandomSource, find_sources
@@ -54,17 +54,14 @@ class SeedPlanner:
     def __init__(self, program: Program, options: Options) -> None:
         self._program = program
         self._variety = program.derive(Variety, options)
+        self._rank = program.derive(Ranks).reader
         self.seeds = seeds = self._variety.seeds
-        self.unseeded = [
-            (source, gaps)
-            for source in find_sources(program)
-            if source.seed is None
-            for found in [
-                (seeds.gap(name, source.moment) for name in seeds.generators(source.draws))
-            ]
-            if (gaps := [gap for gap in found if gap])
-        ]
+        self.unseeded: list[tuple[RandomSource, list[SeedGap]]] = []
         """The sources that lack seeds, with the gap of each generator."""
+        for source in (source for source in find_sources(program) if source.seed is None):
+            found = (seeds.gap(name, source.moment) for name in seeds.generators(source.draws))
+            if gaps := [gap for gap in found if gap]:
+                self.unseeded.append((source, gaps))
         self._lacking = {gap.generator for _, gaps in self.unseeded for gap in gaps}
         self._guarded: dict[Insert, None] = {}
         """The statements that only a recorded run may execute."""
@@ -150,10 +147,6 @@ class SeedPlanner:
     @cached_property
     def _preamble(self) -> InsertionPoint:
         return insertion.preamble(self._program, self.unseeded[0][0].moment)
-
-    @cached_property
-    def _rank(self) -> RankReader | None:
-        return self._program.derive(Ranks).reader
 
     def _with_the_users_seed(self, need: Need) -> Seeded | None:
         can_be_read_later = self._rank and (self._rank.needs or self._rank.flag)

@@ -7,7 +7,7 @@ import ast
 from porter.analysis import syntax
 from porter.analysis.trace import Call, Site, parameter
 from porter.lint.editing import at
-from porter.rewrite.edits import Code, Edit, Enclose, Fix, Replace, SetArgument
+from porter.rewrite.edits import Code, Fix, Replace, SetArgument
 
 
 def sort(site: Site, node: ast.expr, key: str | None = None) -> Replace:
@@ -34,9 +34,3 @@ def set_arguments(title: str, call: Call, values: dict[str, Code]) -> Fix | None
         for keyword, position in [parameter(spec)]
     )
     return Fix(title, edits, safe=False) if edits else None
-
-
-def wait_for(site: Site, op: str) -> tuple[Edit, ...]:
-    """Make the ops of a statement wait for the op with this name."""
-    context = Code("${tensorflow.control_dependencies}([${0}])", (op,))
-    return (Enclose(at(site, site.statement), context),)

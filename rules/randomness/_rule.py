@@ -11,7 +11,7 @@ from porter.analysis.randomness.generators import generators
 from porter.analysis.randomness.seeds import SeedGap, Seeds
 from porter.analysis.randomness.sources import RandomSource
 from porter.lint.editing import at, line_of
-from porter.lint.rule import Diagnostic, Options, ProgramRule
+from porter.lint.rule import Diagnostic, ProgramRule
 from porter.seeding.placement import SeedPlanner
 
 _ACTIONS = {
@@ -33,9 +33,17 @@ class UnseededRule(ProgramRule):
     )
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
-        for kind, report in program.derive(_reports, self.options):
-            if kind == self.kind:
-                yield report
+        planner = program.derive(SeedPlanner, self.options)
+        messages: dict[ast.AST, str] = {}
+        for source, gaps in planner.unseeded:
+            call = source.call
+            if source.kind != self.kind:
+                continue
+            message = f"{action(source)}, but {_reasons(source, gaps, planner.seeds)}"
+            # A line that is reached in many ways is one finding.
+            message = messages.setdefault(call.node, message)
+            fix, is_imported = planner.fix(source, gaps), call.script is not program.script
+            yield Diagnostic(at(call), message, fix, summed=is_imported)
 
 
 def action(source: RandomSource) -> str:
@@ -44,20 +52,6 @@ def action(source: RandomSource) -> str:
     if source.is_unseen:
         return f"{source.call.label} trains a model that is out of porter's sight and may be random"
     return f"{source.call.label} {_ACTIONS[source.kind][source.is_implicit]}"
-
-
-def _reports(program: Program, options: Options) -> list[tuple[str, Diagnostic]]:
-    planner = program.derive(SeedPlanner, options)
-    messages: dict[tuple[ast.AST, str], str] = {}
-    reports = []
-    for source, gaps in planner.unseeded:
-        call = source.call
-        key = call.node, source.kind
-        if key not in messages:  # A line that is reached in many ways is one finding.
-            messages[key] = f"{action(source)}, but {_reasons(source, gaps, planner.seeds)}"
-        fix, is_imported = planner.fix(source, gaps), call.script is not program.script
-        reports.append((source.kind, Diagnostic(at(call), messages[key], fix, summed=is_imported)))
-    return reports
 
 
 def _reasons(source: RandomSource, gaps: list[SeedGap], seeds: Seeds) -> str:

@@ -7,11 +7,11 @@ from porter.analysis.paths import always_precedes, together
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
 from porter.analysis.values import Value
+from porter.frameworks.tensorflow.control_dependencies import wait_for
 from porter.frameworks.tensorflow.training import fetches, updates
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Fix
-from porter.rules.randomness._edits import wait_for
 
 _EXAMPLE = """
 import tensorflow.compat.v1 as tf
@@ -88,4 +88,4 @@ def _fix(average: Call, beside: list[Call]) -> Fix | None:
     is_simple = isinstance(average.statement, ast.Assign | ast.Return | ast.Expr)
     if not name or len(beside) > 1 or not is_simple:
         return None
-    return Fix("Average after the update", wait_for(average, name), safe=False)
+    return Fix("Average after the update", (wait_for(average, f"[{name}]"),), safe=False)

@@ -7,11 +7,11 @@ from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.trace import Call
 from porter.analysis.values import Computed, Sequence, Value, leaves
+from porter.frameworks.tensorflow.control_dependencies import wait_for
 from porter.frameworks.tensorflow.training import is_global_step
 from porter.lint.editing import at
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Fix
-from porter.rules.randomness._edits import wait_for
 
 _EXAMPLE = """
 import tensorflow.compat.v1 as tf
@@ -75,4 +75,4 @@ def _fix(increment: Call, update: Value) -> Fix | None:
     is_simple = isinstance(increment.statement, ast.Assign | ast.Return)
     if not name or not is_simple or any(isinstance(o, Sequence) for o in update.options):
         return None
-    return Fix("Advance the step after the update", wait_for(increment, name))
+    return Fix("Advance the step after the update", (wait_for(increment, f"[{name}]"),))

@@ -67,7 +67,7 @@ def _fix(program: Program, walk: Walk) -> Fix | None:
     if walk.node is None or "object" in walk.holds:
         return None
     key = None if walk.holds == {"text"} else _ANY_ELEMENT
-    walks = [walk, *(walk._replace(site=site, node=node) for site, node in twins(program, walk))]
+    walks = [walk, *twins(program, walk)]
     edits = tuple(sort(each.site, each.node, key) for each in walks if each.node)
     is_safe = len(edits) == len(walks) and not any(_may_be_a_list(program, w) for w in walks)
     return Fix("Sort the set", edits, safe=is_safe)

@@ -77,6 +77,7 @@ class VolatileSeed(ProgramRule):
         seeds = [(*found, volatile_origin(found[2])) for found in _seeds(program)]
         for call, spec, seed, generator, origin in seeds:
             is_global = generator not in ("own", "private")
+            node = call.argument_node(spec)
             if origin:
                 users = {c.node: g for c, _, _, g, o in seeds if o and _is_one(o[0], origin[0])}
                 is_renewed = program.runs_often(origin[0])
@@ -87,11 +88,10 @@ class VolatileSeed(ProgramRule):
                 if not edit and not (len(users) > 1 and (is_renewed or not is_literal)):
                     is_literal &= len(users) > 1 or (is_global and not program.runs_often(call))
                     value = self._value(program, call, set(users.values()), is_literal, origin[0])
-                    edit = _replace(call, spec, _or_else(value, "${it}"))
+                    edit = Replace(at(call, node), _or_else(value, "${it}")) if node else None
                 fix = edit and Fix("Replace the changing seed", (edit,), safe=False)
                 message = f"{call.label} is seeded from {origin[1]}"
             elif is_global and may_be_none(seed, call):
-                node = call.argument_node(spec)
                 is_variable = node is not None and not isinstance(node, ast.Constant)
                 is_once = not program.runs_often(call)
                 is_literal = is_once and _is_the_first(call, generator, seeds)
@@ -199,8 +199,3 @@ def _is_a_seed(origin: Call, target: ast.expr, users: list[ast.expr | ast.stmt])
     known = {target, *(node for user in users for node in ast.walk(user))}
     names = (n for n in ast.walk(origin.frame.function.node) if isinstance(n, ast.Name))
     return all(name in known for name in names if name.id == target.id)
-
-
-def _replace(call: Call, spec: str, seed: Code) -> Edit | None:
-    node = call.argument_node(spec)
-    return Replace(at(call, node), seed) if node else None

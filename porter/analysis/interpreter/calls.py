@@ -8,7 +8,7 @@ from functools import partial
 from porter.analysis import names
 from porter.analysis.interpreter import external, library, objects
 from porter.analysis.interpreter.machine import Arguments, Flow, Machine, Node
-from porter.analysis.trace import Callback, Entry, Fork
+from porter.analysis.trace import Call, Callback, Entry, Fork
 from porter.analysis.values import (
     ANY_TYPE,
     NONE,
@@ -91,13 +91,8 @@ def _call_each(m: Machine, callees: Union, arguments: Arguments, node: Node) -> 
             known = outside.get(option.type)
             outside[option.type] = option if known is None else _either(known, option)
     results = [call(m, option, arguments, node) for option in outside.values()]
-
-    def run(option: Value) -> Flow:
-        results.append(call(m, option, arguments, node))
-        return Flow.NEXT
-
-    if local:
-        m.fork(node, Fork(len(local)), [partial(run, option) for option in local])
+    if arms := [partial(call, m, option, arguments, node) for option in local]:
+        results += m.choose(node, Fork(len(arms)), arms)
     return union(results)
 
 
@@ -109,13 +104,13 @@ def _either(first: Value, second: Value) -> Value:
 
 def _call_partial(m: Machine, callee: Partial, arguments: Arguments, node: Node) -> Value:
     kwargs = {**callee.kwargs, **arguments.kwargs}
-    scope = m.scope
-    if callee.wrapper:
-        m.scope = Callback(m, node, callee.wrapper)
     merged = Arguments([*callee.args, *arguments.args], kwargs, arguments.rest)
-    result = call(m, callee.target, merged, node)
-    m.scope = scope
-    return external.wrapped_result(callee.wrapper, result) if callee.wrapper else result
+    if not callee.wrapper:
+        return call(m, callee.target, merged, node)
+    result = m.call_in(Callback(m, node, callee.wrapper), callee.target, merged)
+    # A gradient function returns more than the function that it wraps.
+    is_gradient = isinstance(callee.wrapper, Call) and "grad" in callee.wrapper.api.lower()
+    return Computed([callee.wrapper, result]) if is_gradient else result
 
 
 def _new_instance(m: Machine, cls: Class) -> Instance:
@@ -177,7 +172,8 @@ def _call_function(m: Machine, function: Function, arguments: Arguments, node: N
 
 def _skip(m: Machine, results: list[Value], arguments: Arguments, node: Node) -> Value:
     """Stand in for a call that is not followed: an object like the last one, or plain data."""
-    skipped = external.skipped(m, [*arguments.values(), *results[-1:]], node)
+    given = Arguments([*arguments.values(), *results[-1:]])
+    skipped = external.emit(m, names.member(UNKNOWN, "__call__"), given, node)
     for result in results[-1:]:
         if any(leaf.type != ANY_TYPE or isinstance(leaf, _LOCAL) for leaf in leaves(result)):
             return result

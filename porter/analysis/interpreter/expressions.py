@@ -10,7 +10,7 @@ from typing import Any
 from porter.analysis import dump_guard, names, syntax
 from porter.analysis.interpreter import external, modules, objects
 from porter.analysis.interpreter.folding import OPERATORS, compare, fold, truth, without_none
-from porter.analysis.interpreter.machine import Arguments, Flow, Machine, Node
+from porter.analysis.interpreter.machine import Arguments, Machine, Node
 from porter.analysis.trace import Call, Fork, Loop
 from porter.analysis.values import (
     NONE,
@@ -178,17 +178,6 @@ def _comprehension(m: Machine, node: _Comprehension) -> Value:
     return result
 
 
-def _choose(m: Machine, node: ast.expr, test: Value, arms: list[Callable[[], Value]]) -> Value:
-    results: list[Value] = []
-
-    def run(arm: Callable[[], Value]) -> Flow:
-        results.append(arm())
-        return Flow.NEXT
-
-    m.fork(node, Fork(len(arms), test), [partial(run, arm) for arm in arms])
-    return union(results)
-
-
 def _conditional(m: Machine, node: ast.IfExp) -> Value:
     if dump_guard.is_test(node.test):
         recorded = m.evaluate(node.body)
@@ -204,7 +193,8 @@ def _conditional(m: Machine, node: ast.IfExp) -> Value:
         is_guarded = guarded and guarded[1] != is_taken_on_true and syntax.same(guarded[0], arm)
         return without_none(value) if is_guarded else value
 
-    return _choose(m, node, test, [partial(run, node.body, True), partial(run, node.orelse, False)])
+    arms = [partial(run, node.body, True), partial(run, node.orelse, False)]
+    return union(m.choose(node, Fork(2, test), arms))
 
 
 def _boolean(m: Machine, node: ast.BoolOp) -> Value:
@@ -261,7 +251,7 @@ def _opaque(m: Machine, node: ast.expr) -> Value:
 EVALUATORS: dict[type, Callable[[Machine, Any], Value]] = {
     **dict.fromkeys(ast.expr.__subclasses__(), _opaque),
     **dict.fromkeys([ast.List, ast.Tuple, ast.Set], _display),
-    **dict.fromkeys([ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp], _comprehension),
+    **dict.fromkeys(syntax.COMPREHENSIONS, _comprehension),
     **dict.fromkeys([ast.Yield, ast.YieldFrom], _yield),
     **dict.fromkeys([ast.Await, ast.FormattedValue], lambda m, node: m.evaluate(node.value)),
     ast.Attribute: lambda m, node: objects.attribute(m, m.evaluate(node.value), node.attr, node),

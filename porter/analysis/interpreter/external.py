@@ -63,10 +63,6 @@ def record(m: Machine, callee: Symbol | Member, arguments: Arguments, node: Node
     return call
 
 
-def skipped(m: Machine, inputs: list[Value], node: Node) -> Call:
-    return emit(m, names.member(UNKNOWN, "__call__"), Arguments(inputs), node)
-
-
 def exits(call: Call) -> bool:
     return labels("behaviour").get(call.api) == "exits"
 
@@ -94,7 +90,7 @@ def runs_at_once(decorator: Value) -> bool:
 
 def base_of(cls: Class) -> Symbol:
     """The outside base class that matters: a framework's, if there is one."""
-    known = (base for base in cls.foreign if base.api.partition(".")[0] in names.never_local())
+    known = (base for base in cls.foreign if base.api.partition(".")[0] in listed("never-local"))
     return next(known, cls.foreign[0])
 
 
@@ -111,12 +107,6 @@ def forward(m: Machine, instance: Instance, arguments: Arguments, node: Node) ->
     m.scope = scope
     call.absorb(*call.results)
     return call
-
-
-def wrapped_result(wrapper: Value, result: Value) -> Value:
-    """A gradient function returns more than the function that it wraps."""
-    is_gradient = isinstance(wrapper, Call) and "grad" in wrapper.api.lower()
-    return Computed([wrapper, result]) if is_gradient else result
 
 
 def emit(m: Machine, callee: Symbol | Member, arguments: Arguments, node: Node) -> Call:
@@ -184,17 +174,13 @@ def _apply(m: Machine, call: Call, function: Symbol) -> None:
 
 def _start(m: Machine, workers: Value, node: Node) -> None:
     """Run a thread or a process of the program's own class."""
-    scope = m.scope
     for worker in (option for option in workers.options if isinstance(option, Instance)):
         if worker.base and (run := objects.method(m, worker, "run", node)):
-            m.scope = Callback(m, node, worker.base)
-            m.call(run, Arguments([]), node)
-            m.scope = scope
+            m.call_in(Callback(m, node, worker.base), run, Arguments([]))
 
 
 def _delegate(m: Machine, call: Call, wrapper: Value, arguments: Arguments) -> None:
     """Run the same method of the program's own object, under any number of outside wrappers."""
-    scope = m.scope
     layers: list[Value] = [option for option in wrapper.options if isinstance(option, Call)]
     for layer in layers:
         if isinstance(layer, Call) and layer.args:
@@ -202,9 +188,7 @@ def _delegate(m: Machine, call: Call, wrapper: Value, arguments: Arguments) -> N
         elif isinstance(layer, Instance) and (
             own := objects.method(m, layer, call.name, call.node)
         ):
-            m.scope = Handover(m, call.node, call)
-            call.absorb(m.call(own, arguments, call.node))
-            m.scope = scope
+            call.absorb(m.call_in(Handover(m, call.node, call), own, arguments))
 
 
 def _feed(m: Machine, call: Call) -> bool:
@@ -212,9 +196,8 @@ def _feed(m: Machine, call: Call) -> bool:
     function, fed = call.argument("func", 0), call.argument("inp", 1)
     if not (isinstance(function, Function | Partial) and isinstance(fed, Sequence) and fed.exact):
         return False
-    scope, m.scope = m.scope, Callback(m, call.node, call)
-    call.results.append(m.call(function, Arguments(list(fed.inputs)), call.node))
-    m.scope = scope
+    scope = Callback(m, call.node, call)
+    call.results.append(m.call_in(scope, function, Arguments(list(fed.inputs))))
     call.absorb(*call.results)
     return True
 

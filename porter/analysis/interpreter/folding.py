@@ -20,6 +20,7 @@ from porter.analysis.values import (
     Partial,
     Symbol,
     Value,
+    is_none,
     union,
 )
 
@@ -81,7 +82,7 @@ def compare(kind: type, left: Value, right: Value) -> Value:
 def _equal(left: Value, right: Value) -> bool | None:
     if isinstance(left, Symbol) and isinstance(right, Symbol) and ".ModeKeys." in left.api:
         return left.api == right.api
-    if type(right) is Const and right.default is None and all(map(_is_something, left.options)):
+    if is_none(right) and all(map(_is_something, left.options)):
         return False
     return None
 
@@ -102,5 +103,5 @@ def truth(value: Value) -> bool | None:
 
 def without_none(value: Value) -> Value:
     """`value` behind a test that it is not None. A flag whose default is None has been set."""
-    kept = [o for o in value.options if o.default is not None or type(o) is not Const]
+    kept = [o for o in value.options if not is_none(o)]
     return union(Computed([o]) if o.default is None else o for o in kept)

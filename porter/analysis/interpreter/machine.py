@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from porter.analysis.trace import Branch, Cursor, Fork
+from porter.analysis.imports import Finder, Located
+from porter.analysis.trace import Branch, Cursor, Fork, Site
 from porter.analysis.values import Flags, Frame, Function, Module, Namespace, Value, union
+from porter.source.document import Script
 
-if TYPE_CHECKING:
-    from porter.analysis.imports import Finder, Located
-    from porter.source.document import Script
-
-Loader = Callable[[Path], "Script | None"]
+Loader = Callable[[Path], Script | None]
 Node = ast.expr | ast.stmt
 Journal = dict[tuple[Namespace, str], Value | None]
 
@@ -31,14 +31,12 @@ class Flow(IntEnum):
     RAISE = 3
 
 
+@dataclass
 class Arguments:
-    def __init__(
-        self, args: list[Value], kwargs: dict[str, Value] | None = None, rest: Value | None = None
-    ) -> None:
-        self.args = args
-        self.kwargs = kwargs or {}
-        self.rest = rest
-        """What `*` or `**` passed that could not be told apart."""
+    args: list[Value]
+    kwargs: dict[str, Value] = field(default_factory=dict)
+    rest: Value | None = None
+    """What `*` or `**` passed that could not be told apart."""
 
     def values(self) -> list[Value]:
         return [*self.args, *self.kwargs.values(), *([self.rest] if self.rest else [])]
@@ -47,7 +45,6 @@ class Arguments:
 class Machine(Cursor):
     evaluators: dict[type, Callable[[Machine, Any], Value]]
     executors: dict[type, Callable[[Machine, Any], Flow | None]]
-    call: Callable[[Value, Arguments, Node], Value]
 
     def __init__(self, script: Script, load: Loader, finder: Finder, exhaustive: bool) -> None:
         self.load = load
@@ -77,6 +74,15 @@ class Machine(Cursor):
         """What the enclosing `control_dependencies` blocks make every new op wait for."""
         self.collections: dict[object, Value] = {}
 
+    def call(self, callee: Value, arguments: Arguments, node: Node) -> Value:
+        raise NotImplementedError
+
+    def call_in(self, scope: Site, callee: Value, arguments: Arguments) -> Value:
+        outer, self.scope = self.scope, scope
+        result = self.call(callee, arguments, scope.node)
+        self.scope = outer
+        return result
+
     def evaluate(self, node: ast.expr) -> Value:
         return self.evaluators[type(node)](self, node)
 
@@ -103,6 +109,17 @@ class Machine(Cursor):
 
     def assign(self, name: str, value: Value) -> None:
         self.bind(self.frame.declared.get(name, self.frame), name, value)
+
+    def choose(self, node: Node, fork: Fork, arms: Sequence[Callable[[], Value]]) -> list[Value]:
+        """`fork` for expressions. Gives the value of each arm."""
+        results: list[Value] = []
+
+        def run(arm: Callable[[], Value]) -> Flow:
+            results.append(arm())
+            return Flow.NEXT
+
+        self.fork(node, fork, [partial(run, arm) for arm in arms])
+        return results
 
     def fork(self, node: Node, fork: Fork, arms: Sequence[Callable[[], Flow]]) -> list[Flow]:
         """Run each arm from the present state, and leave the union of their bindings."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import os
+from itertools import islice
 from pathlib import Path
 
 from porter.analysis import names
@@ -47,25 +48,14 @@ def symbol_attribute(m: Machine, parent: Symbol, name: str) -> Value:
 
 def import_module(m: Machine, dotted: str, level: int = 0, wanted: str = "") -> list[Value]:
     """Import a dotted name, and give the module for each of its parts."""
-    importer = m.frame.script.path
     parts = dotted.split(".") if dotted else []
-    located: Located | None
-    if level:
-        located = m.finder.relative(importer, level)
-    else:
-        search_path = [*m.search_path, os.path.dirname(importer)]
-        located = m.finder.top_level(f"{dotted}.{wanted}", search_path)
-        if not located:
-            m.events.append(Import(m, m.statement, names.symbol(dotted), wanted == "*"))
-            return [names.symbol(parts[0]), names.symbol(dotted)]
-        del parts[0]
-    chain: list[Value] = [_open(m, located)]
-    for part in parts:
-        located = m.finder.inside(located.folder, part) if located.folder else None
-        if not located:
-            return [*chain, UNKNOWN]
-        chain.append(_open(m, located))
-    return chain
+    length = len(parts) + bool(level)
+    found = m.finder.modules([*parts, wanted], level, m.frame.script.path, m.search_path)
+    chain: list[Value] = [_open(m, located) for located in islice(found, length)]
+    if not chain:
+        m.events.append(Import(m, m.statement, names.symbol(dotted), wanted == "*"))
+        return [names.symbol(parts[0]), names.symbol(dotted)]
+    return chain if len(chain) == length else [*chain, UNKNOWN]
 
 
 def execute_import(m: Machine, node: ast.Import) -> None:

@@ -30,6 +30,7 @@ from porter.analysis.values import (
     Symbol,
     Union,
     Value,
+    is_none,
     union,
 )
 
@@ -103,17 +104,14 @@ def _binding(value: Value) -> str | None:
 
 def present(value: Value) -> list[Value]:
     """The options that could be used as an object, which None cannot."""
-    return [o for o in value.options if not (type(o) is Const and o.default is None)]
+    return [o for o in value.options if not is_none(o)]
 
 
 def join(values: list[Value]) -> Value:
     """A union in which the same member of several owners is one member, and so one event."""
     groups: dict[object, list[Value]] = {}
-    for value in values:
-        for option in value.options:
-            groups.setdefault(option.api if isinstance(option, Member) else option, []).append(
-                option
-            )
+    for option in (option for value in values for option in value.options):
+        groups.setdefault(option.api if isinstance(option, Member) else option, []).append(option)
     joined = []
     for first, *others in groups.values():
         if others and isinstance(first, Member):

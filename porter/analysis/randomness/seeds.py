@@ -15,7 +15,7 @@ from porter.analysis.program import Program
 from porter.analysis.randomness.generators import generators, seed_calls
 from porter.analysis.randomness.seed_values import may_be_none, volatile_origin
 from porter.analysis.randomness.sources import RandomSource, find_sources
-from porter.analysis.trace import Branch, Call, Fork, Loop, Site
+from porter.analysis.trace import Branch, Call, Loop, Site
 from porter.analysis.values import NONE, Flag, Value
 
 
@@ -77,8 +77,6 @@ class Seeds:
         self.program = program
         self.version = version
         self._seedings: dict[tuple[str, Value | None], list[Seeding]] = {}
-        self._forks: set[Fork | Flag] = set()
-        self._gaps: dict[object, SeedGap | None] = {}
         self.calls: list[Seeding] = []
         """Each call that seeds a global generator."""
         for call, row in program.match(seed_calls()):
@@ -92,7 +90,6 @@ class Seeds:
         """Every seed that the program sets."""
 
     def note(self, generator: str, scope: Value | None, seeding: Seeding) -> None:
-        self._forks.update(seeding.path)
         insort(self._seedings.setdefault((generator, scope), []), seeding, key=_index)
 
     def scope(self, generator: str, site: Site) -> Value | None:
@@ -137,35 +134,23 @@ class Seeds:
         return found
 
     def gap(self, generator: str, site: Site) -> SeedGap | None:
-        key = generator, self.scope(generator, site)
-        seedings = self._seedings.get(key, [])
-        earlier = bisect_left(seedings, site.index, key=_index)
-        path = {fork: arm for fork, arm in path_to(site).items() if fork in self._forks}
-        loops = tuple(site.within(Loop)) if any(not s.value for s in seedings[earlier:]) else ()
-        question = key, earlier, frozenset(path.items()), loops
-        if question not in self._gaps:
-            self._gaps[question] = self._explain(generator, seedings, earlier, path, loops)
-        return self._gaps[question]
-
-    def _explain(
-        self, generator: str, all_: list[Seeding], earlier: int, path: Path, loops: tuple[Loop, ...]
-    ) -> SeedGap | None:
-        past = [seeding for seeding in all_[:earlier] if agree(seeding.path, path)]
-        histories = [past]
-        for loop in loops:
-            next_pass = (s for s in [*all_[earlier:], *past] if loop in s.site.within(Loop))
-            histories.append(list(next_pass))
-        for history in histories:
-            for index in reversed(range(len(history))):
-                loss = history[index]
-                later = [seeding.path for seeding in history[index + 1 :] if seeding.value]
-                if not loss.value and not cover(later, {**loss.path, **path}):
+        seedings = self._seedings.get((generator, self.scope(generator, site)), [])
+        count = bisect_left(seedings, site.index, key=_index)
+        earlier, later, path = seedings[:count], seedings[count:], path_to(site)
+        past = [seeding for seeding in earlier if agree(seeding.path, path)]
+        next_passes = (
+            [s for s in [*later, *past] if s.site.is_inside(loop)] for loop in site.within(Loop)
+        )
+        for history in (past, *next_passes):
+            for index, loss in reversed(list(enumerate(history))):
+                since = (seeding.path for seeding in history[index + 1 :] if seeding.value)
+                if not loss.value and not cover(list(since), {**loss.path, **path}):
                     return SeedGap(generator, "lost", loss.site)
         if cover([seeding.path for seeding in past if seeding.value], path):
             return None
-        if seeds := [seeding for seeding in all_[:earlier] if seeding.value]:
+        if seeds := [seeding for seeding in earlier if seeding.value]:
             return SeedGap(generator, "branch", seeds[-1].site)
-        if seeds := [seeding for seeding in all_[earlier:] if seeding.value]:
+        if seeds := [seeding for seeding in later if seeding.value]:
             return SeedGap(generator, "late", seeds[0].site)
         if seeds := self.of(generator):
             return SeedGap(generator, "elsewhere", seeds[0].site)

@@ -47,6 +47,7 @@ from porter.analysis.values import (
     Partial,
     Symbol,
     Value,
+    as_base,
     leaves,
     union,
 )
@@ -262,8 +263,7 @@ def _is_constant(name: str) -> bool:
 
 def _constructor_argument(call: Call, spec: str) -> Value | None:
     found: list[Value] = []
-    for option in call.receivers:
-        maker = option.base if isinstance(option, Instance) else option
+    for maker in map(as_base, call.receivers):
         if not isinstance(maker, Call) or maker.is_open:
             return UNKNOWN
         found += filter(None, [maker.argument(spec)])

@@ -14,11 +14,11 @@ from porter.analysis.values import (
     UNKNOWN,
     Computed,
     Const,
-    Instance,
     Partial,
     Sequence,
     Symbol,
     Value,
+    as_base,
     leaves,
 )
 from porter.frameworks.tensorflow.estimators import ESTIMATOR
@@ -54,8 +54,7 @@ def _run_estimator(m: Machine, callee: Callee, a: Arguments, node: Node) -> Valu
 
 def _holders(call: Call) -> Iterator[Call]:
     for value in call.inputs:
-        for option in value.options:
-            holder = option.base if isinstance(option, Instance) else option
+        for holder in map(as_base, value.options):
             if isinstance(holder, Call) and labels("behaviour").get(holder.api) == "holds":
                 yield holder
                 if holder.name == "add_metrics":

@@ -145,24 +145,24 @@ class _DependencyFixer:
             removal = Replace(at(op), Code(name))
         else:
             return None
-        return [_built_before(block[first], op, name), removal, _wait(target, f"[{name}]")]
+        return [_built_before(block[first], op, name), removal, wait_for(target, f"[{name}]")]
 
 
 def _by_name(dead: DeadOp, target: Site) -> list[Edit] | None:
     op, name = dead.op, _fresh(dead)
     if op.is_bare:
-        return [Assign(at(op, op.statement), Code(name)), _wait(target, f"[{name}]")]
+        return [Assign(at(op, op.statement), Code(name)), wait_for(target, f"[{name}]")]
     if _assigned_to(op):
         spelled = target.spell(op)
-        return [_wait(target, f"[{spelled}]")] if spelled else None
-    return [*_hoisted(op, name), _wait(target, f"[{name}]")] if _can_hoist(op) else None
+        return [wait_for(target, f"[{spelled}]")] if spelled else None
+    return [*_hoisted(op, name), wait_for(target, f"[{name}]")] if _can_hoist(op) else None
 
 
 def _by_collection(dead: DeadOp, target: Site) -> list[Edit] | None:
     """A collection reaches across functions, files and loops, and is empty on other paths."""
     op, key = dead.op, f'"before_{_name_of(target)}"'
     add = f"${{tensorflow.compat.v1.add_to_collection}}({key}, %s)"
-    wait = _wait(target, f"${{tensorflow.compat.v1.get_collection}}({key})")
+    wait = wait_for(target, f"${{tensorflow.compat.v1.get_collection}}({key})")
     if op.statement is target.statement:
         return None
     if op.is_bare:
@@ -185,10 +185,10 @@ def _built_before(statement: ast.stmt, op: Call, name: str) -> Edit:
     return Insert(at(op, statement), Code(f"{name} = ${{0}}", (source,)))
 
 
-def _wait(target: Site, ops: str) -> Edit:
-    return Enclose(
-        at(target, target.statement), Code(f"${{tensorflow.control_dependencies}}({ops})")
-    )
+def wait_for(target: Site, ops: str) -> Edit:
+    """Make the ops of a statement wait for `ops`, the code of a list."""
+    context = Code(f"${{tensorflow.control_dependencies}}({ops})")
+    return Enclose(at(target, target.statement), context)
 
 
 def _statements_making(update: Call) -> Iterator[Site]:

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 from porter.analysis.api_tables import is_call, labels, listed
 from porter.analysis.trace import Call, parameter
-from porter.analysis.values import Const, Instance, Value
-from porter.frameworks.tensorflow.estimators import ESTIMATOR
+from porter.analysis.values import Value, as_base, is_none
+from porter.frameworks.tensorflow.estimators import ESTIMATOR, unwrapped
 from porter.lint.editing import at
 from porter.rewrite.edits import Code, Edit, Replace, SetArgument
 from porter.seeding.expressions import within
@@ -30,22 +30,18 @@ class SeedArgument(NamedTuple):
     @property
     def seed(self) -> Value | None:
         value = self.call.argument(self.spec) if self.holds == "seed" else None
-        return None if value is None or _is_none(value) else value
+        return None if value is None or is_none(value) else value
 
 
 def seed_arguments(run: Call) -> list[SeedArgument]:
     """Where the seed of the Estimator that `run` runs comes from, on each path."""
-    return list(_arguments_of(run.receiver or run.argument("estimator", 0), run))
-
-
-def _arguments_of(estimator: Value | None, run: Call) -> Iterator[SeedArgument]:
-    for option in _objects(estimator):
-        if isinstance(option, Call) and option.name == "add_metrics":
-            yield from _arguments_of(option.argument("estimator", 0), run)
-        elif isinstance(option, Call) and option.type == ESTIMATOR:
-            yield from _follow(option, labels("estimator-configs").get(option.api) or "config")
-        elif not _is_none(option):
-            yield SeedArgument(run, "", "unknown")
+    found: list[SeedArgument] = []
+    for option in unwrapped(run.receiver or run.argument("estimator", 0)):
+        if isinstance(option, Call) and option.type == ESTIMATOR:
+            found += _follow(option, labels("estimator-configs").get(option.api) or "config")
+        elif not is_none(option):
+            found.append(SeedArgument(run, "", "unknown"))
+    return found
 
 
 def pass_seed(argument: SeedArgument, seed: Code) -> Edit | None:
@@ -67,15 +63,15 @@ def pass_seed(argument: SeedArgument, seed: Code) -> Edit | None:
 
 def _follow(call: Call, spec: str) -> Iterator[SeedArgument]:
     config = call.argument(spec)
-    if config is None or _is_none(config):
+    if config is None or is_none(config):
         yield SeedArgument(call, spec, "unknown" if config is None and call.is_open else "nothing")
     else:
         yield from _configs(config, SeedArgument(call, spec, "unknown"))
 
 
 def _configs(config: Value | None, holder: SeedArgument) -> Iterator[SeedArgument]:
-    for option in _objects(config):
-        if _is_none(option):
+    for option in map(as_base, config.options if config else ()):
+        if is_none(option):
             yield holder._replace(holds="config-or-none")
         elif isinstance(option, Call) and (spec := labels("config-wrappers").get(option.api)):
             yield from _follow(option, spec)
@@ -87,12 +83,3 @@ def _configs(config: Value | None, holder: SeedArgument) -> Iterator[SeedArgumen
             yield SeedArgument(option, "tf_random_seed", "seed")
         else:
             yield holder
-
-
-def _objects(value: Value | None) -> list[Value]:
-    options = value.options if value else ()
-    return [(o.base or o) if isinstance(o, Instance) else o for o in options]
-
-
-def _is_none(value: Value) -> bool:
-    return type(value) is Const and value.default is None

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from porter.analysis.dataflow import ancestors, calls_among, makers
 from porter.analysis.trace import Call, Trace
-from porter.analysis.values import Value
+from porter.analysis.values import Value, as_base
 
 ESTIMATOR = "tensorflow.estimator.Estimator"
 _CONFIGS = (
@@ -26,10 +26,7 @@ class EstimatorRun:
 
     @cached_property
     def constructors(self) -> list[Call]:
-        made = estimators_of(self.call)
-        while wrapped := [call for call in made if call.name == "add_metrics" and call.args]:
-            inner = calls_among(option for call in wrapped for option in call.args[0].options)
-            made = [call for call in made if call not in wrapped] + inner
+        made = calls_among(unwrapped(self.call.receiver or self.call.argument("estimator", 0)))
         return [call for call in made if call.type == ESTIMATOR]
 
     @cached_property
@@ -72,6 +69,15 @@ class EstimatorRun:
 def estimators_of(run: Call) -> list[Call]:
     """The calls that may have made the Estimator of `run`."""
     return makers(run.receiver or run.argument("estimator", 0))
+
+
+def unwrapped(estimator: Value | None) -> Iterator[Value]:
+    """What an Estimator may be, seen through subclasses and `add_metrics`."""
+    for option in map(as_base, estimator.options if estimator else ()):
+        if isinstance(option, Call) and option.name == "add_metrics":
+            yield from unwrapped(option.argument("estimator", 0))
+        else:
+            yield option
 
 
 def train_op(spec: Call) -> Value | None:

@@ -19,7 +19,7 @@ def callbacks_to(site: Site) -> Iterator[tuple[str | None, Callback]]:
     """Each framework call that leads to `site`, innermost first, and how it runs its functions."""
     for callback in site.within(Callback):
         by = callback.by
-        if isinstance(by, Call) and is_estimator_run(by):
+        if is_estimator_run(by):
             kind = None if isinstance(callback, Handover) else "directly"
         elif isinstance(by, Call) and isinstance(by.receiver, Instance) and by.name == "__call__":
             kind = "layers"

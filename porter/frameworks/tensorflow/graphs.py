@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TypeGuard
+
 from porter.analysis.dataflow import makers
 from porter.analysis.trace import Call, Callback, Site, Trace, With
 from porter.analysis.values import Const, Member, Value
@@ -15,17 +17,13 @@ def graph_of(site: Site) -> tuple[Value, Site] | None:
 
     An Estimator's graph is known by the call that runs the Estimator.
     """
-    if isinstance(site, Call) and is_estimator_run(site):
+    if is_estimator_run(site):
         return site, site
     scope = site.scope
     while scope:
         if isinstance(scope, With) and (graph := entered_graph(scope.manager)):
             return graph, scope
-        if (
-            isinstance(scope, Callback)
-            and isinstance(scope.by, Call)
-            and is_estimator_run(scope.by)
-        ):
+        if isinstance(scope, Callback) and is_estimator_run(scope.by):
             return scope.by, scope.by
         scope = scope.scope
     return None
@@ -36,15 +34,15 @@ def default_graph(site: Site) -> Value | None:
     return found[0] if found else None
 
 
-def is_estimator_run(call: Call) -> bool:
-    return call.api.startswith(_ESTIMATOR_RUNS) or (
-        call.api == "?.train" and "input_fn" in call.kwargs
-    )
+def is_estimator_run(call: object) -> TypeGuard[Call]:
+    if not isinstance(call, Call):
+        return False
+    is_untyped = call.api == "?.train" and "input_fn" in call.kwargs
+    return is_untyped or call.api.startswith(_ESTIMATOR_RUNS)
 
 
 def is_in_an_estimator(site: Site) -> bool:
-    graph = default_graph(site)
-    return isinstance(graph, Call) and is_estimator_run(graph)
+    return is_estimator_run(default_graph(site))
 
 
 def entered_graph(value: Value) -> Value | None:

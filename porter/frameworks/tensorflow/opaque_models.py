@@ -5,13 +5,12 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 
-from porter.analysis import names
-from porter.analysis.api_tables import is_call
+from porter.analysis.api_tables import is_call, listed
 from porter.analysis.dataflow import ancestors
 from porter.analysis.program import Program
 from porter.analysis.randomness.sources import RandomSource, is_off
-from porter.analysis.trace import Call
-from porter.analysis.values import Instance, Member, Symbol, Value
+from porter.analysis.trace import Call, visits_by_node
+from porter.analysis.values import Member, Symbol, Value, as_base
 from porter.frameworks.tensorflow.estimators import ESTIMATOR
 from porter.frameworks.tensorflow.training import fetches, updates
 
@@ -26,18 +25,15 @@ _WITHOUT_RANDOMNESS = "tensorflow.estimator.{Linear,Baseline,BoostedTrees}*"
 def find_opaque_models(program: Program, layers: list[Call]) -> Iterator[RandomSource]:
     """`layers` are the calls that are known to make weights, at random or not."""
     makers = [c for c in (*layers, *program.calls(_VARIABLES)) if _is_trainable(c)]
-    visits: dict[object, list[Call]] = {}
     for call, style in program.training:
         if style == "estimator":
             yield from _estimator(call, makers)
         elif style == "keras":
             yield from _keras(call, call.receiver, makers)
-        elif style == "tape":
-            visits.setdefault(call.node, []).append(call)
         elif style in ("session", "slim") and not makers and not program.calls(_SAVED_GRAPHS):
             yield _opaque(call, "initializer", "tensorflow", _first_in_graph(program, call))
-    for each in visits.values():
-        yield from _tape(each, makers)
+    for visits in visits_by_node(program.training_in("tape")):
+        yield from _tape(visits, makers)
 
 
 def _opaque(train: Call, kind: str, draws: str, moment: Call) -> RandomSource:
@@ -60,7 +56,7 @@ def _estimator(train: Call, makers: list[Call]) -> Iterator[RandomSource]:
 
 def _keras(train: Call, model: Value | None, makers: list[Call]) -> Iterator[RandomSource]:
     for option in model.options if model else ():
-        maker = option.base if isinstance(option, Instance) else option
+        maker = as_base(option)
         moment = maker if isinstance(maker, Call) else train
         if is_call(maker, _SAVED_MODELS):
             yield _opaque(train, "dropout", "keras", moment)
@@ -100,5 +96,5 @@ def _foreign_maker(value: Value | None) -> Call | None:
 
 def _is_foreign(call: Call) -> bool:
     package = call.api.partition(".")[0]
-    is_known = package in names.never_local() or package in sys.stdlib_module_names
+    is_known = package in listed("never-local") or package in sys.stdlib_module_names
     return isinstance(call.callee, Symbol) and not is_known and package != "slim"

@@ -70,7 +70,7 @@ class GraphSeeds(Seeds):
 
     def gap(self, generator: str, site: Site) -> SeedGap | None:
         gap, run = super().gap(generator, site), self.scope(generator, site)
-        if gap and isinstance(run, Call) and is_estimator_run(run):
+        if gap and is_estimator_run(run):
             return SeedGap(generator, "estimator", run)
         return gap
 
