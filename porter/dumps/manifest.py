@@ -1,14 +1,17 @@
-"""Reads the `manifest.json` that the runtime writes for each rank of a recording."""
+"""Reads the manifest and the index that the runtime writes for each rank of a recording."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, TypeVar
 
+from porter.dumps.migrations import from_version_1
 from porter.dumps.model import (
     Attributes,
     Course,
@@ -25,7 +28,8 @@ from porter.dumps.names import parse_folders
 from porter.errors import PorterError
 
 FILE_NAME = "manifest.json"
-VERSION = 1
+INDEX_NAME = "tensors.jsonl"
+VERSION = 2
 
 T = TypeVar("T")
 
@@ -65,9 +69,8 @@ class Manifest:
 def read_manifest(path: Path, rank: int) -> Manifest:
     """Read a manifest, refusing one that is damaged, of another version, or unfinished."""
     try:
-        fields = json.loads(path.read_bytes())
-        _check_usable(fields, path)
-        entries = sorted(_field(fields, "tensors", list), key=lambda e: _field(e, "order", int))
+        fields, index = _load(path)
+        entries = sorted(index, key=lambda entry: _field(entry, "order", int))
         resumed = _optional(fields, "resumed", dict)
         return Manifest(
             rank=rank,
@@ -86,10 +89,10 @@ def read_manifest(path: Path, rank: int) -> Manifest:
             threads=_optional(fields, "threads", dict) or {},
             resumed=_resumption(resumed) if resumed else None,
         )
-    except FileNotFoundError:
-        raise PorterError(f"the recording is incomplete: {path} is missing") from None
+    except FileNotFoundError as error:
+        raise PorterError(f"the recording is incomplete: {error.filename} is missing") from None
     except OSError as error:
-        raise PorterError(f"cannot read {path}: {error.strerror}") from error
+        raise PorterError(f"cannot read {error.filename or path}: {error.strerror}") from error
     except (ValueError, TypeError, RecursionError) as error:
         raise PorterError(f"{path} is damaged: {error}") from error
 
@@ -105,11 +108,44 @@ def read_states(folder: Path) -> dict[int, tuple[str, str | None]]:
     return states
 
 
+def _load(path: Path) -> tuple[Any, list[Any]]:
+    """The manifest's fields and the entries of the index, with sources as paths of this machine."""
+    data = path.read_bytes()
+    fields = json.loads(data)
+    _check_usable(fields, path)
+    if fields["version"] == 1:
+        return from_version_1(fields), _field(fields, "tensors", list)
+    locate = _locator(_optional(fields, "project", str))
+    count = _field(fields, "tensor_count", int)
+    lines = path.with_name(INDEX_NAME).read_bytes().splitlines() if count else []
+    if len(lines) != count:
+        raise ValueError(f"it counts {count} tensors, but {INDEX_NAME} lists {len(lines)}")
+    index = json.loads(b"[" + b",".join(lines) + b"]", object_hook=locate)
+    return json.loads(data, object_hook=locate), index
+
+
+def _locator(project: str | None) -> Callable[[dict[str, Any]], dict[str, Any]]:
+    """A source is sought in the recorded project, and then in a checkout around this process."""
+
+    @cache
+    def find(file: str) -> str:
+        here = Path.cwd()
+        paths = (os.path.join(root, file) for root in (project, here, *here.parents) if root)
+        return next(filter(os.path.isfile, paths), file)
+
+    def locate(item: dict[str, Any]) -> dict[str, Any]:
+        if "line" in item and isinstance(item.get("file"), str):
+            item["file"] = find(item["file"])
+        return item
+
+    return locate
+
+
 def _check_usable(fields: Any, path: Path) -> None:
     version = _field(fields, "version", object)
-    if version != VERSION:
+    if version not in range(1, VERSION + 1):
         raise PorterError(
-            f"{path} has version {version!r}, and this porter reads version {VERSION}: "
+            f"{path} has version {version!r}, and this porter reads up to version {VERSION}: "
             "compare with the porter that recorded it"
         )
     status = _field(fields, "status", str)
@@ -121,15 +157,11 @@ def _check_usable(fields: Any, path: Path) -> None:
 
 
 def _course(fields: Any, rank: int) -> Course:
-    steps_run, stopped = _field(fields, "steps_run", int), _optional(fields, "stopped", bool)
-    if stopped is None:
-        last = max(_numbers(fields, "requested_steps") or (), default=None)
-        stopped = steps_run - 1 == last and not _optional(fields, "full", bool)
     skipped, dropouts = _numbers(fields, "skipped_steps"), _optional(fields, "dropouts", list)
     return Course(
         rank=rank,
-        steps_run=steps_run,
-        stopped=stopped,
+        steps_run=_field(fields, "steps_run", int),
+        stopped=_field(fields, "stopped", bool),
         planned_steps=_optional(fields, "planned_steps", int),
         epoch_starts=_numbers(fields, "epoch_starts"),
         skipped_steps=None if skipped is None else frozenset(skipped),

@@ -7,7 +7,7 @@ global random generator.
 
 from __future__ import annotations
 
-from importlib import import_module
+import functools
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -16,24 +16,15 @@ if TYPE_CHECKING:
 __all__ = ["DumpCallback", "add_dump_callback", "add_dump_hook", "start"]
 
 # The guard loads this package into every Python process, so its modules are imported on first use.
-_STYLES = ("keras", "tf_session", "tf_session.estimators", "mindspore", "tf_tape")
 
 
 def start() -> None:
     """Begin the recording. Call it before any model is built; further calls change nothing."""
     from . import recording, settings
-    from .adapters.tensorflow import kernels, tfdbg
 
     if settings.enabled():
         recording.begin()
-        kernels.prepare()
-        tfdbg.prepare()
-        for style in map(_module, _STYLES):
-            style.prepare()
-        if settings.read().portable:
-            from .portable import switch_on  # it imports NumPy
-
-            switch_on()
+        _install(settings.read().portable)
 
 
 def add_dump_callback(model: object) -> None:
@@ -44,12 +35,13 @@ def add_dump_callback(model: object) -> None:
 def add_dump_hook(target: object) -> None:
     """Dump the chosen steps of an Estimator, a session, a train op, an optimizer or a cell."""
     from . import recording, settings
+    from .adapter import adapters
 
     if settings.enabled():
         start()
-        for style in map(_module, _STYLES):
-            if style.accepts(target):
-                style.watch(target)
+        for adapter in adapters():
+            if adapter.accepts(target):
+                adapter.watch(target)
                 return
         recording.current().fail(
             f"cannot dump the training of a {type(target).__qualname__}: give the hook a model, "
@@ -59,9 +51,21 @@ def add_dump_hook(target: object) -> None:
 
 def __getattr__(name: str) -> Any:
     if name == "DumpCallback":
-        return _module("keras").DumpCallback
+        from .adapters.keras import DumpCallback
+
+        return DumpCallback
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
-def _module(name: str) -> Any:
-    return import_module(f"{__name__}.adapters.{name}")
+@functools.lru_cache(maxsize=None)
+def _install(portable: bool) -> None:
+    from .adapter import adapters
+
+    for adapter in adapters():
+        adapter.install()
+    if portable:
+        from .portable import streams  # it imports NumPy
+
+        streams.separate()
+        for adapter in adapters():
+            adapter.install_portable()

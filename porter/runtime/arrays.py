@@ -7,7 +7,7 @@ from typing import Any, Callable, NamedTuple
 
 
 class Stored(NamedTuple):
-    """A value that is on the host already, for a style that has a writer of its own."""
+    """A value that is on the host already, for an adapter that has a writer of its own."""
 
     array: Any
     dtype: str
@@ -20,6 +20,8 @@ def storable(value: Any) -> Stored:
     """A value as an array of one of NumPy's own types, and its true dtype."""
     import numpy as np
 
+    if callable(value):
+        value = value()
     if isinstance(value, Stored):
         return value
     array = np.asarray(value)

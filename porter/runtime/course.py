@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Collection, Hashable
 
-from .labels import located
+from .project import Project
 from .settings import OPTIMIZER_WAIT, Settings
 from .sources import Source
 
@@ -55,14 +55,14 @@ class Course:
         self.stopped = self._settings.stop and is_done
         return step
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self, project: Project) -> dict[str, Any]:
         return {
             "steps_run": self.steps_run,
             "stopped": self.stopped,
             "planned_steps": self._planned_steps,
             "epoch_starts": self._epoch_starts,
             "skipped_steps": self._skipped,
-            "idle_optimizers": [located(source) for source in self._idle.values()],
+            "idle_optimizers": [project.locate(source) for source in self._idle.values()],
         }
 
     def _waits_at(self, step: int) -> bool:

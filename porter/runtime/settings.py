@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,6 +44,9 @@ class Settings(NamedTuple):
     @property
     def folder(self) -> Path:
         return self.directory / f"rank_{self.rank}"
+
+    def wants_tensor(self, name: str) -> bool:
+        return not self.tensors or any(fnmatchcase(name, pattern) for pattern in self.tensors)
 
 
 def enabled() -> bool:

@@ -11,13 +11,11 @@ import weakref
 from types import FrameType
 from typing import Iterable, Iterator, NamedTuple
 
-FRAMEWORKS = ("tensorflow", "tensorflow_core", "keras", "tf_keras", "mindspore")
-_AUTOGRAPH_BLOCKS = ("if_body", "else_body", "loop_body", "if_true", "if_false")
+from .adapter import adapters, is_framework
+
 _OWN_FOLDER = os.path.dirname(os.path.abspath(__file__)) + os.sep
 _LIBRARIES = tuple(sysconfig.get_path(key) + os.sep for key in ("stdlib", "purelib", "platlib"))
-_INSTALLED_FRAMEWORK = re.compile(
-    rf"-packages[/\\]({'|'.join(FRAMEWORKS)}|tensorflow_estimator)[/\\]"
-)
+_INSTALLED_PACKAGE = re.compile(r".*-packages[/\\](\w+)[/\\]")
 
 
 class Source(NamedTuple):
@@ -55,24 +53,28 @@ def _innermost(stack: list[Source]) -> Source | None:
 
 @functools.lru_cache(maxsize=None)
 def _outside_frameworks(file: str) -> str | None:
-    path = os.path.abspath(file)
-    hidden = (
-        file.startswith("<frozen")
-        or path.startswith(_OWN_FOLDER)
-        or "__autograph_generated_file" in path
-        or _INSTALLED_FRAMEWORK.search(path)
-    )
-    return None if hidden else path
+    installed = _INSTALLED_PACKAGE.search(file)
+    is_hidden = _is_hidden(file) or (installed and is_framework(installed[1]))
+    return None if is_hidden else os.path.abspath(file)
+
+
+@functools.lru_cache(maxsize=None)
+def _is_hidden(file: str) -> bool:
+    is_generated = any(adapter.is_generated(file) for adapter in adapters())
+    return is_generated or file.startswith("<frozen") or is_runtime(file)
+
+
+def is_runtime(file: str) -> bool:
+    return os.path.abspath(file).startswith(_OWN_FOLDER)
+
+
+def is_library(module: object) -> bool:
+    """Whether a module, given by its name, is part of a framework or of this runtime."""
+    return is_framework(module) or str(module).startswith(f"{__package__}.")
 
 
 def source_of(created: object) -> Source | None:
     return _sources.get(created)
-
-
-def layer_called_in(frame: FrameType) -> object:
-    """The Keras layer whose `__call__` runs in this frame, or None."""
-    owner = frame.f_locals.get("self") if frame.f_code.co_name == "__call__" else None
-    return owner if hasattr(type(owner), "add_weight") else None
 
 
 def frames() -> Iterator[FrameType]:
@@ -83,28 +85,10 @@ def frames() -> Iterator[FrameType]:
 
 
 def _callers(created: object) -> Iterator[Source]:
-    stack = list(frames())
-    converted = [
-        f.f_locals.get("converted_f") for f in stack if f.f_code.co_name == "converted_call"
-    ]
-    maps = [getattr(function, "ag_source_map", {}) for function in converted]
-    in_block = False
-    for frame in stack:
-        code = frame.f_code
-        file = os.path.abspath(code.co_filename)
-        hidden = (
-            str(frame.f_globals.get("__name__")).partition(".")[0] in FRAMEWORKS
-            or file.startswith(_OWN_FOLDER)
-            or code.co_filename.startswith("<frozen")
-            or (code.co_name == "__init__" and frame.f_locals.get("self") is created)
-        )
-        if hidden:
-            continue
-        # AutoGraph runs generated code, in which each branch and loop body is a function.
-        place = code.co_filename, frame.f_lineno
-        origin = next((lines[place].loc for lines in maps if place in lines), None)
-        if origin and not in_block:
-            yield Source(os.path.abspath(origin.filename), origin.lineno)
-        elif not origin and "__autograph_generated_file" not in file:
-            yield Source(file, frame.f_lineno)
-        in_block = bool(origin) and code.co_name.startswith(_AUTOGRAPH_BLOCKS)
+    stack = [(frame, frame.f_code.co_filename, frame.f_lineno) for frame in frames()]
+    for adapter in adapters():
+        stack = list(adapter.source_lines(stack))
+    for frame, file, line in stack:
+        is_creating = frame.f_code.co_name == "__init__" and frame.f_locals.get("self") is created
+        if not (is_framework(frame.f_globals.get("__name__")) or is_creating or _is_hidden(file)):
+            yield Source(os.path.abspath(file), line)

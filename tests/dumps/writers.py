@@ -49,7 +49,7 @@ def write_recording(folder, steps, rank=0, entry=None, facts=None, **overrides):
                 }
             )
     manifest = {
-        "version": 1,
+        "version": 2,
         "rank": rank,
         "status": "finished",
         "error": None,
@@ -58,10 +58,12 @@ def write_recording(folder, steps, rank=0, entry=None, facts=None, **overrides):
         "steps_run": max(steps, default=-1) + 1,
         "frameworks": {},
         "notes": [],
-        "tensors": entries,
+        "tensor_count": len(entries),
+        "stopped": not overrides.get("full"),
         **overrides,
     }
     (rank_folder / "manifest.json").write_text(json.dumps(manifest))
+    (rank_folder / "tensors.jsonl").write_text("".join(json.dumps(it) + "\n" for it in entries))
     return folder
 
 

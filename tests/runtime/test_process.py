@@ -1,6 +1,5 @@
 """What a training process does as a whole: stopping, failing and sharing a folder."""
 
-import json
 import os
 import re
 import subprocess
@@ -11,6 +10,7 @@ import numpy as np
 import pytest
 
 from porter.runtime.names import Names
+from tests.support.recordings import read_rank
 from tests.support.runtimes import LOCAL, Runtime, on_runtimes
 
 PRELUDE = """\
@@ -18,8 +18,11 @@ import os, sys
 import porter_runtime
 from porter_runtime import recording
 porter_runtime.start()
+from porter_runtime.labels import Label
 def step(value=1.0):
-    recording.current().end_step([(recording.Label("loss", "loss"), value)])
+    tapped = recording.current().new_step()
+    tapped.tap(Label("loss", "loss"), value)
+    recording.current().end_step(tapped)
 """
 KERAS = """\
 import numpy as np
@@ -50,7 +53,7 @@ def run(tmp_path, lent):
 
 @pytest.fixture
 def manifest(tmp_path):
-    return lambda rank=0: json.loads((tmp_path / f"dumps/rank_{rank}/manifest.json").read_text())
+    return lambda rank=0: read_rank(tmp_path / f"dumps/rank_{rank}")
 
 
 def assert_stopped(result, cause):

@@ -6,7 +6,7 @@ import os
 import numpy as np
 import porter_runtime
 from porter_runtime import recording, sources
-from porter_runtime.recording import Label
+from porter_runtime.labels import Label, Weight
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--steps", type=int, default=12)
@@ -38,28 +38,27 @@ checkpoint = args.checkpoints and os.path.join(args.checkpoints, "kernel.npy")
 if checkpoint and os.path.exists(checkpoint):
     kernel = np.load(checkpoint)
 kernel = kernel.astype("float32")
-recording.on_finish(lambda: [(label("weight_kernel", "weight"), kernel)])
+KERNEL = Weight("kernel", "kernel", sources.caller())
+record.on_finish(lambda: [(KERNEL, kernel, None)])
 
 for step in range(args.steps):
-    tensors = [(label("initial_kernel", "initial_weight"), kernel)] if step == 0 else []
-    x = data.normal(size=(4, 8)).astype("float32")
+    tapped = record.new_step()
+    if step == 0:
+        tapped.tap_weight("initial_weight", KERNEL, kernel)
+    x = tapped.tap(Label("x", "batch"), data.normal(size=(4, 8)).astype("float32"), "x")
     hidden = (x @ kernel) * (inner.rand(4, 8) < 0.7) * np.float32(1 + faulty("forward", step) / 100)
-    mask = masks.rand(4, 8) < 0.5
-    dropped = hidden * mask
+    tapped.tap(label("hidden", "output", op="Dense", inputs=("x",)), hidden, "hidden")
+    dropped = hidden * (masks.rand(4, 8) < 0.5)
+    tapped.tap(label("thinned", "output", op="Dropout", inputs=("hidden",)), dropped, "thinned")
+    tapped.tap(label("loss", "loss", inputs=("thinned",)), np.sum(dropped**2) / 2)
     gradient = x.T @ dropped * np.float32(1 + faulty("gradient", step) / 100)
     if faulty("noise", step):
         gradient = np.nextafter(gradient, np.float32(np.inf))
+    tapped.tap_gradients([(KERNEL, gradient)])
     kernel = kernel - np.float32(0.011 if faulty("update", step) else 0.01) * gradient
-    tensors += [
-        (Label("batch_x", "batch"), x),
-        (label("hidden", "output", op="Dense", inputs=("batch_x",)), hidden),
-        (label("thinned", "output", op="Dropout", inputs=("hidden",)), dropped),
-        (label("loss", "loss", inputs=("thinned",)), np.sum(dropped**2) / 2),
-        (label("grad_kernel", "gradient", weight="weight_kernel"), gradient),
-        (label("weight_kernel", "weight"), kernel),
-    ]
+    tapped.tap_weight("weight", KERNEL, kernel)
     print("step", step)
-    record.end_step(tensors)
+    record.end_step(tapped)
     if checkpoint and step == 4:
         os.makedirs(args.checkpoints, exist_ok=True)
         np.save(checkpoint, kernel)

@@ -16,7 +16,7 @@ from porter.errors import PorterError
 _RENDERERS = {".html": "as_html", ".csv": "as_csv", ".xml": "as_junit", ".json": "as_json"}
 """Each module is imported only for its own format."""
 
-_DUMP_FILES = ("manifest.json", "mapping.csv", "statistic.csv")
+_DUMP_FILES = ("manifest.json", "tensors.jsonl", "mapping.csv", "statistic.csv")
 _DUMP_SUFFIXES = (".csv", ".json")
 
 

@@ -16,9 +16,9 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from ..sources import FRAMEWORKS
+from ..adapter import adapters
 
-_PACKAGES = frozenset((*FRAMEWORKS, "tensorflow_estimator", "keras_preprocessing", "tf_slim"))
+_PACKAGES = {name for adapter in adapters() for name in (*adapter.packages, *adapter.companions)}
 # With these a script seeds its own streams, as in `keras.utils.set_random_seed(1)`.
 _SEEDERS = ("set_random_seed", "set_seed")
 

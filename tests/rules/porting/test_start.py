@@ -1,6 +1,5 @@
 """The runtime starts before the adapter reads its options, whichever is added first."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import porter
 import porter.runtime
 from tests.support.adapter import run_each
 from tests.support.linting import codes, fixed, without_failures, write
+from tests.support.recordings import read_rank
 from tests.support.runtimes import on_runtimes
 from tests.support.training import CASES
 
@@ -83,7 +83,7 @@ def record_each(runtime, folder, paths, **variables):
 
 
 def manifest(path):
-    return json.loads((path.parent / "dumps" / "rank_0" / "manifest.json").read_text())
+    return read_rank(path.parent / "dumps" / "rank_0")
 
 
 @pytest.mark.parametrize("order", ORDERS)

@@ -9,11 +9,10 @@ import weakref
 from typing import Any, Callable, Hashable
 
 from ... import settings, sources
+from ...adapter import Adapter
 from ...patching import patch, when_imported
 from . import calls, epochs, functions, models, optimizers, sessions
 from .versions import LAYER_MODULES, MODEL_MODULES, SessionKeras, keras_of, model_base, modules
-
-__all__ = ["DumpCallback", "accepts", "prepare", "watch"]
 
 _OPTIMIZER_MODULES = [
     *modules("optimizers", "optimizer_v1", "optimizers.optimizer_v1"),
@@ -129,3 +128,19 @@ class DumpCallback:
         if self._attached:
             self._attached = False
             models.watched.discard(self.model)
+
+
+class KerasAdapter(Adapter):
+    packages = ("keras", "tf_keras")
+    companions = ("keras_preprocessing",)
+    install = staticmethod(prepare)
+    accepts = staticmethod(accepts)
+    watch = staticmethod(watch)
+
+    def install_portable(self) -> None:
+        from . import portable
+
+        portable.switch_on()
+
+
+ADAPTER = KerasAdapter()

@@ -81,5 +81,5 @@ def progress_of(model: Any) -> Progress:
     """Count the model as trained."""
     if model not in _progress:
         _progress[model] = Progress()
-        recording.on_finish(_progress[model].last_weights)
+        recording.current().on_finish(_progress[model].last_weights)
     return _progress[model]

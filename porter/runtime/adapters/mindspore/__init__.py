@@ -6,9 +6,8 @@ import functools
 import sys
 from typing import Any
 
+from ...adapter import Adapter
 from ...patching import when_imported
-
-__all__ = ["accepts", "prepare", "watch"]
 
 
 @functools.lru_cache(maxsize=None)
@@ -38,3 +37,13 @@ def _install(_: object) -> None:
     device.note_thread_count()
     epochs.epochs.follow()
     training.intercept_calls()
+
+
+class MindSporeAdapter(Adapter):
+    packages = ("mindspore",)
+    install = staticmethod(prepare)
+    accepts = staticmethod(accepts)
+    watch = staticmethod(watch)
+
+
+ADAPTER = MindSporeAdapter()

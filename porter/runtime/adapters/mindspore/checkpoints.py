@@ -39,7 +39,7 @@ def _stand_in(directory: str) -> str:
     if Path(folder) in _stand_ins.values():
         return folder
     if folder not in _stand_ins:
-        _stand_ins[folder] = recording.scratch().resolve()
+        _stand_ins[folder] = recording.current().scratch().resolve()
         recording.current().note(f"Checkpoints for {directory} went to a scratch folder.")
     return str(_stand_ins[folder])
 
@@ -51,5 +51,5 @@ def _load(load: Callable[..., Any], file: Any, *args: Any, **kwargs: Any) -> Any
         if folder in _stand_ins and (_stand_ins[folder] / name).exists():
             file = str(_stand_ins[folder] / name)
         elif os.path.exists(file):
-            recording.resumed(None, file)
+            recording.current().resumed(None, file)
     return load(file, *args, **kwargs)

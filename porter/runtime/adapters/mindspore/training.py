@@ -54,7 +54,7 @@ class Training:
             course.expect_optimizer(cells.number(optimizer), source_of(optimizer))
         stream.optimizer = next(iter(self._optimizers)) if len(self._optimizers) == 1 else None
         cells.newcomers.add(target)
-        recording.on_finish(self._last_weights)
+        recording.current().on_finish(self._last_weights)
 
     def call(self, callee: Any, run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         """Run a cell, a compiled function or a gradient function."""

@@ -87,7 +87,7 @@ class _TensorDump:
 
 @functools.lru_cache(maxsize=None)
 def _staging() -> Path:
-    return recording.scratch()
+    return recording.current().scratch()
 
 
 _TENSOR_DUMP = _TensorDump()

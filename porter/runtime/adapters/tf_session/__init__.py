@@ -7,10 +7,9 @@ import sys
 from typing import Any
 
 from ... import recording
+from ...adapter import Adapter
 from ...patching import when_imported
 from . import adapter, checkpoints, hook, marks, optimizers
-
-__all__ = ["accepts", "prepare", "watch"]
 
 
 @functools.lru_cache(maxsize=None)
@@ -60,3 +59,12 @@ def _parts(target: Any) -> list[Any]:
         target = target.op
     in_graph = isinstance(target, tf.Operation) and not target.graph.building_function
     return [target] if in_graph else []
+
+
+class SessionAdapter(Adapter):
+    install = staticmethod(prepare)
+    accepts = staticmethod(accepts)
+    watch = staticmethod(watch)
+
+
+ADAPTER = SessionAdapter()

@@ -13,13 +13,13 @@ from types import FrameType
 from typing import Any, Callable, Container, NamedTuple
 
 from ...patching import patch
-from ...sources import FRAMEWORKS, layer_called_in
+from ..tensorflow.frames import layer_called_in
 from . import attributes, ops
 
 _ATTRIBUTE = "_porter_call"
 _NOT_THE_SCRIPT = frozenset(
     (
-        *FRAMEWORKS,
+        *("tensorflow", "tensorflow_core", "keras", "tf_keras"),
         *("tensorflow_estimator", "tf_slim", "npu_bridge", "npu_device", "contextlib", "wrapt"),
         __name__.partition(".")[0],
     )

@@ -42,7 +42,7 @@ def redirect(folder: Any) -> Any:
     if not (folder and settings.redirects(os.fsdecode(folder))):
         return folder
     if _original(folder) is None and _copy(folder) is None:
-        _copies[_absolute(folder)] = os.path.realpath(recording.scratch())
+        _copies[_absolute(folder)] = os.path.realpath(recording.current().scratch())
         recording.current().note(
             f"Checkpoints for {os.fsdecode(folder)} went to a scratch copy of that folder."
         )
@@ -74,7 +74,7 @@ def report_resumption(session: Any) -> None:
         except sys.modules["tensorflow"].errors.FailedPreconditionError:
             step = None
         if step != 0:  # Otherwise these are pretrained weights, and training starts afresh.
-            recording.resumed(step, _origins.get(path, path))
+            recording.current().resumed(step, _origins.get(path, path))
 
 
 def _absolute(path: Any) -> str:

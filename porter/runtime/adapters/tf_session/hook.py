@@ -160,7 +160,7 @@ class Tap:
         for note in plan.notes:
             record.note(note)
         initial = list(self._read([(weight.initial, weight) for weight in self._unseen(plan)]))
-        items = [item for item in plan.items if record.wants_tensor(item.label.name)]
+        items = [item for item in plan.items if record.settings.wants_tensor(item.label.name)]
         if not call.takes_fetches:
             items = [item for item in items if item.tensor.name in call.fed]
         values = call.dump(plan, items)

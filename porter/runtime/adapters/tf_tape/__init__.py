@@ -11,11 +11,10 @@ import importlib
 from typing import Any
 
 from ... import recording
+from ...adapter import Adapter
 from ...patching import when_imported
 from .taps import Taps
 from .weights import trace_variable_creation
-
-__all__ = ["accepts", "prepare", "watch"]
 
 
 @functools.lru_cache(maxsize=None)
@@ -40,3 +39,12 @@ def watch(optimizer: Any) -> None:
 @functools.lru_cache(maxsize=None)
 def _taps() -> Taps:
     return Taps(importlib.import_module("tensorflow"))
+
+
+class TapeAdapter(Adapter):
+    install = staticmethod(prepare)
+    accepts = staticmethod(accepts)
+    watch = staticmethod(watch)
+
+
+ADAPTER = TapeAdapter()

@@ -9,17 +9,11 @@ import itertools
 from types import CodeType
 from typing import Any, Iterator
 
-from ...sources import FRAMEWORKS, frames
+from ...sources import frames, is_library
 
-_RUNTIME = __name__.partition(".adapters.")[0]
 # Keras's loops have a hook of their own, and an export must not carry any of this with it.
 _NOT_A_TAPE_LOOP = {"fit", "train_on_batch", "save_and_return_nodes", "_build_meta_graph"}
 _AUTOGRAPH_BRANCHES = ("if_body", "else_body")
-
-
-def is_library(module: object) -> bool:
-    """Whether a module's name is that of a framework or of this runtime."""
-    return str(module).partition(".")[0] in FRAMEWORKS or str(module).startswith(f"{_RUNTIME}.")
 
 
 def is_in_tape_loop() -> bool:

@@ -11,7 +11,7 @@ from ... import recording
 from ...labels import Label
 from ...names import leaves
 from ...patching import patch, when_imported
-from ...sources import Source, caller
+from ...sources import Source, caller, is_library
 from ..keras import models, optimizers, scaling
 from ..keras.layers import data_given
 from ..keras.lineage import tensors_in
@@ -66,7 +66,7 @@ class Taps:
             recording.current().course.expect_optimizer(models.key_of(optimizer), source)
             self._weights.idle.add(optimizer)
             self._functions.retrace_incomplete()
-        recording.on_finish(self._weights.last)
+        recording.current().on_finish(self._weights.last)
 
     def _tap_keras(self, api: Any) -> None:
         if any(issubclass(api.layers.Layer, keras.layer_class) for keras in self._kerases):
@@ -237,7 +237,7 @@ class Taps:
     ) -> Any:
         tf, place, record = self.tf, self._place, recording.current()
         is_eager = tf.executing_eagerly()
-        if not is_eager and self._kerases and not callers.is_library(apply.__module__):
+        if not is_eager and self._kerases and not is_library(apply.__module__):
             apply = self._kerases[0].autograph(apply)  # as it would be without the tap
         if place.is_updating or optimizer not in self._optimizers or not callers.is_in_tape_loop():
             return apply(optimizer, *args, **kwargs)

@@ -1,6 +1,5 @@
 """Real training on each Keras. The models are in keras_scenarios.py."""
 
-import json
 import pickle
 import re
 from pathlib import Path
@@ -9,6 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from tests.support.recordings import read_rank
 from tests.support.runtimes import on_runtimes, runtime_param
 
 SCRIPT = Path(__file__).with_name("keras_scenarios.py")
@@ -48,7 +48,7 @@ class Dump:
         self.result = pickle.loads((folder / "result.pkl").read_bytes())
         assert "error" not in self.result, self.result["error"]
         self.folder = folder / "rank_0"
-        self.manifest = json.loads((self.folder / "manifest.json").read_text())
+        self.manifest = read_rank(self.folder)
 
     def entries(self, step=0, role=None):
         tensors = self.manifest["tensors"]

@@ -1,6 +1,5 @@
 """The facts that Keras and tape recordings hold for the judge, on each real framework."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.support.forks import Job, outcome_of, run_jobs
+from tests.support.recordings import read_rank
 from tests.support.runtimes import runtime_param
 
 SCRIPT = Path(__file__).with_name("keras_facts_scenarios.py")
@@ -36,7 +36,7 @@ class Dump:
         outcome = outcome_of(result)
         assert outcome.status == 0, outcome.output[-3000:]
         self.folder = result / "rank_0"
-        self.manifest = json.loads((self.folder / "manifest.json").read_text())
+        self.manifest = read_rank(self.folder)
 
     def entries(self, step=0):
         return {t["name"]: t for t in self.manifest["tensors"] if t["step"] == step}

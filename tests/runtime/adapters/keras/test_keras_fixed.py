@@ -1,12 +1,11 @@
 """The user's path on each Keras: an unseeded script is fixed, recorded and verified."""
 
-import json
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import porter
+from tests.support.recordings import read_rank
 from tests.support.runtimes import runtime_param
 
 SCRIPT = """\
@@ -62,7 +61,7 @@ LAST_LAYERS = {1: ("top", "dropout"), 5: ("last", "batch_x"), 9: ("head_fc", "sh
 
 
 def tensors_at(step, folder):
-    entries = json.loads((folder / "manifest.json").read_text())["tensors"]
+    entries = read_rank(folder)["tensors"]
     return {t["name"]: np.load(folder / t["file"]) for t in entries if t["step"] == step}
 
 

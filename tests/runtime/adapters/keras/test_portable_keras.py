@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import porter
+from tests.support.recordings import read_rank
 from tests.support.runtimes import Runtime, runtime_param
 
 SCRIPT = Path(__file__).with_name("portable_keras_scenarios.py")
@@ -37,7 +38,7 @@ class Run:
         self.folder = folder
         self.result = json.loads(folder.with_suffix(".json").read_text())
         assert "error" not in self.result, self.result["error"]
-        self.manifest = json.loads((folder / "rank_0" / "manifest.json").read_text())
+        self.manifest = read_rank(folder / "rank_0")
 
     def values(self, step=0, *roles):
         return {

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.support.recordings import read_rank
 from tests.support.runtimes import runtime_param
 
 SCENARIOS = Path(__file__).with_name("mindspore_scenarios.py")
@@ -36,7 +37,7 @@ class Runs:
             runtime.run(SCENARIOS, cwd=folder / name, env={**lent, **variables})
             self.reports[name] = json.loads((folder / name / "report.json").read_text())
         self.rank = self.folder / "dumps" / "rank_0"
-        self.manifest = json.loads((self.rank / "manifest.json").read_text())
+        self.manifest = read_rank(self.rank)
         self.notes = " ".join(self.manifest["notes"])
 
     def entries(self, scenario, step=0):

@@ -1,12 +1,12 @@
 """What a MindSpore recording tells the judge, beside the values."""
 
-import json
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tests.support.forks import Job, outcome_of, run_jobs
+from tests.support.recordings import read_rank
 from tests.support.runtimes import runtime_param
 
 SCENARIOS = Path(__file__).with_name("mindspore_fact_scenarios.py")
@@ -29,7 +29,7 @@ class Run:
         outcome = outcome_of(result)
         assert outcome.status == 0, outcome.output[-3000:]
         self.folder = result / "rank_0"
-        self.manifest = json.loads((self.folder / "manifest.json").read_text())
+        self.manifest = read_rank(self.folder)
 
     def step(self, step):
         tensors = self.manifest["tensors"]

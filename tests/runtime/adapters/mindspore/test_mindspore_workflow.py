@@ -1,12 +1,12 @@
 """From an unseeded, unhooked MindSpore script to a passed `verify`, in each style and mode."""
 
-import json
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 import porter
+from tests.support.recordings import read_rank
 from tests.support.runtimes import runtime_param
 
 SCRIPT = """\
@@ -85,7 +85,7 @@ def workflow(request, tmp_path_factory):
     assert not (folder / "never.npy").exists()
 
     rank, steps = folder / "dumps" / "rank_0", [{} for _ in STEPS]
-    for entry in json.loads((rank / "manifest.json").read_text())["tensors"]:
+    for entry in read_rank(rank)["tensors"]:
         steps[entry["step"]][entry["name"]] = np.load(rank / entry["file"])
     plain, dumped = np.load(folder / "plain.npy"), np.load(folder / "dumps/output/cwd/dumped.npy")
     return Workflow(plain, dumped, steps, verification)

@@ -1,6 +1,5 @@
 """What holds for every TensorFlow style: the vendor's dumper, kernels and thread counts."""
 
-import json
 import os
 import subprocess
 import sys
@@ -9,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.support.recordings import read_rank
 from tests.support.runtimes import runtime_param
 
 SCRIPT = Path(__file__).with_name("backend_scenarios.py")
@@ -28,7 +28,7 @@ def out(request, tmp_path_factory, lent):
 
 
 def manifest(folder):
-    return json.loads((folder / "rank_0" / "manifest.json").read_text())
+    return read_rank(folder / "rank_0")
 
 
 @pytest.mark.parametrize("style", ["fit", "eager_tape", "function_tape", "session"])

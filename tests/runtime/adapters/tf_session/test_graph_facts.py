@@ -1,6 +1,5 @@
 """What the manifest of a session says beyond the values. See graph_facts_scenarios.py."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.support.forks import Job, outcome_of, run_jobs
+from tests.support.recordings import read_rank
 from tests.support.runtimes import on_runtimes
 
 SCRIPT = Path(__file__).with_name("graph_facts_scenarios.py")
@@ -20,7 +20,7 @@ class Dump:
         error = folder / "error.txt"
         assert not error.exists(), error.read_text()
         self.folder = folder / "rank_0"
-        self.manifest = json.loads((self.folder / "manifest.json").read_text())
+        self.manifest = read_rank(self.folder)
         self.rates = sorted(entry["rate"] for entry in self.manifest["dropouts"])
 
     def entries(self, step=0):

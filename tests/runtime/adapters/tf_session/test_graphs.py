@@ -1,6 +1,5 @@
 """Real training in sessions and Estimators. The models are in graph_scenarios.py."""
 
-import json
 import pickle
 import re
 import subprocess
@@ -12,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import porter
 from porter.runtime.adapters.tf_session.adapter import step_ranges
+from tests.support.recordings import read_rank
 from tests.support.runtimes import on_runtimes, runtime_param
 
 SCRIPT = Path(__file__).with_name("graph_scenarios.py")
@@ -47,7 +47,7 @@ class Dump:
         assert "error" not in result, result["error"]
         self.dumped, self.undumped = result["dumped"], result["undumped"]
         self.folder = folder / "rank_0"
-        self.manifest = json.loads((self.folder / "manifest.json").read_text())
+        self.manifest = read_rank(self.folder)
         self.notes = " ".join(self.manifest["notes"])
 
     def entries(self, step=0, role=None):

@@ -1,6 +1,5 @@
 """Real GradientTape loops on each TensorFlow. The loops are in tapes_scenarios.py."""
 
-import json
 import pickle
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import porter
+from tests.support.recordings import read_rank
 from tests.support.runtimes import on_runtimes, runtime_param
 
 SCRIPT = Path(__file__).with_name("tapes_scenarios.py")
@@ -63,7 +63,7 @@ Y = DATA.normal(size=(22, 2)).astype("float32")
 class Dump:
     def __init__(self, folder):
         self.folder = folder / "rank_0"
-        self.manifest = json.loads((self.folder / "manifest.json").read_text())
+        self.manifest = read_rank(self.folder)
 
     def entries(self, step=0, role=None):
         tensors = self.manifest["tensors"]

@@ -11,6 +11,7 @@ from typing import Any, Callable, Iterator
 
 from .... import sources
 from ....patching import bind
+from ...tensorflow.frames import layer_called_in
 from ...tensorflow.portable import rates
 from ...tf_session.dropouts import Dropout
 from ...tf_session.safety import Condition
@@ -40,7 +41,7 @@ def on_layer(call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) ->
 def on_function(result: Any, rate: Any) -> None:
     if not rates.is_nested():
         source = sources.caller()
-        layer = next(filter(None, map(sources.layer_called_in, sources.frames())), None)
+        layer = next(filter(None, map(layer_called_in, sources.frames())), None)
         made = sources.source_of(layer) if layer else None
         if source and made:  # The stack would tell which `fit` traced the layer, and how often.
             source = source._replace(callers=(made._replace(callers=()), *made.callers))

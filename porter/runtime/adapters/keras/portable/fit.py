@@ -10,9 +10,9 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, Callable, Iterator
 
 from .... import recording
+from ....adapter import is_framework
 from ....patching import bind, patch, replaced, wrap
 from ....portable import host, streams
-from ....sources import FRAMEWORKS
 from ..versions import model_base
 from . import arrays
 
@@ -83,7 +83,7 @@ def _on_the_side(method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 
 def _is_iterator(data: Any) -> bool:
     """A generator, or something like `zip(images, masks)`."""
-    own = type(data).__module__.partition(".")[0] not in FRAMEWORKS
+    own = not is_framework(type(data).__module__)
     return own and isinstance(data, Iterator) and not _is_sequence(data)
 
 

@@ -6,8 +6,8 @@ import sys
 import weakref
 from typing import Any, Callable
 
+from ....adapter import is_framework
 from ....patching import bind, patch, patch_function
-from ....sources import FRAMEWORKS
 from . import dropouts
 
 _NOISE = ("Dropout", "BaseSpatialDropout", "AlphaDropout", "GaussianDropout", "GaussianNoise")
@@ -20,7 +20,7 @@ def silence_layers(base: Any) -> None:
 
     def create(initialize: Callable[..., None], layer: Any, *args: Any, **kwargs: Any) -> None:
         for kind in type(layer).__mro__:
-            if kind not in _seen and kind.__module__.partition(".")[0] in FRAMEWORKS:
+            if kind not in _seen and is_framework(kind.__module__):
                 _seen.add(kind)
                 _silence(kind)
         initialize(layer, *args, **kwargs)

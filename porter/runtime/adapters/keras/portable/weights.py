@@ -17,9 +17,9 @@ from typing import Any, Callable
 
 import numpy as np
 
+from ....adapter import is_framework
 from ....patching import bind, patch, replaced
 from ....portable import host
-from ....sources import FRAMEWORKS
 from ..versions import ops
 
 _CONSTANT = ("Zeros", "Ones", "Constant", "Identity")
@@ -87,7 +87,7 @@ def _dtype(dtype: Any) -> Any:
 def _built_in(initializer: Any) -> str | None:
     """The name of the framework's class that gives this initializer its values, if one does."""
     owner = next(kind for kind in type(initializer).__mro__ if "__call__" in vars(kind))
-    return owner.__name__ if owner.__module__.partition(".")[0] in FRAMEWORKS else None
+    return owner.__name__ if is_framework(owner.__module__) else None
 
 
 class _OnHost:

@@ -86,4 +86,4 @@ def _saving_graphs() -> Iterator[Path]:
 
 @functools.lru_cache(maxsize=None)
 def _scratch() -> Path:
-    return recording.scratch()
+    return recording.current().scratch()

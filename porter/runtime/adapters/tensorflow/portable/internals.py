@@ -10,7 +10,7 @@ from contextlib import suppress
 from types import FrameType
 from typing import Any
 
-from ....sources import FRAMEWORKS
+from ....adapter import is_framework
 
 _INITIALIZERS = re.compile(r"\.(initializers|init_ops)")
 
@@ -51,7 +51,7 @@ def is_initializing() -> bool:
     frame: FrameType | None = sys._getframe()
     while frame:
         name = str(frame.f_globals.get("__name__"))
-        if name.partition(".")[0] in FRAMEWORKS and (
+        if is_framework(name) and (
             _INITIALIZERS.search(name) or frame.f_code.co_name == "_init_from_args"
         ):
             return True

@@ -19,6 +19,7 @@ from ....patching import patch
 from ....sources import Source
 from ...tf_session import ops
 from ...tf_session.run import Subgraph, in_order, reach
+from ..frames import layer_called_in
 from . import internals
 
 _SOURCE = "_porter_source"
@@ -56,7 +57,7 @@ def layer_source() -> Source | None:
     """The line that created the built-in layer that is running, if the script's own code is not."""
     frame: FrameType | None = sys._getframe()
     while frame and not is_the_scripts(frame):
-        owner = sources.layer_called_in(frame)
+        owner = layer_called_in(frame)
         if owner is not None and sources.source_of(owner):
             return sources.source_of(owner)
         frame = frame.f_back
@@ -65,8 +66,7 @@ def layer_source() -> Source | None:
 
 def is_the_scripts(frame: FrameType) -> bool:
     module = str(frame.f_globals.get("__name__"))
-    is_runtime = module.startswith(__name__.partition(".adapters.")[0] + ".")
-    return not is_runtime and module.partition(".")[0] not in sources.FRAMEWORKS
+    return not sources.is_library(module)
 
 
 @functools.lru_cache(maxsize=None)

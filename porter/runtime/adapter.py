@@ -1,0 +1,74 @@
+"""What the runtime asks of a framework. Each folder in `adapters/` defines one `ADAPTER`."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import pkgutil
+from types import FrameType
+from typing import Any, Iterator, Sequence, Tuple
+
+#: A frame of the stack, with the file and the line that it stands for.
+Frame = Tuple[FrameType, str, int]
+
+
+class Adapter:
+    """Reaches into a framework, and gives what it finds there to `Step.tap`.
+
+    Importing an adapter imports no framework. It waits for the script to do so, and then checks
+    the private names that it needs.
+    """
+
+    packages: tuple[str, ...] = ()
+    """The framework's packages. Their lines are never given as a tensor's source."""
+    companions: tuple[str, ...] = ()
+    """Libraries that draw random numbers on the framework's behalf."""
+
+    def install(self) -> None:
+        """Start to follow what the script builds. This is called once, before any model exists."""
+
+    def install_portable(self) -> None:
+        """Take the framework's random generators out of the run."""
+
+    def accepts(self, target: object) -> bool:
+        """Whether this adapter can record the training of a model, optimizer or the like."""
+        return False
+
+    def watch(self, target: Any) -> None:
+        """Record the steps of an accepted target from now on."""
+        raise NotImplementedError
+
+    def versions(self) -> dict[str, str]:
+        """Those of the framework's packages that are in use."""
+        return {}
+
+    def threads(self) -> dict[str, int]:
+        """The sizes of the framework's thread pools, which can change results."""
+        return {}
+
+    def deterministic_kernels(self) -> list[str]:
+        return []
+
+    def source_lines(self, stack: Sequence[Frame]) -> Iterator[Frame]:
+        """A stack, with the lines of generated code replaced by those that it was made from."""
+        return iter(stack)
+
+    def is_generated(self, file: str) -> bool:
+        return False
+
+
+@functools.lru_cache(maxsize=None)
+def adapters() -> tuple[Adapter, ...]:
+    package = importlib.import_module(f"{__package__}.adapters")
+    names = sorted(found.name for found in pkgutil.iter_modules(package.__path__) if found.ispkg)
+    return tuple(importlib.import_module(f"{package.__name__}.{name}").ADAPTER for name in names)
+
+
+@functools.lru_cache(maxsize=None)
+def framework_packages() -> frozenset[str]:
+    return frozenset(package for adapter in adapters() for package in adapter.packages)
+
+
+def is_framework(module: object) -> bool:
+    """Whether a module, given by its name, is part of a framework."""
+    return str(module).partition(".")[0] in framework_packages()

@@ -1,0 +1,34 @@
+"""The user's lines behind the code that AutoGraph generates."""
+
+from __future__ import annotations
+
+from typing import Iterator, Sequence
+
+from ...adapter import Frame, is_framework
+from ...sources import is_runtime
+
+# Each branch and loop body becomes a function.
+_BLOCKS = ("if_body", "else_body", "loop_body", "if_true", "if_false")
+
+
+def is_generated(file: str) -> bool:
+    return "__autograph_generated_file" in file
+
+
+def source_lines(stack: Sequence[Frame]) -> Iterator[Frame]:
+    calls = (frame for frame, _, _ in stack if frame.f_code.co_name == "converted_call")
+    maps = [getattr(call.f_locals.get("converted_f"), "ag_source_map", {}) for call in calls]
+    if not maps:
+        yield from stack
+        return
+    in_block = False
+    for frame, file, line in stack:
+        if is_framework(frame.f_globals.get("__name__")) or is_runtime(file):
+            yield frame, file, line
+            continue
+        origin = next((lines[file, line].loc for lines in maps if (file, line) in lines), None)
+        if not origin:
+            yield frame, file, line
+        elif not in_block:
+            yield frame, origin.filename, origin.lineno
+        in_block = bool(origin) and frame.f_code.co_name.startswith(_BLOCKS)

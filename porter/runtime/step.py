@@ -1,0 +1,135 @@
+"""One training step: the names, order, roles, inputs and weights of its tensors.
+
+An adapter calls `tap` where the framework computes a value, and goes on with the result. A value
+may be symbolic. The taps of a graph are then made once, and `Step.filled` gives each of its runs.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Callable, Hashable, Iterable, NamedTuple, Sequence
+
+from .labels import Label, Op, Weight
+from .names import Names
+
+# For each role, the prefix of its names and its part of the step. Within a part, tensors stay in
+# the order of their taps.
+_ROLES = {
+    "initial_weight": ("initial_", 0),
+    "batch": ("batch_", 1),
+    "output": ("", 2),
+    "loss": ("", 2),
+    "gradient": ("grad_", 2),
+    "weight": ("weight_", 3),
+    "final_weight": ("final_", 4),
+}
+
+
+@dataclass(eq=False)
+class Tap:
+    label: Label
+    value: Any
+    """By the end of the step: an array, a `Stored`, or a function that fetches one."""
+    key: Hashable
+    """Stands for it in the `inputs` of others. The results of one call share it, and a name."""
+
+
+class NamedTap(NamedTuple):
+    """A tap with its place in the finished step."""
+
+    tap: Tap
+    name: str
+    inputs: tuple[str, ...]
+    weights: tuple[str, ...]
+    weight: str | None
+    """For a gradient, the name of its weight."""
+
+
+class Sink:
+    """Receives what is tapped."""
+
+    def tap(self, label: Label, value: Any) -> Any:
+        """The value with which the training goes on."""
+        return value
+
+    def write(self, number: int, taps: Sequence[NamedTap]) -> None:
+        """Take a step that has ended, and that was chosen."""
+
+
+class Step:
+    def __init__(self, sinks: Sequence[Sink] = (), taps: Iterable[Tap] = ()) -> None:
+        self._sinks = sinks
+        self.taps = list(taps)
+        """An adapter may amend or drop a tap that later events have put in another light."""
+
+    def tap(self, label: Label, value: Any, key: Hashable = None) -> Any:
+        """Take a value, and give the one to go on with."""
+        self.taps.append(Tap(label, value, object() if key is None else key))
+        for sink in self._sinks:
+            value = sink.tap(label, value)
+        return value
+
+    def tap_results(self, label: Label, values: Iterable[Any], key: Hashable = None) -> list[Any]:
+        """Take the results of one call."""
+        key = object() if key is None else key
+        return [self.tap(label._replace(output=n), value, key) for n, value in enumerate(values)]
+
+    def tap_gradients(self, gradients: Sequence[tuple[Weight, Any]]) -> list[Any]:
+        """Take gradients in backward order, and give them back in the order in which they came."""
+        forward = sorted(enumerate(gradients), key=lambda item: item[1][0].position)
+        tapped = {n: self.tap_weight("gradient", *gradient) for n, gradient in reversed(forward)}
+        return [tapped[n] for n in range(len(gradients))]
+
+    def tap_weight(self, role: str, weight: Weight, value: Any, update: Op | None = None) -> Any:
+        """Take a weight's value or gradient. `update` is the optimizer that gave it the value."""
+        op, source, attributes = update or (None, None, None)
+        label = Label(weight.path, role, weight=weight, op=op, attributes=attributes)
+        return self.tap(label._replace(source=source or weight.source), value)
+
+    def filled(self, value_of: Callable[[Tap], Any]) -> Step:
+        """One run of the graph that was tapped."""
+        return Step(self._sinks, (Tap(tap.label, value_of(tap), tap.key) for tap in self.taps))
+
+    def named(self) -> list[NamedTap]:
+        """The taps in execution order. The same taps in the same order get the same names."""
+        taps = sorted(self.taps, key=lambda tap: _ROLES[tap.label.role][1])
+        names = _StepNames(taps)
+        return [names.of(tap) for tap in taps]
+
+
+class _StepNames:
+    def __init__(self, taps: Sequence[Tap]) -> None:
+        self._names = Names()
+        self._weights: dict[Hashable, str] = {}
+        self._given: dict[Hashable, str] = {}
+        # The loss and the weights keep their names beside a layer that is called the same.
+        self._first_loss = [self._names.claim("loss")]
+        for tap in taps:
+            if tap.label.weight and tap.label.role == "weight":
+                self._of_weight(tap.label.weight)
+
+    def of(self, tap: Tap) -> NamedTap:
+        label = tap.label
+        inputs = [self._given[key] for key in label.inputs if key in self._given]
+        if len(inputs) < len(label.inputs):  # One of them is not in this step.
+            inputs, tap = [], Tap(label._replace(between=None), tap.value, tap.key)
+        if not label.output or tap.key not in self._given:
+            self._given[tap.key] = self._claim(label)
+        weights = tuple(dict.fromkeys(map(self._of_weight, label.weights)))
+        is_gradient = label.role == "gradient"
+        weight = self._of_weight(label.weight) if label.weight and is_gradient else None
+        return NamedTap(tap, self._given[tap.key], tuple(dict.fromkeys(inputs)), weights, weight)
+
+    def _claim(self, label: Label) -> str:
+        if label.role == "loss":
+            return self._first_loss.pop() if self._first_loss else self._names.claim("loss")
+        if label.weight and label.role == "weight":
+            return self._of_weight(label.weight)
+        is_backward_op = label.role == "gradient" and not label.weight
+        prefix = "" if is_backward_op else _ROLES[label.role][0]
+        return self._names.claim(prefix + label.name)
+
+    def _of_weight(self, weight: Weight) -> str:
+        if weight.key not in self._weights:
+            self._weights[weight.key] = self._names.claim(f"weight_{weight.path}")
+        return self._weights[weight.key]
