@@ -1,9 +1,9 @@
-"""Tensors as files that plain NumPy can load."""
+"""Tensors on the host, and as files that plain NumPy can load."""
 
 from __future__ import annotations
 
 import os
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable, Iterable, NamedTuple
 
 
 class Stored(NamedTuple):
@@ -32,17 +32,32 @@ def storable(value: Any) -> Stored:
     return Stored(array, array.dtype.name)
 
 
-def dense_gradient(shape: Any, values: Any, indices: Any = None, scale: Any = None) -> Any:
-    """Make a gradient dense and unscaled. On the host, only the dumped steps pay for it."""
+def dense(values: Any, indices: Any, shape: Iterable[int]) -> Any:
+    """A gradient as a whole array. `indices` are the rows of a sparse one, and otherwise None."""
     import numpy as np
 
-    with np.errstate(all="ignore"):  # overflow is data here
-        if indices is not None:
-            rows, values = values, np.zeros(shape.as_list(), values.dtype)
-            np.add.at(values, indices, rows)
-        if scale is not None:
-            values = (values / scale).astype(values.dtype)
-    return values
+    if indices is None:
+        return values
+    whole = np.zeros(tuple(shape), values.dtype)
+    with np.errstate(all="ignore"):  # An overflow is a result like any other.
+        np.add.at(whole, indices, values)
+    return whole
+
+
+def unscaled(value: Any, scale: Any) -> Stored:
+    """A value divided by a loss scale, which may be None.
+
+    A half type cannot hold the result, which is why it was scaled, so float32 stands in for it.
+    """
+    import numpy as np
+
+    stored = storable(value)
+    if scale is None or scale == 1:
+        return stored
+    wide = np.promote_types(stored.array.dtype, np.float32)
+    with np.errstate(all="ignore"):
+        quotient = np.divide(stored.array, scale, dtype=wide)
+    return stored._replace(array=np.asarray(quotient))
 
 
 def write(path: str, array: Any) -> None:
