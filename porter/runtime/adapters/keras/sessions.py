@@ -18,7 +18,7 @@ from ... import recording
 from ...patching import replaced, wrap
 from ...sources import Source
 from ..tensorflow import tfdbg
-from ..tf_session import ops as graph_ops
+from ..tensorflow.graph import ops as graph_ops
 from . import calls, history, models, optimizers, scaling
 from .trace import Trace
 from .versions import Keras, keras_of

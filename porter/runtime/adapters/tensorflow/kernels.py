@@ -12,6 +12,7 @@ import sys
 from contextlib import suppress
 from typing import Any, Callable
 
+from ... import recording
 from ...patching import patch, patch_function, when_imported
 
 CUDNN = "TF_CUDNN_DETERMINISTIC"
@@ -37,6 +38,14 @@ def deterministic() -> list[str]:
         if any(":GPU:" in name for name in devices or ()) and _cudnn_is_deterministic():
             found.add("cudnn")
     return sorted(found)
+
+
+def note_threads(session: Any) -> None:
+    """Record the thread counts that a session's config has chosen."""
+    for pool in ("intra_op", "inter_op"):
+        count = getattr(session._config, f"{pool}_parallelism_threads", 0)  # It may have none.
+        if count:
+            recording.current().threads[pool] = count
 
 
 def is_npu_open() -> bool:

@@ -9,13 +9,14 @@ from typing import Any
 from ... import recording
 from ...adapter import Adapter
 from ...patching import when_imported
-from . import adapter, checkpoints, hook, marks, optimizers
+from ..tensorflow import ascend_options
+from . import checkpoints, graph_state, optimizers, sessions
 
 
 @functools.lru_cache(maxsize=None)
 def prepare() -> None:
     """From now on, note gradients, redirect checkpoints and switch iteration offload off."""
-    adapter.prepare()
+    ascend_options.prepare()
     when_imported("tensorflow", _patch)
 
 
@@ -27,17 +28,17 @@ def watch(target: object) -> None:
     """Record the training runs of the target's graph from now on, in any session."""
     for part in _parts(target):
         if hasattr(part, "get_operations"):
-            marks.of(part).watched = True
+            graph_state.of(part).watched = True
         else:
-            marks.of(part.graph).watched = True
-            marks.of(part.graph).train_ops.add(part.name)
+            graph_state.of(part.graph).watched = True
+            graph_state.of(part.graph).train_ops.add(part.name)
 
 
 def _patch(tf: Any) -> None:
-    marks.note_gradients(tf)
+    graph_state.note_gradients(tf)
     optimizers.note_applications(tf)
     checkpoints.protect(tf)
-    hook.install(tf)
+    sessions.install(tf)
 
 
 def _parts(target: Any) -> list[Any]:

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from typing import Any, Iterable
 
-from . import ops
+from ..tensorflow.graph import ops
 
 # Versions disagree on `exponential_avg_factor`, which stands in for a momentum on some.
 _NOISE = re.compile(

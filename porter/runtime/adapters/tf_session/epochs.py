@@ -6,8 +6,8 @@ import re
 import weakref
 from typing import Any, Iterable
 
-from . import ops
-from .run import Subgraph
+from ..tensorflow.graph import ops
+from ..tensorflow.graph.subgraph import Subgraph
 
 _MAY_REPEAT = re.compile(r".*(Repeat|Generator).*Dataset.*")
 _restarted: weakref.WeakKeyDictionary[Any, dict[Any, Any]] = weakref.WeakKeyDictionary()

@@ -14,7 +14,8 @@ from ... import recording
 from ...names import leaves
 from ...patching import bind, changing, patch, patch_function, when_imported
 from .. import tf_session as for_sessions
-from . import adapter, marks
+from ..tensorflow import ascend_options
+from . import graph_state
 from .checkpoints import redirect, writable
 
 __all__ = ["accepts", "prepare", "watch"]
@@ -22,14 +23,14 @@ __all__ = ["accepts", "prepare", "watch"]
 MODULE = "tensorflow_estimator.python.estimator.estimator"
 
 # The marks that all the graphs of a watched Estimator share.
-_watched: weakref.WeakKeyDictionary[Any, marks.Marks] = weakref.WeakKeyDictionary()
+_watched: weakref.WeakKeyDictionary[Any, graph_state.GraphState] = weakref.WeakKeyDictionary()
 
 
 @functools.lru_cache(maxsize=None)
 def prepare() -> None:
     """From now on, give each new Estimator a scratch copy of its `model_dir`."""
     when_imported(MODULE, _patch_estimator)
-    for package in adapter.PACKAGES:
+    for package in ascend_options.PACKAGES:
         when_imported(f"{package}.npu_estimator", _patch_npu_estimator)
 
 
@@ -39,7 +40,7 @@ def accepts(target: object) -> bool:
 
 def watch(estimator: Any) -> None:
     if estimator not in _watched:
-        _watched[estimator] = marks.Marks()
+        _watched[estimator] = graph_state.GraphState()
         # It may be older than start().
         estimator._config = _redirected(estimator._config)
         estimator._model_dir = estimator._config.model_dir
@@ -93,7 +94,7 @@ def _call_model_fn(
     spec = call(estimator, features, labels, mode, config)
     if estimator in _watched and mode == "train":
         for_sessions.watch(spec.train_op)
-        known, shared = marks.of(spec.loss.graph), _watched[estimator]
+        known, shared = graph_state.of(spec.loss.graph), _watched[estimator]
         known.trained, known.stepped, known.model = shared.trained, shared.stepped, shared.model
         known.batch.update((tensor.name, name) for name, tensor in batch)
         known.loss = spec.loss.name

@@ -6,8 +6,8 @@ from typing import Any, Callable, Iterable
 
 from ... import recording
 from ..tensorflow import tfdbg
-from . import ops
-from .plan import Item, Plan
+from ..tensorflow.graph import ops
+from .taps import Item, Plan
 
 
 class Call:

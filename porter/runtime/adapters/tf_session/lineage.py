@@ -7,8 +7,9 @@ import re
 from typing import Any, Container, Iterator, Mapping
 
 from ...labels import Label, Op
-from . import attributes, calls, ops
-from .run import in_order, reach
+from ..tensorflow.graph import ops
+from ..tensorflow.graph.subgraph import in_order, reach
+from . import api_calls, attributes
 
 MAX_BETWEEN = 4
 _HALF_TYPES = {"float16", "bfloat16"}
@@ -38,12 +39,12 @@ class Lineage:
         work = (each for each in hidden if each is not op and self._computes(each))
         if label.role == "gradient":
             return label if any(work) else label._replace(between=(), attributes=attributes.of(op))
-        is_inside = {each: calls.is_inside(each, op) for each in work}
+        is_inside = {each: api_calls.is_inside(each, op) for each in work}
         inside = [each for each in is_inside if is_inside[each]]
         others = [each for each in is_inside if not is_inside[each]][-MAX_BETWEEN:]
         between = tuple(Op(ops.kind_of(o), ops.source_of(o), attributes.of(o)) for o in others)
         return label._replace(
-            attributes={**attributes.of_call([*inside, op]), **calls.layer_settings(op)},
+            attributes={**attributes.of_call([*inside, op]), **api_calls.layer_settings(op)},
             weights=tuple(self._weights[v.name] for v in hidden if v.name in self._weights),
             between=None if any(map(ops.runs_function, [op, *inside])) else between,
         )

@@ -9,10 +9,11 @@ from typing import Any, Callable, Container, Hashable, Iterator, NamedTuple
 from ... import sources
 from ...patching import patch
 from ...sources import Source
-from . import marks, ops
-from .branches import current_nesting
-from .run import in_order, reach
-from .safety import Condition
+from ..tensorflow.graph import ops
+from ..tensorflow.graph.branches import current_nesting
+from ..tensorflow.graph.fetchability import Condition
+from ..tensorflow.graph.subgraph import in_order, reach
+from . import graph_state
 
 _ATTRIBUTE = "_porter_applications"
 _SETTINGS = re.compile(
@@ -65,8 +66,8 @@ class Optimizers:
         self.found: list[tuple[Hashable, Optimizer]] = []
 
     def find_new(self, graph: Any) -> list[tuple[Hashable, Optimizer]]:
-        known, count = marks.of(graph), len(self.found)
-        applications = marks.kept_on(graph, _ATTRIBUTE)[self._applications :]
+        known, count = graph_state.of(graph), len(self.found)
+        applications = ops.kept_on(graph, _ATTRIBUTE)[self._applications :]
         self._applications += len(applications)
         for optimizer, nesting in applications:
             caller, conditions = nesting.caller()
@@ -84,7 +85,7 @@ class Optimizers:
                 self._add(known, behind(writers[0])._replace(variables=names, op_ids=ids))
         return self.found[count:]
 
-    def _add(self, known: marks.Marks, optimizer: Optimizer) -> None:
+    def _add(self, known: graph_state.GraphState, optimizer: Optimizer) -> None:
         # Each call of an Estimator's `train` has a call stack of its own.
         place = len(self.found) if known.loss else (optimizer.source, optimizer.site)
         self.found.append(((known.model, optimizer.variables, place), optimizer))
@@ -111,7 +112,7 @@ def _apply(apply: Callable[..., Any], optimizer: Any, *args: Any, **kwargs: Any)
             args = (pairs, *args[1:])
         else:
             kwargs["grads_and_vars"] = pairs
-    graph, applications = nesting.graph, marks.kept_on(nesting.graph, _ATTRIBUTE)
+    graph, applications = nesting.graph, ops.kept_on(nesting.graph, _ATTRIBUTE)
     count, last_id = len(applications), ops.last_id(graph)
     result = apply(optimizer, *args, **kwargs)
     variables = _variables(pairs)
@@ -148,7 +149,7 @@ def _settings(given: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in spelled if _SETTINGS.fullmatch(key) and value is not None}
 
 
-def _writers(graph: Any, derivation: marks.Derivation) -> list[Any]:
+def _writers(graph: Any, derivation: graph_state.Derivation) -> list[Any]:
     """The ops that change a derivation's variables by its gradients."""
     names = {item.variable for item in derivation.gradients}
     found = reach(

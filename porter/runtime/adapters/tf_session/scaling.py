@@ -9,10 +9,11 @@ import math
 import zlib
 from typing import Any, Container, Iterator, NamedTuple
 
-from . import ops
-from .marks import Derivation
-from .run import Run, Subgraph, reach
-from .scalars import evaluate
+from ..tensorflow.graph import ops
+from ..tensorflow.graph.scalars import evaluate
+from ..tensorflow.graph.subgraph import Subgraph, reach
+from .graph_state import Derivation
+from .run import Run
 
 _DIVISIONS = ("RealDiv", "Div")
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from typing import Any, Hashable, Iterable, Mapping
 
-from . import ops, optimizers
-from .branches import is_ruled_out
+from ..tensorflow.graph import ops
+from ..tensorflow.graph.branches import is_ruled_out
+from ..tensorflow.graph.fetchability import Condition, Fetchability
+from ..tensorflow.graph.scalars import Scalars, value_of
+from ..tensorflow.graph.subgraph import in_order
+from . import optimizers
 from .optimizers import Optimizer
-from .run import Run, in_order
-from .safety import Condition, Safety
-from .scalars import Scalars, value_of
+from .run import Run
 
 _OVERFLOW_CHECK = re.compile(r"Is(Finite|Inf|Nan)|N[Pp][Uu]GetFloatStatus.*")
 
@@ -22,7 +24,7 @@ class Updates:
         self._run = run
         self._scalars = scalars
         writers = in_order({*run.updates, *run.writers})
-        self._safety = Safety(run, run)
+        self._fetchability = Fetchability(run, run)
         self._by_variable: dict[str, Optimizer] = {}
         self.keys: list[Hashable] = []
         self.optimizers: list[Optimizer] = []
@@ -33,12 +35,12 @@ class Updates:
                 self.keys.append(key)
                 self.optimizers.append(optimizer)
                 self._add(optimizer)
-                conditions = [*optimizer.conditions, *self._safety.conditions(own)]
+                conditions = [*optimizer.conditions, *self._fetchability.conditions(own)]
                 self._guards += filter(self._checks_for_overflow, conditions)
         for op in in_order(run.updates & run.writers.keys()):
             if run.writers[op][0] in run.trainable or ops.applies(op):
                 self._add(optimizers.behind(op))
-        checks = Scalars(run)
+        checks = Scalars(run.graph, run)
         for guard in self._guards:
             checks.want(guard.predicate)
         self.checks = list(checks.during.values())

@@ -9,9 +9,10 @@ from __future__ import annotations
 
 from typing import Any, Container, Iterable, Iterator
 
-from . import ops
-from .run import Run, Subgraph, in_order, reach
-from .safety import Safety
+from ..tensorflow.graph import ops
+from ..tensorflow.graph.fetchability import Fetchability
+from ..tensorflow.graph.subgraph import Subgraph, in_order, reach
+from .run import Run
 
 
 class Views:
@@ -19,12 +20,12 @@ class Views:
         self,
         run: Run,
         region: Subgraph,
-        safety: Safety,
+        fetchability: Fetchability,
         varying: Container[Any],
         tensors: Iterable[Any],
     ) -> None:
         self._region = region
-        self._safety = safety
+        self._fetchability = fetchability
         self._reads, self._shared = _find(run, region, varying)
         self.tensors: list[Any] = []
         self.variables: dict[str, tuple[Any, Any]] = {}
@@ -55,7 +56,7 @@ class Views:
         if op in self._reads or tensor.name in self._region.fed:
             return True
         is_value = dtype.is_numpy_compatible and not dtype._is_ref_dtype and op.type != "Const"
-        return is_value and op not in self._shared and self._safety.fetchable(tensor)
+        return is_value and op not in self._shared and self._fetchability.fetchable(tensor)
 
 
 def _find(run: Run, region: Subgraph, varying: Container[Any]) -> tuple[set[Any], set[Any]]:

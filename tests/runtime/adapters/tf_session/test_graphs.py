@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import porter
-from porter.runtime.adapters.tf_session.adapter import step_ranges
+from porter.runtime.adapters.tensorflow.ascend_options import step_ranges
 from tests.support.recordings import read_rank
 from tests.support.runtimes import on_runtimes, runtime_param
 

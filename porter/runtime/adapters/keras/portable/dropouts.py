@@ -12,9 +12,9 @@ from typing import Any, Callable, Iterator
 from .... import sources
 from ....patching import bind
 from ...tensorflow.frames import layer_called_in
+from ...tensorflow.graph.dropouts import Dropout
+from ...tensorflow.graph.fetchability import Condition
 from ...tensorflow.portable import rates
-from ...tf_session.dropouts import Dropout
-from ...tf_session.safety import Condition
 from ..versions import is_keras, model_base
 
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import Any
 
 from .... import recording
-from ...tf_session import calls
+from ...tf_session import api_calls
 from . import data, eager, live, noise, queues, rates, weights
 
 __all__ = ["install"]
@@ -21,4 +21,4 @@ def install(tf: Any) -> None:
     for part in (live, weights, eager, noise, rates, data, queues):
         part.install(tf)
     if not recording.current().settings.all_ops:
-        calls.track(tf)
+        api_calls.track(tf)

@@ -13,7 +13,7 @@ from typing import Any, Callable
 from .... import recording
 from ....patching import bind, changing, patch, patch_function, when_imported
 from ....portable import host
-from . import internals
+from .. import internals
 
 REPEATS = "Shuffled datasets have one fixed order, which every epoch repeats."
 

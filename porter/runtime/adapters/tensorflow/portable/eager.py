@@ -17,7 +17,8 @@ import numpy as np
 from .... import recording, sources
 from ....patching import patch
 from ....portable import host
-from . import draws, internals, live
+from .. import internals
+from . import draws, live
 
 _GENERATED = re.compile(r"tensorflow(_core)?\.python\.ops\.gen_\w+")
 

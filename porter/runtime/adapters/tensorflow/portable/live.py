@@ -17,10 +17,10 @@ from typing import Any, Callable, Iterable, Iterator
 from .... import recording, sources
 from ....patching import patch
 from ....sources import Source
-from ...tf_session import ops
-from ...tf_session.run import Subgraph, in_order, reach
+from .. import internals
 from ..frames import layer_called_in
-from . import internals
+from ..graph import ops
+from ..graph.subgraph import Subgraph, in_order, reach
 
 _SOURCE = "_porter_source"
 _PINNED = "_porter_pinned"

@@ -9,19 +9,21 @@ from typing import Any, Callable
 
 from .... import sources
 from ....patching import bind, patch, patch_function, when_imported, wrap
-from ...keras.versions import modules
-from ...tf_session import ops
-from ...tf_session.dropouts import Dropout
-from . import internals, rates
+from .. import internals
+from ..graph import ops
+from ..graph.dropouts import Dropout
+from . import rates
 
-_CELL_WRAPPERS = [
+_CELL_WRAPPERS = (
     "tensorflow.python.ops.rnn_cell_wrapper_impl",
-    *modules(
-        "layers.legacy_rnn.rnn_cell_wrapper_impl",
-        "layers.rnn.cell_wrappers",
-        "layers.rnn.legacy_cell_wrappers",
+    "tensorflow.python.keras.layers.legacy_rnn.rnn_cell_wrapper_impl",
+    "keras.layers.legacy_rnn.rnn_cell_wrapper_impl",
+    *(
+        f"{keras}.layers.rnn.{name}"
+        for keras in ("keras", "keras.src", "tf_keras", "tf_keras.src")
+        for name in ("cell_wrappers", "legacy_cell_wrappers")
     ),
-]
+)
 _DROPOUT_MODULES = (
     "npu_bridge.estimator.npu_ops",
     "npu_bridge.estimator.npu_aicore_ops",

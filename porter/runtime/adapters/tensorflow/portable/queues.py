@@ -7,9 +7,10 @@ from typing import Any, Callable
 from .... import recording
 from ....patching import patch
 from ....portable import host
-from ...tf_session import ops
-from ...tf_session.run import Subgraph, in_order
-from . import internals, live
+from .. import internals
+from ..graph import ops
+from ..graph.subgraph import Subgraph, in_order
+from . import live
 
 
 def install(tf: Any) -> None:

@@ -11,11 +11,13 @@ from typing import Any, Callable
 
 from .... import sources
 from ....patching import patch
-from ...tf_session import dropouts, marks
-from ...tf_session.dropouts import Dropout
+from ...tf_session import graph_state
 from ...tf_session.run import Run
-from ...tf_session.safety import Safety
-from . import internals, live
+from .. import internals
+from ..graph import dropouts, ops
+from ..graph.dropouts import Dropout
+from ..graph.fetchability import Fetchability
+from . import live
 
 _ATTRIBUTE = "_porter_traced_dropouts"
 _speakers: set[object] = set()
@@ -61,7 +63,7 @@ def _run(dropout: Dropout) -> None:
     graph = tf.compat.v1.get_default_graph()
     # A function that is traced now may be called under a tape later.
     while graph is not None and graph.building_function and not tf.executing_eagerly():
-        marks.kept_on(graph, _ATTRIBUTE).append(dropout)
+        ops.kept_on(graph, _ATTRIBUTE).append(dropout)
         graph = getattr(graph, "outer_graph", None)
 
 
@@ -76,7 +78,7 @@ def _make_callable(make: Callable[..., Any], session: Any, options: Any) -> Any:
     graph = session.graph
     wanted = map(graph.as_graph_element, [*options.fetch, *options.target])
     roots = [getattr(item, "op", item) for item in wanted]
-    run = Run(graph, marks.of(graph), roots, frozenset(options.feed))
-    for dropout in dropouts.within(graph, run, Safety(run, run)) if run.updates else ():
+    run = Run(graph, graph_state.of(graph), roots, frozenset(options.feed))
+    for dropout in dropouts.within(graph, run, Fetchability(run, run)) if run.updates else ():
         dropout.record({})
     return make(session, options)

@@ -10,9 +10,10 @@ from typing import Any, Callable, Iterable
 
 from ....patching import changing, patch, patch_function
 from ....portable import host
-from ...tf_session import ops
-from ...tf_session.run import in_order, reach
-from . import draws, internals
+from .. import internals
+from ..graph import ops
+from ..graph.subgraph import in_order, reach
+from . import draws
 
 
 def install(tf: Any) -> None:

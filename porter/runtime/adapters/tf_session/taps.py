@@ -8,13 +8,15 @@ from typing import Any, Hashable, Iterable, Iterator, Mapping, NamedTuple
 from ...arrays import Stored
 from ...labels import Label
 from ...names import Names
-from . import calls, dropouts, ops, scaling
+from ..tensorflow.graph import dropouts, ops
+from ..tensorflow.graph.fetchability import Fetchability
+from ..tensorflow.graph.scalars import Scalars, value_of
+from ..tensorflow.graph.subgraph import Subgraph, in_order
+from . import api_calls, scaling
+from .graph_state import Gradient
 from .lineage import Lineage
-from .marks import Gradient
 from .optimizers import Optimizer
-from .run import Run, Subgraph, in_order
-from .safety import Safety
-from .scalars import Scalars, value_of
+from .run import Run
 from .updates import Updates
 from .views import Views
 
@@ -63,7 +65,7 @@ class Weight(NamedTuple):
 class Plan:
     def __init__(self, run: Run, optimizers: Iterable[tuple[Hashable, Optimizer]]) -> None:
         self.run = run
-        self.scalars = Scalars(run)
+        self.scalars = Scalars(run.graph, run)
         self.updates = Updates(run, optimizers, self.scalars)
         self._names = Names()
         self._derivations = run.derivations or [run.applied()]
@@ -71,7 +73,7 @@ class Plan:
         self._gradients = [item for found in self._derivations for item in found.gradients]
         ends = [tensor.op for tensor in self._losses]
         self._region = region = Subgraph([*run.updates, *ends], run.fed)
-        self._safety = Safety(run, region)
+        self._fetchability = Fetchability(run, region)
         derived = [run.tensor(item.values).op for item in self._gradients]
         self._forward = region.upstream(ends)
         self._wanted = self._forward | region.upstream(derived or run.updates)
@@ -86,15 +88,15 @@ class Plan:
         self._lineage = Lineage(run.fed, self._varying, names)
         self._add_batch()
         self._add_results()
-        self.racing = self._safety.racing([item.tensor for item in self.items])
-        self.dropouts = list(dropouts.within(run.graph, region, self._safety))
+        self.racing = self._fetchability.racing([item.tensor for item in self.items], run.updates)
+        self.dropouts = list(dropouts.within(run.graph, region, self._fetchability))
         for dropout in self.dropouts:
             dropout.want(self.scalars)
         self._add_notes()
 
     def views(self, items: Iterable[Item]) -> Views:
         tensors = (item.tensor for item in items)
-        return Views(self.run, self._region, self._safety, self._varying, tensors)
+        return Views(self.run, self._region, self._fetchability, self._varying, tensors)
 
     def _unscale(self) -> tuple[list[Any], list[scaling.Scale]]:
         spans = [optimizer.op_ids for optimizer in self.updates.optimizers]
@@ -178,10 +180,12 @@ class Plan:
                     for item in special[tensor.name]:
                         self._add(item)
                 elif plain and tensor.name not in self._lineage.named and ops.holds_data(tensor):
-                    tracked = calls.is_tracked(op)
+                    tracked = api_calls.is_tracked(op)
                     if tracked and not self._is_on_every_version(tensor, forward):
                         continue
-                    name = name or self._names.claim(calls.result_name(op) if tracked else op.name)
+                    name = name or self._names.claim(
+                        api_calls.result_name(op) if tracked else op.name
+                    )
                     role = "gradient" if op in backward else "output"
                     self._add(
                         Item(
@@ -196,8 +200,8 @@ class Plan:
         return tuple(found) if tensor.dtype.is_floating else ()
 
     def _is_on_every_version(self, tensor: Any, forward: set[Any]) -> bool:
-        is_result = tensor.op in forward and calls.is_result(tensor, forward)
-        return is_result and self._safety.fetchable(tensor)
+        is_result = tensor.op in forward and api_calls.is_result(tensor, forward)
+        return is_result and self._fetchability.fetchable(tensor)
 
     def _backward(self) -> set[Any]:
         if self._losses:
@@ -222,7 +226,7 @@ class Plan:
 
     def _add(self, item: Item) -> None:
         tensor, label = item.tensor, item.label
-        if not (tensor.dtype.is_numpy_compatible and self._safety.fetchable(tensor)):
+        if not (tensor.dtype.is_numpy_compatible and self._fetchability.fetchable(tensor)):
             return
         op = tensor.op
         label = label._replace(
@@ -235,8 +239,8 @@ class Plan:
         self.items.append(item._replace(label=label))
 
     def _add_notes(self) -> None:
-        safety = self._safety
-        if any(map(safety.repeats, self.run.updates)):
+        fetchability = self._fetchability
+        if any(map(fetchability.repeats, self.run.updates)):
             self.notes.append(LOOPED)
         elif not any(item.label.role == "loss" for item in self.items):
             cause = (
@@ -245,7 +249,7 @@ class Plan:
                 else "its gradients were not built by TensorFlow after start()"
             )
             self.notes.append(NO_LOSS.format(cause))
-        if any(map(safety.is_gated, self._wanted)):
+        if any(map(fetchability.is_gated, self._wanted)):
             self.notes.append(HIDDEN)
 
 

@@ -14,11 +14,13 @@ from typing import Any, Callable, Hashable, Iterator
 from ... import recording
 from ...labels import Label
 from ...patching import patch
-from . import adapter, checkpoints, epochs, marks, ops
+from ..tensorflow import ascend_options
+from ..tensorflow.graph import ops
+from . import checkpoints, epochs, graph_state
 from .fetching import Call
 from .optimizers import Optimizer, Optimizers
-from .plan import Plan, Weight
 from .run import Run
+from .taps import Plan, Weight
 
 # Some scripts make new ops to run at every step.
 MAX_PLANS = 256
@@ -30,7 +32,7 @@ _taps: weakref.WeakKeyDictionary[Any, Tap] = weakref.WeakKeyDictionary()
 
 def install(tf: Any) -> None:
     base = next(kind for kind in tf.compat.v1.Session.__mro__ if kind.__name__ == "BaseSession")
-    patch(base, "__init__", adapter.open_session)
+    patch(base, "__init__", ascend_options.open_session)
     patch(base, "_do_run", _do_run)
     patch(base, "make_callable", _make_callable)
     patch(base, "close", _close)
@@ -47,7 +49,7 @@ def _do_run(
 ) -> Any:
     """Every kind of session ends up here, with its fetches and feeds flattened."""
     epochs.note_restarts(session, targets)
-    if handle is None and marks.of(session.graph).watched:
+    if handle is None and graph_state.of(session.graph).watched:
         tap = _taps.get(session) or _taps.setdefault(session, Tap(session))
         plan = tap.plan(targets, fetches, frozenset(ops.feeds_by_name(feeds)))
         if plan is not None:
@@ -95,7 +97,7 @@ class Tap:
     def plan(self, targets: list[Any], fetches: list[Any], fed: frozenset[str]) -> Plan | None:
         """What a call would dump, or None if it does not train."""
         graph = self._session.graph
-        known = marks.of(graph)
+        known = graph_state.of(graph)
         key = (frozenset(item.name for item in (*targets, *fetches)), fed, len(known.train_ops))
         try:
             return self._plans[key]
@@ -108,7 +110,7 @@ class Tap:
         return plan
 
     def step(self, plan: Plan, call: Call) -> None:
-        record, known = recording.current(), marks.of(self._session.graph)
+        record, known = recording.current(), graph_state.of(self._session.graph)
         if not self._started:
             self._start(record)
         self._find_optimizers()
@@ -133,7 +135,7 @@ class Tap:
     def close(self) -> None:
         record = recording.current()
         if record.settings.full and self._weights:
-            record.hand_over(self._last_weights(), owner=marks.of(self._session.graph).model)
+            record.hand_over(self._last_weights(), owner=graph_state.of(self._session.graph).model)
         self._kept = None
 
     def _find_optimizers(self) -> list[tuple[Hashable, Optimizer]]:
@@ -145,7 +147,7 @@ class Tap:
     def _start(self, record: recording.Recording) -> None:
         self._started = True
         session = self._reference()
-        adapter.check_session(session)
+        ascend_options.check_session(session)
         checkpoints.report_resumption(session)
         for pool in ("intra_op", "inter_op"):
             count = getattr(self._session._config, f"{pool}_parallelism_threads", 0)
@@ -181,7 +183,7 @@ class Tap:
 
     def _unseen(self, plan: Plan) -> list[Weight]:
         """The weights that are new, or that a new optimizer takes on out of sight of the dumps."""
-        known = marks.of(self._session.graph)
+        known = graph_state.of(self._session.graph)
         pairs = zip(plan.updates.keys, plan.updates.optimizers)
         taken = {name for key, each in pairs if key not in known.stepped for name in each.variables}
         seen = known.trained - (taken - self._just_dumped)

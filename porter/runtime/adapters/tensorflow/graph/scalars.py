@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import Any, Callable, Mapping
 
 from . import ops
-from .run import Run, Subgraph
-from .safety import Safety
+from .fetchability import Fetchability
+from .subgraph import Subgraph
 
 _MAX_DEPTH = 12
 _ARITHMETIC: dict[str, Callable[..., float]] = {
@@ -28,7 +28,8 @@ _PASSES = ("Identity", "Switch", "RefSwitch", "Enter", "RefEnter", "Squeeze", "R
 class Scalars:
     """Finds the tensors to fetch. What cannot be fetched, as in a branch, is worked out here."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, graph: Any, run: Subgraph) -> None:
+        self._graph = graph
         self._run = run
         self.before: dict[str, Any] = {}
         """To be fetched in a call of their own, before the step."""
@@ -42,12 +43,12 @@ class Scalars:
 
     def _takes(self, tensor: Any) -> bool:
         run, op = self._run, tensor.op
-        if op.graph is not run.graph or op.type == "Const":
+        if op.graph is not self._graph or op.type == "Const":
             return False
         if tensor.name in {*run.fed, *self.before, *self.during}:
             return True
         needed = Subgraph([op], run.fed)
-        if not Safety(run, needed).fetchable(tensor):
+        if not Fetchability(run, needed).fetchable(tensor):
             return False
         # The read of a variable may share its buffer, which the step may change.
         if op in run.ops and not ops.variable_behind(op):

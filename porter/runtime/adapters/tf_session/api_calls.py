@@ -14,7 +14,8 @@ from typing import Any, Callable, Container, NamedTuple
 
 from ...patching import patch
 from ..tensorflow.frames import layer_called_in
-from . import attributes, ops
+from ..tensorflow.graph import ops
+from . import attributes
 
 _ATTRIBUTE = "_porter_call"
 _NOT_THE_SCRIPT = frozenset(

@@ -7,13 +7,13 @@ from __future__ import annotations
 
 from typing import Any, Iterator, Mapping, NamedTuple
 
-from ... import recording
-from ...sources import Source
-from . import marks
+from .... import recording
+from ....sources import Source
+from . import ops
 from .branches import current_nesting, is_ruled_out
-from .run import Subgraph
-from .safety import Condition, Safety
+from .fetchability import Condition, Fetchability
 from .scalars import Scalars, value_of
+from .subgraph import Subgraph
 
 _ATTRIBUTE = "_porter_dropouts"
 
@@ -40,15 +40,15 @@ def note(result: Any, dropout: Dropout) -> bool:
     """Keep a dropout for the steps that compute `result`. False if no session will run it."""
     nesting = current_nesting()
     if nesting is not None:
-        marks.kept_on(nesting.graph, _ATTRIBUTE).append((result.op, nesting, dropout))
+        ops.kept_on(nesting.graph, _ATTRIBUTE).append((result.op, nesting, dropout))
     return nesting is not None
 
 
-def within(graph: Any, region: Subgraph, safety: Safety) -> Iterator[Dropout]:
-    for op, nesting, dropout in marks.kept_on(graph, _ATTRIBUTE):
+def within(graph: Any, region: Subgraph, fetchability: Fetchability) -> Iterator[Dropout]:
+    for op, nesting, dropout in ops.kept_on(graph, _ATTRIBUTE):
         caller, conditions = nesting.caller() if nesting.functions else (op, [])
         if caller is None:  # in a function that something else calls, such as a dataset
             yield dropout
         elif caller in region.ops:
-            conditions += safety.conditions(caller)
+            conditions += fetchability.conditions(caller)
             yield dropout._replace(conditions=(*dropout.conditions, *conditions))

@@ -10,7 +10,7 @@ from contextlib import suppress
 from types import FrameType
 from typing import Any
 
-from ....adapter import is_framework
+from ...adapter import is_framework
 
 _INITIALIZERS = re.compile(r"\.(initializers|init_ops)")
 

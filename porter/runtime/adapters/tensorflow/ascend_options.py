@@ -7,7 +7,7 @@ from typing import Any, Callable
 
 from ... import recording, settings
 from ...patching import changing, patch, patch_function, when_imported
-from ..tensorflow import kernels
+from . import kernels
 
 # TensorFlow 1.15's adapter, and its copy in that of TensorFlow 2.
 PACKAGES = ("npu_bridge.estimator.npu", "npu_device.compat.v1.estimator.npu")

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any, FrozenSet, NamedTuple, Tuple
+from typing import Any, FrozenSet, Iterable, NamedTuple, Tuple
 
 from . import ops
-from .run import Run, Subgraph, in_order, reach
+from .subgraph import Subgraph, in_order, reach
 
 # The branches and loops that a tensor lives in: a predicate and its side, or "" and a loop's depth.
 Gates = FrozenSet[Tuple[str, int]]
@@ -16,10 +16,10 @@ class Condition(NamedTuple):
     side: bool
 
 
-class Safety:
+class Fetchability:
     """About the ops of `region`, which may go beyond the run: a train op rarely needs its loss."""
 
-    def __init__(self, run: Run, region: Subgraph) -> None:
+    def __init__(self, run: Subgraph, region: Subgraph) -> None:
         self._run = run
         self._region = region
         self._gates: dict[Any, Gates] = {}
@@ -37,7 +37,7 @@ class Safety:
             op not in self._blocked
             and op not in self._flows
             and not self._gates_of(tensor)
-            and self._run.graph.is_fetchable(op)
+            and op.graph.is_fetchable(op)
         )
 
     def repeats(self, op: Any) -> bool:
@@ -52,20 +52,21 @@ class Safety:
     def conditions(self, op: Any) -> list[Condition]:
         """The switches that an op is behind."""
         gates = sorted(self._gates_at(op))
-        return [Condition(self._run.tensor(name), bool(side)) for name, side in gates if name]
+        tensor = op.graph.get_tensor_by_name
+        return [Condition(tensor(name), bool(side)) for name, side in gates if name]
 
-    def racing(self, tensors: list[Any]) -> list[Any]:
+    def racing(self, tensors: Iterable[Any], updates: Iterable[Any]) -> list[Any]:
         """Those that no update waits for and that need only weights, such as a regularizer.
 
         Within the run they could see a weight before or after its update.
         """
-        region, updates = self._region, self._run.updates
+        region = self._region
         awaited = reach(updates, lambda op: [] if op.type in ops.SHAPES else region.needs(op))
         varying = region.after(
             op for op in region.ops if region.takes_feed(op) or not ops.is_pure(op)
         )
         settled = region.ops - awaited - varying
-        return [t for t in tensors if t.op in settled and self._run.graph.is_feedable(t)]
+        return [t for t in tensors if t.op in settled and t.graph.is_feedable(t)]
 
     def _gates_of(self, tensor: Any) -> Gates:
         op = tensor.op

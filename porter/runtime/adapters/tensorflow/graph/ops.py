@@ -6,8 +6,8 @@ import re
 import sys
 from typing import Any, Iterable, Iterator
 
-from ... import sources
-from ...sources import Source
+from .... import sources
+from ....sources import Source
 
 VARIABLES = frozenset({"Variable", "VariableV2", "VarHandleOp"})
 READS = frozenset({"ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape"})
@@ -25,6 +25,13 @@ _DROPOUT = re.compile(r"drop_?out", re.IGNORECASE)
 def last_id(graph: Any) -> int:
     """Ops that are created from now on get higher ones."""
     return int(max((op._id for op in graph.get_operations()), default=0))
+
+
+def kept_on(graph: Any, name: str) -> list[Any]:
+    """A list that the graph itself holds, for what refers to its ops and would keep it alive."""
+    found: list[Any] = getattr(graph, name, [])
+    setattr(graph, name, found)
+    return found
 
 
 def variable_behind(op: Any) -> Any:

@@ -7,7 +7,7 @@ import weakref
 from typing import Any, Callable, Hashable, NamedTuple
 
 from ...patching import patch, patch_function
-from .ops import last_id, variable_behind
+from ..tensorflow.graph.ops import last_id, variable_behind
 
 
 class Gradient(NamedTuple):
@@ -26,7 +26,7 @@ class Derivation(NamedTuple):
     """The gradient that the script gave for the loss itself."""
 
 
-class Marks:
+class GraphState:
     def __init__(self) -> None:
         self.watched = False
         self.train_ops: set[str] = set()
@@ -43,20 +43,13 @@ class Marks:
         """Stands for the model whose weights those are."""
 
 
-_marks: weakref.WeakKeyDictionary[Any, Marks] = weakref.WeakKeyDictionary()
+_marks: weakref.WeakKeyDictionary[Any, GraphState] = weakref.WeakKeyDictionary()
 
 
-def of(graph: Any) -> Marks:
+def of(graph: Any) -> GraphState:
     if graph not in _marks:
-        _marks[graph] = Marks()
+        _marks[graph] = GraphState()
     return _marks[graph]
-
-
-def kept_on(graph: Any, name: str) -> list[Any]:
-    """A list that the graph itself holds, for what refers to its ops and would keep it alive."""
-    found: list[Any] = getattr(graph, name, [])
-    setattr(graph, name, found)
-    return found
 
 
 def note_gradients(tf: Any) -> None:

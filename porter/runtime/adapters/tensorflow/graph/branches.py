@@ -8,7 +8,7 @@ from __future__ import annotations
 import sys
 from typing import Any, Iterable, Mapping, NamedTuple
 
-from .safety import Condition
+from .fetchability import Condition
 from .scalars import value_of
 
 _SIDES = {"then_branch": True, "else_branch": False, "body": None}

@@ -1,0 +1,1 @@
+"""Questions about the ops of a TensorFlow graph. None of them adds an op."""
