@@ -74,14 +74,16 @@ def test_a_recording_is_read_from_its_manifests(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 2, "tensors": "elsewhere"}, "has version 2"),
+        ({"version": 3, "tensor_count": "elsewhere"}, "has version 3"),
         ({"status": "running"}, "incomplete: the run was killed"),
         ({"status": "failed", "error": "No space left"}, "incomplete: No space left"),
-        ({"tensors": None}, 'damaged: "tensors" is missing'),
-        ({"tensors": [3]}, "damaged"),
+        ({"tensor_count": None}, 'damaged: "tensor_count" is missing'),
+        ({"tensor_count": 2}, "counts 2 tensors, but tensors.jsonl lists 1"),
+        ({"version": 1}, 'damaged: "tensors" is missing'),
+        ({"version": 1, "tensors": [3]}, "damaged"),
         ({"entry": {"step": "0"}}, '"step" should be int'),
         ({"entry": {"file": "../x.npy"}}, "outside the recording"),
-        ({"tensors": []}, "holds no tensors"),
+        ({"tensor_count": 0}, "holds no tensors"),
     ],
 )
 def test_an_unusable_recording_is_refused(tmp_path, changes, message):
@@ -96,6 +98,27 @@ def test_a_manifest_that_is_not_one_is_refused(tmp_path, text):
     (tmp_path / "rank_0" / "manifest.json").write_bytes(text)
     with pytest.raises(PorterError, match="is damaged"):
         open_dump(tmp_path)
+
+
+def test_a_recording_without_its_index_is_refused(tmp_path):
+    write_recording(tmp_path, {0: {"x": 1.0}})
+    (tmp_path / "rank_0" / "tensors.jsonl").unlink()
+    with pytest.raises(PorterError, match=r"incomplete: .*tensors\.jsonl is missing"):
+        open_dump(tmp_path)
+
+
+def test_a_source_is_found_in_the_project_or_else_in_the_checkout_at_hand(tmp_path, monkeypatch):
+    def source():
+        return open_dump(tmp_path / "npu").tensors[0].source.file
+
+    write_recording(tmp_path / "npu", {0: {"x": 1.0}}, project=str(tmp_path / "recorded"))
+    (tmp_path / "checkout" / "docs").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "checkout" / "docs")
+    assert source() == "train.py"
+    for project in (tmp_path / "checkout", tmp_path / "recorded"):
+        project.mkdir(exist_ok=True)
+        (project / "train.py").touch()
+        assert source() == str(project / "train.py")
 
 
 def test_a_rank_without_its_manifest_is_refused(tmp_path):

@@ -1,5 +1,6 @@
 """What a training process does as a whole: stopping, failing and sharing a folder."""
 
+import json
 import os
 import re
 import subprocess
@@ -106,6 +107,57 @@ def test_recording_is_never_overwritten(run, manifest):
     before = manifest()
     assert_stopped(run("step()"), "already holds a recording")
     assert manifest() == before
+
+
+def test_steps_are_appended_and_leave_the_manifest_alone(run, manifest):
+    code = """
+        from pathlib import Path
+        manifest, index = Path("dumps/rank_0/manifest.json"), Path("dumps/rank_0/tensors.jsonl")
+        step()
+        before = manifest.stat().st_ino, manifest.read_bytes(), index.stat().st_ino
+        for _ in range(5):
+            start = index.read_bytes()
+            step()
+            assert (manifest.stat().st_ino, manifest.read_bytes(), index.stat().st_ino) == before
+            assert index.read_bytes().startswith(start)
+    """
+    result = run(code, PORTER_STEPS="0-9")
+    assert result.returncode == 0, result.stderr
+    assert (
+        [tensor["step"] for tensor in manifest()["tensors"]] == [*range(6)]
+    )
+
+
+def test_sources_are_relative_to_the_repository(run, manifest, tmp_path):
+    (tmp_path / ".git").mkdir()
+    (tmp_path / "runs").mkdir()
+    prelude = PRELUDE.replace("import porter_runtime", "os.chdir('runs')\nimport porter_runtime")
+    run("step()", prelude=prelude, PORTER_DUMP_DIR="../dumps")
+    entry = json.loads((tmp_path / "dumps/rank_0/tensors.jsonl").read_text())
+    assert (manifest()["project"], entry["source"]["file"]) == (str(tmp_path), "train.py")
+
+
+@pytest.mark.parametrize(
+    ("name", "exists"),
+    [
+        ("argparse:ArgumentParser._get_formatter", True),
+        ("argparse:ArgumentParser._actions", True),  # an attribute of its instances
+        ("argparse:ArgumentParser.parse_args.argv", True),  # a local variable
+        ("no_such_module:_x | argparse:_StoreAction", True),
+        ("argparse:ArgumentParser._moved", False),
+        ("argparse:Moved._actions", False),
+        ("no_such_module:", False),
+    ],
+)
+def test_a_missing_private_name_stops_the_run(run, name, exists):
+    code = f"""
+        from porter_runtime.releases import Release
+        Release("Parser", "9.1").require([{name!r}])
+    """
+    if exists:
+        assert run(code).returncode == 0
+    else:
+        assert_stopped(run(code), f"cannot record Parser 9.1, which lacks {name}")
 
 
 def test_crash_is_recorded(run, manifest):

@@ -113,7 +113,7 @@ def test_other_versions_and_thread_counts_are_warned_of(train):
         (lambda: os.truncate(next(Path("gpu").rglob("hidden*")), 130), "incomplete.*hidden"),
         (lambda: os.mkdir("gpu/rank_1"), "incomplete.*rank_1"),
         (lambda: edit_manifest("gpu", status="running"), "incomplete.*killed"),
-        (lambda: edit_manifest("gpu", tensors=[]), "incomplete.*no tensors"),
+        (lambda: edit_manifest("gpu", tensor_count=0), "incomplete.*no tensors"),
         (lambda: edit_manifest("gpu", steps_run="many"), "damaged"),
         (lambda: None, "no final weights: record it with --full"),
     ],
