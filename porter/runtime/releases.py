@@ -28,17 +28,22 @@ class Release(NamedTuple):
         places, those are joined by `|`. The last part may be an attribute that a class gives to
         its instances, or a local variable of a function.
         """
-        missing = [name for name in private_names if not any(map(_exists, name.split("|")))]
+        missing = _missing(private_names)
         if missing:
             recording.current().fail(
-                f"cannot record {self.title} {self.version}, which lacks {', '.join(missing)}. "
+                f"cannot record {self.title} {self.version}, which lacks {missing}. "
                 f"Use another version of {self.title}, or a newer porter"
             )
 
-    def require_portable(self, first: tuple[int, int], last_major: int) -> None:
+    def require_portable(
+        self, first: tuple[int, int], last_major: int, private_names: Iterable[str] = ()
+    ) -> None:
         """A release that portable mode was not made for may draw in ways that it would miss."""
         if not first <= self.number < (last_major + 1,):
             self._refuse(f"it takes {self.title} {first[0]}.{first[1]} to {last_major}.x")
+        missing = _missing(private_names)
+        if missing:
+            self._refuse(f"it lacks {missing}")
 
     @contextmanager
     def as_expected(self) -> Iterator[None]:
@@ -52,6 +57,10 @@ class Release(NamedTuple):
             f"portable mode does not understand {self.title} {self.version}: {reason}. "
             "Use another version, or record without --portable (PORTER_PORTABLE)"
         )
+
+
+def _missing(names: Iterable[str]) -> str:
+    return ", ".join(name for name in names if not any(map(_exists, name.split("|"))))
 
 
 def _exists(name: str) -> bool:

@@ -17,6 +17,7 @@ from typing import Any, Iterator
 import numpy as np
 
 from ..adapter import adapters
+from .host import Draws
 
 _PACKAGES = {name for adapter in adapters() for name in (*adapter.packages, *adapter.companions)}
 # With these a script seeds its own streams, as in `keras.utils.set_random_seed(1)`.
@@ -44,6 +45,18 @@ _thread = threading.local()
 _for_frameworks = Streams(0)
 
 
+@contextmanager
+def serving_frameworks(draws: Draws) -> Iterator[None]:
+    """For a while, what frameworks draw in this thread depends on `draws` alone."""
+    outer = getattr(_thread, "for_frameworks", _for_frameworks)
+    _thread.for_frameworks = Streams(draws.seed())
+    _thread.for_frameworks.generators[np.random] = draws.state
+    try:
+        yield
+    finally:
+        _thread.for_frameworks = outer
+
+
 def separate() -> None:
     for module, generator in _for_frameworks.generators.items():
         for name in module.__all__:
@@ -68,8 +81,8 @@ class _Switch:
             return self._shared(*args, **kwargs)
         if self._name == "seed" and all(value is None for value in (*args, *kwargs.values())):
             return None  # it would seed from entropy
-        generator = (streams or _for_frameworks).generators[self._module]
-        return getattr(generator, self._name)(*args, **kwargs)
+        streams = streams or getattr(_thread, "for_frameworks", _for_frameworks)
+        return getattr(streams.generators[self._module], self._name)(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._shared, name)
