@@ -47,3 +47,5 @@ class Label(NamedTuple):
     """The ops that ran after `inputs` and were not tapped, or None if that is not known."""
     half: str | None = None
     """The half type in which a part of the work since `inputs` was done."""
+    precedence: int | None = None
+    """Tensors that want one name get it in this order, and otherwise in that of their taps."""

@@ -82,7 +82,8 @@ def _names_in_code(owner: Any) -> Iterator[str]:
         return
     for base in owner.__mro__:
         for member in vars(base).values():
-            yield from (name for code in _code_of(member) for name in code.co_names)
+            function = member.fget if isinstance(member, property) else member
+            yield from (name for code in _code_of(function) for name in code.co_names)
 
 
 def _code_of(function: Any) -> Iterator[CodeType]:

@@ -107,6 +107,9 @@ class _StepNames:
         for tap in taps:
             if tap.label.weight and tap.label.role == "weight":
                 self._of_weight(tap.label.weight)
+        early = [tap for tap in taps if tap.label.precedence is not None]
+        early.sort(key=lambda tap: tap.label.precedence or 0)
+        self._early = {tap.key: self._claim(tap.label) for tap in early}
 
     def of(self, tap: Tap) -> NamedTap:
         label = tap.label
@@ -114,7 +117,7 @@ class _StepNames:
         if len(inputs) < len(label.inputs):  # One of them is not in this step.
             inputs, tap = [], Tap(label._replace(between=None), tap.value, tap.key)
         if not label.output or tap.key not in self._given:
-            self._given[tap.key] = self._claim(label)
+            self._given[tap.key] = self._early.get(tap.key) or self._claim(label)
         weights = tuple(dict.fromkeys(map(self._of_weight, label.weights)))
         is_gradient = label.role == "gradient"
         weight = self._of_weight(label.weight) if label.weight and is_gradient else None

@@ -38,6 +38,13 @@ def test_the_loss_and_the_weights_keep_their_names():
     assert step.named()[0].weights == ("weight_first_kernel",)
 
 
+def test_precedence_decides_who_gets_a_name_but_not_the_order():
+    step = Step()
+    step.tap(Label("", "loss", precedence=1), 0)
+    step.tap(Label("", "loss", precedence=0), 0)
+    assert names(step) == ["loss-2", "loss"]
+
+
 def test_the_results_of_one_call_share_a_name():
     step = Step()
     step.tap_results(Label("lstm", "output"), [0, 0], key="call")

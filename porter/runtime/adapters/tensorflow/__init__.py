@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import sys
-from contextlib import suppress
 from typing import Any
 
 from ... import environment
 from ...adapter import Adapter
 from ...patching import when_imported
-from ...releases import Release
-from . import autograph, kernels, tfdbg
+from . import ascend_options, autograph, internals, kernels, private_names, tfdbg
 
 
 class TensorFlowAdapter(Adapter):
@@ -18,11 +15,12 @@ class TensorFlowAdapter(Adapter):
     companions = ("tf_slim",)
     source_lines = staticmethod(autograph.source_lines)
     is_generated = staticmethod(autograph.is_generated)
+    threads = staticmethod(kernels.threads)
     deterministic_kernels = staticmethod(kernels.deterministic)
 
     def install(self) -> None:
-        kernels.prepare()
-        tfdbg.prepare()
+        when_imported("tensorflow", _install)
+        ascend_options.install()
 
     def install_portable(self) -> None:
         when_imported("tensorflow", _install_portable)
@@ -30,25 +28,23 @@ class TensorFlowAdapter(Adapter):
     def versions(self) -> dict[str, str]:
         return environment.version_of("tensorflow")
 
-    def threads(self) -> dict[str, int]:
-        counts = environment.counts_in("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS")
-        with suppress(KeyError):
-            # Creating the context would break a later `enable_eager_execution()` on 1.15.
-            context = sys.modules["tensorflow.python.eager.context"]._context
-            for pool in ("intra", "inter"):
-                chosen = context and getattr(context, f"{pool}_op_parallelism_threads")
-                given = max(counts.get(f"TF_NUM_{pool.upper()}OP_THREADS", 0), 0)
-                counts[f"{pool}_op"] = chosen or given or environment.processors()
-        return counts
+
+def _install(tf: Any) -> None:
+    release = internals.release()
+    release.require(private_names.for_recording(release.number))
+    kernels.install()
+    tfdbg.install(tf)
 
 
 def _install_portable(tf: Any) -> None:
-    from . import portable
+    from .portable import data, eager, live, noise, queues, rates, weights
 
-    release = Release("TensorFlow", tf.__version__)
-    release.require_portable(first=(1, 15), last_major=2)
+    release = internals.release()
+    release.require_portable((1, 15), 2, private_names.for_portable_mode(release.number))
     with release.as_expected():
-        portable.install(tf)
+        # `weights` comes after `live`, which then sees its feeds.
+        for part in (live, weights, eager, noise, rates, data, queues):
+            part.install(tf)
 
 
 ADAPTER = TensorFlowAdapter()

@@ -1,13 +1,18 @@
-"""Changes to the Ascend adapter's options while recording: no offload, and its own dumps."""
+"""The options that a recorded run gives to Huawei's `npu_bridge` and `npu_device`.
+
+Iteration offload is off, deterministic kernels are on, and the `ascend` back end asks for dumps.
+"""
 
 from __future__ import annotations
 
+import functools
 import itertools
+import sys
+from contextlib import suppress
 from typing import Any, Callable
 
 from ... import recording, settings
 from ...patching import changing, patch, patch_function, when_imported
-from . import kernels
 
 # TensorFlow 1.15's adapter, and its copy in that of TensorFlow 2.
 PACKAGES = ("npu_bridge.estimator.npu", "npu_device.compat.v1.estimator.npu")
@@ -18,26 +23,31 @@ FEWER_STEPS = (
     "than it does with offload."
 )
 
+is_deterministic = False
 
-def prepare() -> None:
+
+def install() -> None:
     for package in PACKAGES:
-        when_imported(f"{package}.npu_config", _patch_config)
-        when_imported(f"{package}.npu_hook", _patch_hook)
+        for name, kind in (("npu_config", "NPURunConfig"), ("npu_hook", "SetIterationsVarHook")):
+            when_imported(f"{package}.{name}", functools.partial(_patch_constructor, kind))
         when_imported(f"{package}.util", _patch_util)
     when_imported("npu_device", _patch_device)
 
 
-def open_session(
-    initialize: Callable[..., None],
-    session: Any,
-    target: Any = "",
-    graph: Any = None,
-    config: Any = None,
-) -> None:
+def is_npu_open() -> bool:
+    """Whether `npu_device` has read its options, which it does only once."""
+    return bool(getattr(sys.modules.get("npu_device.npu_device"), "_npu_device_instances", None))
+
+
+def for_session(config: Any) -> Any:
+    """The config to open a session with. The script's own is left as it is."""
+    global is_deterministic
     if _parameter_maps(config):
-        theirs, config = config, type(config)()
-        config.CopyFrom(theirs)
+        config = type(config).FromString(config.SerializeToString())
     for parameters in _parameter_maps(config):
+        if "deterministic" not in parameters:  # A script may switch it off.
+            parameters["deterministic"].i = 1
+        is_deterministic |= bool(parameters["deterministic"].i)
         if "iterations_per_loop" in parameters:
             parameters["iterations_per_loop"].i = _single(parameters["iterations_per_loop"].i)
         for key, value in _dump_options().items():
@@ -45,7 +55,7 @@ def open_session(
                 parameters[key].b = value
             else:
                 parameters[key].s = value.encode()
-    initialize(session, target, graph, config)
+    return config
 
 
 def check_session(session: Any) -> None:
@@ -97,12 +107,8 @@ def _single_in_loop(count: Any) -> Any:
     return single
 
 
-def _patch_config(module: Any) -> None:
-    patch(module.NPURunConfig, "__init__", changing(iterations_per_loop=_single))
-
-
-def _patch_hook(module: Any) -> None:
-    patch(module.SetIterationsVarHook, "__init__", changing(iterations_per_loop=_single))
+def _patch_constructor(kind: str, module: Any) -> None:
+    patch(getattr(module, kind), "__init__", changing(iterations_per_loop=_single))
 
 
 def _patch_util(module: Any) -> None:
@@ -114,17 +120,23 @@ def _patch_util(module: Any) -> None:
 
 def _patch_device(module: Any) -> None:
     def open_device(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        global is_deterministic
+        if not was_open:
+            with suppress(AttributeError, ValueError):  # Early releases lack the option.
+                module.global_options().deterministic = 1
+                is_deterministic = True
         for key, value in _dump_options().items():
             setattr(module.global_options().dump_config, key, value)
         return original(*args, **kwargs)
 
-    if kernels.is_npu_open() and settings.read().backend == "ascend":
+    was_open = is_npu_open()
+    if was_open and settings.read().backend == "ascend":
         recording.current().fail(
             "the ascend back end cannot set the dump options, because npu_device reads them "
             "when it is opened: call porter_runtime.start() before npu_device.open(), "
             "as `porter fix` does"
         )
-    if kernels.is_npu_open():
+    if was_open:
         recording.current().note(
             "The NPU was opened before start(), so porter could not switch on its deterministic "
             "kernels. Run `porter fix` to move the start."

@@ -7,17 +7,33 @@ from contextlib import contextmanager
 from typing import Any, Iterator
 
 from ... import recording, settings
-from ...patching import when_imported
 
 NAME = "tfdbg_ascend"
 
 _dumper: Any = None
 
 
-def prepare() -> None:
+def install(tf: Any) -> None:
     """Load the dumper as early as can be: it has to see each `tf.function` being made."""
-    if _dumper is None and settings.read().backend == NAME:
-        when_imported("tensorflow", _load)
+    global _dumper
+    if settings.read().backend != NAME:
+        return
+    if tf.__version__.startswith("1."):
+        recording.current().fail(
+            f"the {NAME} back end needs TensorFlow 2, and this is {tf.__version__}: "
+            "unset PORTER_BACKEND to use porter's own dumps"
+        )
+    try:
+        dumper = importlib.import_module(NAME)
+        dumper.disable()  # importing it starts to dump everything into the working directory
+    except Exception as error:  # its library fails to load on a TensorFlow it was not built for
+        missing = isinstance(error, ModuleNotFoundError) and error.name == NAME
+        cause = "is not installed" if missing else f"cannot be loaded ({error})"
+        recording.current().fail(
+            f"PORTER_BACKEND is {NAME}, but that package {cause}: build it from Huawei's "
+            "Ascend/tools for this TensorFlow, or unset PORTER_BACKEND to use porter's own dumps"
+        )
+    _dumper = dumper
 
 
 def is_chosen() -> bool:
@@ -42,7 +58,7 @@ def switch_on(steps: int = 1) -> None:
     record.note(f"{NAME}/step_N holds the vendor's dumps, which leave out eager ops.")
     if steps > 1:
         record.note(f"One call ran {steps} steps, so {NAME} dumped them into one folder.")
-    # The path is absolute, as it must be: the dumper ignores any other without a word.
+    # The path is absolute, as it must be: the dumper ignores any other.
     _dumper.set_dump_path(str(record.settings.folder / NAME / f"step_{min(wanted)}"))
     _dumper.enable()
 
@@ -60,23 +76,3 @@ def dumping(steps: int = 1) -> Iterator[None]:
         yield
     finally:
         switch_off()
-
-
-def _load(tf: Any) -> None:
-    global _dumper
-    if tf.__version__.startswith("1."):
-        recording.current().fail(
-            f"the {NAME} back end needs TensorFlow 2, and this is {tf.__version__}: "
-            "unset PORTER_BACKEND to use porter's own dumps"
-        )
-    try:
-        dumper = importlib.import_module(NAME)
-        dumper.disable()  # importing it starts to dump everything into the working directory
-    except Exception as error:  # its library fails to load on a TensorFlow it was not built for
-        missing = isinstance(error, ModuleNotFoundError) and error.name == NAME
-        cause = "is not installed" if missing else f"cannot be loaded ({error})"
-        recording.current().fail(
-            f"PORTER_BACKEND is {NAME}, but that package {cause}: build it from Huawei's "
-            "Ascend/tools for this TensorFlow, or unset PORTER_BACKEND to use porter's own dumps"
-        )
-    _dumper = dumper

@@ -1,71 +1,66 @@
-"""Dumps from TensorFlow graphs that a session runs. Importing this imports no framework."""
+"""Records the TensorFlow graphs that a session or an Estimator trains.
+
+A sink is given each symbolic tensor once, before the first call that computes it. If it returns
+something else, that is fed in the tensor's place in every step: an array, a function that gives
+one, or a tensor. A fed tensor is not computed, so the dump holds what was fed. Nothing can be fed
+
+- for a weight, which is tapped with its value in each dumped step;
+- for what is inside a branch, a loop or a function of the graph, which is not tapped;
+- from a tensor that needs a new batch or a random number. It takes a call of its own, which would
+  change the training, so the run stops.
+
+A sink sees the loss without its loss scale and gradients with it, and of a sparse gradient only
+the rows. The loss is an end of the graph: what is fed for it changes no gradient.
+"""
 
 from __future__ import annotations
 
-import functools
-import sys
 from typing import Any
 
 from ... import recording
 from ...adapter import Adapter
 from ...patching import when_imported
-from ..tensorflow import ascend_options
-from . import checkpoints, graph_state, optimizers, sessions
-
-
-@functools.lru_cache(maxsize=None)
-def prepare() -> None:
-    """From now on, note gradients, redirect checkpoints and switch iteration offload off."""
-    ascend_options.prepare()
-    when_imported("tensorflow", _patch)
-
-
-def accepts(target: object) -> bool:
-    return bool(_parts(target))
-
-
-def watch(target: object) -> None:
-    """Record the training runs of the target's graph from now on, in any session."""
-    for part in _parts(target):
-        if hasattr(part, "get_operations"):
-            graph_state.of(part).watched = True
-        else:
-            graph_state.of(part.graph).watched = True
-            graph_state.of(part.graph).train_ops.add(part.name)
-
-
-def _patch(tf: Any) -> None:
-    graph_state.note_gradients(tf)
-    optimizers.note_applications(tf)
-    checkpoints.protect(tf)
-    sessions.install(tf)
-
-
-def _parts(target: Any) -> list[Any]:
-    """The graph of a session, or the ops of a train op, which may be a list or dict of them."""
-    tf = sys.modules.get("tensorflow")
-    if tf is None:
-        return []
-    if isinstance(target, (list, tuple, dict)):
-        return [part for item in tf.nest.flatten(target) for part in _parts(item)]
-    kinds = {kind.__name__ for kind in type(target).__mro__}
-    if kinds & {"SessionInterface", "_MonitoredSession", "_WrappedSession", "Supervisor"}:
-        graph = target._graph if "Supervisor" in kinds else target.graph
-        if graph is None:
-            recording.current().fail("add_dump_hook was given a session that is already closed")
-        return [graph]
-    if isinstance(target, tf.Variable):  # What `assign` and Keras's optimizers return.
-        return [target.op] if getattr(target, "_in_graph_mode", True) else []
-    if isinstance(target, tf.Tensor) and "EagerTensor" not in kinds:
-        target = target.op
-    in_graph = isinstance(target, tf.Operation) and not target.graph.building_function
-    return [target] if in_graph else []
+from ..tensorflow import internals
+from . import (
+    api_calls,
+    checkpoints,
+    estimators,
+    gradients,
+    graph_state,
+    optimizers,
+    private_names,
+    sessions,
+)
 
 
 class SessionAdapter(Adapter):
-    install = staticmethod(prepare)
-    accepts = staticmethod(accepts)
-    watch = staticmethod(watch)
+    def install(self) -> None:
+        when_imported("tensorflow", _install)
+        estimators.install()
+
+    def install_portable(self) -> None:
+        when_imported("tensorflow", _install_portable)
+
+    def accepts(self, target: object) -> bool:
+        return estimators.is_estimator(target) or bool(graph_state.parts_of(target))
+
+    def watch(self, target: Any) -> None:
+        if estimators.is_estimator(target):
+            estimators.watch(target)
+        else:
+            graph_state.watch(target)
+
+
+def _install(tf: Any) -> None:
+    internals.release().require(private_names.FOR_SESSIONS)
+    for part in (gradients, optimizers, checkpoints, sessions):
+        part.install(tf)
+
+
+def _install_portable(tf: Any) -> None:
+    sessions.note_dropouts_of_keras()
+    if not recording.current().settings.all_ops:
+        api_calls.track(tf)
 
 
 ADAPTER = SessionAdapter()

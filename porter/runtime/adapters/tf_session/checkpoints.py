@@ -5,7 +5,6 @@ These are remote folders, and the local ones of a job that porter did not start.
 
 from __future__ import annotations
 
-import importlib
 import os
 import sys
 import weakref
@@ -13,6 +12,7 @@ from typing import Any, Callable
 
 from ... import recording, settings
 from ...patching import changing, patch, patch_function
+from ..tensorflow import internals
 
 _copies: dict[str, str] = {}  # The scratch folder of each redirected one.
 _filled: set[str] = set()
@@ -21,7 +21,7 @@ _saved: set[str] = set()
 _restored: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
 
 
-def protect(tf: Any) -> None:
+def install(tf: Any) -> None:
     train = tf.compat.v1.train
     patch_function(
         train.MonitoredTrainingSession, changing(checkpoint_dir=redirect, summary_dir=redirect)
@@ -33,7 +33,7 @@ def protect(tf: Any) -> None:
     patch(train.Saver, "restore", _restore)
     patch(tf.compat.v1.summary.FileWriter, "__init__", changing(logdir=writable))
     patch_function(train.get_checkpoint_state, _get_state)
-    utilities = importlib.import_module("tensorflow.python.training.checkpoint_utils")
+    utilities = internals.module("training.checkpoint_utils")
     patch_function(utilities._get_checkpoint_filename, changing(ckpt_dir_or_file=_readable))
 
 

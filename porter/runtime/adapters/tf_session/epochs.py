@@ -7,7 +7,7 @@ import weakref
 from typing import Any, Iterable
 
 from ..tensorflow.graph import ops
-from ..tensorflow.graph.subgraph import Subgraph
+from ..tensorflow.graph.subgraph import Subgraph, ancestors
 
 _MAY_REPEAT = re.compile(r".*(Repeat|Generator).*Dataset.*")
 _restarted: weakref.WeakKeyDictionary[Any, dict[Any, Any]] = weakref.WeakKeyDictionary()
@@ -25,6 +25,5 @@ def begins(session: Any, step: Subgraph) -> bool:
     """Whether a step reads the start of a dataset that holds a single pass."""
     restarted = _restarted.get(session, {})
     datasets = [restarted.pop(op) for op in list(restarted) if op in step.ops]
-    stages = Subgraph(datasets, frozenset()).ops
-    kinds = (kind for op in stages for kind in ops.types_within(op))
+    kinds = (kind for op in ancestors(datasets) for kind in ops.types_within(op))
     return bool(datasets) and not any(map(_MAY_REPEAT.fullmatch, kinds))

@@ -13,34 +13,28 @@ from typing import Any, Callable, Iterator
 from ... import recording
 from ...names import leaves
 from ...patching import bind, changing, patch, patch_function, when_imported
-from .. import tf_session as for_sessions
-from ..tensorflow import ascend_options
+from ..tensorflow import ascend_options, internals
 from . import graph_state
 from .checkpoints import redirect, writable
+from .private_names import ESTIMATOR, FOR_ESTIMATORS
 
-__all__ = ["accepts", "prepare", "watch"]
-
-MODULE = "tensorflow_estimator.python.estimator.estimator"
-
-# The marks that all the graphs of a watched Estimator share.
-_watched: weakref.WeakKeyDictionary[Any, graph_state.GraphState] = weakref.WeakKeyDictionary()
+_watched: weakref.WeakKeyDictionary[Any, graph_state.ModelState] = weakref.WeakKeyDictionary()
 
 
-@functools.lru_cache(maxsize=None)
-def prepare() -> None:
+def install() -> None:
     """From now on, give each new Estimator a scratch copy of its `model_dir`."""
-    when_imported(MODULE, _patch_estimator)
+    when_imported(ESTIMATOR, _patch_estimator)
     for package in ascend_options.PACKAGES:
         when_imported(f"{package}.npu_estimator", _patch_npu_estimator)
 
 
-def accepts(target: object) -> bool:
-    return isinstance(target, _classes(sys.modules.get(MODULE)))
+def is_estimator(target: object) -> bool:
+    return isinstance(target, _classes(sys.modules.get(ESTIMATOR)))
 
 
 def watch(estimator: Any) -> None:
     if estimator not in _watched:
-        _watched[estimator] = graph_state.GraphState()
+        _watched[estimator] = graph_state.ModelState()
         # It may be older than start().
         estimator._config = _redirected(estimator._config)
         estimator._model_dir = estimator._config.model_dir
@@ -54,6 +48,7 @@ def _patch_estimator(module: Any) -> None:
     def configure(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         return _redirected(original(*args, **kwargs))
 
+    internals.release().require(FOR_ESTIMATORS)
     # model_to_estimator calls this too, and then writes a first checkpoint.
     patch_function(module.maybe_overwrite_model_dir_and_session_config, configure)
     for kind in _classes(module):
@@ -90,14 +85,12 @@ def _call_model_fn(
     call: Callable[..., Any], estimator: Any, features: Any, labels: Any, mode: str, config: Any
 ) -> Any:
     # Listed first, since a model function may take entries out of its features.
-    batch = [*_tensors("batch_x", features), *_tensors("batch_y", labels)]
+    batch = [*_tensors("x", features), *_tensors("y", labels)]
     spec = call(estimator, features, labels, mode, config)
     if estimator in _watched and mode == "train":
-        for_sessions.watch(spec.train_op)
-        known, shared = graph_state.of(spec.loss.graph), _watched[estimator]
-        known.trained, known.stepped, known.model = shared.trained, shared.stepped, shared.model
-        known.batch.update((tensor.name, name) for name, tensor in batch)
-        known.loss = spec.loss.name
+        graph_state.watch(spec.train_op)
+        state = graph_state.of(spec.loss.graph)
+        state.trained, state.batch, state.losses = _watched[estimator], batch, [spec.loss]
     return spec
 
 

@@ -2,69 +2,78 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import Any, Callable, Iterable
 
 from ... import recording
 from ..tensorflow import tfdbg
 from ..tensorflow.graph import ops
-from .taps import Item, Plan
+from ..tensorflow.graph.subgraph import Subgraph
+from .taps import TappedRun
 
 
-class Call:
-    def __init__(
-        self,
-        do_run: Callable[..., Any],
-        targets: list[Any],
-        fetches: list[Any],
-        feeds: Any,
-        options: tuple[Any, ...],
-    ) -> None:
-        self._do_run = do_run
-        self._targets = targets
-        self._fetches = fetches
-        self._feeds = feeds
-        self._options = options
-        self.fed = ops.feeds_by_name(feeds)
-        # Other fetches would make another graph, whose steps the adapter counts from 0.
-        self.takes_fetches = recording.current().settings.backend != "ascend"
-        self.results: list[Any] = []
-        """What the script asked for."""
+@dataclass
+class SessionCall:
+    do_run: Callable[..., Any]
+    tapped: TappedRun
+    targets: list[Any]
+    fetches: list[Any]
+    feeds: Any
+    options: tuple[Any, ...]
+    results: list[Any] = field(default_factory=list)
+    """What the script asked for."""
+
+    def substitute(self) -> None:
+        """Feed what the sinks have given in the place of tensors."""
+        for tensor, given in self.tapped.substitutes:
+            value = self._compute(given) if hasattr(given, "graph") else given
+            value = value() if callable(value) else value
+            self.feeds = ops.with_feeds(self.feeds, [(tensor, value)])
 
     def run(self, tensors: Iterable[Any], known: Iterable[tuple[Any, Any]] = ()) -> dict[str, Any]:
         """Train, with some more tensors fetched and some fed."""
-        feeds = ops.with_feeds(self._feeds, known)
-        more = _unfed(tensors, feeds) if self.takes_fetches else {}
-        fetches, count = [*self._fetches, *more.values()], len(self._fetches)
-        results = self._do_run(self._targets, fetches, feeds, *self._options)
-        self.results = results[:count]
-        return dict(zip(more, results[count:]))
+        feeds = ops.with_feeds(self.feeds, known)
+        wanted = _unfed([*self.fetches, *(tensors if self.tapped.takes_fetches else ())], feeds)
+        results = self.do_run(self.targets, list(wanted.values()), feeds, *self.options)
+        values, fed = dict(zip(wanted, results)), ops.feeds_by_name(feeds)
+        names = (tensor.name for tensor in self.fetches)
+        self.results = [values[name] if name in values else fed[name][()] for name in names]
+        return values
 
-    def dump(self, plan: Plan, items: list[Item]) -> dict[str, Any]:
-        """Train, and return the values of the items' tensors and the plan's scalars by name."""
+    def dump(self) -> dict[str, Any]:
+        """Train, and give the values of the tapped tensors and of the scalars by name."""
         import numpy as np
 
-        views, scalars = plan.views(items), plan.scalars
-        racing = plan.racing if self.takes_fetches else []
+        tapped, fetches = self.tapped, self.tapped.fetches()
+        views, scalars = tapped.views(fetch.tensor for fetch in fetches), tapped.scalars
         variables = [variable for _, variable in views.variables.values()]
         # The script may refill an array while the step runs.
-        values = {name: np.array(value) for name, value in self.fed.items()}
-        values.update(self._ask([*racing, *scalars.before.values(), *variables], self._feeds))
-        wanted = [t for item in items for t in (item.tensor, item.indices) if t is not None]
-        wanted += [*scalars.during.values(), *plan.updates.checks, *views.operands.values()]
-        known = [(tensor, np.asarray(values[tensor.name])) for tensor in racing]
-        values.update(tfdbg.dumping()(self.run)(wanted, known))
+        values = {name: np.array(value) for name, value in ops.feeds_by_name(self.feeds).items()}
+        values.update(self._ask([*tapped.racing, *scalars.before.values(), *variables], self.feeds))
+        wanted = [t for fetch in fetches for t in (fetch.tensor, fetch.indices) if t is not None]
+        wanted += [*scalars.during.values(), *tapped.updates.checks, *views.operands.values()]
+        with tfdbg.dumping():
+            values.update(self.run(wanted, [(t, values[t.name]) for t in tapped.racing]))
         given = [(read, values[variable.name]) for read, variable in views.variables.values()]
         given += [(tensor, values[name]) for name, tensor in views.operands.items()]
-        feeds = ops.with_feeds({}, ((tensor, np.asarray(value)) for tensor, value in given))
-        return {**values, **self._ask(views.tensors, feeds)}
+        recomputed = _unfed(views.tensors, self.feeds).values()
+        return {**values, **self._ask(recomputed, ops.with_feeds({}, given))}
+
+    def _compute(self, tensor: Any) -> Any:
+        if not Subgraph([tensor], frozenset(ops.feeds_by_name(self.feeds))).is_repeatable():
+            recording.current().fail(
+                f"computing {tensor.name} would change the step that it is for"
+            )
+        return self._ask([tensor], self.feeds)[tensor.name]
 
     def _ask(self, tensors: Iterable[Any], feeds: Any) -> dict[str, Any]:
         """Fetch tensors in a call of their own."""
         wanted = _unfed(tensors, feeds)
-        results = self._do_run([], list(wanted.values()), feeds, None, None) if wanted else []
+        results = self.do_run([], list(wanted.values()), feeds, None, None) if wanted else []
         return dict(zip(wanted, results))
 
 
 def _unfed(tensors: Iterable[Any], feeds: Any) -> dict[str, Any]:
+    """A session refuses to fetch what is fed."""
     fed = ops.feeds_by_name(feeds)
     return {tensor.name: tensor for tensor in tensors if tensor.name not in fed}

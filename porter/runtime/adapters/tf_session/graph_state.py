@@ -1,97 +1,83 @@
-"""What is known of a graph beyond its ops. It is kept by name, so that the graph can be freed."""
+"""What is known of a graph beyond its ops, and which graphs are watched."""
 
 from __future__ import annotations
 
-import importlib
-import weakref
-from typing import Any, Callable, Hashable, NamedTuple
+import sys
+from typing import Any, Hashable, NamedTuple
 
-from ...patching import patch, patch_function
-from ..tensorflow.graph.ops import last_id, variable_behind
+from ... import recording
+
+_SESSIONS = {"SessionInterface", "_MonitoredSession", "_WrappedSession", "Supervisor"}
 
 
 class Gradient(NamedTuple):
-    variable: str
-    values: str
-    indices: str | None = None
+    variable: Any
+    """The variable's op."""
+    values: Any
+    indices: Any = None
     """For a sparse gradient, the rows that `values` belong to."""
 
 
 class Derivation(NamedTuple):
     """One differentiation of a loss with respect to variables."""
 
-    losses: list[str]
+    losses: list[Any]
     gradients: list[Gradient]
-    seed: str | None = None
+    seed: Any = None
     """The gradient that the script gave for the loss itself."""
+
+
+class ModelState:
+    """What the steps so far have trained. All the graphs of an Estimator share one."""
+
+    def __init__(self) -> None:
+        self.weights: set[Hashable] = set()
+        self.optimizers: set[Hashable] = set()
 
 
 class GraphState:
     def __init__(self) -> None:
         self.watched = False
-        self.train_ops: set[str] = set()
+        self.train_ops: set[Any] = set()
         self.derivations: list[Derivation] = []
-        self.batch: dict[str, str] = {}
-        """The dump names of tensors that are known to be the batch."""
-        self.loss: str | None = None
-        """The loss, should no derivation name one."""
-        self.trained: set[str] = set()
-        """The weights that a step has seen. All the graphs of an Estimator share one set."""
-        self.stepped: set[Hashable] = set()
-        """The keys of the optimizers that have taken a step, shared in the same way."""
-        self.model: object = object()
-        """Stands for the model whose weights those are."""
-
-
-_marks: weakref.WeakKeyDictionary[Any, GraphState] = weakref.WeakKeyDictionary()
+        self.batch: list[tuple[str, Any]] = []
+        """The tensors that an Estimator takes as the batch, with their names."""
+        self.losses: list[Any] = []
+        """An Estimator's loss, should no derivation name one."""
+        self.trained = ModelState()
 
 
 def of(graph: Any) -> GraphState:
-    if graph not in _marks:
-        _marks[graph] = GraphState()
-    return _marks[graph]
+    """The graph holds its state, so that both can be freed together."""
+    if "_porter_state" not in vars(graph):
+        graph._porter_state = GraphState()
+    state: GraphState = graph._porter_state
+    return state
 
 
-def note_gradients(tf: Any) -> None:
-    """From now on, note which loss and variable each gradient in a v1 graph belongs to."""
-
-    def derive(original: Callable[..., Any], ys: Any, xs: Any, *args: Any, **kwargs: Any) -> Any:
-        graph = tf.compat.v1.get_default_graph()
-        seed = args[0] if args else kwargs.get("grad_ys")
-        start = 0 if seed is None else last_id(graph)
-        result = original(ys, xs, *args, **kwargs)
-        if seed is not None:  # It may be a number, so take the tensor that was made of it.
-            made = (op for op in graph.get_operations() if op._id > start)
-            seed = next((op.outputs[0] for op in made if op.name.endswith("/grad_ys_0")), None)
-        _note(tf, ys, xs, result, seed)
-        return result
-
-    def replay(
-        original: Callable[..., Any], tape: Any, target: Any, sources: Any, *args: Any, **kw: Any
-    ) -> Any:
-        result = original(tape, target, sources, *args, **kw)
-        seeds = tf.nest.flatten(args[0] if args else kw.get("output_gradients"))
-        _note(tf, target, sources, result, next(iter(seeds), None))
-        return result
-
-    module = importlib.import_module("tensorflow.python.ops.gradients_util")
-    patch_function(module._GradientsHelper, derive)
-    patch(tf.GradientTape, "gradient", replay)
+def watch(target: object) -> None:
+    """Record the training runs of the target's graph from now on, in any session."""
+    for graph, train_op in parts_of(target):
+        of(graph).watched = True
+        of(graph).train_ops.update(filter(None, [train_op]))
 
 
-def _note(tf: Any, losses: Any, sources: Any, results: Any, seed: Any) -> None:
-    if tf.executing_eagerly() or tf.compat.v1.get_default_graph().building_function:
-        return
-    gradients, graph = [], None
-    for source, result in zip(tf.nest.flatten(sources), tf.nest.flatten(results)):
-        if result is None or result.graph.building_function:
-            continue
-        variable = variable_behind(getattr(source, "handle", source).op)
-        if variable is not None:
-            graph = variable.graph
-            sparse = isinstance(result, tf.IndexedSlices)
-            parts = (result.values, result.indices) if sparse else (result,)
-            gradients.append(Gradient(variable.name, *(part.name for part in parts)))
-    if graph is not None:
-        names = [loss.name for loss in tf.nest.flatten(losses) if isinstance(loss, tf.Tensor)]
-        of(graph).derivations.append(Derivation(names, gradients, getattr(seed, "name", None)))
+def parts_of(target: Any) -> list[tuple[Any, Any]]:
+    """A session's graph and None, or the graph and op of a train op, or of each in a structure."""
+    tf = sys.modules.get("tensorflow")
+    if tf is None:
+        return []
+    if isinstance(target, (list, tuple, dict)):
+        return [part for item in tf.nest.flatten(target) for part in parts_of(item)]
+    kinds = {kind.__name__ for kind in type(target).__mro__}
+    if kinds & _SESSIONS:
+        graph = target._graph if "Supervisor" in kinds else target.graph
+        if graph is None:
+            recording.current().fail("add_dump_hook was given a session that is already closed")
+        return [(graph, None)]
+    if isinstance(target, tf.Variable):  # What `assign` and Keras's optimizers return.
+        return [(target.op.graph, target.op)] if getattr(target, "_in_graph_mode", True) else []
+    if isinstance(target, tf.Tensor) and "EagerTensor" not in kinds:
+        target = target.op
+    in_graph = isinstance(target, tf.Operation) and not target.graph.building_function
+    return [(target.graph, target)] if in_graph else []

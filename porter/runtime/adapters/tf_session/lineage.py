@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import functools
 import re
-from typing import Any, Container, Iterator, Mapping
+from typing import Any, Container, Hashable, Iterator, Mapping
 
-from ...labels import Label, Op
+from ...labels import Label, Op, Weight
 from ..tensorflow.graph import ops
 from ..tensorflow.graph.subgraph import in_order, reach
 from . import api_calls, attributes
@@ -19,15 +19,15 @@ _PLUMBING = re.compile(
 )
 
 
-class Lineage:
+class OpLineage:
     def __init__(
-        self, fed: Container[str], varying: Container[Any], weights: Mapping[str, str]
+        self, fed: Container[str], varying: Container[Any], weights: Mapping[Any, Weight]
     ) -> None:
         self._fed = fed
         self._varying = varying
         self._weights = weights
-        self.named: dict[str, str] = {}
-        """The dump names of the tensors so far."""
+        self.keys: dict[str, Hashable] = {}
+        """For the name of each tensor that is tapped so far, the key of its tap."""
         # Where backward ops are not dumped, each gradient leads through most of them.
         self._half = functools.lru_cache(maxsize=None)(_half)
 
@@ -45,23 +45,23 @@ class Lineage:
         between = tuple(Op(ops.kind_of(o), ops.source_of(o), attributes.of(o)) for o in others)
         return label._replace(
             attributes={**attributes.of_call([*inside, op]), **api_calls.layer_settings(op)},
-            weights=tuple(self._weights[v.name] for v in hidden if v.name in self._weights),
+            weights=tuple(self._weights[each] for each in hidden if each in self._weights),
             between=None if any(map(ops.runs_function, [op, *inside])) else between,
         )
 
-    def _trace(self, op: Any) -> tuple[tuple[str, ...], list[Any]]:
+    def _trace(self, op: Any) -> tuple[tuple[Hashable, ...], list[Any]]:
         """The nearest dumped tensors behind an op, and the ops on the way from them."""
-        names = set()
+        keys = {}
 
         def beyond(current: Any) -> Iterator[Any]:
             for tensor in current.inputs if current.type not in ops.SHAPES else ():
-                if tensor.name in self.named:
-                    names.add((tensor.op._id, tensor.value_index, self.named[tensor.name]))
+                if tensor.name in self.keys:
+                    keys[tensor.op._id, tensor.value_index] = self.keys[tensor.name]
                 elif tensor.name not in self._fed:
                     yield tensor.op
 
         hidden = in_order(reach([op], beyond))
-        return tuple(dict.fromkeys(name for _, _, name in sorted(names))), hidden
+        return tuple(keys[place] for place in sorted(keys)), hidden
 
     def _computes(self, op: Any) -> bool:
         return (

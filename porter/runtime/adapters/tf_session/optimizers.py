@@ -6,7 +6,7 @@ import re
 import weakref
 from typing import Any, Callable, Container, Hashable, Iterator, NamedTuple
 
-from ... import sources
+from ... import recording, sources
 from ...patching import patch
 from ...sources import Source
 from ..tensorflow.graph import ops
@@ -31,7 +31,9 @@ _SPELLINGS = {
 _patched: weakref.WeakSet[type] = weakref.WeakSet()
 
 
-class Optimizer(NamedTuple):
+class OptimizerCall(NamedTuple):
+    """One call of `apply_gradients`, or the ops that do the same work."""
+
     kind: str
     source: Source | None
     settings: dict[str, Any]
@@ -42,9 +44,11 @@ class Optimizer(NamedTuple):
     """Those of the functions that it is in."""
     site: Source | None = None
     """The line that applied it. One optimizer may be applied twice, as in a GAN."""
+    key: Hashable = None
+    """It stays the same when an Estimator builds its graph again."""
 
 
-def note_applications(tf: Any) -> None:
+def install(tf: Any) -> None:
     """From now on, note each call of `apply_gradients`, which a subclass may have replaced."""
 
     def create(initialize: Callable[..., None], optimizer: Any, *args: Any, **kwargs: Any) -> None:
@@ -58,47 +62,50 @@ def note_applications(tf: Any) -> None:
     patch(tf.compat.v1.train.Optimizer, "__init__", create)
 
 
-class Optimizers:
-    """Those of one graph, each under a key that stays the same when it is built again."""
+class OptimizerCalls:
+    """Those of one graph."""
 
-    def __init__(self) -> None:
+    def __init__(self, graph: Any) -> None:
+        self._graph = graph
+        self._state = graph_state.of(graph)
         self._applications = self._derivations = 0
-        self.found: list[tuple[Hashable, Optimizer]] = []
+        self.found: list[OptimizerCall] = []
 
-    def find_new(self, graph: Any) -> list[tuple[Hashable, Optimizer]]:
-        known, count = graph_state.of(graph), len(self.found)
-        applications = ops.kept_on(graph, _ATTRIBUTE)[self._applications :]
+    def find_new(self) -> None:
+        """Tell the recording of those that the script has made since the last time."""
+        applications = ops.kept_on(self._graph, _ATTRIBUTE)[self._applications :]
         self._applications += len(applications)
         for optimizer, nesting in applications:
             caller, conditions = nesting.caller()
             if caller is not None:
-                self._add(known, optimizer._replace(op_ids=[caller._id], conditions=conditions))
+                self._add(optimizer._replace(op_ids=[caller._id], conditions=conditions))
             elif not nesting.functions:
-                self._add(known, optimizer)
-        derivations = known.derivations[self._derivations :]
+                self._add(optimizer)
+        derivations = self._state.derivations[self._derivations :]
         self._derivations += len(derivations)
         for derivation in derivations:
-            writers = _writers(graph, derivation)
-            if writers and not any(writers[0]._id in each.op_ids for _, each in self.found):
-                names = tuple(item.variable for item in derivation.gradients)
+            writers = _writers(derivation)
+            if writers and not any(writers[0]._id in each.op_ids for each in self.found):
+                names = tuple(item.variable.name for item in derivation.gradients)
                 ids = {op._id for op in writers}
-                self._add(known, behind(writers[0])._replace(variables=names, op_ids=ids))
-        return self.found[count:]
+                self._add(behind(writers[0])._replace(variables=names, op_ids=ids))
 
-    def _add(self, known: graph_state.GraphState, optimizer: Optimizer) -> None:
+    def _add(self, optimizer: OptimizerCall) -> None:
         # Each call of an Estimator's `train` has a call stack of its own.
-        place = len(self.found) if known.loss else (optimizer.source, optimizer.site)
-        self.found.append(((known.model, optimizer.variables, place), optimizer))
+        place = len(self.found) if self._state.losses else (optimizer.source, optimizer.site)
+        key = self._state.trained, optimizer.variables, place
+        self.found.append(optimizer._replace(key=key))
+        recording.current().course.expect_optimizer(key, optimizer.source)
 
 
-def behind(writer: Any) -> Optimizer:
+def behind(writer: Any) -> OptimizerCall:
     """What a single op tells of an update that is written by hand, or was built out of sight."""
     arguments = {arg.name: tensor for arg, tensor in zip(writer.op_def.input_arg, writer.inputs)}
     if writer.type.endswith("ApplyGradientDescent"):
         arguments["lr"] = arguments["alpha"]
     variables = tuple(variable.name for variable in ops.written(writer))
     source = ops.source_of(writer)
-    return Optimizer(writer.type, source, _settings(arguments), variables, [writer._id], [])
+    return OptimizerCall(writer.type, source, _settings(arguments), variables, [writer._id], [])
 
 
 def _apply(apply: Callable[..., Any], optimizer: Any, *args: Any, **kwargs: Any) -> Any:
@@ -118,11 +125,9 @@ def _apply(apply: Callable[..., Any], optimizer: Any, *args: Any, **kwargs: Any)
     variables = _variables(pairs)
     if variables and len(applications) == count:  # Otherwise this one wraps another.
         kind, site = type(optimizer).__name__, sources.caller()
-        source, ids = (
-            sources.source_of(optimizer) or site,
-            range(last_id + 1, ops.last_id(graph) + 1),
-        )
-        found = Optimizer(kind, source, _settings_of(optimizer), variables, ids, [], site)
+        source = sources.source_of(optimizer) or site
+        ids = range(last_id + 1, ops.last_id(graph) + 1)
+        found = OptimizerCall(kind, source, _settings_of(optimizer), variables, ids, [], site)
         applications.append((found, nesting))
     return result
 
@@ -149,11 +154,11 @@ def _settings(given: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in spelled if _SETTINGS.fullmatch(key) and value is not None}
 
 
-def _writers(graph: Any, derivation: graph_state.Derivation) -> list[Any]:
+def _writers(derivation: graph_state.Derivation) -> list[Any]:
     """The ops that change a derivation's variables by its gradients."""
-    names = {item.variable for item in derivation.gradients}
+    names = {item.variable.name for item in derivation.gradients}
     found = reach(
-        (graph.get_tensor_by_name(item.values).op for item in derivation.gradients),
+        (item.values.op for item in derivation.gradients),
         lambda op: [user for tensor in op.outputs for user in tensor.consumers()],
     )
     return in_order(op for op in found if any(each.name in names for each in ops.written(op)))

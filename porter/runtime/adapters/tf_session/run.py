@@ -3,33 +3,29 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import Any, Iterable
 
 from ..tensorflow.graph import ops
 from ..tensorflow.graph.subgraph import Subgraph, in_order
-from .graph_state import Derivation, Gradient, GraphState
+from . import graph_state
+from .graph_state import Derivation, Gradient
 
 _RELATIVE = re.compile(r".*(Add|Sub)(VariableOp)?")
 
 
 class Run(Subgraph):
-    def __init__(
-        self, graph: Any, marks: GraphState, roots: list[Any], fed: frozenset[str]
-    ) -> None:
-        super().__init__(roots, fed)
+    def __init__(self, graph: Any, wanted: Iterable[Any], fed: frozenset[str]) -> None:
+        super().__init__(wanted, fed)
         self.graph = graph
-        self.marks = marks
+        self.state = graph_state.of(graph)
         self.writers = {op: found for op in self.ops for found in [ops.written(op)] if found}
         self.trainable = {
             ops.variable_behind(variable.op)
             for variable in graph.get_collection("trainable_variables")
         }
-        self.derivations = [found for found in map(self._executed, marks.derivations) if found]
+        self.derivations = [found for found in map(self._executed, self.state.derivations) if found]
         self.updates = self._updates()
         """The ops that make this run a training step. Without any, it is none."""
-
-    def tensor(self, name: str) -> Any:
-        return self.graph.get_tensor_by_name(name)
 
     def applied(self) -> Derivation:
         """What optimizer kernels are given, for a graph that was imported or built too early."""
@@ -37,21 +33,21 @@ class Run(Subgraph):
         for op in in_order(self.updates):
             values, indices = ops.argument(op, "grad", "delta"), ops.argument(op, "indices")
             if op in self.writers and values is not None:
-                rows = None if indices is None else indices.name
-                gradients.append(Gradient(self.writers[op][0].name, values.name, rows))
-        return Derivation([self.marks.loss] if self.marks.loss else [], gradients)
+                gradients.append(Gradient(self.writers[op][0], values, indices))
+        return Derivation(self.state.losses, gradients)
 
     def _executed(self, derivation: Derivation) -> Derivation | None:
-        found = [item for item in derivation.gradients if self.tensor(item.values).op in self.ops]
+        found = [item for item in derivation.gradients if item.values.op in self.ops]
         return derivation._replace(gradients=found) if found else None
 
     def _updates(self) -> set[Any]:
         # A hook may have been given a loss along with its train op.
-        named = {op for op in self.ops if op.name in self.marks.train_ops and _is_action(op)}
+        given = self.ops & self.state.train_ops
+        named = {op for op in given if not op.outputs or op in self.writers}
         if not self.writers:
             return named
         gradients = [item for found in self.derivations for item in found.gradients]
-        derived = self.downstream(self.tensor(item.values).op for item in gradients)
+        derived = self.downstream(item.values.op for item in gradients)
         batched = self.from_batch()
         updates = {
             op
@@ -61,7 +57,3 @@ class Run(Subgraph):
             or (op in batched and _RELATIVE.fullmatch(op.type) and variables[0] in self.trainable)
         }
         return updates or named
-
-
-def _is_action(op: Any) -> bool:
-    return not op.outputs or bool(ops.written(op))

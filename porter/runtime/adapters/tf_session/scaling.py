@@ -18,7 +18,7 @@ from .run import Run
 _DIVISIONS = ("RealDiv", "Div")
 
 
-class Scale(NamedTuple):
+class LossScale(NamedTuple):
     factor: Any
     twins: tuple[Any, ...]
     """The same factor, as further losses have it."""
@@ -34,7 +34,7 @@ class Scale(NamedTuple):
         return region.downstream(backward.intersection(users), backward.__contains__)
 
 
-def origins(scales: list[Scale], forward: set[Any]) -> set[Any]:
+def origins(scales: list[LossScale], forward: set[Any]) -> set[Any]:
     """The variables and placeholders behind loss scales, which a plain script does not have."""
 
     def operands(op: Any) -> list[Any]:
@@ -46,15 +46,15 @@ def origins(scales: list[Scale], forward: set[Any]) -> set[Any]:
 
 def unscaled(
     run: Run, derivation: Derivation, optimizers: list[Container[int]]
-) -> tuple[list[Any], list[Scale]]:
+) -> tuple[list[Any], list[LossScale]]:
     """A derivation's losses without their scales, and these. `optimizers` hold ids of ops."""
-    losses = [run.tensor(name) for name in derivation.losses]
+    losses = derivation.losses
     if not losses or (derivation.seed is None and not any(_products(losses[0]))):
         return losses, []
     search = _Search(run, derivation, optimizers)
-    scales: list[Scale] = []
+    scales: list[LossScale] = []
     if derivation.seed is not None and len(losses) == 1:
-        scales += filter(None, [search.scale(run.tensor(derivation.seed))])
+        scales += filter(None, [search.scale(derivation.seed)])
     while True:
         peeled = [search.peel(loss) for loss in losses]
         found = [each for each in peeled if each]
@@ -68,8 +68,8 @@ def unscaled(
 class _Search:
     def __init__(self, run: Run, derivation: Derivation, optimizers: list[Container[int]]) -> None:
         self._run = run
-        self._gradients = {item.values for item in derivation.gradients}
-        ends = [run.tensor(name).op for name in self._gradients]
+        self._gradients = {item.values.name for item in derivation.gradients}
+        ends = [item.values.op for item in derivation.gradients]
         self._backward = run.upstream(ends)
         later = run.downstream(ends) - self._backward
         self._factors = {
@@ -78,19 +78,19 @@ class _Search:
             if not any(op._id in ids for ids in optimizers) and not _is_descent(op)
         }
 
-    def peel(self, loss: Any) -> tuple[Any, Scale] | None:
+    def peel(self, loss: Any) -> tuple[Any, LossScale] | None:
         for rest, factor in _products(loss):
             scale = self.scale(factor)
             if scale:
                 return rest, scale
         return None
 
-    def scale(self, factor: Any) -> Scale | None:
+    def scale(self, factor: Any) -> LossScale | None:
         found = reach(self._inverses(factor), self._before)
         undone = {tensor.name for op in found for tensor in op.inputs} & self._gradients
-        return Scale(factor, (), self._backward, undone) if undone else None
+        return LossScale(factor, (), self._backward, undone) if undone else None
 
-    def use_up(self, scale: Scale) -> None:
+    def use_up(self, scale: LossScale) -> None:
         for op in self._inverses(scale.factor):
             del self._factors[op]
 

@@ -9,33 +9,48 @@ from __future__ import annotations
 import functools
 import threading
 import weakref
-from typing import Any, Callable, Hashable, Iterator
+from contextlib import suppress
+from typing import Any, Callable, Hashable, Iterable
 
 from ... import recording
-from ...labels import Label
+from ...labels import Op, Weight
 from ...patching import patch
-from ..tensorflow import ascend_options
-from ..tensorflow.graph import ops
+from ...step import Step
+from ..tensorflow import ascend_options, internals, kernels
+from ..tensorflow.graph import dropouts, ops
+from ..tensorflow.graph.fetchability import Fetchability
 from . import checkpoints, epochs, graph_state
-from .fetching import Call
-from .optimizers import Optimizer, Optimizers
+from .fetching import SessionCall
+from .optimizers import OptimizerCalls
 from .run import Run
-from .taps import Plan, Weight
+from .taps import TappedRun
 
 # Some scripts make new ops to run at every step.
-MAX_PLANS = 256
+MAX_RUNS = 256
 
 # Held through each step: threads that train side by side take turns.
 _stepping = threading.RLock()
-_taps: weakref.WeakKeyDictionary[Any, Tap] = weakref.WeakKeyDictionary()
+_recorders: weakref.WeakKeyDictionary[Any, SessionRecorder] = weakref.WeakKeyDictionary()
 
 
 def install(tf: Any) -> None:
-    base = next(kind for kind in tf.compat.v1.Session.__mro__ if kind.__name__ == "BaseSession")
-    patch(base, "__init__", ascend_options.open_session)
-    patch(base, "_do_run", _do_run)
-    patch(base, "make_callable", _make_callable)
-    patch(base, "close", _close)
+    patch(internals.session_class(), "_do_run", _do_run)
+    patch(internals.session_class(), "make_callable", _make_callable)
+    patch(internals.session_class(), "close", _close)
+
+
+def note_dropouts_of_keras() -> None:
+    """Keras runs a session through callables. Their feeds are out of reach, so constants count."""
+
+    def make_callable(make: Callable[..., Any], session: Any, options: Any) -> Any:
+        graph = session.graph
+        wanted = map(graph.as_graph_element, [*options.fetch, *options.target])
+        run = Run(graph, wanted, frozenset(options.feed))
+        for dropout in dropouts.within(graph, run, Fetchability(run, run)) if run.updates else ():
+            dropout.record({})
+        return make(session, options)
+
+    patch(internals.session_class(), "_make_callable_from_options", make_callable)
 
 
 def _do_run(
@@ -50,12 +65,13 @@ def _do_run(
     """Every kind of session ends up here, with its fetches and feeds flattened."""
     epochs.note_restarts(session, targets)
     if handle is None and graph_state.of(session.graph).watched:
-        tap = _taps.get(session) or _taps.setdefault(session, Tap(session))
-        plan = tap.plan(targets, fetches, frozenset(ops.feeds_by_name(feeds)))
-        if plan is not None:
-            call = Call(functools.partial(do_run, session, None), targets, fetches, feeds, rest)
+        recorder = _recorders.setdefault(session, SessionRecorder(session.graph))
+        tapped = recorder.tapped([*targets, *fetches], frozenset(ops.feeds_by_name(feeds)))
+        if tapped:
+            run = functools.partial(do_run, session, None)
+            call = SessionCall(run, tapped, targets, fetches, feeds, rest)
             with _stepping:
-                tap.step(plan, call)
+                recorder.step(session, call)
             return call.results
     return do_run(session, handle, targets, fetches, feeds, *rest)
 
@@ -74,126 +90,109 @@ def _make_callable(
 
 def _close(close: Callable[[Any], None], session: Any) -> None:
     try:
-        tap = _taps.pop(session, None)
-        if tap is not None:
-            tap.close()
+        if session in _recorders:
+            _recorders.pop(session).close()
     finally:
         close(session)
 
 
-class Tap:
+class SessionRecorder:
     """The steps of one session."""
 
-    def __init__(self, session: Any) -> None:
-        self._session = weakref.proxy(session)
-        self._reference = weakref.ref(session)
-        self._kept: Any = None
-        self._plans: dict[object, Plan | None] = {}
-        self._weights: dict[str, Weight] = {}
+    def __init__(self, graph: Any) -> None:
+        self._graph = graph
+        self._state = graph_state.of(graph)
+        self._optimizers = OptimizerCalls(graph)
+        self._runs: dict[object, TappedRun | None] = {}
         self._started = False
-        self._optimizers = Optimizers()
-        self._just_dumped: set[str] = set()
+        self._just_dumped: set[Hashable] = set()
+        self._session: Any = None
+        """Kept for a full run's last weights: a script may drop a session without closing it."""
+        self._weights: dict[Hashable, tuple[Weight, Op | None]] = {}
 
-    def plan(self, targets: list[Any], fetches: list[Any], fed: frozenset[str]) -> Plan | None:
+    def tapped(self, wanted: list[Any], fed: frozenset[str]) -> TappedRun | None:
         """What a call would dump, or None if it does not train."""
-        graph = self._session.graph
-        known = graph_state.of(graph)
-        key = (frozenset(item.name for item in (*targets, *fetches)), fed, len(known.train_ops))
-        try:
-            return self._plans[key]
-        except KeyError:
-            roots = [*targets, *(tensor.op for tensor in fetches if tensor.name not in fed)]
-        run = Run(graph, known, roots, fed)
-        if len(self._plans) >= MAX_PLANS:
-            self._plans = {key: plan for key, plan in self._plans.copy().items() if plan}
-        plan = self._plans[key] = Plan(run, self._find_optimizers()) if run.updates else None
-        return plan
+        key = (frozenset(item.name for item in wanted), fed, len(self._state.train_ops))
+        with suppress(KeyError):
+            return self._runs[key]
+        if len(self._runs) >= MAX_RUNS:
+            self._runs = {key: tapped for key, tapped in self._runs.copy().items() if tapped}
+        run, tapped = Run(self._graph, wanted, fed), None
+        if run.updates:
+            with _stepping:
+                self._optimizers.find_new()
+                tapped = TappedRun(run, self._optimizers.found)
+        self._runs[key] = tapped
+        return tapped
 
-    def step(self, plan: Plan, call: Call) -> None:
-        record, known = recording.current(), graph_state.of(self._session.graph)
+    def step(self, session: Any, call: SessionCall) -> None:
+        record, tapped, trained = recording.current(), call.tapped, self._state.trained
         if not self._started:
-            self._start(record)
-        self._find_optimizers()
-        keys, variables = plan.updates.keys, {weight.variable for weight in plan.weights}
-        is_wanted = record.wants_step(optimizers=keys)
-        if is_wanted:
-            values, tensors = self._dump(plan, call)
+            self._start(session)
+        self._optimizers.find_new()
+        optimizers = [optimizer.key for optimizer in tapped.updates.optimizers]
+        weights = {weight.key for weight in tapped.weights.values()}
+        call.substitute()
+        if record.wants_step(optimizers=optimizers):
+            values, step = self._dump(session, call)
         else:
-            values, tensors = call.run(plan.updates.checks), iter(())
-        self._just_dumped = variables if is_wanted else set()
-        known.trained.update(variables)
-        known.stepped.update(keys)
-        for weight in plan.weights:
-            if weight.updated.op or weight.variable not in self._weights:
-                self._weights[weight.variable] = weight
-        if epochs.begins(self._reference(), plan.run):
+            values, step = call.run(tapped.updates.checks), None
+        self._just_dumped = weights if step else set()
+        trained.weights.update(weights)
+        trained.optimizers.update(optimizers)
+        for weight in tapped.weights.values() if self._session else ():
+            update = tapped.updates.of(weight)
+            if update or weight.key not in self._weights:
+                self._weights[weight.key] = weight, update
+        if epochs.begins(session, tapped.run):
             record.course.begin_epoch()
-        if plan.updates.were_skipped(values):
+        if tapped.updates.were_skipped(values):
             record.course.skip_update()
-        record.end_step(tensors, keys)
+        record.end_step(step, optimizers)
 
     def close(self) -> None:
-        record = recording.current()
-        if record.settings.full and self._weights:
-            record.hand_over(self._last_weights(), owner=graph_state.of(self._session.graph).model)
-        self._kept = None
+        if self._session:
+            recording.current().hand_over(self._last_weights(), owner=self._state.trained)
+        self._session, self._weights = None, {}
 
-    def _find_optimizers(self) -> list[tuple[Hashable, Optimizer]]:
-        with _stepping:
-            for key, optimizer in self._optimizers.find_new(self._session.graph):
-                recording.current().course.expect_optimizer(key, optimizer.source)
-            return list(self._optimizers.found)
-
-    def _start(self, record: recording.Recording) -> None:
+    def _start(self, session: Any) -> None:
         self._started = True
-        session = self._reference()
         ascend_options.check_session(session)
         checkpoints.report_resumption(session)
-        for pool in ("intra_op", "inter_op"):
-            count = getattr(self._session._config, f"{pool}_parallelism_threads", 0)
-            if count:
-                record.threads[pool] = count
-        if record.settings.full:
-            self._kept = session  # A script may drop its session without closing it.
-            record.on_finish(self._last_weights)
+        kernels.note_threads(session)
+        if recording.current().settings.full:
+            self._session = session
+            recording.current().on_finish(self._last_weights)
 
-    def _dump(self, plan: Plan, call: Call) -> tuple[dict[str, Any], Iterator[tuple[Label, Any]]]:
-        record = recording.current()
-        for note in plan.notes:
-            record.note(note)
-        initial = list(self._read([(weight.initial, weight) for weight in self._unseen(plan)]))
-        items = [item for item in plan.items if record.settings.wants_tensor(item.label.name)]
-        if not call.takes_fetches:
-            items = [item for item in items if item.tensor.name in call.fed]
-        values = call.dump(plan, items)
-        for dropout in plan.dropouts:
+    def _dump(self, session: Any, call: SessionCall) -> tuple[dict[str, Any], Step]:
+        tapped = call.tapped
+        for note in tapped.notes:
+            recording.current().note(note)
+        initial = _read(session, self._unseen(tapped))
+        values = call.dump()
+        for dropout in tapped.dropouts:
             dropout.record(values)
+        step = tapped.filled(values)
+        for weight, value in initial:
+            step.tap_weight("initial_weight", weight, value)
+        for weight, value in _read(session, list(tapped.weights.values())):
+            step.tap_weight("weight", weight, value, tapped.updates.of(weight, values))
+        return values, step
 
-        def updated(weight: Weight) -> Label:
-            return weight.updated._replace(
-                attributes=plan.updates.settings(weight.variable, values)
-            )
-
-        def tensors() -> Iterator[tuple[Label, Any]]:
-            yield from initial
-            yield from ((item.label, item.value(values)) for item in items)
-            yield from self._read([(updated(weight), weight) for weight in plan.weights])
-
-        return values, tensors()
-
-    def _unseen(self, plan: Plan) -> list[Weight]:
+    def _unseen(self, tapped: TappedRun) -> list[Weight]:
         """The weights that are new, or that a new optimizer takes on out of sight of the dumps."""
-        known = graph_state.of(self._session.graph)
-        pairs = zip(plan.updates.keys, plan.updates.optimizers)
-        taken = {name for key, each in pairs if key not in known.stepped for name in each.variables}
-        seen = known.trained - (taken - self._just_dumped)
-        return [weight for weight in plan.weights if weight.variable not in seen]
+        trained = self._state.trained
+        new = (each for each in tapped.updates.optimizers if each.key not in trained.optimizers)
+        taken = {name for optimizer in new for name in optimizer.variables}
+        seen = trained.weights - (taken - self._just_dumped)
+        return [weight for weight in tapped.weights.values() if weight.key not in seen]
 
-    def _read(self, weights: list[tuple[Label, Weight]]) -> Iterator[tuple[Label, Any]]:
-        """In a call of their own: fetched with the train op, they would race with it."""
-        values = self._session.run([weight.tensor for _, weight in weights])
-        return zip((label for label, _ in weights), values)
+    def _last_weights(self) -> recording.LastWeights:
+        for weight, value in _read(self._session, [weight for weight, _ in self._weights.values()]):
+            # Without its tensor, which would keep the graph alive.
+            yield weight._replace(variable=None), value, self._weights[weight.key][1]
 
-    def _last_weights(self) -> Iterator[tuple[Label, Any]]:
-        if self._kept is not None:
-            yield from self._read([(weight.updated, weight) for weight in self._weights.values()])
+
+def _read(session: Any, weights: list[Weight]) -> Iterable[tuple[Weight, Any]]:
+    """In a call of their own: fetched with the train op, they would race with it."""
+    return zip(weights, session.run([weight.variable for weight in weights]) if weights else ())

@@ -1,21 +1,22 @@
-"""The tensors that a training run dumps, and their names."""
+"""Taps the symbolic tensors of a training run, once for all the steps that make this run."""
 
 from __future__ import annotations
 
+import functools
 import re
+from collections import defaultdict
 from typing import Any, Hashable, Iterable, Iterator, Mapping, NamedTuple
 
-from ...arrays import Stored
-from ...labels import Label
-from ...names import Names
+from ... import arrays, recording
+from ...labels import Label, Weight
+from ...step import Step, Tap
 from ..tensorflow.graph import dropouts, ops
 from ..tensorflow.graph.fetchability import Fetchability
 from ..tensorflow.graph.scalars import Scalars, value_of
 from ..tensorflow.graph.subgraph import Subgraph, in_order
 from . import api_calls, scaling
-from .graph_state import Gradient
-from .lineage import Lineage
-from .optimizers import Optimizer
+from .lineage import OpLineage
+from .optimizers import OptimizerCall
 from .run import Run
 from .updates import Updates
 from .views import Views
@@ -30,75 +31,74 @@ LOOPED = (
 NO_LOSS = "The loss of a train op was not dumped as `loss`: {}."
 
 
-class Item(NamedTuple):
-    label: Label
+class Fetch(NamedTuple):
+    """How the value of a tap is made from those that a session gives."""
+
     tensor: Any
-    indices: Any = None
-    shape: Any = None
     scales: tuple[Any, ...] = ()
     """The loss scales that it holds."""
+    indices: Any = None
+    shape: Any = None
 
     def value(self, fetched: Mapping[str, Any]) -> Any:
-        import numpy as np
-
-        values = fetched[self.tensor.name]
-        with np.errstate(all="ignore"):  # overflow is data here
-            if self.indices is not None:
-                rows, values = values, np.zeros(self.shape, values.dtype)
-                np.add.at(values, fetched[self.indices.name], rows)
-            if not self.scales:
-                return values
-            # A half type cannot hold the unscaled values: that is what the scale is for.
-            wide: Any = np.asarray(values, np.float64 if values.itemsize > 4 else np.float32)
-            for scale in self.scales:
-                wide = wide / wide.dtype.type(value_of(scale, fetched) or 1)
-            return Stored(np.asarray(wide), values.dtype.name)
+        indices = None if self.indices is None else fetched[self.indices.name]
+        value = arrays.dense(fetched[self.tensor.name], indices, self.shape)
+        for scale in self.scales:
+            value = arrays.unscaled(value, value_of(scale, fetched) or None)
+        return value
 
 
-class Weight(NamedTuple):
-    variable: str
-    tensor: Any
-    initial: Label
-    updated: Label
-
-
-class Plan:
-    def __init__(self, run: Run, optimizers: Iterable[tuple[Hashable, Optimizer]]) -> None:
+class TappedRun:
+    def __init__(self, run: Run, optimizers: Iterable[OptimizerCall]) -> None:
+        record = recording.current()
         self.run = run
         self.scalars = Scalars(run.graph, run)
         self.updates = Updates(run, optimizers, self.scalars)
-        self._names = Names()
         self._derivations = run.derivations or [run.applied()]
         self._losses, self._scales = self._unscale()
         self._gradients = [item for found in self._derivations for item in found.gradients]
         ends = [tensor.op for tensor in self._losses]
         self._region = region = Subgraph([*run.updates, *ends], run.fed)
         self._fetchability = Fetchability(run, region)
-        derived = [run.tensor(item.values).op for item in self._gradients]
         self._forward = region.upstream(ends)
+        derived = [item.values.op for item in self._gradients]
         self._wanted = self._forward | region.upstream(derived or run.updates)
         self._scaled = [(scale, scale.carriers(region, self._forward)) for scale in self._scales]
         self._scale_origins = scaling.origins(self._scales, self._forward)
         self._varying = self._find_varying()
+        self.weights = dict(self._find_weights())
+        """By their variables' ops."""
 
-        self.notes: list[str] = []
-        self.items: list[Item] = []
-        self.weights = self._find_weights()
-        names = {weight.variable: weight.updated.name for weight in self.weights}
-        self._lineage = Lineage(run.fed, self._varying, names)
-        self._add_batch()
-        self._add_results()
-        self.racing = self._fetchability.racing([item.tensor for item in self.items], run.updates)
+        self._step = record.new_step()
+        self._fetches: dict[Tap, Fetch] = {}
+        self._lineage = OpLineage(run.fed, self._varying, self.weights)
+        self.substitutes: list[tuple[Any, Any]] = []
+        """The tensors for which a sink has returned something else, and that."""
+        self._tap_batch()
+        self._tap_results()
+        self.notes = list(self._notes())
+
+        # Other fetches would make another graph, whose steps Huawei's dumper counts from 0.
+        self.takes_fetches = record.settings.backend != "ascend"
+        if not self.takes_fetches:
+            self._step.taps = [tap for tap in self._step.taps if tap.value.name in run.fed]
+        self.racing = self._fetchability.racing((tap.value for tap in self._step.taps), run.updates)
         self.dropouts = list(dropouts.within(run.graph, region, self._fetchability))
         for dropout in self.dropouts:
             dropout.want(self.scalars)
-        self._add_notes()
 
-    def views(self, items: Iterable[Item]) -> Views:
-        tensors = (item.tensor for item in items)
+    def fetches(self) -> list[Fetch]:
+        """Those of the tensors that pass the user's filter."""
+        wants = recording.current().settings.wants_tensor
+        return [self._fetches[named.tap] for named in self._step.named() if wants(named.name)]
+
+    def filled(self, fetched: Mapping[str, Any]) -> Step:
+        return self._step.filled(lambda tap: functools.partial(self._fetches[tap].value, fetched))
+
+    def views(self, tensors: Iterable[Any]) -> Views:
         return Views(self.run, self._region, self._fetchability, self._varying, tensors)
 
-    def _unscale(self) -> tuple[list[Any], list[scaling.Scale]]:
+    def _unscale(self) -> tuple[list[Any], list[scaling.LossScale]]:
         spans = [optimizer.op_ids for optimizer in self.updates.optimizers]
         found = [scaling.unscaled(self.run, each, spans) for each in self._derivations]
         scales = [scale for _, each in found for scale in each]
@@ -116,37 +116,27 @@ class Plan:
 
         return self._region.downstream(filter(is_origin, self._region.ops))
 
-    def _find_weights(self) -> list[Weight]:
+    def _find_weights(self) -> Iterator[tuple[Any, Weight]]:
         """What is trained, and state such as moving means. Slots and counters are neither."""
         run, graph = self.run, self.run.graph
-        derived = run.downstream(run.tensor(item.values).op for item in self._gradients)
+        derived = run.downstream(item.values.op for item in self._gradients)
         tracking = run.from_batch() - derived - run.updates
-        chosen = {graph.get_operation_by_name(item.variable) for item in self._gradients}
-        chosen |= run.trainable & self._region.ops
+        chosen = {item.variable for item in self._gradients} | (run.trainable & self._region.ops)
         state = {found for op in tracking & run.writers.keys() for found in run.writers[op]}
         state |= self._forward
-        weights = []
         for variable in graph.get_collection("variables"):
             op = ops.variable_behind(variable.op)
             if op in chosen or (op in state and variable.dtype.is_floating):
-                source = ops.source_of(op)
-                initial, updated = (
-                    Label(self._names.claim(f"{prefix}_{op.name}"), role, source=source)
-                    for prefix, role in (("initial", "initial_weight"), ("weight", "weight"))
-                )
-                optimizer = self.updates.optimizer_of(op.name)
-                if optimizer is not None:
-                    updated = updated._replace(source=optimizer.source or source, op=optimizer.kind)
-                weights.append(Weight(op.name, graph.as_graph_element(variable), initial, updated))
-        return weights
+                tensor = graph.as_graph_element(variable)
+                yield op, Weight(op.name, op.name, ops.source_of(op), tensor)
 
-    def _add_batch(self) -> None:
+    def _tap_batch(self) -> None:
         run, region = self.run, self._region
-        for name, wanted in run.marks.batch.items():
-            tensor = run.tensor(name)
-            if tensor.op in region.ops or name in run.fed:
-                self._add(Item(Label(self._names.claim(wanted), "batch"), tensor))
-        if self.items:
+        known = {tensor.name: (name, tensor) for name, tensor in run.state.batch}
+        for name, tensor in known.values():
+            if tensor.op in region.ops or tensor.name in run.fed:
+                self._tap(Label(name, "batch"), Fetch(tensor))
+        if self._step.taps:
             return
         found = {}  # in the order of their first use
         for op in in_order(region.ops):
@@ -159,98 +149,73 @@ class Plan:
         short = dict(zip(unnamed, "xy")) if len(unnamed) <= 2 and not taken else {}
         for name, tensor in found.items():
             index = f"_{tensor.value_index}" if len(tensor.op.outputs) > 1 else ""
-            stem = short.get(name, tensor.op.name + index)
-            self._add(Item(Label(self._names.claim(f"batch_{stem}"), "batch"), tensor))
+            self._tap(Label(short.get(name, tensor.op.name + index), "batch"), Fetch(tensor))
 
-    def _add_results(self) -> None:
-        special: dict[str, list[Item]] = {}
-        for tensor in self._losses:
-            label = Label(self._names.claim("loss"), "loss")
-            special.setdefault(tensor.name, []).append(Item(label, tensor))
-        for item in self._gradient_items():
-            special.setdefault(item.tensor.name, []).append(item)
+    def _tap_results(self) -> None:
+        special = defaultdict(list)
+        for number, (label, fetch) in enumerate(self._losses_and_gradients()):
+            special[fetch.tensor.name].append((label._replace(precedence=number), fetch))
         varying = self._varying - self.run.writers.keys()
         backward = self._backward()
         forward = self._wanted - backward
         for op in in_order(self._wanted):
-            plain = op in varying and op.type not in ops.SHAPES and not ops.variable_behind(op)
-            name = None
+            is_plain = op in varying and op.type not in ops.SHAPES and not ops.variable_behind(op)
             for tensor in op.outputs:
                 if tensor.name in special:
-                    for item in special[tensor.name]:
-                        self._add(item)
-                elif plain and tensor.name not in self._lineage.named and ops.holds_data(tensor):
-                    tracked = api_calls.is_tracked(op)
-                    if tracked and not self._is_on_every_version(tensor, forward):
-                        continue
-                    name = name or self._names.claim(
-                        api_calls.result_name(op) if tracked else op.name
-                    )
-                    role = "gradient" if op in backward else "output"
-                    self._add(
-                        Item(
-                            Label(name, role, tensor.value_index),
-                            tensor,
-                            scales=self._scales_in(tensor),
-                        )
-                    )
+                    for label, fetch in special[tensor.name]:
+                        self._tap(label, fetch)
+                elif is_plain and tensor.name not in self._lineage.keys and ops.holds_data(tensor):
+                    name = api_calls.name_of(tensor, forward)
+                    if name:
+                        role = "gradient" if op in backward else "output"
+                        fetch = Fetch(tensor, self._scales_in(tensor))
+                        self._tap(Label(name, role, tensor.value_index), fetch, key=op)
 
     def _scales_in(self, tensor: Any) -> tuple[Any, ...]:
         found = (scale.factor for scale, carriers in self._scaled if tensor.op in carriers)
         return tuple(found) if tensor.dtype.is_floating else ()
-
-    def _is_on_every_version(self, tensor: Any, forward: set[Any]) -> bool:
-        is_result = tensor.op in forward and api_calls.is_result(tensor, forward)
-        return is_result and self._fetchability.fetchable(tensor)
 
     def _backward(self) -> set[Any]:
         if self._losses:
             return self._wanted - self._forward
         return {op for op in self._wanted if re.search(r"(^|/)gradients(_\d+)?/", op.name)}
 
-    def _gradient_items(self) -> Iterator[Item]:
-        weights = {weight.variable: weight for weight in self.weights}
-        for gradient in reversed(self._gradients):
-            if gradient.variable in weights:
-                yield self._gradient_item(gradient, weights[gradient.variable])
+    def _losses_and_gradients(self) -> Iterator[tuple[Label, Fetch]]:
+        for tensor in self._losses:
+            yield Label("loss", "loss"), Fetch(tensor)
+        for variable, values, indices in reversed(self._gradients):
+            weight = self.weights.get(variable)
+            if weight:
+                label = Label(weight.path, "gradient", source=weight.source, weight=weight)
+                scales = (scale.factor for scale in self._scales if values.name in scale.undone)
+                yield label, Fetch(values, tuple(scales), indices, weight.variable.shape)
 
-    def _gradient_item(self, gradient: Gradient, weight: Weight) -> Item:
-        name = self._names.claim(f"grad_{gradient.variable}")
-        label = Label(name, "gradient", source=weight.initial.source, weight=weight.updated.name)
-        scales = tuple(scale.factor for scale in self._scales if gradient.values in scale.undone)
-        item = Item(label, self.run.tensor(gradient.values), scales=scales)
-        if gradient.indices is None:
-            return item
-        indices = self.run.tensor(gradient.indices)
-        return item._replace(indices=indices, shape=weight.tensor.shape.as_list())
-
-    def _add(self, item: Item) -> None:
-        tensor, label = item.tensor, item.label
+    def _tap(self, label: Label, fetch: Fetch, key: Hashable = None) -> None:
+        tensor, op = fetch.tensor, fetch.tensor.op
         if not (tensor.dtype.is_numpy_compatible and self._fetchability.fetchable(tensor)):
             return
-        op = tensor.op
-        label = label._replace(
-            source=label.source or ops.source_of(op),
-            op=str(op.type) if label.role == "gradient" else ops.kind_of(op),
-        )
+        kind = str(op.type) if label.role == "gradient" else ops.kind_of(op)
+        label = label._replace(source=label.source or ops.source_of(op), op=kind)
         if label.role != "batch":
             label = self._lineage.describe(op, label)
-        self._lineage.named.setdefault(tensor.name, label.name)
-        self.items.append(item._replace(label=label))
+        result = self._step.tap(label, tensor, key)
+        if result is not tensor:
+            self.substitutes.append((tensor, result))
+        tap = self._step.taps[-1]
+        self._fetches[tap] = fetch
+        self._lineage.keys.setdefault(tensor.name, tap.key)
 
-    def _add_notes(self) -> None:
-        fetchability = self._fetchability
-        if any(map(fetchability.repeats, self.run.updates)):
-            self.notes.append(LOOPED)
-        elif not any(item.label.role == "loss" for item in self.items):
-            cause = (
+    def _notes(self) -> Iterator[str]:
+        if any(map(self._fetchability.repeats, self.run.updates)):
+            yield LOOPED
+        elif not any(tap.label.role == "loss" for tap in self._step.taps):
+            yield NO_LOSS.format(
                 "fetching it would fail or change the training"
                 if self._losses
                 else "its gradients were not built by TensorFlow after start()"
             )
-            self.notes.append(NO_LOSS.format(cause))
-        if any(map(fetchability.is_gated, self._wanted)):
-            self.notes.append(HIDDEN)
+        if any(map(self._fetchability.is_gated, self._wanted)):
+            yield HIDDEN
 
 
 def _is_unnamed_data(tensor: Any) -> bool:

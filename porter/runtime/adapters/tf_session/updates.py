@@ -5,37 +5,34 @@ from __future__ import annotations
 import re
 from typing import Any, Hashable, Iterable, Mapping
 
+from ...labels import Op, Weight
 from ..tensorflow.graph import ops
 from ..tensorflow.graph.branches import is_ruled_out
 from ..tensorflow.graph.fetchability import Condition, Fetchability
 from ..tensorflow.graph.scalars import Scalars, value_of
 from ..tensorflow.graph.subgraph import in_order
 from . import optimizers
-from .optimizers import Optimizer
+from .optimizers import OptimizerCall
 from .run import Run
 
 _OVERFLOW_CHECK = re.compile(r"Is(Finite|Inf|Nan)|N[Pp][Uu]GetFloatStatus.*")
 
 
 class Updates:
-    def __init__(
-        self, run: Run, known: Iterable[tuple[Hashable, Optimizer]], scalars: Scalars
-    ) -> None:
+    def __init__(self, run: Run, known: Iterable[OptimizerCall], scalars: Scalars) -> None:
         self._run = run
         self._scalars = scalars
         writers = in_order({*run.updates, *run.writers})
-        self._fetchability = Fetchability(run, run)
-        self._by_variable: dict[str, Optimizer] = {}
-        self.keys: list[Hashable] = []
-        self.optimizers: list[Optimizer] = []
+        fetchability = Fetchability(run, run)
+        self._by_variable: dict[Hashable, OptimizerCall] = {}
+        self.optimizers: list[OptimizerCall] = []
         self._guards: list[Condition] = []
-        for key, optimizer in known:
+        for optimizer in known:
             own = next((op for op in writers if op._id in optimizer.op_ids), None)
             if own is not None:
-                self.keys.append(key)
                 self.optimizers.append(optimizer)
                 self._add(optimizer)
-                conditions = [*optimizer.conditions, *self._fetchability.conditions(own)]
+                conditions = [*optimizer.conditions, *fetchability.conditions(own)]
                 self._guards += filter(self._checks_for_overflow, conditions)
         for op in in_order(run.updates & run.writers.keys()):
             if run.writers[op][0] in run.trainable or ops.applies(op):
@@ -46,24 +43,25 @@ class Updates:
         self.checks = list(checks.during.values())
         """The tensors that tell whether the update was skipped."""
 
-    def optimizer_of(self, variable: str) -> Optimizer | None:
-        return self._by_variable.get(variable)
+    def of(self, weight: Weight, values: Mapping[str, Any] | None = None) -> Op | None:
+        """The optimizer that updates a weight, with its settings if the step's values are given.
 
-    def settings(self, variable: str, values: Mapping[str, Any]) -> dict[str, Any] | None:
-        """Of those that may change between steps, only the learning rate is given."""
-        optimizer = self.optimizer_of(variable)
-        if optimizer is None:
-            return None
+        Of the settings that may change between steps, only the learning rate is given.
+        """
+        optimizer = self._by_variable.get(weight.key)
+        if optimizer is None or values is None:
+            return optimizer and Op(optimizer.kind, optimizer.source)
         known = {"learning_rate": values}
-        return {
+        settings = {
             key: given if isinstance(given, bool) else value_of(given, known.get(key, {}))
             for key, given in optimizer.settings.items()
         }
+        return Op(optimizer.kind, optimizer.source, settings)
 
     def were_skipped(self, values: Mapping[str, Any]) -> bool:
         return is_ruled_out(self._guards, values)
 
-    def _add(self, optimizer: Optimizer) -> None:
+    def _add(self, optimizer: OptimizerCall) -> None:
         new = [name for name in optimizer.variables if name not in self._by_variable]
         if not new:
             return

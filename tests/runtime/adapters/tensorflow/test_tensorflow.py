@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from porter.runtime.adapters.tf_session.private_names import ESTIMATOR
+from tests.support.forks import Job, outcome_of, run_jobs
 from tests.support.recordings import read_rank
-from tests.support.runtimes import runtime_param
+from tests.support.runtimes import on_runtimes, runtime_param
 
 SCRIPT = Path(__file__).with_name("backend_scenarios.py")
 
@@ -62,8 +64,8 @@ def test_thread_counts_are_those_in_use(out):
 def test_a_dumper_that_cannot_be_had_stops_the_run(tmp_path, lent, version, package, cause):
     if package is not None:
         (tmp_path / "tfdbg_ascend.py").write_text(package)
-    call = f"_load(types.SimpleNamespace(__version__={version!r}))" if version else "switch_on()"
-    script = f"import types; from porter_runtime import tfdbg; tfdbg.{call}"
+    call = f"install(types.SimpleNamespace(__version__={version!r}))" if version else "switch_on()"
+    script = f"import types; from porter_runtime.adapters.tensorflow import tfdbg; tfdbg.{call}"
     env = {**os.environ, **lent, "PORTER_DUMP_DIR": "dumps", "PORTER_BACKEND": "tfdbg_ascend"}
     result = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, env=env, capture_output=True, text=True
@@ -71,3 +73,35 @@ def test_a_dumper_that_cannot_be_had_stops_the_run(tmp_path, lent, version, pack
     assert result.returncode == 2
     assert cause in result.stderr
     assert cause in manifest(tmp_path / "dumps")["error"]
+
+
+LACKING = """\
+import importlib, sys
+import porter_runtime
+
+module, _, name = sys.argv[1].partition(":")
+delattr(importlib.import_module(module), name)
+porter_runtime.start()
+"""
+
+
+@on_runtimes("tf115")
+def test_a_release_that_lacks_a_private_name_stops_the_run(runtime, tmp_path, lent):
+    get_seed = "tensorflow.python.data.util.random_seed:get_seed"
+    cases = [
+        ("tensorflow.python.eager.context:_context", "0", 2),
+        ("tensorflow.python.ops.gradients_util:_GradientsHelper", "0", 2),
+        (f"{ESTIMATOR}:_load_global_step_from_checkpoint_dir", "0", 2),
+        (get_seed, "1", 2),
+        (get_seed, "0", 0),
+    ]
+    script, jobs = tmp_path / "lacking.py", []
+    script.write_text(LACKING)
+    for number, (name, portable, _) in enumerate(cases):
+        variables = {"PORTER_DUMP_DIR": f"dumps{number}", "PORTER_PORTABLE": portable}
+        jobs.append(Job(script, [name], variables, tmp_path / f"job{number}"))
+    run_jobs(runtime, "tensorflow", jobs, lent)
+    for job, (name, _, status) in zip(jobs, cases, strict=True):
+        outcome = outcome_of(job.result)
+        assert outcome.status == status, outcome.output
+        assert (f" lacks {name}." in outcome.output) == bool(status)

@@ -86,6 +86,30 @@ def test_an_overflow_is_a_skipped_step(recorded, runtime):
 
 
 @everywhere
+def test_the_step_goes_on_with_what_a_sink_returns(recorded, runtime):
+    plain, doubled = recorded(runtime, "unscaled"), recorded(runtime, "doubled_output")
+    assert_allclose(doubled.value("loss"), 4 * plain.value("loss"), 1e-6)
+    assert_allclose(doubled.value("grad_second"), 2 * plain.value("grad_second"), 1e-6)
+    frozen = recorded(runtime, "zero_gradients")
+    for name in ("first", "second", "table"):
+        is_unchanged = frozen.value(f"weight_{name}", 1) == frozen.value(f"initial_{name}")
+        assert is_unchanged.all() == (name != "table")
+
+
+@everywhere
+def test_the_script_may_fetch_a_result_that_is_computed_ahead_of_the_step(recorded, runtime):
+    dump = recorded(runtime, "fetched_penalty")
+    assert_allclose(dump.value("penalty"), np.sum(dump.value("initial_first") ** 2) / 2, 1e-6)
+
+
+@everywhere
+def test_losses_are_numbered_as_they_were_differentiated(recorded, runtime):
+    dump = recorded(runtime, "two_losses")
+    assert_allclose(dump.value("loss"), dump.value("loss-2") ** 2, 1e-6)
+    assert_allclose(dump.value("grad_second"), recorded(runtime, "unscaled").value("grad_second"))
+
+
+@everywhere
 def test_a_view_of_a_variable_is_dumped_as_it_was_before_the_update(recorded, runtime):
     dump = recorded(runtime, "views")
     for step, table in enumerate([dump.value("initial_table"), dump.value("weight_table")]):

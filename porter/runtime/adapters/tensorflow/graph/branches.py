@@ -8,6 +8,7 @@ from __future__ import annotations
 import sys
 from typing import Any, Iterable, Mapping, NamedTuple
 
+from .. import internals
 from .fetchability import Condition
 from .scalars import value_of
 
@@ -35,7 +36,7 @@ class Nesting(NamedTuple):
 def current_nesting() -> Nesting | None:
     """Where ops are being built, if that is in a graph for a session."""
     tf = sys.modules["tensorflow"]
-    if sys.modules["tensorflow.python.framework.ops"].executing_eagerly_outside_functions():
+    if internals.module("framework.ops").executing_eagerly_outside_functions():
         return None
     graph, functions = tf.compat.v1.get_default_graph(), []
     while graph.building_function:

@@ -29,8 +29,7 @@ def last_id(graph: Any) -> int:
 
 def kept_on(graph: Any, name: str) -> list[Any]:
     """A list that the graph itself holds, for what refers to its ops and would keep it alive."""
-    found: list[Any] = getattr(graph, name, [])
-    setattr(graph, name, found)
+    found: list[Any] = vars(graph).setdefault(name, [])
     return found
 
 
@@ -110,7 +109,7 @@ def kind_of(op: Any) -> str:
 
 def source_of(op: Any) -> Source | None:
     """The line that created an op, or for a backward op the one that it differentiates."""
-    while getattr(op, "_original_op", None) is not None:
+    while op._original_op is not None:
         op = op._original_op
     return sources.choose(Source(frame[0], frame[1]) for frame in reversed(op.traceback or ()))
 
@@ -121,7 +120,13 @@ def feeds_by_name(feeds: Any) -> dict[str, Any]:
 
 
 def with_feeds(feeds: Any, more: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
-    return dict([*feeds.items(), *((t.ref() if hasattr(t, "ref") else t, v) for t, v in more)])
+    import numpy as np
+
+    merged = dict(feeds)
+    for tensor, value in more:
+        key = tensor.ref() if hasattr(tensor, "ref") else tensor
+        merged[key] = np.asarray(value, tensor.dtype.as_numpy_dtype)
+    return merged
 
 
 def called(graph: Any, node: Any) -> Iterator[Any]:

@@ -53,7 +53,7 @@ class Scalars:
         # The read of a variable may share its buffer, which the step may change.
         if op in run.ops and not ops.variable_behind(op):
             self.during[tensor.name] = tensor
-        elif all(map(ops.is_repeatable, needed.ops)):
+        elif needed.is_repeatable():
             self.before[tensor.name] = tensor
         else:
             return False

@@ -9,11 +9,12 @@ from . import ops
 
 
 class Subgraph:
-    """Some ops and all that they need, short of the tensors that are fed."""
+    """The ops that some ops or tensors need, short of the tensors that are fed."""
 
-    def __init__(self, roots: Iterable[Any], fed: frozenset[str]) -> None:
+    def __init__(self, wanted: Iterable[Any], fed: frozenset[str]) -> None:
         self.fed = fed
-        self.ops = self.upstream(roots, control=True)
+        roots = (getattr(item, "op", item) for item in wanted if item.name not in fed)
+        self.ops = reach(roots, self.needs)
         self._consumers: dict[Any, list[Any]] = defaultdict(list)
         for op in self.ops:
             for tensor in self.inputs(op):
@@ -28,10 +29,8 @@ class Subgraph:
     def takes_feed(self, op: Any) -> bool:
         return any(tensor.name in self.fed for tensor in op.inputs)
 
-    def upstream(self, roots: Iterable[Any], control: bool = False) -> set[Any]:
-        """The roots, and the ops whose values (or, with `control`, whose ends) they wait for."""
-        if control:
-            return reach(roots, self.needs)
+    def upstream(self, roots: Iterable[Any]) -> set[Any]:
+        """The roots, and the ops on whose values theirs depend."""
         return reach(roots, lambda op: [t.op for t in self.inputs(op) if op.type not in ops.SHAPES])
 
     def downstream(
@@ -40,6 +39,10 @@ class Subgraph:
         """The roots, and the ops whose values depend on theirs."""
         passes = through or (lambda op: op.type not in ops.SHAPES)
         return reach(roots, lambda op: filter(passes, self._consumers.get(op, ())))
+
+    def is_repeatable(self) -> bool:
+        """Whether it can run in a call of its own, and leave no trace."""
+        return all(map(ops.is_repeatable, self.ops))
 
     def after(self, roots: Iterable[Any]) -> set[Any]:
         """The roots, and the ops that cannot run without them."""

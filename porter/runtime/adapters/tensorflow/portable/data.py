@@ -13,11 +13,10 @@ from typing import Any, Callable
 from .... import recording
 from ....patching import bind, changing, patch, patch_function, when_imported
 from ....portable import host
-from .. import internals
+from .. import internals, private_names
 
 REPEATS = "Shuffled datasets have one fixed order, which every epoch repeats."
 
-_FEEDING = "tensorflow_estimator.python.estimator.inputs.queues.feeding_functions"
 _PARALLELISM = ("num_parallel_calls", "deterministic", "use_unbounded_threadpool")
 _AUTOTUNE = -1
 # In place of TensorFlow's default, the number of cores.
@@ -40,7 +39,12 @@ def install(tf: Any) -> None:
     interleaving = internals.module("data.ops.readers").ParallelInterleaveDataset
     patch(interleaving, "__init__", changing(sloppy=lambda _: False))
     patch(tf.data.Options, "__setattr__", _set_option)
-    when_imported(_FEEDING, lambda module: patch(module, "_enqueue_data", _enqueue_data))
+    when_imported(private_names.FEEDING, _patch_feeding)
+
+
+def _patch_feeding(module: Any) -> None:
+    internals.release().require(private_names.FOR_FEEDING)
+    patch(module, "_enqueue_data", _enqueue_data)
 
 
 def _seed_pair(tf: Any, original: object, seed: Any) -> tuple[Any, Any]:

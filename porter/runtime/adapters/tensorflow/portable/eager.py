@@ -17,7 +17,7 @@ import numpy as np
 from .... import recording, sources
 from ....patching import patch
 from ....portable import host
-from .. import internals
+from .. import frames, internals
 from . import draws, live
 
 _GENERATED = re.compile(r"tensorflow(_core)?\.python\.ops\.gen_\w+")
@@ -45,12 +45,12 @@ def _run(tf: Any, op_type: str, op: Callable[..., Any], *args: Any, **kwargs: An
     result = op(*args, **kwargs)  # it checks the arguments, and gives the shape and type
     # The script's seed decides what a stateless op gives, and two calls may rely on sharing it.
     is_free = not op_type.startswith("State") and not _is_in_later_step()
-    if is_free or internals.is_initializing():
+    if is_free or frames.is_initializing():
         given = inspect.signature(op).bind(*args, **kwargs).arguments
         drawn = _draw(tf, op_type, given, result)
         if drawn is not None:
             return drawn
-    source = live.layer_source() or sources.caller()
+    source = frames.layer_source() or sources.caller()
     recording.current().live_random_op(op_type, op_type, source)
     return result
 

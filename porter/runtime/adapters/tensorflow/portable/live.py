@@ -9,16 +9,14 @@ from __future__ import annotations
 import functools
 import json
 import re
-import sys
 import weakref
-from types import FrameType
 from typing import Any, Callable, Iterable, Iterator
 
-from .... import recording, sources
+from .... import recording
 from ....patching import patch
 from ....sources import Source
 from .. import internals
-from ..frames import layer_called_in
+from ..frames import layer_source
 from ..graph import ops
 from ..graph.subgraph import Subgraph, in_order, reach
 
@@ -51,22 +49,6 @@ def draws_numbers(op_type: str) -> bool:
 def pin(op: Any, seed: int) -> None:
     """Give an op of the host's input pipeline fixed seeds, and take it off the list."""
     internals.set_attributes(op, seed=seed, seed2=seed, **{_PINNED: 1})
-
-
-def layer_source() -> Source | None:
-    """The line that created the built-in layer that is running, if the script's own code is not."""
-    frame: FrameType | None = sys._getframe()
-    while frame and not is_the_scripts(frame):
-        owner = layer_called_in(frame)
-        if owner is not None and sources.source_of(owner):
-            return sources.source_of(owner)
-        frame = frame.f_back
-    return None
-
-
-def is_the_scripts(frame: FrameType) -> bool:
-    module = str(frame.f_globals.get("__name__"))
-    return not sources.is_library(module)
 
 
 @functools.lru_cache(maxsize=None)
@@ -138,9 +120,8 @@ def _list(graph: Any, wanted: list[Any], feeds: Iterable[str]) -> None:
     if key in done:
         return
     done.add(key)
-    roots = [getattr(item, "op", item) for item in wanted if item.name not in fed]
     seen: set[str] = set()
-    for op in in_order(Subgraph(roots, fed).ops):
+    for op in in_order(Subgraph(wanted, fed).ops):
         for node in _nodes(graph, op.node_def, seen) if op.type != "Const" else ():
             if _is_live(node):
                 line = json.loads(node.attr[_SOURCE].s) if _SOURCE in node.attr else None

@@ -25,7 +25,7 @@ def _create_runner(initialize: Callable[..., None], runner: Any, *args: Any, **k
         runner._enqueue_ops = enqueues
     queue = getattr(runner.queue, "queue_ref", runner.queue)
     queue = getattr(queue, "op", queue)
-    for op in in_order(Subgraph([getattr(op, "op", op) for op in enqueues], frozenset()).ops):
+    for op in in_order(Subgraph(enqueues, frozenset()).ops):
         if op.type == "RandomShuffle":  # that of `string_input_producer` and its kin
             live.pin(op, host.fresh("producer").seed())
     if len(enqueues) > 1:

@@ -5,26 +5,19 @@ Outside a session, training is what runs under a tape.
 
 from __future__ import annotations
 
-import itertools
 import sys
 from typing import Any, Callable
 
-from .... import sources
 from ....patching import patch
-from ...tf_session import graph_state
-from ...tf_session.run import Run
-from .. import internals
+from .. import frames, internals
 from ..graph import dropouts, ops
 from ..graph.dropouts import Dropout
-from ..graph.fetchability import Fetchability
-from . import live
 
 _ATTRIBUTE = "_porter_traced_dropouts"
 _speakers: set[object] = set()
 
 
 def install(tf: Any) -> None:
-    patch(internals.session_class(), "_make_callable_from_options", _make_callable)
     patch(internals.function_class(), "_call_flat", _call_function)
 
 
@@ -36,8 +29,7 @@ def speaks_for_its_parts(around: Callable[..., Any]) -> Callable[..., Any]:
 
 def is_nested(own_frames: int = 0) -> bool:
     """Whether such a wrapper has led here, with none of the script's code since."""
-    frames = itertools.takewhile(lambda frame: not live.is_the_scripts(frame), sources.frames())
-    return sum(frame.f_code in _speakers for frame in frames) > own_frames
+    return sum(frame.f_code in _speakers for frame in frames.since_the_script()) > own_frames
 
 
 def note(result: Any, dropout: Dropout) -> None:
@@ -68,17 +60,6 @@ def _run(dropout: Dropout) -> None:
 
 
 def _call_function(call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    for dropout in list(getattr(args[0].graph, _ATTRIBUTE, ())):
+    for dropout in list(ops.kept_on(args[0].graph, _ATTRIBUTE)):
         _run(dropout)
     return call(*args, **kwargs)
-
-
-def _make_callable(make: Callable[..., Any], session: Any, options: Any) -> Any:
-    """This is how Keras runs a session. Its feeds are out of reach, so only constants count."""
-    graph = session.graph
-    wanted = map(graph.as_graph_element, [*options.fetch, *options.target])
-    roots = [getattr(item, "op", item) for item in wanted]
-    run = Run(graph, graph_state.of(graph), roots, frozenset(options.feed))
-    for dropout in dropouts.within(graph, run, Fetchability(run, run)) if run.updates else ():
-        dropout.record({})
-    return make(session, options)

@@ -6,13 +6,13 @@ import functools
 import sys
 import weakref
 from collections import Counter
-from typing import Any, Callable, Iterable
+from typing import Any, Callable
 
 from ....patching import changing, patch, patch_function
 from ....portable import host
-from .. import internals
+from .. import frames, internals
 from ..graph import ops
-from ..graph.subgraph import in_order, reach
+from ..graph.subgraph import ancestors, in_order
 from . import draws
 
 
@@ -39,7 +39,7 @@ class _Initializers:
     def feeds(self, graph: Any, roots: frozenset[Any]) -> list[tuple[Any, Any]]:
         if roots not in self._needed:
             self._survey(graph)
-            run = self._sources.keys() & _upstream(roots)
+            run = self._sources.keys() & ancestors(roots)
             self._needed[roots] = in_order({op for start in run for op in self._sources[start]})
         return [(op.outputs[0], _values(self._draws[op], op)) for op in self._needed[roots]]
 
@@ -51,7 +51,7 @@ class _Initializers:
         for variable in variables:
             start = variable.initializer
             if hasattr(start, "control_inputs") and start not in self._sources:
-                self._sources[start] = list(filter(_can_be_drawn, _upstream([start])))
+                self._sources[start] = list(filter(_can_be_drawn, ancestors([start])))
         earlier: Counter[tuple[object, ...]] = Counter()
         for op in in_order({op for found in self._sources.values() for op in found}):
             key = _key(op)
@@ -91,7 +91,7 @@ def _from_host(value: Any) -> Any:
     if not getattr(getattr(value, "graph", None), "building_function", False):
         return value
     copies: dict[str, Any] = {}
-    for op in in_order(_upstream([value.op])):
+    for op in in_order(ancestors([value.op])):
         if _can_be_drawn(op):
             copies[op.outputs[0].name] = tf.constant(_values(host.fresh(*_key(op)), op))
         elif any(tensor.name in copies for tensor in op.inputs):
@@ -104,14 +104,10 @@ def _from_host(value: Any) -> Any:
 
 def _rounded_qr(tf: Any, qr: Callable[..., Any], input: Any, *args: Any, **kwargs: Any) -> Any:
     """The last bits of an orthogonal initializer's decomposition depend on the version."""
-    if not internals.is_initializing() or not tf.is_tensor(input) or input.dtype.is_complex:
+    if not frames.is_initializing() or not tf.is_tensor(input) or input.dtype.is_complex:
         return qr(input, *args, **kwargs)
     found = qr(tf.cast(input, tf.float64), *args, **kwargs)
     return found._make(tf.cast(tf.round(x / host.GRID) * host.GRID, input.dtype) for x in found)
-
-
-def _upstream(roots: Iterable[Any]) -> set[Any]:
-    return reach(roots, lambda op: [*(tensor.op for tensor in op.inputs), *op.control_inputs])
 
 
 def _can_be_drawn(op: Any) -> bool:

@@ -1,0 +1,55 @@
+"""The names that this folder needs and that are no part of TensorFlow's public interface."""
+
+from __future__ import annotations
+
+
+def within(modules: str, names: str) -> list[str]:
+    """Each of the names, in a module of `tensorflow.python` or in one of several, joined by `|`."""
+    homes = [f"tensorflow.python.{module}" for module in modules.split("|")]
+    return ["|".join(f"{home}:{name}" for home in homes) for name in names.split()]
+
+
+def for_recording(release: tuple[int, ...]) -> list[str]:
+    return [
+        *within("autograph.impl.api", "converted_call.converted_f"),
+        *within("client.session", "BaseSession._config"),
+        *within("eager.context", "_context Context._context_devices"),
+        *within("framework.config", "is_op_determinism_enabled" if release >= (2, 15) else ""),
+        *within("framework.dtypes", "DType._is_ref_dtype"),
+        *within("framework.ops", "Graph._get_function executing_eagerly_outside_functions"),
+        *within("framework.ops", "Operation._id Operation._original_op"),
+    ]
+
+
+def for_portable_mode(release: tuple[int, ...]) -> list[str]:
+    functions = "eager.polymorphic_function.polymorphic_function|eager.def_function"
+    concrete = "eager.polymorphic_function.concrete_function|eager.function"
+    return [
+        *within("client.session", "BaseSession._do_run BaseSession._make_callable_from_options"),
+        *within("data.experimental.ops.batching", "_MapAndBatchDataset"),
+        *within("data.ops.dataset_ops", "DatasetV1 DatasetV2"),
+        *within("data.ops.readers", "ParallelInterleaveDataset"),
+        *within("data.ops.structured_function|data.ops.dataset_ops", "StructuredFunctionWrapper"),
+        *within("data.util.random_seed", "get_seed"),
+        *within(concrete, "ConcreteFunction._call_flat"),
+        *within(functions, "UnliftedInitializerVariable"),
+        *within("eager.record|eager.tape", "could_possibly_record"),
+        *within("framework.ops", "EagerTensor Graph._create_op_internal"),
+        *within("framework.ops", "Operation._control_flow_context Operation._set_attr"),
+        *within("ops.gen_image_ops", "sample_distorted_bounding_box_v2"),
+        *within("ops.gen_image_ops", "_SampleDistortedBoundingBoxV2Output"),
+        *within("ops.nn_ops", "_dropout" if release >= (2, 15) else "dropout_v2"),
+        *within("ops.resource_variable_ops", "ResourceVariable._init_from_args"),
+        *within("training.queue_runner_impl", "QueueRunner._enqueue_ops"),
+        "tensorflow.core.framework.attr_value_pb2:AttrValue",
+    ]
+
+
+# Portable mode checks these when the script imports their module.
+FEEDING = "tensorflow_estimator.python.estimator.inputs.queues.feeding_functions"
+FOR_FEEDING = [
+    f"{FEEDING}:_enqueue_data",
+    f"{FEEDING}:fqr._FeedingQueueRunner",
+]
+
+# `_npu_device_instances` of `npu_device` is not checked: the releases that have it are not known.
