@@ -33,12 +33,13 @@ class SessionCall:
     def run(self, tensors: Iterable[Any], known: Iterable[tuple[Any, Any]] = ()) -> dict[str, Any]:
         """Train, with some more tensors fetched and some fed."""
         feeds = ops.with_feeds(self.feeds, known)
-        wanted = _unfed([*self.fetches, *(tensors if self.tapped.takes_fetches else ())], feeds)
+        more = _unfed(tensors, feeds) if self.tapped.takes_fetches else {}
+        wanted = {**_unfed(self.fetches, feeds), **more}
         results = self.do_run(self.targets, list(wanted.values()), feeds, *self.options)
         values, fed = dict(zip(wanted, results)), ops.feeds_by_name(feeds)
         names = (tensor.name for tensor in self.fetches)
         self.results = [values[name] if name in values else fed[name][()] for name in names]
-        return values
+        return {name: values[name] for name in more}
 
     def dump(self) -> dict[str, Any]:
         """Train, and give the values of the tapped tensors and of the scalars by name."""
@@ -61,9 +62,7 @@ class SessionCall:
 
     def _compute(self, tensor: Any) -> Any:
         if not Subgraph([tensor], frozenset(ops.feeds_by_name(self.feeds))).is_repeatable():
-            recording.current().fail(
-                f"computing {tensor.name} would change the step that it is for"
-            )
+            recording.current().fail(f"computing {tensor.name} would change the training")
         return self._ask([tensor], self.feeds)[tensor.name]
 
     def _ask(self, tensors: Iterable[Any], feeds: Any) -> dict[str, Any]:

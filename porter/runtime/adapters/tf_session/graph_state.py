@@ -49,7 +49,7 @@ class GraphState:
 
 def of(graph: Any) -> GraphState:
     """The graph holds its state, so that both can be freed together."""
-    if "_porter_state" not in vars(graph):
+    if not hasattr(graph, "_porter_state"):
         graph._porter_state = GraphState()
     state: GraphState = graph._porter_state
     return state

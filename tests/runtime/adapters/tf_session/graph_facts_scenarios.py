@@ -14,7 +14,7 @@ from porter_runtime.step import Sink
 
 IS_V1 = tf.__version__.startswith("1.")
 HAS_LAYERS = hasattr(tf, "estimator")
-SCENARIOS = {"plain": {}, "portable": {}, "eager": {}}
+SCENARIOS = {"plain": {}, "portable": {}, "eager": {}, "refused": {}}
 X = np.sin(np.arange(24, dtype="float32")).reshape(6, 4)
 
 
@@ -115,6 +115,13 @@ def doubled_output():
     train_with(Substituting(lambda label: label.name == "MatMul_1", lambda value: 2 * value))
 
 
+@scenario("refused")
+def random_output():
+    train_with(
+        Substituting(lambda label: label.name == "MatMul", lambda _: tf.random.normal([6, 4]))
+    )
+
+
 @scenario()
 def zero_gradients():
     def is_chosen(label):
@@ -152,7 +159,7 @@ def views():
     with tf.control_dependencies([descent().minimize(loss)]):
         clip = tf.assign(table, tf.clip_by_value(table.read_value(), -9.0, 9.0))
     tf.placeholder(tf.float32, name="x")
-    train(clip)
+    train([clip, table])
 
 
 class Decaying(tf.train.Optimizer):

@@ -37,10 +37,10 @@ def recorded(tmp_path_factory, lent):
     def read(runtime, name):
         if runtime not in folders:
             out = folders[runtime] = tmp_path_factory.mktemp("facts")
-            kinds = ("plain", "portable", "eager")
+            kinds = ("plain", "portable", "eager", "refused")
             jobs = [Job(SCRIPT, [str(out), kind], {}, out / kind) for kind in kinds]
             run_jobs(runtime, "tensorflow", jobs, runtime.with_doubles(lent))
-            assert not any(outcome_of(job.result).results for job in jobs)
+            assert not any(outcome_of(job.result).results for job in jobs[:-1])
         return Dump(folders[runtime] / name)
 
     return read
@@ -94,6 +94,12 @@ def test_the_step_goes_on_with_what_a_sink_returns(recorded, runtime):
     for name in ("first", "second", "table"):
         is_unchanged = frozen.value(f"weight_{name}", 1) == frozen.value(f"initial_{name}")
         assert is_unchanged.all() == (name != "table")
+
+
+@everywhere
+def test_a_substitute_that_would_draw_ahead_of_the_step_is_refused(recorded, runtime):
+    manifest = recorded(runtime, "random_output").manifest
+    assert manifest["error"] == "computing random_normal:0 would change the training"
 
 
 @everywhere

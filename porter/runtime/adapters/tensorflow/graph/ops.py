@@ -29,7 +29,8 @@ def last_id(graph: Any) -> int:
 
 def kept_on(graph: Any, name: str) -> list[Any]:
     """A list that the graph itself holds, for what refers to its ops and would keep it alive."""
-    found: list[Any] = vars(graph).setdefault(name, [])
+    found: list[Any] = getattr(graph, name, [])
+    setattr(graph, name, found)
     return found
 
 
