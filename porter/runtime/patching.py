@@ -6,9 +6,12 @@ import functools
 import importlib.util
 import inspect
 import sys
+import weakref
 from contextlib import contextmanager, suppress
 from importlib.machinery import ModuleSpec
 from typing import Any, Callable, Iterator
+
+_changes: weakref.WeakKeyDictionary[Any, list[object]] = weakref.WeakKeyDictionary()
 
 
 def wrap(original: Callable[..., Any], around: Callable[..., Any]) -> Callable[..., Any]:
@@ -74,6 +77,24 @@ class _ImportWatcher:
 def patch(owner: Any, name: str, around: Callable[..., Any]) -> None:
     """Wrap a class's method for good."""
     setattr(owner, name, wrap(getattr(owner, name), around))
+
+
+def patch_once(owner: Any, name: str, around: Callable[..., Any]) -> None:
+    """The same, unless this `around` is there already."""
+    if is_first_change(owner, (name, around)):
+        patch(owner, name, around)
+
+
+def is_first_change(target: Any, change: object) -> bool:
+    """Whether a class or a function has yet to get a change. From now on, it counts as made."""
+    is_first = change not in changes_to(target)
+    if is_first:
+        changes_to(target).append(change)
+    return is_first
+
+
+def changes_to(target: Any) -> list[object]:
+    return _changes.setdefault(target, [])
 
 
 def patch_function(function: Callable[..., Any], around: Callable[..., Any]) -> None:

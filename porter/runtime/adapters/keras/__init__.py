@@ -1,18 +1,32 @@
-"""Dumps from Keras's own training step. Importing this package imports no framework."""
+"""Dumps from Keras's own training step. Importing this package imports no framework.
+
+`train_function` serves a Keras that has a `train_step`, and `sessions` one with a session.
+
+The training goes on with what `Step.tap` returns for the batch, the outputs and the gradients,
+within the limits that `listener` and `sessions` give. Of eager steps, only the first and the dumped
+ones are tapped.
+"""
 
 from __future__ import annotations
 
 import functools
-import importlib
 import sys
-import weakref
 from typing import Any, Callable, Hashable
 
 from ... import settings, sources
 from ...adapter import Adapter
-from ...patching import patch, when_imported
-from . import calls, epochs, functions, models, optimizers, sessions
-from .versions import LAYER_MODULES, MODEL_MODULES, SessionKeras, keras_of, model_base, modules
+from ...patching import patch
+from . import epochs, layer_calls, models, optimizers, requirements, sessions, train_function
+from .versions import (
+    LAYER_MODULES,
+    MODEL_MODULES,
+    keras_base,
+    modules,
+    patch_when_imported,
+    release_of,
+    tensorflow,
+    trains_in_session,
+)
 
 _OPTIMIZER_MODULES = [
     *modules("optimizers", "optimizer_v1", "optimizers.optimizer_v1"),
@@ -24,47 +38,59 @@ _OPTIMIZER_V2_MODULES = modules(
     "optimizers.optimizer_v2.optimizer_v2",
     "optimizers.legacy.optimizer_v2",
 )
-_patched: weakref.WeakSet[type] = weakref.WeakSet()
+_SCALER_MODULES = modules("mixed_precision.loss_scale_optimizer")
+
+
+class KerasAdapter(Adapter):
+    packages = ("keras", "tf_keras")
+    companions = ("keras_preprocessing",)
+
+    def __init__(self) -> None:
+        self._versions: dict[str, str] = {}
+
+    def install(self) -> None:
+        _follow_building()
+
+    def install_portable(self) -> None:
+        from . import portable
+
+        portable.install()
+
+    def accepts(self, target: object) -> bool:
+        return keras_base(target, "Model") is not None
+
+    def watch(self, model: Any) -> None:
+        package = keras_base(model, "Model").__module__.partition(".")[0]
+        self._versions[package] = release_of(package).version
+        requirements.check_model(model)
+        if model not in models.watched:
+            models.watched.add(model)
+            models.announce(model)
+            (sessions if trains_in_session(model) else train_function).attach(model)
+
+    def versions(self) -> dict[str, str]:
+        return self._versions
+
+
+ADAPTER = KerasAdapter()
 
 
 @functools.lru_cache(maxsize=None)
-def prepare() -> None:
+def _follow_building() -> None:
     """From now on, note what a model does not keep about how it was built."""
-    for homes, name, change in (
+    patch_when_imported(
         (LAYER_MODULES, "Layer", _follow_layers),
         (MODEL_MODULES, "Model", _follow_models),
         (["keras.src.trainers.trainer"], "Trainer", _follow_models),
         (["keras.src.trainers.trainer"], "BaseTrainer", _follow_models),
         (["keras.src.ops.operation"], "Operation", _follow_operations),
-        (_OPTIMIZER_MODULES, "Optimizer", optimizers.follow),
-        (_OPTIMIZER_V2_MODULES, "OptimizerV2", optimizers.follow),
+        (_OPTIMIZER_MODULES, "Optimizer", _follow_creation),
+        (_OPTIMIZER_V2_MODULES, "OptimizerV2", _follow_creation),
+        (_SCALER_MODULES, "LossScaleOptimizer", optimizers.kinds.add),
+        (_SCALER_MODULES, "LossScaleOptimizerV3", optimizers.kinds.add),
         (modules("losses", "losses.loss"), "Loss", _follow_creation),
         (modules("callbacks", "callbacks.callback_list"), "CallbackList", epochs.follow),
-    ):
-        for home in homes:
-            when_imported(home, functools.partial(_patch, name, change))
-
-
-def accepts(target: object) -> bool:
-    return model_base(target, "Model") is not None
-
-
-def watch(model: Any) -> bool:
-    """Record the model's training steps from now on. Tells whether that is a change."""
-    style = sessions if isinstance(keras_of(model), SessionKeras) else functions
-    if model in models.watched:
-        return False
-    models.watched.add(model)
-    models.announce(model)
-    style.attach(model)
-    return True
-
-
-def _patch(name: str, change: Callable[[Any], None], module: Any) -> None:
-    kind = getattr(module, name, None)
-    if kind is not None and kind not in _patched:  # Keras 2.4 gives tf.keras a second name
-        _patched.add(kind)
-        change(kind)
+    )
 
 
 def _follow_creation(base: Any) -> None:
@@ -72,6 +98,8 @@ def _follow_creation(base: Any) -> None:
         initialize(created, *args, **kwargs)
         if isinstance(created, Hashable):
             sources.remember(created)
+        if optimizers.is_optimizer(created):
+            optimizers.kinds.add(type(created))
 
     patch(base, "__init__", create)
 
@@ -80,7 +108,7 @@ def _follow_operations(base: Any) -> None:
     """Keras 3 keeps a function that is applied to a symbolic tensor as an object, to replay it."""
 
     def note(call: Callable[..., Any], operation: Any, *args: Any, **kwargs: Any) -> Any:
-        if not model_base(operation, "Layer"):
+        if not keras_base(operation, "Layer"):
             sources.remember(operation)
         return call(operation, *args, **kwargs)
 
@@ -96,7 +124,7 @@ def _follow_models(base: Any) -> None:
 def _follow_layers(base: Any) -> None:
     _follow_creation(base)
     if base.__module__.endswith("_v1") or not hasattr(base, "_flatten_layers"):
-        calls.follow(base)
+        layer_calls.follow(base)
 
 
 class DumpCallback:
@@ -109,38 +137,22 @@ class DumpCallback:
         # The base class is known only once the script has imported its Keras.
         loaded = [sys.modules.get(name) for name in ("tf_keras", "keras")]
         found = next((module for module in loaded if hasattr(module, "callbacks")), None)
-        keras = found or importlib.import_module("tensorflow").keras
+        keras = found or tensorflow().keras
         base = keras.callbacks.Callback
         complete: Any = cls if issubclass(cls, base) else type(cls.__name__, (cls, base), {})
         callback: DumpCallback = object.__new__(complete)
         if settings.enabled():
-            prepare()  # in a session, `fit` makes the gradients before it calls any callback
+            ADAPTER.install()  # In a session, `fit` makes the gradients before any callback runs.
         return callback
 
     def on_train_begin(self, logs: Any = None) -> None:
         if settings.enabled():
-            if watch(self.model):
-                self._attached = True
-            if not isinstance(keras_of(self.model), SessionKeras):
+            self._attached |= self.model not in models.watched
+            ADAPTER.watch(self.model)
+            if not trains_in_session(self.model):
                 self.model.make_train_function()
 
     def on_train_end(self, logs: Any = None) -> None:
         if self._attached:
             self._attached = False
             models.watched.discard(self.model)
-
-
-class KerasAdapter(Adapter):
-    packages = ("keras", "tf_keras")
-    companions = ("keras_preprocessing",)
-    install = staticmethod(prepare)
-    accepts = staticmethod(accepts)
-    watch = staticmethod(watch)
-
-    def install_portable(self) -> None:
-        from . import portable
-
-        portable.switch_on()
-
-
-ADAPTER = KerasAdapter()

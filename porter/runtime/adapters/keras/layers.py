@@ -1,4 +1,4 @@
-"""The settings of Keras's own layers and losses, spelled alike on every version."""
+"""The parts of layers, and the settings of Keras's own, spelled alike on every version."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ import inspect
 import re
 from typing import Any
 
-from .versions import is_keras
+from ..tensorflow import internals
+from .versions import is_keras, keras_base
 
 _NOISE = re.compile(
     r"self|name|dtype|seed|trainable|dynamic|autocast|implementation|unroll|fused|use_cudnn"
@@ -15,6 +16,27 @@ _NOISE = re.compile(
 )
 _PARTS = ("cell", "layer", "activation")
 _SPELLINGS = {("LeakyReLU", "alpha"): "negative_slope"}
+# Standalone Keras 2.3 does not track what its wrappers and recurrent layers hold.
+_WRAPPED = ("forward_layer", "backward_layer", "layer", "cell")
+
+
+def is_building_block(layer: Any) -> bool:
+    """Whether a layer is one of Keras's own, whose insides loop and vary with the version."""
+    return is_keras(type(layer).call) and not keras_base(layer, "Model")
+
+
+def sublayers(layer: Any) -> list[Any]:
+    is_eager = internals.module("framework.ops").executing_eagerly_outside_functions()
+    if is_eager and hasattr(layer, "_flatten_layers"):
+        return list(layer._flatten_layers(include_self=False, recursive=False))
+    found = []
+    for item in getattr(layer, "_self_tracked_trackables", getattr(layer, "_layers", ())):
+        # Lists and dicts of layers are tracked in wrappers.
+        found += [item] if hasattr(item, "call") else sublayers(item)
+    held = [getattr(layer, name, None) for name in _WRAPPED]
+    if keras_base(layer, "StackedRNNCells"):
+        held += layer.cells
+    return found + [item for item in held if keras_base(item, "Layer")]
 
 
 def attributes_of(layer: Any) -> dict[str, Any]:

@@ -6,13 +6,12 @@ from typing import Any, Hashable, Iterable, NamedTuple
 
 from ...labels import Label, Op
 from ...sources import Source, source_of
-from . import history, layers
-from .history import History
+from ..tensorflow.graph.ops import SHAPES, runs_function
+from ..tensorflow.graph.subgraph import in_order
+from . import layers, op_history
 
 MAX_BETWEEN = 8
 HALVES = ("float16", "bfloat16")
-# Their results do not depend on the values of their inputs.
-_SHAPES = ("Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike")
 _PLUMBING = ("Identity", "IdentityN", "Switch", "Merge", "Enter", "Exit", "EnsureShape")
 # These round nothing, whatever their type.
 _MOVES = (
@@ -22,7 +21,7 @@ _MOVES = (
 )
 
 
-class Origin(NamedTuple):
+class Ancestry(NamedTuple):
     inputs: tuple[Any, ...]
     """The keys of the nearest dumped tensors."""
     ops: list[Any]
@@ -32,9 +31,9 @@ class Origin(NamedTuple):
     is_known: bool
 
 
-class Lineage:
+class LayerLineage:
     def __init__(self, tf: Any, is_whole: bool = False, entry: Source | None = None) -> None:
-        self.history = History(tf)
+        self.history = op_history.OpHistory(tf)
         self._tf = tf
         self._is_whole = is_whole
         """Whether all of the step is seen, so that nothing else can stem from a dumped tensor."""
@@ -79,21 +78,20 @@ class Lineage:
         return _linked(label, origin, self._described(earlier))
 
     def _described(self, ops: list[Any]) -> tuple[Op, ...]:
-        shown = [op for op in ops if op.type not in _PLUMBING and not history.is_conversion(op)]
+        shown = [op for op in ops if op.type not in _PLUMBING and not op_history.is_conversion(op)]
         return tuple(
-            Op(op.type, self._source_of(op), history.attributes_of(op))
+            Op(op.type, self._source_of(op), op_history.attributes_of(op))
             for op in shown[:MAX_BETWEEN]
         )
 
     def _source_of(self, op: Any) -> Source | None:
-        source = history.source_of(op)
+        source = op_history.source_of(op)
         return source if source and source[:2] != self._entry else self._sources.get(op)
 
-    def _origin(self, structure: Any) -> Origin:
-        arrays = filter(history.is_array, self._tf.nest.flatten(structure))
-        pending = list(map(self.history.value_of, [*tensors_in(self._tf, structure), *arrays]))[
-            ::-1
-        ]
+    def _origin(self, structure: Any) -> Ancestry:
+        arrays = filter(op_history.is_array, self._tf.nest.flatten(structure))
+        tensors = [*tensors_in(self._tf, structure), *arrays]
+        pending = [self.history.value_of(tensor) for tensor in tensors][::-1]
         keys, ops, is_known = [], set(), True
         while pending:
             value = pending.pop()
@@ -101,14 +99,14 @@ class Lineage:
             if id(value) in self._producers:
                 keys.append(self._producers[id(value)][0])
             elif op is None or op.type == "Placeholder":
-                is_data = value.dtype.is_floating and history.rank_of(value) != 0
+                is_data = value.dtype.is_floating and op_history.rank_of(value) != 0
                 is_known &= self._is_whole or not is_data
-            elif op not in ops and op.type not in _SHAPES:
+            elif op not in ops and op.type not in SHAPES:
                 ops.add(op)
-                is_known &= not history.calls_function(op)
+                is_known &= not (runs_function(op) or op.type.startswith("__"))
                 pending += list(op.inputs)[::-1]
-        ordered = sorted(ops, key=lambda op: op._id)
-        return Origin(tuple(dict.fromkeys(keys)), ordered, self._on_data(ordered), is_known)
+        ordered = in_order(ops)
+        return Ancestry(tuple(dict.fromkeys(keys)), ordered, self._on_data(ordered), is_known)
 
     def _on_data(self, ops: list[Any]) -> list[Any]:
         found: dict[Any, None] = {}
@@ -129,7 +127,7 @@ def tensors_in(tf: Any, structure: Any) -> list[Any]:
     return tensors
 
 
-def _linked(label: Label, origin: Origin, between: tuple[Op, ...]) -> Label:
+def _linked(label: Label, origin: Ancestry, between: tuple[Op, ...]) -> Label:
     is_linked = origin.is_known and origin.inputs
     return label._replace(inputs=origin.inputs, between=between) if is_linked else label
 

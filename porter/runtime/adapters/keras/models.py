@@ -3,39 +3,33 @@
 from __future__ import annotations
 
 import weakref
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 from ... import recording
-from ...labels import Label
+from ...recording import LastWeights
 from ...sources import Source, caller
 from . import optimizers
-from .plan import Plan, Reader
 
 watched: weakref.WeakSet[Any] = weakref.WeakSet()
-_progress: weakref.WeakKeyDictionary[Any, Progress] = weakref.WeakKeyDictionary()
+_trained: weakref.WeakKeyDictionary[Any, FinalWeights] = weakref.WeakKeyDictionary()
 _compiled: weakref.WeakKeyDictionary[Any, Source | None] = weakref.WeakKeyDictionary()
 _keys: weakref.WeakKeyDictionary[Any, object] = weakref.WeakKeyDictionary()
 
 
-class Progress:
-    """A model that has trained. It is kept for a full run, even if the script drops the model."""
+class FinalWeights:
+    """Those of a model that has trained. A full run keeps them, even if the script drops it."""
 
     def __init__(self) -> None:
-        self._source: tuple[Plan, Reader] | None = None
-        self._kept: list[tuple[Label, Any]] = []
+        self._read: Callable[[], LastWeights] = list
 
-    def follow(self, plan: Plan, read: Reader) -> None:
-        self._source = plan, read
+    def follow(self, read: Callable[[], LastWeights]) -> None:
+        self._read = read
 
-    def settle(self) -> None:
-        """Read the weights now, as they will be out of reach at exit."""
-        if self._source:
-            plan, read = self._source
-            self._kept, self._source = list(plan.updated_weights(read)), None
-
-    def last_weights(self) -> Iterator[tuple[Label, Any]]:
-        self.settle()
-        return iter(self._kept)
+    def settle(self) -> LastWeights:
+        """Read them now, and keep these values."""
+        values = list(self._read())
+        self._read = values.copy
+        return values
 
 
 def on_compile(original: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> Any:
@@ -74,12 +68,12 @@ def keys_of(model: Any) -> list[object]:
 
 
 def has_trained(model: Any) -> bool:
-    return model in _progress
+    return model in _trained
 
 
-def progress_of(model: Any) -> Progress:
+def final_weights(model: Any) -> FinalWeights:
     """Count the model as trained."""
-    if model not in _progress:
-        _progress[model] = Progress()
-        recording.current().on_finish(_progress[model].last_weights)
-    return _progress[model]
+    if model not in _trained:
+        _trained[model] = FinalWeights()
+        recording.current().on_finish(_trained[model].settle)
+    return _trained[model]

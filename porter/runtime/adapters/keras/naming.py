@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import Any, Callable, Sequence
 
-from ... import recording
-from ...labels import Label
+from ... import arrays, recording
 from ...patching import patch
+from ...step import Step
 
 # Keras 2 calls an unnamed functional model "model", and Keras 3 "functional".
 _UNNAMED_MODEL = re.compile(r"(model|functional|sequential)(_\d+)?")
@@ -71,10 +71,17 @@ def _key(stem: str, count: object) -> str:
     return f"{stem.replace('_', '').lower()}_{count}"
 
 
-def is_filler(label: Label, value: Any) -> bool:
+def drop_fillers(step: Step) -> None:
     """Standalone Keras feeds ones for missing sample weights. No portable recording has those."""
-    is_weighting = label.role == "batch" and label.name.startswith("batch_sample_weight")
-    return is_weighting and recording.current().settings.portable and bool((value == 1).all())
+    if not recording.current().settings.portable:
+        return
+    batch = [tap for tap in step.taps if tap.label.role == "batch"]
+    weightings = [tap for tap in batch if tap.label.name.startswith("sample_weight")]
+    fillers = {tap.key for tap in weightings if (arrays.storable(tap.value).array == 1).all()}
+    step.taps = [tap for tap in step.taps if tap.key not in fillers]
+    for tap in step.taps:
+        inputs = tuple(key for key in tap.label.inputs if key not in fillers)
+        tap.label = tap.label._replace(inputs=inputs)
 
 
 def is_operator(layer: Any) -> bool:

@@ -9,10 +9,11 @@ import weakref
 from contextlib import contextmanager
 from typing import Any, Callable, Iterator, Mapping
 
-from ...labels import Label
+from ...labels import Op
 from ...patching import replaced, wrap
-from ...sources import Source, remember, source_of
-from .versions import is_keras
+from ...sources import Source, is_library, source_of
+from ..tensorflow import autograph
+from .versions import is_keras, tensorflow
 
 _NUMBERS = (
     *("learning_rate", "epsilon", "beta_1", "beta_2", "momentum", "rho", "weight_decay"),
@@ -27,17 +28,8 @@ _SPELLINGS = {
 }
 _WRAPPED = ("inner_optimizer", "_optimizer", "optimizer", "_opt")
 
-#: The class of each optimizer that was made since `start()`.
+#: The classes of the optimizers that were made since `start()`, and those that scale a loss.
 kinds: weakref.WeakSet[type] = weakref.WeakSet()
-
-
-def follow(base: Any) -> None:
-    def create(initialize: Callable[..., None], optimizer: Any, *args: Any, **kwargs: Any) -> None:
-        initialize(optimizer, *args, **kwargs)
-        remember(optimizer)
-        kinds.add(type(optimizer))
-
-    base.__init__ = wrap(base.__init__, create)
 
 
 def is_optimizer(item: object) -> bool:
@@ -54,32 +46,36 @@ def line_of(optimizer: Any) -> Source | None:
     return next(filter(None, map(source_of, reversed(chain(optimizer)))), None)
 
 
-def located(weight: Label, optimizer: Any, fallback: Source | None) -> Label:
-    """The label of a weight, once this optimizer has updated it."""
-    source = line_of(optimizer) or fallback or weight.source
-    return weight._replace(source=source, op=type(chain(optimizer)[-1]).__name__)
+def as_op(optimizer: Any, fallback: Source | None) -> Op:
+    return Op(type(chain(optimizer)[-1]).__name__, line_of(optimizer) or fallback)
 
 
-def update_taps(update: Callable[..., Any]) -> dict[str, Callable[..., Any]]:
-    """For each method that updates, an `around` that calls `update(optimizer, pairs, ...)`.
-
-    The other arguments are the method, and what it is to be given after the optimizer.
-    """
+def update_hooks(on_update: Callable[..., Any]) -> dict[str, Callable[..., Any]]:
+    """For each method that updates, a hook that calls `on_update(optimizer, pairs, update)`."""
 
     def apply_gradients(
         method: Callable[..., Any], optimizer: Any, grads_and_vars: Any, *args: Any, **kwargs: Any
     ) -> Any:
         pairs = list(grads_and_vars)
-        return update(optimizer, pairs, method, pairs, *args, **kwargs)
+        update = functools.partial(_unwrapped(method), optimizer, pairs, *args, **kwargs)
+        return on_update(optimizer, pairs, update)
 
     def apply(
         method: Callable[..., Any], optimizer: Any, grads: Any, trainable_variables: Any = None
     ) -> Any:
         given = None if trainable_variables is None else list(trainable_variables)
-        built_for: Any = getattr(optimizer, "_trainable_variables", ())
-        return update(optimizer, list(zip(grads, given or built_for)), method, grads, given)
+        pairs = list(zip(grads, given or optimizer._trainable_variables))
+        return on_update(
+            optimizer, pairs, functools.partial(_unwrapped(method), optimizer, grads, given)
+        )
 
     return {"apply_gradients": apply_gradients, "apply": apply}
+
+
+def _unwrapped(method: Callable[..., Any]) -> Any:
+    """Without the hook around it, AutoGraph would convert a method of the script's own."""
+    is_plain = tensorflow().executing_eagerly() or is_library(method.__module__)
+    return method if is_plain else autograph.converted(method)
 
 
 def settings_of(optimizer: Any) -> dict[str, Any]:
@@ -90,9 +86,7 @@ def settings_of(optimizer: Any) -> dict[str, Any]:
     if type(inner).__name__ == "RMSPropOptimizer":
         found["rho"] = held["decay"]
     if any(kind.__name__ == "DecoupledWeightDecayExtension" for kind in type(inner).__mro__):
-        found.pop(
-            "weight_decay", None
-        )  # Unlike Keras's, it is not multiplied by the learning rate.
+        found.pop("weight_decay", None)  # Unlike Keras's, it ignores the learning rate.
     if held.get("initial_decay") and type(inner).__name__ != "Nadam":
         found["decay"] = held["initial_decay"]
         if "hyper" not in held:  # It may read its step count before or after the increment.

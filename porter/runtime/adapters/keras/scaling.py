@@ -8,7 +8,7 @@ from collections import deque
 from typing import Any, Callable, Mapping, NamedTuple
 
 from . import optimizers
-from .history import PRODUCTS, History, rank_of, tensor_of
+from .op_history import PRODUCTS, OpHistory, rank_of, tensor_of
 
 _REMEMBERED = 8
 _COPIES = ("Identity", "Cast", "CheckNumerics")
@@ -16,7 +16,7 @@ _COPIES = ("Identity", "Cast", "CheckNumerics")
 _PASSES = (*_COPIES, "Select", "SelectV2", "UnsortedSegmentSum")
 
 
-class Scaler:
+class ScaleListener:
     """Listens to the methods with which optimizers scale a loss."""
 
     def __init__(self, tf: Any) -> None:
@@ -37,16 +37,18 @@ class Scaler:
         return next((item[1:] for item in self._scaled if item[0] is target), (target, None))
 
     def note_scaled(self, gradient: Any, scale: Any) -> None:
-        self._gradients.append((weakref.ref(gradient), scale))
+        self._gradients.append((weakref.ref(_values_of(gradient)), scale))
 
     def left_in(self, optimizer: Any, gradients: list[Any]) -> dict[str, Any]:
         """Keras 2 leaves the unscaling to the script, which may hand on the tape's own result."""
-        given = set(map(id, gradients)) if hasattr(optimizer, "get_unscaled_gradients") else ()
+        if not hasattr(optimizer, "get_unscaled_gradients"):
+            return {}
+        given = {id(_values_of(gradient)) for gradient in gradients}
         scales = [scale for gradient, scale in self._gradients if id(gradient()) in given]
         return {"gradient_scale": scales[-1]} if scales else {}
 
 
-class Factor(NamedTuple):
+class LossFactor(NamedTuple):
     """A loss was multiplied by a number, which is a loss scale if the gradients lose it again."""
 
     loss: Any
@@ -70,32 +72,23 @@ class Factor(NamedTuple):
         return {}
 
 
-def factor_of(tf: Any, history: History, target: Any, gradients: Any, seed: Any) -> Factor | None:
+def factor_of(
+    tf: Any, history: OpHistory, target: Any, gradients: Any, seed: Any
+) -> LossFactor | None:
     """The factor in `tape.gradient(target, ..., output_gradients=seed)`, if there is one."""
     found = None
-    if tf.is_tensor(target):
+    if isinstance(target, tf.Tensor):
         found = _product(history.value_of(target)) if seed is None else (target, seed)
     if found is None or not tf.is_tensor(found[1]) or found[1].shape.ndims != 0:
         return None
-    dense = (item.values if isinstance(item, tf.IndexedSlices) else item for item in gradients)
-    return Factor(*found, list(map(history.value_of, dense)))
+    return LossFactor(*found, [history.value_of(_values_of(item)) for item in gradients])
 
 
 def is_undone(parts: Mapping[str, Any]) -> bool:
-    if "factor" not in parts:
-        return False
     factor = float(parts["factor"])
     undone = factor * float(parts.get("multiplier", 1))
     # A reciprocal may be rounded to float16.
     return factor > 1 and math.isclose(undone, float(parts.get("divisor", 1)), rel_tol=1e-3)
-
-
-def unscaled(parts: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments of `dense_gradient` for a tensor's parts, with those from `undoing`."""
-    found = {key: parts[key] for key in ("values", "indices", "scale") if key in parts}
-    if is_undone(parts):
-        found.update({"values": parts["loss"]} if "loss" in parts else {"scale": parts["factor"]})
-    return found
 
 
 def state_of(optimizer: Any) -> dict[str, Any]:
@@ -115,6 +108,10 @@ def state_of(optimizer: Any) -> dict[str, Any]:
 def was_skipped(before: Mapping[str, Any], after: Mapping[str, Any]) -> bool:
     """The count starts anew when the scale grows, and on an overflow."""
     return bool(before and after and not after["count"] and after["scale"] <= before["scale"])
+
+
+def _values_of(gradient: Any) -> Any:
+    return gradient.values if hasattr(gradient, "dense_shape") else gradient
 
 
 def _product(value: Any) -> tuple[Any, Any] | None:

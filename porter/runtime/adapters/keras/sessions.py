@@ -2,46 +2,49 @@
 
 A dumped step fetches more tensors in the same run of the same graph. No op is added, which would
 shift the seeds of the random ops made after it, and the other steps run as they always did.
+
+The graph is complete before it is tapped. So what `Step.tap` returns in the place of a dense tensor
+is fed, in the dumped steps, and is recorded as that tensor's value. It must not depend on it.
 """
 
 from __future__ import annotations
 
 import copy
 import functools
-import importlib
 import sys
 import weakref
 from contextlib import nullcontext
-from typing import Any, Callable, Iterable
+from typing import Any, Callable, Iterable, Sequence
 
 from ... import recording
-from ...patching import replaced, wrap
-from ...sources import Source
-from ..tensorflow import tfdbg
-from ..tensorflow.graph import ops as graph_ops
-from . import calls, history, models, optimizers, scaling
-from .trace import Trace
-from .versions import Keras, keras_of
+from ...patching import patch, patch_once, replaced
+from ...step import Step
+from ..tensorflow import internals, tfdbg
+from ..tensorflow.graph import ops
+from ..tensorflow.graph.subgraph import ancestors
+from . import layer_calls, models, optimizers, requirements, scaling
+from .layer_calls import LayerCall
+from .listener import update_event, variable_gradients
+from .model_listener import ModelListener
+from .versions import tensorflow
+from .weights import Weights, variable_of
 
 _gradients: weakref.WeakKeyDictionary[Any, list[Any]] = weakref.WeakKeyDictionary()
 _rates: weakref.WeakKeyDictionary[Any, list[Any]] = weakref.WeakKeyDictionary()
-_steps: weakref.WeakKeyDictionary[Any, TappedStep] = weakref.WeakKeyDictionary()
-_hooked_classes: weakref.WeakSet[type] = weakref.WeakSet()
+_steps: weakref.WeakKeyDictionary[Any, TappedFunction] = weakref.WeakKeyDictionary()
 
 
 def follow_models(base: Any) -> None:
     """Note the gradients of every train function: `load_model` makes one before any hook."""
     if "_make_train_function" in vars(base):
-        base._make_train_function = wrap(base._make_train_function, _make_train_function)
+        patch(base, "_make_train_function", _make_train_function)
 
 
 def attach(model: Any) -> None:
     function = getattr(model, "train_function", None)
-    if function is not None and type(function) not in _hooked_classes:
+    if function is not None:
         # `fit` takes the function off the model before its callbacks begin, so hook the class.
-        kind = type(function)
-        _hooked_classes.add(kind)
-        kind.__call__ = wrap(kind.__call__, _run)
+        patch_once(type(function), "__call__", _run)
 
 
 def _make_train_function(make: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> Any:
@@ -52,7 +55,7 @@ def _make_train_function(make: Callable[..., Any], model: Any, *args: Any, **kwa
         found.append((target, sources, gradients))
         return gradients
 
-    module: Any = importlib.import_module("tensorflow.python.ops.gradients_util")
+    module = internals.module("ops.gradients_util")
     helper = functools.partial(note, module._GradientsHelper)
     optimizer = getattr(model, "optimizer", None)
     scheduling: Any = optimizers.scheduled_rates(optimizer) if optimizer else nullcontext()
@@ -69,51 +72,52 @@ def _run(run: Callable[[Any, Any], Any], function: Any, inputs: Any) -> Any:
     for model in models.watched:
         if getattr(model, "train_function", None) is function:
             if function not in _steps:
-                _steps[function] = TappedStep(keras_of(model), model, function)
+                requirements.check_model(model)
+                _steps[function] = TappedFunction(model, function)
             return _steps[function].run(run, model, function, inputs)
     return run(function, inputs)
 
 
-class TappedStep:
-    def __init__(self, keras: Keras, model: Any, function: Any) -> None:
-        self._tf = keras.tf
+class TappedFunction:
+    """Runs a train function, and fetches the tapped tensors with it in the dumped steps."""
+
+    def __init__(self, model: Any, function: Any) -> None:
+        self._tf = tensorflow()
         self._get_session = sys.modules[type(function).__module__].get_session
         self._session: Any = None
         self._twin: Any = None
-        trace = GraphTrace(keras, model)
-        trace.replay(_gradients.get(function, []))
-        self._plan, tapped = trace.finish()
-        self._tapped = tapped[: len(self._plan.labels)]
         self._rates = _rates.get(function, [])
+        listener = GraphListener(model)
+        listener.replay(_gradients.get(function, []))
+        self._traced, self._tensors = listener.finish()
+        self._feeds = listener.feeds
 
     def run(self, run: Callable[[Any, Any], Any], model: Any, function: Any, inputs: Any) -> Any:
         record, keys = recording.current(), models.keys_of(model)
         dumping, first = record.wants_step(optimizers=keys), not models.has_trained(model)
-        progress, scale = models.progress_of(model), scaling.state_of(model.optimizer)
+        final, scale = models.final_weights(model), scaling.state_of(model.optimizer)
         if dumping or scale or record.settings.full:
-            self._join_session(progress)
+            self._join_session(final)
         before = scale and self._session.run(scale)
         if dumping:
-            result, tensors = self._dump(run, model, function, inputs, first)
+            result, step = self._dump(run, model, function, inputs, first)
         else:
-            result, tensors = run(function, inputs), ()
+            result, step = run(function, inputs), None
         if scale and scaling.was_skipped(before, self._session.run(scale)):
             record.course.skip_update()
-        record.end_step(tensors, keys)
+        record.end_step(step, keys)
         return result
 
     def _dump(
         self, run: Callable[[Any, Any], Any], model: Any, function: Any, inputs: Any, first: bool
-    ) -> tuple[Any, recording.Tensors]:
-        variables = [weight.variable for weight in self._plan.weights]
-        initial = dict(zip(map(id, variables), self._session.run(variables))) if first else {}
+    ) -> tuple[Any, Step]:
+        weights = self._traced.weights
+        initial = self._session.run([weight.variable for weight in weights]) if first else []
         settings = self._settings_of(model.optimizer)
         result, values = self._run_tapped(tfdbg.dumping()(run), function, inputs)
-        for note in self._plan.notes:
-            recording.current().note(note)
-        tapped = [{key: values[part.name] for key, part in parts.items()} for parts in self._tapped]
-        parts = iter([*tapped, settings])
-        return result, self._plan.tensors(parts, lambda v: initial.get(id(v)), self._session.run)
+        tensors = self._tf.nest.map_structure(lambda tensor: values[tensor.name], self._tensors)
+        tensors[-1] = [settings]  # The update is the last event.
+        return result, self._traced.filled(tensors, zip(weights, initial), self._session.run)
 
     def _settings_of(self, optimizer: Any) -> dict[str, Any]:
         """The values that the next step will use, as far as they can be read without it."""
@@ -126,9 +130,9 @@ class TappedStep:
         readable = {key: item for key, item in tensors.items() if _is_readable(item)}
         return {**numbers, **self._session.run(readable)}
 
-    def _join_session(self, progress: models.Progress) -> None:
+    def _join_session(self, final: models.FinalWeights) -> None:
         session = self._get_session()
-        progress.follow(self._plan, session.run)
+        final.follow(functools.partial(self._traced.last_weights, session.run))
         if session is self._session:
             return
         self._session = session
@@ -140,10 +144,10 @@ class TappedStep:
         if record.settings.full:
 
             def close(original: Callable[[], None]) -> None:
-                progress.settle()
+                final.settle()
                 original()
 
-            session.close = wrap(session.close, close)
+            patch(session, "close", close)
 
     def _run_tapped(
         self, run: Callable[[Any, Any], Any], function: Any, inputs: Any
@@ -151,10 +155,11 @@ class TappedStep:
         """The step's usual result, and the values of the tapped tensors by their names."""
         import numpy as np
 
-        fetches = {part.name: part for parts in self._tapped for part in parts.values()}
+        fetches = {tensor.name: tensor for tensor in self._tf.nest.flatten(self._tensors)}
         values = {}
-        given = self._tf.nest.flatten(inputs, expand_composites=True)
-        for tensor, value in zip(function.inputs, given):
+        given = zip(function.inputs, self._tf.nest.flatten(inputs, expand_composites=True))
+        feeds = {tensor.name: (tensor, value) for tensor, value in (*given, *self._feeds)}
+        for tensor, value in feeds.values():
             if value is None or tensor.name not in fetches:
                 continue
             if self._tf.is_tensor(value):  # what is fed cannot be fetched, but its source can
@@ -164,7 +169,9 @@ class TappedStep:
                 values[tensor.name] = np.asarray(dense, tensor.dtype.as_numpy_dtype)
                 del fetches[tensor.name]
         outputs = {tensor.name: tensor for tensor in (*function.outputs, *fetches.values())}
-        fetched = dict(zip(outputs, run(self._twin_of(function, list(outputs.values())), inputs)))
+        twin = self._twin_of(function, list(outputs.values()))
+        twin.inputs = [tensor for tensor, _ in feeds.values()]
+        fetched = dict(zip(outputs, run(twin, [value for _, value in feeds.values()])))
         values.update((name, fetched[tensor.name]) for name, tensor in fetches.items())
         return [fetched[tensor.name] for tensor in function.outputs], values
 
@@ -178,68 +185,65 @@ class TappedStep:
         return self._twin
 
 
-class GraphTrace(Trace):
+class GraphListener(ModelListener):
     """Goes over a step that is already in a graph, as if it were being traced now."""
 
-    def __init__(self, keras: Keras, model: Any) -> None:
-        inputs = getattr(model, "_nested_inputs", None)
-        targets = model._targets if hasattr(model, "_targets") else model.targets
-        batch = (model.inputs if inputs is None else inputs, targets, model._feed_sample_weights)
-        self._used = _ancestors([model.total_loss, *keras.tf.nest.flatten(model.outputs)])
+    def __init__(self, model: Any) -> None:
+        super().__init__(model, Weights(), ops.source_of(model.total_loss.op))
+        ends = [model.total_loss, *self._tf.nest.flatten(model.outputs)]
+        self._used = ancestors(tensor.op for tensor in ends if hasattr(tensor, "op"))
         self._reachable = True
-        super().__init__(keras, model, batch)
+        self.feeds: list[tuple[Any, Any]] = []
+        """The tensors that a sink has replaced, each with its substitute."""
 
     def replay(self, gradients: Iterable[Any]) -> None:
-        loss = self._model.total_loss
-        self._replay_calls(calls.made_for(self._model, loss.graph, self._used))
-        self._reachable = True
-        self.add_loss(loss)
+        model, loss, flatten = self._model, self._model.total_loss, self._tf.nest.flatten
+        inputs = getattr(model, "_nested_inputs", None)  # Only a graph of layers has them.
+        targets = model._targets if hasattr(model, "_targets") else model.targets
+        self.tap_batch(
+            (model.inputs if inputs is None else inputs, targets, model._feed_sample_weights)
+        )
+        self._replay_calls(layer_calls.made_for(model, loss.graph, self._used))
+        self._tap("loss", self._loss_label(loss), loss)
         trained = []
         for target, sources, result in gradients:
-            pairs = self.weight_gradients(sources, result)
-            trained += [weight for weight, _ in pairs]
-            self.add_gradients(pairs, _scale(self._tf.nest.flatten(target)[0], loss))
-        self.add_update(self._model.optimizer, trained or self._model.trainable_weights, {})
-        if not trained and self._model.trainable_weights:
-            self.notes.append(
-                f"The gradients of {self._model.name} were made before porter_runtime.start(), "
+            found = variable_gradients(zip(flatten(result), flatten(sources)))
+            trained += [variable for variable, _ in found]
+            step, scale = recording.current().new_step(), _scale(flatten(target)[0], loss)
+            results = self._tap_gradients("gradient", step, found, scale)
+            self._substituted(result, [value for _, value in found], results)
+        if not trained and model.trainable_weights:
+            trained = list(map(variable_of, model.trainable_weights))
+            self._notes.append(
+                f"The gradients of {model.name} were made before porter_runtime.start(), "
                 "so they were not dumped."
             )
+        self._send(update_event(model.optimizer, trained, models.compile_source(model)), [])
 
-    def _replay_calls(self, made: list[calls.LayerCall]) -> None:
+    def _replay_calls(self, made: list[LayerCall]) -> None:
         for call in made:
-            outputs = super()._flatten(call.result)
-            self._reachable = all(map(self._fetchable, outputs))
-            self.on_call(functools.partial(self._replay_inside, call), call.layer, call.arguments)
+            self._reachable = all(map(self._fetchable, super()._tensors_in(call.result)))
+            self.on_layer(functools.partial(self._replay_inside, call), call.layer, call.arguments)
 
-    def _replay_inside(self, call: calls.LayerCall, *_: Any) -> Any:
+    def _replay_inside(self, call: LayerCall, *_: Any) -> Any:
         self._replay_calls(call.inner)
         return call.result
 
-    def _entry(self) -> Source | None:
-        return history.source_of(self._model.total_loss.op)
-
-    def _in_step(self) -> bool:
+    def _is_in_step(self) -> bool:
         return self._reachable
+
+    def _substituted(self, structure: Any, tensors: Sequence[Any], results: Sequence[Any]) -> Any:
+        changes = ((old, new) for old, new in zip(tensors, results) if new is not old)
+        self.feeds += [(old, new) for old, new in changes if isinstance(old, self._tf.Tensor)]
+        return structure
 
     def _fetchable(self, tensor: Any) -> bool:
         """A tensor in a loop or a branch has many values in a step, or none."""
         return tensor.graph is self._model.total_loss.graph and not tensor.op._control_flow_context
 
-    def _flatten(self, structure: Any) -> list[Any]:
+    def _tensors_in(self, structure: Any) -> list[Any]:
         """Leaves out what the step does not compute, such as a target that no loss reads."""
-        return [tensor for tensor in super()._flatten(structure) if tensor.op in self._used]
-
-
-def _ancestors(tensors: Iterable[Any]) -> set[Any]:
-    found = set()
-    pending = [tensor.op for tensor in tensors if hasattr(tensor, "op")]
-    while pending:
-        op = pending.pop()
-        if op not in found:
-            found.add(op)
-            pending += [*(tensor.op for tensor in op.inputs), *op.control_inputs]
-    return found
+        return [tensor for tensor in super()._tensors_in(structure) if tensor.op in self._used]
 
 
 def _is_readable(setting: Any) -> bool:
@@ -247,7 +251,7 @@ def _is_readable(setting: Any) -> bool:
     if not hasattr(setting, "value_index"):
         return True
     is_fetchable = setting.graph.is_fetchable(setting.op) and not setting.graph.building_function
-    return is_fetchable and all(map(graph_ops.is_pure, _ancestors([setting])))
+    return is_fetchable and all(map(ops.is_pure, ancestors([setting.op])))
 
 
 def _scale(target: Any, loss: Any) -> Any:

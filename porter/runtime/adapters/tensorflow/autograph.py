@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Iterator, Sequence
+from typing import Any, Callable, Iterator, Sequence
 
 from ...adapter import Frame, is_framework
 from ...sources import is_runtime
+from . import internals
 
 # Each branch and loop body becomes a function.
 _BLOCKS = ("if_body", "else_body", "loop_body", "if_true", "if_false")
+
+
+def converted(function: Callable[..., Any]) -> Any:
+    """A function as AutoGraph would run it, had converted code called it."""
+    api = internals.module("autograph.impl.api")
+    return api.tf_convert(function, api.ag_ctx.control_status_ctx())
 
 
 def is_generated(file: str) -> bool:

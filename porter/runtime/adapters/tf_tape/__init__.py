@@ -1,50 +1,54 @@
 """Dumps from a GradientTape loop, in which a step ends with each update by a hooked optimizer.
 
-`taps` turns what the script does into `events`. `channel` carries those out of any graph to the
-host, with the help of `functions`, and `steps` writes them under the names from `weights`.
+`listener` turns what the script does into events. `channel` carries those out of any graph to the
+host, with the help of `twins`, and `receiver` makes steps of them.
+
+The training goes on with what `Step.tap` returns for the outputs and for a tape's gradients, within
+the limits that `keras.listener` gives. The result is not used for the batch, which is read from the
+script's own variables, or for gradients that no tape gave. Eager layers are tapped only in the
+steps that may be dumped.
 """
 
 from __future__ import annotations
 
-import functools
-import importlib
 from typing import Any
 
 from ... import recording
 from ...adapter import Adapter
 from ...patching import when_imported
-from .taps import Taps
+from ...releases import Release
+from ..keras.versions import tensorflow
+from . import private_names
+from .listener import TapeListener
 from .weights import trace_variable_creation
 
 
-@functools.lru_cache(maxsize=None)
-def prepare() -> None:
-    """From now on, note the line that creates each variable."""
-    when_imported("tensorflow", trace_variable_creation)
-
-
-def accepts(target: object) -> bool:
-    return hasattr(type(target), "apply_gradients")
-
-
-def watch(optimizer: Any) -> None:
-    """Record the steps that the optimizer takes from now on."""
-    taps = _taps()
-    record = recording.current()
-    if not taps.tf.executing_eagerly() and not taps.graph().building_function:
-        record.fail("cannot dump an optimizer in a v1 graph: give the hook its train op instead")
-    taps.watch(optimizer)
-
-
-@functools.lru_cache(maxsize=None)
-def _taps() -> Taps:
-    return Taps(importlib.import_module("tensorflow"))
-
-
 class TapeAdapter(Adapter):
-    install = staticmethod(prepare)
-    accepts = staticmethod(accepts)
-    watch = staticmethod(watch)
+    def __init__(self) -> None:
+        self._listener: TapeListener | None = None
+
+    def install(self) -> None:
+        when_imported("tensorflow", _install)
+
+    def accepts(self, target: object) -> bool:
+        return hasattr(type(target), "apply_gradients")
+
+    def watch(self, optimizer: Any) -> None:
+        tf = tensorflow()
+        if not (tf.executing_eagerly() or tf.compat.v1.get_default_graph().building_function):
+            recording.current().fail(
+                "cannot dump an optimizer in a v1 graph: give the hook its train op instead"
+            )
+        if self._listener is None:
+            release = Release("TensorFlow", tf.__version__)
+            release.require(private_names.when_watching(release.number))
+            self._listener = TapeListener()
+        self._listener.watch(optimizer)
+
+
+def _install(tf: Any) -> None:
+    Release("TensorFlow", tf.__version__).require(private_names.WHEN_IMPORTED)
+    trace_variable_creation()
 
 
 ADAPTER = TapeAdapter()

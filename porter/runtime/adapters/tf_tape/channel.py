@@ -7,41 +7,36 @@ and compiler can give. Only a step inside a loop or branch of the graph needs a 
 from __future__ import annotations
 
 from contextlib import contextmanager
-from typing import Any, Iterator, Sequence
+from typing import Any, Callable, Iterator, Sequence
 
 from ... import recording
-from ..keras.history import MAX_TENSORS
-from ..keras.lineage import Lineage
-from ..keras.scaling import Factor
+from ..keras.events import Event, Parts, Received, Scope
+from ..keras.lineage import LayerLineage
+from ..keras.op_history import MAX_TENSORS
 from ..tensorflow import kernels, tfdbg
-from .events import Event, Parts, Received
-from .steps import Steps
 
 _ATTRIBUTE = "_porter_scope"
 
 
-class Scope:
-    """The events of one graph that have yet to leave it."""
+class NestedScope(Scope):
+    """Its `events` are those that have yet to leave its graph."""
 
     def __init__(self, tf: Any, is_function: bool = False) -> None:
+        super().__init__(LayerLineage(tf))
         self.is_function = is_function
-        self.events: list[Received] = []
-        self.lineage = Lineage(tf)
-        self.factors: list[tuple[Factor, Event]] = []
-        """Those that may yet be undone, each with the event that would say so."""
-        self.inner: list[Scope] = []
+        self.inner: list[NestedScope] = []
         self.has_loop = False
 
 
 class Channel:
-    def __init__(self, tf: Any, steps: Steps) -> None:
+    def __init__(self, tf: Any, receive: Callable[[Event, list[Parts]], None]) -> None:
         self._tf = tf
-        self._steps = steps
-        self._eager = Scope(tf)
+        self._receive = receive
+        self._eager = NestedScope(tf)
         self._is_stale = False
         self._turn: Any = None
 
-    def scope(self) -> Scope:
+    def scope(self) -> NestedScope:
         if self._tf.executing_eagerly():
             return self._eager
         return self._scope_of(self._tf.compat.v1.get_default_graph())
@@ -49,64 +44,55 @@ class Channel:
     def send(self, event: Event, tensors: list[Parts]) -> None:
         scope = self.scope()
         if scope is self._eager:
-            self._steps.receive(event, tensors)
-            self._is_stale |= event.role == "update"
+            self._receive(event, tensors)
+            self._is_stale |= event.kind == "update"
             return
-        if event.role == "loop":
+        if event.kind == "loop":
             scope.has_loop = True
             return
         scope.events.append((event, tensors))
-        if event.role == "update" and not scope.is_function:
+        if event.kind == "update" and not scope.is_function:
             self._call_host()
 
     def begin_eager_pass(self) -> None:
         """Forget the last step's tensors. A second optimizer may have needed them until now."""
         if self._is_stale or len(self._eager.lineage.history) >= MAX_TENSORS:
-            self._eager, self._is_stale = Scope(self._tf), False
+            self._eager, self._is_stale = NestedScope(self._tf), False
 
     def send_undoings(self, updated: Sequence[Any] = ()) -> None:
-        """Tell of the factors that gradients have lost by now, here or around this branch.
-
-        For the variables that are about to be updated, this is the last chance.
-        """
-        ids = set(map(id, updated))
+        """Tell of the factors that gradients have lost by now, here or around this branch."""
         scopes, graph = [self.scope()], self._tf.compat.v1.get_default_graph()
         while not self._tf.executing_eagerly() and type(graph).__name__.startswith("Cond"):
             graph = graph.outer_graph
             scopes.append(self._scope_of(graph))
         for scope in scopes:
-            factors, scope.factors = scope.factors, []
-            for factor, event in factors:
-                parts = factor.undoing()
-                if parts:
-                    self.send(event, [parts, {"loss": factor.loss}])
-                elif ids.isdisjoint(map(id, event.variables)):
-                    scope.factors.append((factor, event))
+            for event, tensors in scope.undoings(updated):
+                self.send(event, tensors)
 
     @contextmanager
-    def function(self) -> Iterator[Scope]:
+    def function(self) -> Iterator[NestedScope]:
         """Collect the events of a `tf.function` that is being traced, or inlined by the adapter."""
         graph = self._tf.compat.v1.get_default_graph()
-        outer, scope = getattr(graph, _ATTRIBUTE, None), Scope(self._tf, is_function=True)
+        outer, scope = getattr(graph, _ATTRIBUTE, None), NestedScope(self._tf, is_function=True)
         setattr(graph, _ATTRIBUTE, scope)
         try:
             yield scope
             self.send_undoings()
         finally:
             setattr(graph, _ATTRIBUTE, outer)
-        missed = [event.name for event in _left_behind(scope) if event.role == "output"]
+        missed = [event.name for event in _left_behind(scope) if event.kind == "output"]
         if missed:
             recording.current().note(
                 "These layers run inside a loop or branch of a tf.function, so their outputs were "
                 f"not dumped: {', '.join(dict.fromkeys(missed))}."
             )
         if scope.has_loop:
-            scope.events.append((Event("loop", object()), []))
+            scope.events.append((Event("loop"), []))
 
-    def _scope_of(self, graph: Any) -> Scope:
-        scope: Scope | None = getattr(graph, _ATTRIBUTE, None)
+    def _scope_of(self, graph: Any) -> NestedScope:
+        scope: NestedScope | None = getattr(graph, _ATTRIBUTE, None)
         if scope is None:
-            scope = Scope(self._tf)
+            scope = NestedScope(self._tf)
             setattr(graph, _ATTRIBUTE, scope)
             if type(graph).__name__.startswith(("While", "Cond")):
                 self._scope_of(graph.outer_graph).inner.append(scope)
@@ -152,7 +138,7 @@ class Channel:
 
         def receive(turn: Any, *values: Any) -> Any:
             for event, parts in zip(plan, tf.nest.pack_sequence_as(layout, values)):
-                self._steps.receive(event, parts)
+                self._receive(event, parts)
             tfdbg.switch_on()  # the loop goes straight on to its next step
             return turn
 
@@ -161,7 +147,7 @@ class Channel:
         self._turn.assign(tf.reshape(tf.numpy_function(receive, inputs, tf.int64), ()))
 
 
-def _left_behind(scope: Scope) -> Iterator[Event]:
+def _left_behind(scope: NestedScope) -> Iterator[Event]:
     for inner in scope.inner:
         yield from (event for event, _ in inner.events if event.taped)
         yield from _left_behind(inner)

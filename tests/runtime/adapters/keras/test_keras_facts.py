@@ -12,6 +12,7 @@ from tests.support.runtimes import runtime_param
 
 SCRIPT = Path(__file__).with_name("keras_facts_scenarios.py")
 LINES = SCRIPT.read_text().splitlines()
+REPLACING = "tf2new/fit tf2new/tape tf26/eager tf26/function tf115/fit tf115/standalone"
 CASES = {
     "layered": "tf2new/fit tf2new/tape tf215/fit tf26/function tf115/fit tf115/standalone",
     "functional": "tf2new/eager tf26/fit",
@@ -27,8 +28,13 @@ CASES = {
     "late_generator": "tf115/standalone tf26/tape tf26/function",
     "noisy": "tf2new/fit tf26/tape tf115/fit tf115/standalone",
     "flagged": "tf115/session",
+    "replaced_output": REPLACING,
+    "zeroed_gradients": REPLACING,
+    "replaced_batch": "tf26/fit tf115/fit",
+    "lacking": "tf26/fit tf26/tape",
+    "lacking_portable": "tf26/fit",
 }
-PORTABLE = ("functional", "noisy", "flagged")
+PORTABLE = ("functional", "noisy", "flagged", "lacking_portable")
 
 
 class Dump:
@@ -55,7 +61,7 @@ def folders():
 
 
 @pytest.fixture
-def dump(request, runtime, flavour, name, folders, tmp_path_factory, lent):
+def result(request, runtime, flavour, name, folders, tmp_path_factory, lent):
     """The selected scenarios of a runtime share one import of its framework."""
     if runtime not in folders:
         out = folders[runtime] = tmp_path_factory.mktemp("facts")
@@ -71,7 +77,12 @@ def dump(request, runtime, flavour, name, folders, tmp_path_factory, lent):
             env["PORTER_PORTABLE"] = str(int(scenario in PORTABLE))
             jobs.append(Job(SCRIPT, [scenario, style], env, result))
         run_jobs(runtime, "tensorflow", jobs, env=lent)
-    return Dump(folders[runtime] / f"{name}-{flavour}")
+    return folders[runtime] / f"{name}-{flavour}"
+
+
+@pytest.fixture
+def dump(result):
+    return Dump(result)
 
 
 def scenarios(*names):
@@ -185,6 +196,30 @@ def test_skipped_updates_are_listed(dump):
     assert_array_equal(dump.values(1)["weight_a_kernel"], dump.values(0)["initial_a_kernel"])
     assert dump.entries(9)["weight_a_bias"]["op"] == "SGD"
     assert dump.values(9)["loss"] < 1000
+
+
+@scenarios("replaced_output", "replaced_batch")
+def test_the_loss_follows_what_a_sink_returns(dump, name):
+    values = dump.values()
+    hidden, y = (1, values["batch_y"]) if name == "replaced_output" else (values["a"], 3)
+    out = np.broadcast_to(hidden, (4, 3)) @ values["initial_b_kernel"]
+    assert_allclose(values["loss"], np.mean((out - y) ** 2), rtol=1e-5)
+    assert dump.entries()["b"]["inputs"] == ["a"]
+
+
+@scenarios("zeroed_gradients")
+def test_the_weights_follow_the_gradients_that_a_sink_returns(dump):
+    initial, later = dump.values(0), dump.values(1)
+    for weight in ("a_kernel", "a_bias", "b_kernel", "b_bias"):
+        assert_array_equal(later[f"weight_{weight}"], initial[f"initial_{weight}"])
+
+
+@scenarios("lacking", "lacking_portable")
+def test_a_missing_private_name_stops_the_run(result, name, flavour):
+    missing = "api:ag_ctx" if flavour == "fit" else "Function._list_all_concrete_functions"
+    outcome = outcome_of(result)
+    assert outcome.status == 2
+    assert ("TensorLikeDataAdapter" if name == "lacking_portable" else missing) in outcome.output
 
 
 @scenarios("sliced")

@@ -347,8 +347,10 @@ def main(out, *names):
         # A process normally has one recording.
         porter_runtime.recording.current()._close()
         porter_runtime.recording.current().pid = None
-        porter_runtime.adapters.tf_tape._taps()._weights.__init__(tf)
-        porter_runtime.adapters.tf_tape._taps()._channel._steps._has_dumped_batch = False
+        listener = porter_runtime.adapters.tf_tape.ADAPTER._listener
+        receiver = listener._receiver
+        receiver.__init__()
+        listener._weights, listener._initial = receiver.weights, receiver.initial
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ class _Order:
             indices[:] = self.next(len(indices))
 
 
-class _NumPy:
+class _ShufflingNumPy:
     """NumPy, as the loop of a Keras that trains in a session sees it."""
 
     def __init__(self, order: _Order) -> None:
@@ -57,7 +57,7 @@ def permuted() -> Iterator[None]:
     with ExitStack() as stack:
         stack.callback(_running.pop)
         for loop in filter(None, map(sys.modules.get, _SESSION_LOOPS)):
-            stack.enter_context(replaced(loop, "np", _NumPy(_running[-1])))
+            stack.enter_context(replaced(loop, "np", _ShufflingNumPy(_running[-1])))
         yield
 
 

@@ -15,7 +15,7 @@ from ...tensorflow.frames import layer_called_in
 from ...tensorflow.graph.dropouts import Dropout
 from ...tensorflow.graph.fetchability import Condition
 from ...tensorflow.portable import rates
-from ..versions import is_keras, model_base
+from ..versions import is_keras, keras_base, root_of
 
 
 def holds_rates(kind: type) -> bool:
@@ -58,7 +58,7 @@ def _note(result: Any, dropout: Dropout) -> None:
 def _rates_of(layer: Any) -> Iterator[tuple[Any, Any]]:
     own = vars(layer)
     for cell in (own.get("cell"), *own.get("cells", ())):
-        if model_base(cell, "Layer") and is_keras(type(cell).call):
+        if keras_base(cell, "Layer") and is_keras(type(cell).call):
             yield from _rates_of(cell)
     for key in ("rate", "dropout", "_dropout", "recurrent_dropout"):
         if own.get(key) is not None and not callable(own[key]):
@@ -69,6 +69,6 @@ def _training(call: Callable[..., Any], layer: Any, given: dict[str, Any]) -> An
     parameter = inspect.signature(call).parameters.get("training")
     training = given.get("training", parameter.default if parameter else False)
     if training is None:
-        package = model_base(layer, "Layer").__module__.partition(".engine.")[0]
+        package = root_of(keras_base(layer, "Layer"))
         return getattr(sys.modules.get(f"{package}.backend"), "learning_phase", bool)()
     return training

@@ -13,7 +13,7 @@ from .... import recording
 from ....adapter import is_framework
 from ....patching import bind, patch, replaced, wrap
 from ....portable import host, streams
-from ..versions import model_base
+from ..versions import keras_base
 from . import arrays
 
 _fitting = threading.local()
@@ -88,7 +88,7 @@ def _is_iterator(data: Any) -> bool:
 
 
 def _is_sequence(data: Any) -> bool:
-    return bool(model_base(data, "PyDataset") or model_base(data, "Sequence"))
+    return bool(keras_base(data, "PyDataset") or keras_base(data, "Sequence"))
 
 
 def _length(data: Any) -> int | None:

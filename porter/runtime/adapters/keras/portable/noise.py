@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import sys
-import weakref
 from typing import Any, Callable
 
 from ....adapter import is_framework
-from ....patching import bind, patch, patch_function
+from ....patching import bind, is_first_change, patch, patch_function
 from . import dropouts
 
 _NOISE = ("Dropout", "BaseSpatialDropout", "AlphaDropout", "GaussianDropout", "GaussianNoise")
 _AUGMENTATION = ("Rand", "AugMix", "CutMix", "MixUp", "Mosaic", "Solarization")
-_seen: weakref.WeakSet[type] = weakref.WeakSet()
 
 
 def silence_layers(base: Any) -> None:
@@ -20,8 +18,7 @@ def silence_layers(base: Any) -> None:
 
     def create(initialize: Callable[..., None], layer: Any, *args: Any, **kwargs: Any) -> None:
         for kind in type(layer).__mro__:
-            if kind not in _seen and is_framework(kind.__module__):
-                _seen.add(kind)
+            if is_framework(kind.__module__) and is_first_change(kind, _silence):
                 _silence(kind)
         initialize(layer, *args, **kwargs)
 

@@ -20,7 +20,8 @@ import numpy as np
 from ....adapter import is_framework
 from ....patching import bind, patch, replaced
 from ....portable import host
-from ..versions import ops
+from ...tensorflow import internals
+from ..versions import root_of
 
 _CONSTANT = ("Zeros", "Ones", "Constant", "Identity")
 # The standard deviation of a standard normal that is cut at -2 and 2.
@@ -42,8 +43,7 @@ _GENERATED = {
 
 
 def draw_on_host(base: Any) -> None:
-    root = base.__module__.partition(".engine.")[0].partition(".layers.")[0]
-    patch(base, "add_weight", functools.partial(_add_weight, f"{root}.initializers"))
+    patch(base, "add_weight", functools.partial(_add_weight, f"{root_of(base)}.initializers"))
 
 
 def _add_weight(home: str, add: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
@@ -58,8 +58,9 @@ def _add_weight(home: str, add: Callable[..., Any], layer: Any, *args: Any, **kw
         return add(layer, *args, **kwargs)
     shape = () if given.get("shape") is None else given["shape"]
     draws = host.fresh("keras weight", _dimensions(shape))
+    ops = internals.module("framework.ops")
     # A tf.function would put off initializing it until the step runs, too late to be dumped.
-    with ops().init_scope() if ops().executing_eagerly_outside_functions() else nullcontext():
+    with ops.init_scope() if ops.executing_eagerly_outside_functions() else nullcontext():
         return add(layer, **{**given, "initializer": _OnHost(initializer, draws, layer)})
 
 
@@ -103,7 +104,7 @@ class _OnHost:
 
     def __call__(self, shape: Any, dtype: Any = None, **kwargs: Any) -> Any:
         if self._value is None:
-            with ops().init_scope():
+            with sys.modules["tensorflow"].init_scope():
                 self._value = self._make(shape, dtype, kwargs)
         return self._value
 

@@ -9,22 +9,21 @@ from typing import Any, Callable, Iterable, Iterator, Sequence
 
 from ... import sources
 from ...sources import Source
-from .versions import ops
+from ..tensorflow import internals
+from ..tensorflow.graph import ops
 
 MAX_TENSORS = 500_000
 PRODUCTS = ("Mul", "RealDiv", "DivNoNan")
 _SETTINGS = ("padding", "strides", "ksize", "dilations", "data_format", "axis", "equation")
 # Keras's functions that convert what a layer is given.
-_CONVERTERS = frozenset(
-    (
-        *("_maybe_cast_inputs", "_conform_to_reference_input"),
-        *("_maybe_convert", "_convert_inputs_to_tensors"),
-    )
-)
+_CONVERTERS = {
+    *("_maybe_cast_inputs", "_conform_to_reference_input"),
+    *("_maybe_convert", "_convert_inputs_to_tensors"),
+}
 _ids = itertools.count()
 
 
-class Value:
+class EagerValue:
     """Stands for an eager tensor or an array, without keeping its memory."""
 
     def __init__(self, dtype: Any, rank: int, op: EagerOp | None = None) -> None:
@@ -38,35 +37,36 @@ class Value:
 
 
 class EagerOp:
-    def __init__(self, kind: str, inputs: list[Value], attributes: dict[str, Any]) -> None:
+    def __init__(self, kind: str, inputs: list[EagerValue], attributes: dict[str, Any]) -> None:
         self._id = next(_ids)
         self.type, self.inputs, self.attributes = kind, inputs, attributes
-        self.outputs: list[Value] = []
+        self.outputs: list[EagerValue] = []
         self.source: Source | None = None
         self.is_conversion = False
 
 
-class History:
+class OpHistory:
     def __init__(self, tf: Any) -> None:
         self._tf = tf
-        self._values: dict[int, Value] = {}
-        self._arrays: list[tuple[Any, Value]] = []
+        self._eager_tensor = internals.module("framework.ops").EagerTensor
+        self._values: dict[int, EagerValue] = {}
+        self._arrays: list[tuple[Any, EagerValue]] = []
 
     def __len__(self) -> int:
         return len(self._values)
 
     def value_of(self, tensor: Any) -> Any:
         """A graph's tensor as it is, or what stands for an eager one or an array."""
-        if isinstance(tensor, ops().EagerTensor):
+        if isinstance(tensor, self._eager_tensor):
             if tensor._id not in self._values:
                 known = next((value for array, value in self._arrays if _same(array, tensor)), None)
-                self._values[tensor._id] = known or Value(tensor.dtype, tensor._rank())
+                self._values[tensor._id] = known or EagerValue(tensor.dtype, tensor._rank())
             return self._values[tensor._id]
         if not is_array(tensor):
             return tensor
         known = next((value for array, value in self._arrays if array is tensor), None)
         is_float = tensor.dtype.kind == "f"
-        return known or Value(self._tf.float32 if is_float else self._tf.int64, tensor.ndim)
+        return known or EagerValue(self._tf.float32 if is_float else self._tf.int64, tensor.ndim)
 
     def keep(self, tensor: Any) -> Any:
         """The same, and a tensor that is made of this array later will be taken for it."""
@@ -80,11 +80,11 @@ class History:
         """Note the eager ops that run. Those that are hidden get no line."""
 
         def note(kind: Any, inputs: Any, attrs: Any, outputs: Any, *_: Any, **__: Any) -> None:
-            if outputs and len(self) < MAX_TENSORS and isinstance(outputs[0], ops().EagerTensor):
+            if outputs and len(self) < MAX_TENSORS and isinstance(outputs[0], self._eager_tensor):
                 name = kind.decode() if isinstance(kind, bytes) else kind
                 self._note(name, inputs, attrs or (), outputs, is_hidden())
 
-        callbacks = importlib.import_module("tensorflow.python.framework.op_callbacks")
+        callbacks = internals.module("framework.op_callbacks")
         with ExitStack() as stack:
             if hasattr(callbacks, "add_op_callback"):
                 callbacks.add_op_callback(note)
@@ -94,7 +94,7 @@ class History:
             yield
 
     def _note(self, kind: str, inputs: Any, attrs: Any, outputs: Any, is_hidden: bool) -> None:
-        tensors = [item for item in inputs if isinstance(item, ops().EagerTensor)]
+        tensors = [item for item in inputs if isinstance(item, self._eager_tensor)]
         op = EagerOp(
             kind, list(map(self.value_of, tensors)), _settings(zip(attrs[::2], attrs[1::2]))
         )
@@ -106,7 +106,7 @@ class History:
             if kind in PRODUCTS and value.rank <= 1:
                 value.tensor = tensor
         for tensor in outputs:
-            op.outputs.append(Value(tensor.dtype, tensor._rank(), op))
+            op.outputs.append(EagerValue(tensor.dtype, tensor._rank(), op))
             self._values[tensor._id] = op.outputs[-1]
 
 
@@ -115,18 +115,16 @@ def is_array(item: object) -> bool:
 
 
 def rank_of(value: Any) -> int | None:
-    rank: int | None = value.rank if isinstance(value, Value) else value.shape.ndims
+    rank: int | None = value.rank if isinstance(value, EagerValue) else value.shape.ndims
     return rank
 
 
 def tensor_of(value: Any) -> Any:
-    return value.tensor if isinstance(value, Value) else value
+    return value.tensor if isinstance(value, EagerValue) else value
 
 
 def source_of(op: Any) -> Source | None:
-    if isinstance(op, EagerOp):
-        return op.source
-    return sources.choose(Source(frame[0], frame[1]) for frame in reversed(op.traceback or ()))
+    return op.source if isinstance(op, EagerOp) else ops.source_of(op)
 
 
 def attributes_of(op: Any) -> dict[str, Any]:
@@ -144,10 +142,6 @@ def is_conversion(op: Any) -> bool:
     return op.type == "Cast" and any(frame[2] in _CONVERTERS for frame in op.traceback or ())
 
 
-def calls_function(op: Any) -> bool:
-    return str(op.type).endswith(("PartitionedCall", "While", "If", "Case")) or op.type[:2] == "__"
-
-
 def _settings(attrs: Iterable[Sequence[Any]]) -> dict[str, Any]:
     return {
         key: value.decode(errors="replace") if isinstance(value, bytes) else value
@@ -161,7 +155,7 @@ def _running_functions() -> Iterator[str]:
 
 
 def _same(array: Any, tensor: Any) -> bool:
-    if array.shape != tensor._shape_tuple() or not tensor.dtype.is_numpy_compatible:
+    if array.shape != tuple(tensor.shape.as_list()) or not tensor.dtype.is_numpy_compatible:
         return False
     values = tensor.numpy()
     is_numeric = array.dtype.kind in "biuf" and values.dtype.kind in "biuf"

@@ -8,15 +8,13 @@ from __future__ import annotations
 
 import sys
 import threading
-import weakref
 from typing import Any, Callable, Container, Iterable, NamedTuple
 
-from ...patching import wrap
+from ...patching import patch, patch_once
+from ..tensorflow import internals
 from .layers import data_given
-from .versions import ops
 
 _open = threading.local()
-_followed: weakref.WeakSet[type] = weakref.WeakSet()
 
 
 class LayerCall(NamedTuple):
@@ -29,7 +27,7 @@ class LayerCall(NamedTuple):
 def follow(base: Any) -> None:
     """Log the calls of every layer of this base class."""
     standalone = base.__module__ == "keras.engine.base_layer"
-    base.__call__ = wrap(base.__call__, _follow_call_method if standalone else _log)
+    patch(base, "__call__", _follow_call_method if standalone else _log)
 
 
 def made_for(model: Any, graph: Any, used: Container[Any]) -> list[LayerCall]:
@@ -48,23 +46,21 @@ def made_for(model: Any, graph: Any, used: Container[Any]) -> list[LayerCall]:
 
 def _follow_call_method(invoke: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
     """Standalone Keras goes around `__call__` when it applies a nested model."""
-    kind = type(layer)
-    if kind not in _followed:
-        _followed.add(kind)
-        kind.call = wrap(kind.call, _log)
+    patch_once(type(layer), "call", _log)
     return invoke(layer, *args, **kwargs)
 
 
 def _log(call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
     stack = vars(_open).setdefault("stack", [])
-    if (stack and stack[-1].layer is layer) or ops().executing_eagerly_outside_functions():
+    ops = internals.module("framework.ops")
+    if (stack and stack[-1].layer is layer) or ops.executing_eagerly_outside_functions():
         return call(layer, *args, **kwargs)
     stack.append(LayerCall(layer, data_given(args, kwargs), None, []))
     try:
         result = call(layer, *args, **kwargs)
     finally:
         made = stack.pop()
-    log = stack[-1].inner if stack else _log_of(ops().get_default_graph())
+    log = stack[-1].inner if stack else _log_of(ops.get_default_graph())
     log.append(made._replace(result=result))
     return result
 

@@ -7,30 +7,26 @@ Every call runs the twin, dumped or not: a change of graph would restart the ran
 from __future__ import annotations
 
 import functools
-import importlib
-import threading
 import weakref
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any, Callable, Iterator
 
-from ...labels import Label
-from ...patching import patch, when_imported, wrap
-from ..tensorflow import tfdbg
+from ...patching import patch, when_imported
+from ...sources import is_library
+from ..keras.events import Event
+from ..keras.listener import ThreadState
+from ..tensorflow import internals, tfdbg
 from . import callers
 from .channel import Channel
-from .events import Event
 
 
-class Place(threading.local):
-    """Where in a step this thread is."""
-
+class TapeState(ThreadState):
     def __init__(self) -> None:
+        super().__init__()
         self.tapes = 0
         """How many are recording."""
         self.outer_tapes = 0
         """Those among them that are outside the function being traced, and may be gone later."""
-        self.layers: list[Any] = []
-        self.is_updating = False
         self.eager_ops = ExitStack()
         """Open while eager ops are noted."""
 
@@ -47,29 +43,25 @@ class Place(threading.local):
             self.outer_tapes = previous
 
 
-class Functions:
-    def __init__(self, tf: Any, channel: Channel, place: Place) -> None:
+class Twins:
+    def __init__(self, tf: Any, channel: Channel, thread: TapeState) -> None:
         self._tf = tf
         self._channel = channel
-        self._place = place
+        self._thread = thread
         self._twins: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
         self._plans: list[list[Event]] = [[]]
         self._incomplete: weakref.WeakSet[Any] = weakref.WeakSet()
         """The bodies of the twins with gradients that no hooked optimizer took."""
-        kind = _module("eager.def_function").Function
-        self._intercept(kind)
+        kind = internals.module("eager.def_function").Function
+        patch(kind, "__call__", self._on_call)
         when_imported("npu_device.npu_device", functools.partial(self._outlast_adapter, kind))
-        listing = kind._list_all_concrete_functions_for_serialization
-        kind._list_all_concrete_functions_for_serialization = wrap(listing, self._on_export)
+        patch(kind, "_list_all_concrete_functions_for_serialization", self._on_export)
 
     def retrace_incomplete(self) -> None:
         """Drop the twins that may hold the updates of an optimizer that is hooked only now."""
         for function, twin in list(self._twins.items()):
             if twin.python_function in self._incomplete:
                 del self._twins[function]
-
-    def _intercept(self, kind: Any) -> None:
-        kind.__call__ = wrap(kind.__call__, self._on_call)
 
     def _outlast_adapter(self, kind: Any, adapter: Any) -> None:
         """`as_default` replaces `Function.__call__`, and falls back on the one from its import."""
@@ -78,17 +70,15 @@ class Functions:
 
         def as_default(original: Callable[..., Any], device: Any) -> Any:
             result = original(device)
-            self._intercept(kind)
+            patch(kind, "__call__", self._on_call)
             return result
 
         patch(adapter.NpuDeviceHandle, "as_default", as_default)
 
     def _on_call(self, call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         function, *arguments = args
-        if (
-            self._place.is_updating
-            or not _is_the_scripts(function)
-            or not callers.is_in_tape_loop()
+        if self._thread.is_updating or not (
+            _is_the_scripts(function) and callers.is_in_tape_loop()
         ):
             return call(*args, **kwargs)
         if function not in self._twins:
@@ -100,16 +90,16 @@ class Functions:
             (number,) = twin.get_concrete_function(*arguments, **kwargs).structured_outputs[1]
             if has_run and not number:  # nothing to dump, so its random ops can go on undisturbed
                 return call(*args, **kwargs)
-            roles = [event.role for event in self._plans[number]]
-            if "update" in roles or "loop" in roles:
-                vendor = tfdbg.dumping(max(1, roles.count("update")))
-            elif "gradient" in roles:
+            kinds = [event.kind for event in self._plans[number]]
+            if "update" in kinds or "loop" in kinds:
+                vendor = tfdbg.dumping(max(1, kinds.count("update")))
+            elif "backward" in kinds:
                 tfdbg.switch_on()
         with vendor:
             result, tapped = call(twin, *arguments, **kwargs)
         ((number, tensors),) = tapped.items()
         for event, parts in zip(self._plans[number], tensors):
-            self._channel.send(event._replace(taped=event.taped or self._place.is_taped), parts)
+            self._channel.send(event._replace(taped=event.taped or self._thread.is_taped), parts)
         return result
 
     def _on_export(self, listing: Callable[..., Any], function: Any) -> Any:
@@ -121,14 +111,14 @@ class Functions:
         return listing(function)
 
     def _make_twin(self, function: Any) -> Any:
-        tf, place = self._tf, self._place
+        tf = self._tf
         numbers: dict[object, int] = {}
 
         def tapped(*args: Any, **kwargs: Any) -> Any:
             body = decorated.__wrapped__  # AutoGraph puts its conversion here
             if tf.executing_eagerly():
                 return body(*args, **kwargs), {0: []}
-            with self._channel.function() as scope, place.tracing():
+            with self._channel.function() as scope, self._thread.tracing():
                 result = body(*args, **kwargs)
             if not scope.events:
                 return result, {0: []}
@@ -137,13 +127,15 @@ class Functions:
             number = numbers.setdefault(_outline(plan), len(self._plans))
             if number == len(self._plans):
                 self._plans.append(plan)
-            if _variables(plan, "gradient") - _variables(plan, "update"):
+            if _variables(plan, "backward") - _variables(plan, "update"):
                 self._incomplete.add(decorated)
             tensors = tf.nest.map_structure(tf.stop_gradient, [parts for _, parts in scope.events])
             # As a key, the plan's number is known without running the graph.
             return result, {number: tensors}
 
-        decorated = _module("util.tf_decorator").make_decorator(function.python_function, tapped)
+        decorated = internals.module("util.tf_decorator").make_decorator(
+            function.python_function, tapped
+        )
         if hasattr(function, "_clone"):
             return function._clone(decorated)
         return tf.function(decorated, function.input_signature, function._autograph)
@@ -151,20 +143,16 @@ class Functions:
 
 def _outline(plan: list[Event]) -> object:
     """What two plans share if one can stand for the other."""
-    places = {event.key: str(place) for place, event in enumerate(plan)}
-    return tuple(
-        event._replace(
-            key=None,
-            owner=id(event.owner),
-            variables=tuple(map(id, event.variables)),
-            label=Label("", "", inputs=tuple(places.get(key, "") for key in event.label.inputs)),
-        )
-        for event in plan
+    taps = [tap for event in plan for tap in event.taps]
+    places = {tap.key: place for place, tap in enumerate(taps)}
+    return (
+        tuple((e.kind, e.taped, id(e.owner), *map(id, e.variables)) for e in plan),
+        tuple((tap.label.name, *map(places.get, tap.label.inputs)) for tap in taps),
     )
 
 
-def _variables(plan: list[Event], role: str) -> set[int]:
-    return {id(variable) for event in plan if event.role == role for variable in event.variables}
+def _variables(plan: list[Event], kind: str) -> set[int]:
+    return {id(variable) for event in plan if event.kind == kind for variable in event.variables}
 
 
 def _is_the_scripts(function: Any) -> bool:
@@ -173,8 +161,4 @@ def _is_the_scripts(function: Any) -> bool:
     is_model = hasattr(getattr(body, "__self__", body), "train_on_batch")
     if is_model and getattr(body, "__name__", "call") in ("call", "__call__", "train_step"):
         return True
-    return not callers.is_library(getattr(body, "__module__", None))
-
-
-def _module(name: str) -> Any:
-    return importlib.import_module(f"tensorflow.python.{name}")
+    return not is_library(getattr(body, "__module__", None))

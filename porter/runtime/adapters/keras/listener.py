@@ -1,0 +1,180 @@
+"""Taps layer calls, gradients and updates, for a `train_step` and for a tape loop alike.
+
+The training goes on with what `Step.tap` returns for a layer's output and for the result of
+`GradientTape.gradient`. A gradient is tapped with its loss scale still in it. The result cannot be
+used for the loss, which is known only when the tape has stopped recording, for the components of a
+sparse or ragged output, or for weights, which are tapped on the host after the step.
+"""
+
+from __future__ import annotations
+
+import threading
+from typing import Any, Callable, Iterable, Sequence
+
+from ... import recording
+from ...labels import Label
+from ...sources import Source
+from ...step import Step, Tap
+from . import layers, optimizers, scaling
+from .events import Event, Parts, Scope
+from .lineage import tensors_in
+from .versions import tensorflow
+from .weights import Weights, variable_of
+
+
+class ThreadState(threading.local):
+    """Where in a step this thread is."""
+
+    def __init__(self) -> None:
+        self.layers: list[Any] = []
+        """Those whose calls have yet to return."""
+        self.is_updating = False
+
+
+class Listener:
+    """Its `on_` methods go around those of the framework. A subclass says where a step is."""
+
+    def __init__(self, weights: Weights, thread: ThreadState) -> None:
+        self._tf = tensorflow()
+        self._weights = weights
+        self._thread = thread
+        self._scaler = scaling.ScaleListener(self._tf)
+
+    def _scope(self) -> Scope:
+        raise NotImplementedError
+
+    def _send(self, event: Event, tensors: list[Parts]) -> None:
+        raise NotImplementedError
+
+    def _is_in_step(self) -> bool:
+        raise NotImplementedError
+
+    def on_update(self, optimizer: Any, pairs: list[Any], update: Callable[[], Any]) -> Any:
+        raise NotImplementedError
+
+    def optimizer_hooks(self) -> dict[str, Callable[..., Any]]:
+        """What goes around the methods of optimizers, by their names."""
+        scalers = dict.fromkeys(("get_scaled_loss", "scale_loss"), self._scaler.on_scale)
+        return {**optimizers.update_hooks(self.on_update), **scalers}
+
+    def on_gradient(
+        self,
+        gradient: Callable[..., Any],
+        tape: Any,
+        target: Any,
+        sources: Any,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
+        result = gradient(tape, target, sources, *args, **kwargs)
+        flatten = self._tf.nest.flatten
+        found = variable_gradients(zip(flatten(result), flatten(sources)))
+        if not (found and self._is_in_step()):
+            return result
+        loss, scale = self._scaler.split(target)
+        scope, step, key = self._scope(), recording.current().new_step(), object()
+        label, losses = self._loss_label(loss), self._tensors_in(loss)
+        step.tap_results(label, losses, key)
+        scope.lineage.add(key, losses)
+        gradients = self._tap_gradients("backward", step, found, scale)
+        seed = args[0] if args else kwargs.get("output_gradients")
+        if scale is None:
+            factor = scaling.factor_of(self._tf, scope.lineage.history, target, gradients, seed)
+            if factor:
+                plain = Tap(label if seed is not None else self._loss_label(factor.loss), None, key)
+                variables = tuple(variable for variable, _ in found)
+                self._keep_factor(factor, Event("undoing", [plain], variables=variables))
+        else:
+            self._scaler.note_scaled(gradients[-1], scale)
+        return self._substituted(result, [value for _, value in found], gradients)
+
+    def _keep_factor(self, factor: scaling.LossFactor, undoing: Event) -> None:
+        self._scope().keep_factor(factor, undoing)
+
+    def _loss_label(self, loss: Any) -> Label:
+        return self._scope().lineage.of_loss(loss)
+
+    def _is_in_building_block(self) -> bool:
+        return any(map(layers.is_building_block, self._thread.layers[-1:]))
+
+    def _call_layer(self, layer: Any, call: Callable[[], Any], data: Any, path: str | None) -> Any:
+        """Run a layer and, if it has a path, tap what it does not just pass on from its parts."""
+        scope = self._scope()
+        before = scope.output_count
+        self._thread.layers.append(layer)
+        try:
+            result = call()
+        finally:
+            self._thread.layers.pop()
+        outputs = [] if path is None else self._tensors_in(result)
+        has_children = scope.output_count > before
+        if not outputs or (has_children and all(output in scope.lineage for output in outputs)):
+            return result
+        scope.output_count += 1
+        label = scope.lineage.of_layer(layer, data, outputs, has_children)
+        return self._tap("output", label._replace(name=path or "model"), result, layer)
+
+    def _tap(self, kind: str, label: Label, structure: Any, owner: Any = None) -> Any:
+        """Tap the tensors in a structure, and give the structure to go on with."""
+        step, key = recording.current().new_step(), object()
+        tensors = self._tensors_in(structure)
+        result = self._substituted(structure, tensors, step.tap_results(label, tensors, key))
+        self._scope().lineage.add(key, self._tensors_in(result))
+        self._send_taps(kind, step, owner=owner)
+        return result
+
+    def _tap_gradients(
+        self, kind: str, step: Step, found: Sequence[tuple[Any, Any]], scale: Any = None
+    ) -> list[Any]:
+        variables = tuple(variable for variable, _ in found)
+        self._weights.around(variables)
+        results = step.tap_gradients([(self._weights.of(item), value) for item, value in found])
+        self._send_taps(kind, step, scale, variables=variables)
+        return results
+
+    def _send_taps(self, kind: str, step: Step, scale: Any = None, **fields: Any) -> None:
+        tensors = []
+        for tap in step.taps:
+            parts = {"values": tap.value}
+            if isinstance(tap.value, self._tf.IndexedSlices):
+                parts = {"values": tap.value.values, "indices": tap.value.indices}
+            is_scaled = tap.label.weight and scale is not None
+            tensors.append({**parts, "scale": scale} if is_scaled else parts)
+        self._send(Event(kind, step.filled(lambda _: None).taps, **fields), tensors)
+
+    def _run_update(
+        self, optimizer: Any, update: Callable[[], Any], is_wanted: bool
+    ) -> tuple[Any, Parts]:
+        """Gives the result of an update and, if they are wanted, its settings."""
+        self._thread.is_updating = True
+        try:
+            if is_wanted:
+                return optimizers.run_update(self._tf, optimizer, update)
+            return update(), {}
+        finally:
+            self._thread.is_updating = False
+
+    def _substituted(self, structure: Any, tensors: Sequence[Any], results: Sequence[Any]) -> Any:
+        """A structure, with what the sinks have returned in the place of its tensors."""
+        changes = [(old, new) for old, new in zip(tensors, results) if new is not old]
+        if not changes:
+            return structure
+        for old, new in changes:
+            if hasattr(old, "_keras_mask"):
+                new._keras_mask = old._keras_mask
+        news = {id(old): new for old, new in changes}
+        return self._tf.nest.map_structure(lambda item: news.get(id(item), item), structure)
+
+    def _tensors_in(self, structure: Any) -> list[Any]:
+        return tensors_in(self._tf, structure)
+
+
+def variable_gradients(pairs: Iterable[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
+    """Each variable that has a gradient, with it. `pairs` are as optimizers take them."""
+    found = ((variable_of(weight), gradient) for gradient, weight in pairs if gradient is not None)
+    return [(variable, gradient) for variable, gradient in found if variable is not None]
+
+
+def update_event(optimizer: Any, variables: Iterable[Any], fallback: Source | None) -> Event:
+    """`fallback` locates an optimizer whose own line is not known."""
+    return Event("update", (), optimizer, tuple(variables), optimizers.as_op(optimizer, fallback))
