@@ -1,34 +1,58 @@
-"""Dumps from MindSpore, in graph and PyNative mode. Importing this package imports no framework."""
+"""MindSpore, in graph and PyNative mode. Importing this package imports no framework.
+
+Where Python runs the step, sinks get MindSpore's tensors, and the training goes on with what they
+return for the batch, a cell's outputs, the loss from `value_and_grad`, and the gradients that the
+optimizer receives. A loss scale is still in them. Sinks also see calls that are then left out of
+the step: an evaluation, and a forward pass that the gradient function repeats.
+
+What they return is not used for:
+
+- Anything in a compiled graph, which covers graph mode and functions under `jit`. A graph sends
+  copies to the host as a side effect, and sinks get those as `Stored` when the step has ended.
+  PyNative mode with `MS_JIT=0` runs the same script in Python, under the same names.
+- The weights, and a batch or loss that is known only when the step has ended, such as the loss that
+  a train cell returns. The cell that computed that loss is still tapped as an output.
+"""
 
 from __future__ import annotations
 
-import functools
 import sys
 from typing import Any
 
+from ... import environment
 from ...adapter import Adapter
 from ...patching import when_imported
+from ...releases import Release
+from . import private_names
 
 
-@functools.lru_cache(maxsize=None)
-def prepare() -> None:
-    when_imported("mindspore", _install)
+class MindSporeAdapter(Adapter):
+    packages = ("mindspore",)
+
+    def install(self) -> None:
+        when_imported("mindspore", _install)
+
+    def install_portable(self) -> None:
+        when_imported("mindspore", _install_portable)
+
+    def accepts(self, target: object) -> bool:
+        """A `Model`, a train cell or an optimizer, which is a cell too."""
+        mindspore: Any = sys.modules.get("mindspore")
+        return bool(mindspore) and isinstance(target, (mindspore.train.Model, mindspore.nn.Cell))
+
+    def watch(self, target: Any) -> None:
+        from .training import recorder
+
+        is_model = isinstance(target, sys.modules["mindspore"].train.Model)
+        recorder.watch(target.train_network if is_model else target)
+
+    def versions(self) -> dict[str, str]:
+        return environment.version_of("mindspore")
 
 
-def accepts(target: object) -> bool:
-    """Whether this is a `Model`, a train cell or an optimizer, which is a cell too."""
-    mindspore: Any = sys.modules.get("mindspore")
-    return bool(mindspore) and isinstance(target, (mindspore.train.Model, mindspore.nn.Cell))
-
-
-def watch(target: Any) -> None:
-    from .training import training
-
-    is_model = isinstance(target, sys.modules["mindspore"].train.Model)
-    training.watch(target.train_network if is_model else target)
-
-
-def _install(_: object) -> None:
+def _install(mindspore: Any) -> None:
+    release = Release("MindSpore", mindspore.__version__)
+    release.require(private_names.for_recording(release.number))
     from . import cells, checkpoints, device, epochs, training
 
     cells.note_creation()
@@ -39,11 +63,19 @@ def _install(_: object) -> None:
     training.intercept_calls()
 
 
-class MindSporeAdapter(Adapter):
-    packages = ("mindspore",)
-    install = staticmethod(prepare)
-    accepts = staticmethod(accepts)
-    watch = staticmethod(watch)
+def _install_portable(mindspore: Any) -> None:
+    release = Release("MindSpore", mindspore.__version__)
+    names = private_names.for_portable_mode(release.number)
+    release.require_portable(first=(2, 0), last_major=2, private_names=names)
+    with release.as_expected():
+        from .portable import data, dropout, graphs, primitives, weights
+
+        weights.draw_on_host()
+        dropout.switch_off()
+        primitives.intercept()
+        graphs.inspect_compiled()
+        data.fix_order()
+        data.fix_python_transforms()
 
 
 ADAPTER = MindSporeAdapter()

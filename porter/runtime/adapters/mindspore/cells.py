@@ -2,43 +2,42 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import weakref
-from typing import Any, Callable, Container, Iterable, Iterator, NamedTuple
+from typing import Any, Callable, Container, Iterator, NamedTuple, Sequence
 
 from mindspore import nn
 
 from ... import sources
-from ...patching import wrap
+from ...labels import Label, Weight
+from ...patching import patch
+from .attributes import attributes_of
 
 _WRAPPER_MODULES = ("mindspore.nn.wrap", "mindspore.train", "mindspore.amp", "mindspore.boost")
 _OPTIMIZER_BASE = "Optimizer"  # of `nn`, `experimental.optim` and `mint.optim` alike
 
 _counter = itertools.count()
 _numbers: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+by_number: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 newcomers: weakref.WeakSet[Any] = weakref.WeakSet()
 """The cells that were created since this set was last cleared."""
 
 
-class Place(NamedTuple):
+class NamedCell(NamedTuple):
     cell: Any
     path: str
     network: Any
-    """The outermost cell around this one that is more than training gear."""
+    """The outermost cell around this one that is no wrapper and holds no optimizer."""
     sealed: bool
     """Whether it is, or lies in, a cell whose graph MindSpore reruns, shares or replaces."""
     half: str | None
     """The half type in which it, or a cell around it, computes."""
 
-    @property
-    def name(self) -> str:
-        return self.path or type(self.cell).__name__
-
-
-class Weight(NamedTuple):
-    name: str
-    parameter: Any
-    owner: Any
+    def output_label(self) -> Label:
+        op, source = type(self.cell).__name__, sources.source_of(self.cell)
+        label = Label(self.path or op, "output", op=op, source=source, half=self.half)
+        return label._replace(attributes=attributes_of(self.cell))
 
 
 def note_creation() -> None:
@@ -47,14 +46,15 @@ def note_creation() -> None:
         sources.remember(cell)
         number(cell)
 
-    nn.Cell.__init__ = wrap(nn.Cell.__init__, create)
-    nn.Cell.__setstate__ = wrap(nn.Cell.__setstate__, create)  # a copy
+    patch(nn.Cell, "__init__", create)
+    patch(nn.Cell, "__setstate__", create)  # a copy
 
 
 def number(cell: Any) -> int:
     """A cell's place in the order of creation."""
     if cell not in _numbers:
         _numbers[cell] = next(_counter)
+        by_number[_numbers[cell]] = cell
         newcomers.add(cell)
     return _numbers[cell]
 
@@ -78,59 +78,65 @@ def is_evaluation(cell: Any) -> bool:
     return not any(part.training or is_optimizer(part) for _, part in cell.cells_and_names())
 
 
-def places() -> list[Place]:
-    """Every living cell of a network, once. Train cells, optimizers and wrappers are left out."""
-    living = sorted(_numbers, key=number)
+@functools.lru_cache(maxsize=None)
+def named_cells() -> dict[Any, NamedCell]:
+    """The living cells of all networks, without train cells, optimizers and wrappers.
+
+    The cache is cleared around each call from the script, which may change its networks.
+    """
+    living = list(by_number.values())
     seen = {id(child) for cell in living for child in cell.cells()}
     roots = [cell for cell in living if id(cell) not in seen]
     seen.clear()
 
-    def visit(cell: Any, path: str, network: Any, sealed: bool, half: Any) -> Iterator[Place]:
+    def visit(cell: Any, path: str, network: Any, sealed: bool, half: Any) -> Iterator[NamedCell]:
         if id(cell) in seen or is_optimizer(cell):
             return
         seen.add(id(cell))
         wrapper = type(cell).__module__.startswith(_WRAPPER_MODULES)
-        gear = wrapper or bool(optimizers_in(cell))
+        is_outside = wrapper or bool(optimizers_in(cell))
         sealed = sealed or _is_sealed(cell)
-        if not gear:
+        if not is_outside:
             network = network or cell
             half = _half_type(cell) or half
-            yield Place(cell, path, network, sealed, half)
+            yield NamedCell(cell, path, network, sealed, half)
         for name, child in cell.name_cells().items():
             if name != "grad_reducer":
-                nameless = wrapper or (gear and (child.cells() or isinstance(child, nn.LossBase)))
+                is_network = child.cells() or isinstance(child, nn.LossBase)
+                nameless = wrapper or (is_outside and is_network)
                 inner_path = path if nameless else join(path, name)
                 yield from visit(child, inner_path, network, sealed, half)
 
-    return [place for root in roots for place in visit(root, "", None, False, None)]
+    return {it.cell: it for root in roots for it in visit(root, "", None, False, None)}
 
 
-def weights_of(trainer: Any, everywhere: Iterable[Place]) -> list[Weight]:
-    """All the weights, trainable or not, of the networks that an optimizer or train cell trains."""
-    optimizers = optimizers_in(trainer)
-    trained = [parameter for optimizer in optimizers for parameter in optimizer.parameters]
+def weights_of(trainer: Any, ran: Sequence[Any] = ()) -> dict[int, Weight]:
+    """All the weights, trainable or not, of the networks that an optimizer or train cell trains.
+
+    Their keys are the `id` of their parameters. `ran` lists the cells of the forward pass.
+    """
+    trained = [it for optimizer in optimizers_in(trainer) for it in optimizer.parameters]
     own = {id(parameter): parameter for parameter in trained or trainer.get_parameters()}
-    held = [
-        (place.network, Weight(join(place.path, name), parameter, place.cell))
-        for place in everywhere
-        for name, parameter in _parameters(place.cell)
-    ]
-    networks = {id(network) for network, weight in held if id(weight.parameter) in own}
+    first_run = {cell: index for index, cell in reversed(list(enumerate(ran)))}
+    held = [(it, *named) for it in named_cells().values() for named in _parameters(it.cell)]
+    networks = {id(owner.network) for owner, _, parameter in held if id(parameter) in own}
     weights: dict[int, Weight] = {}
-    for network, weight in held:
-        if id(network) in networks:
-            weights.setdefault(id(weight.parameter), weight)
+    for owner, name, parameter in held:
+        key, source = id(parameter), sources.source_of(owner.cell)
+        if id(owner.network) in networks and key not in weights:
+            position = first_run.get(owner.cell, -1)
+            weights[key] = Weight(key, join(owner.path, name), source, parameter, position)
     for key, parameter in own.items():
-        weights.setdefault(key, Weight(parameter.name, parameter, None))
-    return list(weights.values())
+        weights.setdefault(key, Weight(key, parameter.name, None, parameter, -1))
+    return weights
 
 
-def read_by(cell: Any, dumped: Container[int]) -> Iterator[Any]:
-    """A cell's own parameters, and those of its parts whose `id` is not among the `dumped`."""
-    yield from (parameter for _, parameter in _parameters(cell))
+def read_by(cell: Any, tapped: Container[Any]) -> Iterator[int]:
+    """The `id` of a cell's own parameters, and of those of its parts that are not `tapped`."""
+    yield from (id(parameter) for _, parameter in _parameters(cell))
     for child in cell.cells():
-        if id(child) not in dumped:
-            yield from read_by(child, dumped)
+        if child not in tapped:
+            yield from read_by(child, tapped)
 
 
 def _half_type(cell: Any) -> str | None:

@@ -10,16 +10,16 @@ from typing import Any, Callable
 from mindspore.train import ModelCheckpoint, serialization
 
 from ... import recording, settings
-from ...patching import wrap
+from ...patching import patch
 
 _stand_ins: dict[str, Path] = {}
 
 
 def redirect() -> None:
-    ModelCheckpoint.__init__ = wrap(ModelCheckpoint.__init__, _create)
+    patch(ModelCheckpoint, "__init__", _create)
     # The script may hold `load_checkpoint` under a name of its own, so patch what that calls.
-    if hasattr(serialization, "_load_into_param_dict"):
-        serialization._load_into_param_dict = wrap(serialization._load_into_param_dict, _load)
+    if hasattr(serialization, "_load_into_param_dict"):  # The first releases lack it.
+        patch(serialization, "_load_into_param_dict", _load)
 
 
 def _create(initialize: Callable[..., None], *args: Any, **kwargs: Any) -> None:

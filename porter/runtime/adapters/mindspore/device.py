@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from contextlib import suppress
 
 import mindspore as ms
-from mindspore.common.api import _pynative_executor
 
 from ...recording import Recording
+
+compiler_api = sys.modules[ms.jit.__module__]  # Releases keep it in different places.
 
 _switched_on = False
 _threads_set_early = False
@@ -16,7 +18,7 @@ _threads: dict[str, int] = {}
 
 def synchronize() -> None:
     """Wait for all that was launched: even on a CPU, a call returns before its graph has run."""
-    _pynative_executor.sync()
+    compiler_api._pynative_executor.sync()
 
 
 def ask_for_determinism() -> None:
@@ -30,7 +32,6 @@ def ask_for_determinism() -> None:
 
 def note_thread_count() -> None:
     """MindSpore does not tell what `threads_num` was given, so listen for it."""
-
     global _threads_set_early
     with suppress(AttributeError):  # before MindSpore 2.5
         config = ms._c_expression.RuntimeConf

@@ -13,7 +13,7 @@ from ... import recording
 from ...patching import patch
 
 
-class Epochs:
+class EpochCounter:
     """A pass counts only if a step follows its first batch, which leaves out evaluation."""
 
     def __init__(self) -> None:
@@ -80,4 +80,4 @@ def _sink_size(run: Any) -> int | None:
     return size if run.get("dataset_sink_mode") and size > 0 else None
 
 
-epochs = Epochs()
+epochs = EpochCounter()

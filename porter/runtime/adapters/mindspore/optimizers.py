@@ -28,7 +28,7 @@ _SWITCHES = ("nesterov", "use_nesterov", "amsgrad", "use_amsgrad", "centered", "
 Settings = Dict[str, Any]
 
 
-class State(NamedTuple):
+class OptimizerState(NamedTuple):
     """What changes in an optimizer from step to step."""
 
     count: int  # type: ignore[assignment]
@@ -37,14 +37,14 @@ class State(NamedTuple):
     """The learning rates that it holds in parameters, by their `id`."""
 
 
-def state_of(optimizer: Any) -> State:
+def state_of(optimizer: Any) -> OptimizerState:
     inner = _innermost(optimizer)
     held = {id(rate): rate for _, rate in _rates(inner) if isinstance(rate, Tensor)}
     count = optimizer.global_step.asnumpy().item() if isinstance(optimizer, nn.Optimizer) else 0
-    return State(int(count), {key: values.number(rate) for key, rate in held.items()})
+    return OptimizerState(int(count), {key: values.number(rate) for key, rate in held.items()})
 
 
-def updates(optimizer: Any, before: State, earlier: int) -> Iterator[tuple[int, Op]]:
+def updates(optimizer: Any, before: OptimizerState, earlier: int) -> Iterator[tuple[int, Op]]:
     """By the `id` of each weight, after a call in which it had made `earlier` other updates."""
     inner, now = _innermost(optimizer), state_of(optimizer)
     # A rate that changed during the call may have done so before the update or after it.

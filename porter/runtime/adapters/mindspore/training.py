@@ -6,40 +6,41 @@ import inspect
 import os
 import threading
 from collections import Counter
-from typing import Any, Callable, Dict, Iterator, Tuple
+from functools import partial
+from typing import Any, Callable, Dict, Iterator
 
-import mindspore as ms
 from mindspore import amp, nn
-from mindspore.common import api
 from mindspore.ops.composite import base
 
 from ... import recording
 from ...arrays import Stored
 from ...labels import Op
-from ...patching import replaced, wrap
+from ...patching import patch, replaced
 from ...sources import source_of
-from . import cells, device, labels, optimizers, scaling, steps, taps, values
+from ...step import Step
+from . import cells, device, kinds, optimizers, reporters, reports, values
 from .epochs import epochs
-from .steps import Step, stream
+from .pending_step import PendingStep
+from .stream import stream
 
-States = Dict[int, optimizers.State]
-Updates = Iterator[Tuple[int, Op]]
+States = Dict[int, optimizers.OptimizerState]
 
 _differentiated: dict[int, Any] = {}
 """The functions and cells that gradients were taken of: the latest from each place."""
 
 
-class Training:
+class TrainingRecorder:
     def __init__(self) -> None:
         self._trainers: dict[int, Any] = {}
         self._optimizers: dict[int, Any] = {}
         self._untrained: set[int] = set()
         self._trained: dict[int, Any] = {}
         self._initial: dict[int, Stored] = {}
-        self._thread: tuple[int, int] | None = None
+        self.thread: tuple[int, int] | None = None
+        """The process and the thread whose calls are followed."""
 
     def watch(self, target: Any) -> None:
-        self._thread = os.getpid(), threading.get_ident()
+        self.thread = os.getpid(), threading.get_ident()
         if cells.number(target) in self._trainers:
             return
         for cell in (*cells.optimizers_in(target), target):
@@ -47,7 +48,9 @@ class Training:
             if number not in self._trainers:
                 self._trainers[number] = cell
                 self._untrained.add(number)
-                taps.tap(cell, number, steps.UPDATE if cells.is_optimizer(cell) else steps.BEGIN)
+                is_optimizer = cells.is_optimizer(cell)
+                wrap = reporters.wrap_optimizer if is_optimizer else reporters.wrap_train_cell
+                reporters.attach(cell, wrap)
         for optimizer in cells.optimizers_in(target):
             self._optimizers[cells.number(optimizer)] = optimizer
             course = recording.current().course
@@ -58,8 +61,9 @@ class Training:
 
     def call(self, callee: Any, run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         """Run a cell, a compiled function or a gradient function."""
-        if stream.is_open or self._thread != (os.getpid(), threading.get_ident()):
+        if stream.is_open or self.thread != (os.getpid(), threading.get_ident()):
             return run(*args, **kwargs)
+        cells.named_cells.cache_clear()
         self._get_ready(callee)
         before = {number: optimizers.state_of(it) for number, it in self._optimizers.items()}
         stream.open(callee if isinstance(callee, nn.Cell) else None)
@@ -69,29 +73,29 @@ class Training:
             if not stream.ended:
                 self._count_unseen_steps(callee, before)
             if not cells.is_optimizer(callee):
-                taps.hand_in(steps.CALL_BATCH, 0, (args, kwargs))
-                taps.hand_in(steps.CALL_RESULT, 0, result)
+                reporters.hand_in(kinds.CALL_BATCH, 0, (args, kwargs))
+                reporters.hand_in(kinds.CALL_RESULT, 0, result)
         finally:
             ended = stream.close()
-        with replaced(self, "_thread", None):  # Labelling may run a learning rate's schedule.
+        with replaced(self, "thread", None):  # Labelling may run a learning rate's schedule.
             self._record(ended, before)
+        cells.named_cells.cache_clear()  # It would keep the cells alive.
         return result
 
     def _get_ready(self, callee: Any) -> None:
         if cells.newcomers:
-            with replaced(self, "_thread", None):
-                taps.Graphs.tapped = taps.graphs_can_report()
-            for place in cells.places():
-                if not place.sealed and not isinstance(place.cell, nn.CellList):
-                    is_sequence = isinstance(place.cell, nn.SequentialCell)
-                    kind = steps.SEQUENCE if is_sequence else steps.OUTPUT
-                    taps.tap(place.cell, cells.number(place.cell), kind)
+            with replaced(self, "thread", None):
+                reporters.Graphs.report = reporters.graphs_can_report()
+            for cell, named in cells.named_cells().items():
+                if not named.sealed and not isinstance(cell, nn.CellList):
+                    is_sequence = isinstance(cell, nn.SequentialCell)
+                    wrap = reporters.wrap_sequence if is_sequence else reporters.wrap_cell
+                    reporters.attach(cell, wrap)
             cells.newcomers.clear()
         if self._untrained and stream.is_between_steps and self._may_be_dumped(callee):
-            places = cells.places()
             for number in self._untrained:
-                for weight in cells.weights_of(self._trainers[number], places):
-                    self._initial[id(weight.parameter)] = values.fetch(weight.parameter)
+                for key, weight in cells.weights_of(self._trainers[number]).items():
+                    self._initial[key] = values.fetch(weight.variable)
 
     def _may_be_dumped(self, callee: Any) -> bool:
         """Whether the next step may be, which a train cell can only give to its own optimizers."""
@@ -99,7 +103,7 @@ class Training:
         return recording.current().wants_step(optimizers=list(map(cells.number, own)) or None)
 
     def _count_unseen_steps(self, callee: Any, before: States) -> None:
-        """Find the steps of a graph that has no taps. Only each optimizer's last can be dumped."""
+        """Find the steps of a graph that cannot report. Only each optimizer's last is dumped."""
         for number, state in before.items():
             count = optimizers.state_of(self._optimizers[number]).count
             for remaining in reversed(range(count - state.count)):
@@ -119,7 +123,7 @@ class Training:
                 f"steps such as {size - 1},{2 * size - 1}, or set dataset_sink_mode=False."
             )
 
-    def _record(self, ended: list[Step], before: States) -> None:
+    def _record(self, ended: list[PendingStep], before: States) -> None:
         record = recording.current()
         last = {step.trainer: step for step in ended}
         for step in ended:
@@ -132,13 +136,15 @@ class Training:
                 record.course.skip_update()
             if step.hidden:
                 record.skip_step(stepped)
+            elif record.wants_step(optimizers=stepped):
+                updates = dict(self._updates(ended, before)) if last[step.trainer] is step else None
+                record.end_step(self._with_weights(step, trainer, updates), stepped)
             else:
-                updates = self._updates(ended, before) if last[step.trainer] is step else None
-                record.end_step(self._tensors(step, trainer, updates), stepped)
+                record.end_step(optimizers=stepped)
             if not step.skipped:
                 self._mark_trained(trainer, step.trainer)
 
-    def _updates(self, ended: list[Step], before: States) -> Updates:
+    def _updates(self, ended: list[PendingStep], before: States) -> Iterator[tuple[int, Op]]:
         """The last update of each weight in a call, since weights are read when it returns."""
         made = [step.trainer for step in ended if _has_updated(step, self._trainers[step.trainer])]
         for number, count in Counter(made).items():
@@ -154,85 +160,78 @@ class Training:
         if not self._untrained:
             self._initial.clear()
 
-    def _tensors(self, step: Step, trainer: Any, updates: Updates | None) -> labels.Labelled:
-        record, places = recording.current(), cells.places()
-        weights = cells.weights_of(trainer, places)
-        label = labels.Labeller(places, weights)
-        networks = {id(weight.owner) for weight in weights}
-        if any(place.sealed and id(place.cell) in networks for place in places):
+    def _with_weights(
+        self, pending: PendingStep, trainer: Any, updates: dict[int, Op] | None
+    ) -> Step:
+        record, weights = recording.current(), cells.weights_of(trainer)
+        sealed = (cell for cell, named in cells.named_cells().items() if named.sealed)
+        if any(id(it) in weights for cell in sealed for it in cell.get_parameters()):
             record.note("Cells with bprop, recompute, shard or lazy_inline give no outputs.")
-        if step.trainer in self._untrained:
-            yield from label.initial(self._initial)
-        yield from label.batch(step)
-        losses, function = labels.losses_of(step), _differentiated.get(step.function)
-        undone = optimizers.loss_scale(trainer) if cells.is_optimizer(trainer) else 1.0
-        scale = scaling.scale_in(losses[-1], step, function, undone) if losses else 1.0
-        yield from label.outputs(step, scale)
-        if not losses:
-            record.note("A step's loss could not be found: return it from the step's function.")
-        yield from label.losses(step, scale, function)
-        if cells.is_optimizer(trainer):
-            yield from label.gradients(step, trainer.parameters, undone)
-        else:
+        step = pending.completed(trainer, weights, _differentiated.get(pending.function))
+        if not cells.is_optimizer(trainer):
             record.note("A train cell returned without running an optimizer: no gradients.")
-        if updates is not None:
-            yield from label.weights(dict(updates))
-        else:
+        if updates is None:
             record.note(
                 "One call ran several steps, as in sink mode, which hides the weights after all "
                 "but its last step."
             )
+        for key, weight in weights.items():
+            if pending.trainer in self._untrained and key in self._initial:
+                step.tap_weight("initial_weight", weight, self._initial[key])
+            if updates is not None:
+                fetch = partial(values.fetch, weight.variable)
+                step.tap_weight("weight", weight, fetch, updates.get(key))
+        return step
 
-    def _last_weights(self) -> labels.Labelled:
-        places = cells.places()
-        weights = [w for cell in self._trained.values() for w in cells.weights_of(cell, places)]
+    def _last_weights(self) -> recording.LastWeights:
+        trainers = self._trained.values()
+        weights = {key: it for cell in trainers for key, it in cells.weights_of(cell).items()}
         updates = {
             key: op._replace(attributes=None)
-            for trainer in self._trained.values()
+            for trainer in trainers
             for optimizer in cells.optimizers_in(trainer)
             for key, op in optimizers.updates(optimizer, optimizers.state_of(optimizer), 0)
         }
-        return labels.Labeller(places, weights).weights(updates)
+        for key, weight in weights.items():
+            yield weight, partial(values.fetch, weight.variable), updates.get(key)
 
 
-def _has_updated(step: Step, trainer: Any) -> bool:
+def _has_updated(step: PendingStep, trainer: Any) -> bool:
     return cells.is_optimizer(trainer) and not step.skipped
 
 
-def _has_overflowed(step: Step, trainer: Any) -> bool:
+def _has_overflowed(step: PendingStep, trainer: Any) -> bool:
     """A cell with a loss scale returns a flag, unlike one that only accumulates gradients."""
-    flags = [value.array for event, value in step.reports[steps.RESULT] if event.tells_of_overflow]
-    has_scale = hasattr(trainer, "loss_scaling_manager")
-    return not cells.is_optimizer(trainer) and has_scale and all(flag.any() for flag in flags)
+    flags = [it.copies.get(reports.OVERFLOW_FLAG) for it in step.reports[kinds.RESULT]]
+    has_scale = not cells.is_optimizer(trainer) and hasattr(trainer, "loss_scaling_manager")
+    return has_scale and all(it.array.any() for it in flags if it)
 
 
-training = Training()
+recorder = TrainingRecorder()
 
 
 def compilers() -> tuple[Any, Any]:
     """The classes that compile functions, and cells."""
-    executor = getattr(api, "_JitExecutor", None) or getattr(
-        api, "_MindsporeFunctionExecutor", None
-    )
-    return executor or ms.graph.api._JitExecutor, type(api._cell_graph_executor)
+    api = device.compiler_api
+    executor = getattr(api, "_JitExecutor", None) or api._MindsporeFunctionExecutor
+    return executor, type(api._cell_graph_executor)
 
 
 def intercept_calls() -> None:
-    nn.Cell.__call__ = wrap(nn.Cell.__call__, _call_cell)
-    nn.Cell.__getstate__ = wrap(nn.Cell.__getstate__, taps.state_without_tap)
-    executor, _ = compilers()
-    executor.__call__ = wrap(executor.__call__, _call_compiled)
+    patch(nn.Cell, "__call__", _call_cell)
+    patch(nn.Cell, "__getstate__", reporters.state_without_wrapper)
+    patch(compilers()[0], "__call__", _call_compiled)
     for compiler in compilers():
-        compiler.compile = wrap(compiler.compile, _compile)
+        patch(compiler, "compile", _compile)
     for maker in (base._Grad, base.GradOperation):
-        maker.__call__ = wrap(maker.__call__, _make_gradient_function)
+        patch(maker, "__call__", _make_gradient_function)
     for scaler in (amp.StaticLossScaler, amp.DynamicLossScaler):
-        scaler.scale = taps.tap_scale(scaler.scale)
-        scaler.adjust = taps.tap_adjust(scaler.adjust, _call_function)
+        scaler.scale = reporters.wrap_scale(scaler.scale)
+        scaler.adjust = reporters.wrap_adjust(scaler.adjust, _call_function)
 
 
 def _call_cell(call: Callable[..., Any], cell: Any, *args: Any, **kwargs: Any) -> Any:
-    return training.call(cell, call.__get__(cell), args, kwargs)
+    return recorder.call(cell, call.__get__(cell), args, kwargs)
 
 
 def _call_compiled(call: Callable[..., Any], executor: Any, *args: Any, **kwargs: Any) -> Any:
@@ -244,13 +243,13 @@ def _call_compiled(call: Callable[..., Any], executor: Any, *args: Any, **kwargs
             device.synchronize()  # or Python's next report could overtake the graph's
         return result
 
-    return training.call(executor.obj, run, args[len(bound) :], kwargs)
+    return recorder.call(executor.obj, run, args[len(bound) :], kwargs)
 
 
 def _compile(compile_graph: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """An exported model carries no taps."""
+    """An exported model does not report."""
     is_export = str(kwargs.get("phase")).startswith(("export", "lite_infer"))
-    with replaced(taps.Graphs, "tapped", taps.Graphs.tapped and not is_export):
+    with replaced(reporters.Graphs, "report", reporters.Graphs.report and not is_export):
         return compile_graph(*args, **kwargs)
 
 
@@ -263,8 +262,8 @@ def _make_gradient_function(make: Callable[..., Any], maker: Any, *args: Any, **
     # A loop may make a new one in every step.
     number = hash(source_of(target)) if isinstance(target, nn.Cell) else id(_code_of(target))
     _differentiated[number] = target
-    tapped = taps.tap_gradient_function(function, number, has_value, maker.sens_param)
-    return taps.as_call(tapped, _call_function)
+    reporting = reporters.wrap_gradient_function(function, number, has_value, maker.sens_param)
+    return reporters.as_call(reporting, _call_function)
 
 
 def _code_of(function: Any) -> Any:
@@ -272,4 +271,4 @@ def _code_of(function: Any) -> Any:
 
 
 def _call_function(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    return training.call(None, function, args, kwargs)
+    return recorder.call(None, function, args, kwargs)

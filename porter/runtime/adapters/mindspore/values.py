@@ -26,13 +26,11 @@ def stored(array: Any, dtype: str | None = None) -> Stored:
 
 def fetch(tensor: Any) -> Stored:
     """A copy that later updates in place leave alone."""
+    if isinstance(tensor, Stored):
+        return tensor
     if tensor.dtype == ms.bfloat16:  # `asnumpy` cannot give it under NumPy 2
         return stored(np.array(tensor.astype(ms.float32).asnumpy()), "bfloat16")
     return stored(np.array(tensor.asnumpy()))
-
-
-def is_loss(value: Stored) -> bool:
-    return bool(value.array.size == 1 and value.array.dtype.kind == "f")
 
 
 def number(value: Any) -> float | None:
@@ -40,14 +38,6 @@ def number(value: Any) -> float | None:
     if isinstance(value, ms.Tensor):
         value = fetch(value).array.item() if value.size == 1 else None
     return float(value) if isinstance(value, numbers.Real) else None
-
-
-def divided(value: Stored, scale: float) -> Stored:
-    if scale == 1:
-        return value
-    with np.errstate(all="ignore"):  # overflow is data here
-        quotient = np.asarray(value.array.astype(np.float64) / scale).astype(value.array.dtype)
-    return value._replace(array=quotient)
 
 
 class _TensorDump:

@@ -1,13 +1,16 @@
 """MindSpore's styles, on the real framework."""
 
 import json
+import os
+import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tests.support.recordings import read_rank
-from tests.support.runtimes import runtime_param
+from tests.support.runtimes import on_runtimes, runtime_param
 
 SCENARIOS = Path(__file__).with_name("mindspore_scenarios.py")
 RATE = np.float32(0.1)
@@ -34,7 +37,7 @@ class Runs:
         self.reports = {}
         for name, variables in (("plain", {}), ("dumped", recorded)):
             (folder / name).mkdir()
-            runtime.run(SCENARIOS, cwd=folder / name, env={**lent, **variables})
+            self.errors = runtime.run(SCENARIOS, cwd=folder / name, env=lent | variables).stderr
             self.reports[name] = json.loads((folder / name / "report.json").read_text())
         self.rank = self.folder / "dumps" / "rank_0"
         self.manifest = read_rank(self.rank)
@@ -127,6 +130,11 @@ def test_nested_outputs_keep_their_types(runs, scenario):
     assert runs.names(scenario, "output") == ["nested"] * 3 + ["fc", "twin", "Odd", "MSELoss"]
 
 
+def test_no_output_of_a_cell_is_an_input_of_its_others(runs):
+    entries = runs.entries("pynative copied_and_exported")
+    assert [it["inputs"] for it in entries if it["name"] == "nested"] == [["batch_x"]] * 3
+
+
 def test_a_cell_keeps_its_precision(runs):
     assert runs.values("graph half_precision")["fc"].dtype == np.float16
 
@@ -151,6 +159,7 @@ def test_optimizers_that_alternate_count_a_step_each(runs):
 
 def test_steps_that_share_a_call_hide_only_their_weights(runs):
     assert runs.names("pynative sunk", "output") == OUTPUTS
+    assert runs.names("pynative sunk", "batch") == ["batch_x", "batch_y"]
     assert not runs.names("pynative sunk", "weight")
     first, last = runs.values("pynative sunk"), runs.values("pynative sunk", 1)
     moved = RATE * (first["grad_fc_weight"] + last["grad_fc_weight"])
@@ -176,6 +185,23 @@ def test_checkpoints_go_to_scratch(runs):
     assert list(runs.folder.with_name("plain").glob("saved/*.ckpt"))
     assert not (runs.folder / "saved").exists()
     assert runs.manifest["resumed"] is None
+
+
+def test_no_deprecated_module_is_imported(runs):
+    assert "'mindspore.common.api' is deprecated" not in runs.errors
+
+
+@on_runtimes("ms")
+def test_a_release_without_a_private_name_stops_the_run(runtime, tmp_path, lent):
+    code = (
+        "import mindspore, porter_runtime;"
+        "del mindspore.train.serialization._load_into_param_dict;"
+        "porter_runtime.start()"
+    )
+    env = {**os.environ, **lent, "PORTER_DUMP_DIR": str(tmp_path)}
+    result = subprocess.run([runtime.python, "-c", code], env=env, capture_output=True, text=True)
+    assert result.returncode == 2
+    assert re.search(r"cannot record MindSpore 2\..*:_load_into_param_dict\.", result.stderr)
 
 
 def test_the_manifest_describes_the_run(runs):

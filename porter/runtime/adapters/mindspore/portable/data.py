@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import copy
-import functools
 import re
 import zlib
-from importlib import import_module
-from types import ModuleType
-from typing import Any, Callable, Sequence
+from typing import Any, Callable
 
 import numpy as np
 from mindspore import dataset as ds
@@ -17,17 +14,11 @@ from mindspore.dataset.engine import datasets
 from .... import recording
 from ....patching import patch
 from ....portable.host import Draws
-from .lending import lent
+from ....portable.streams import serving_frameworks
 
 _SEED = Draws("mindspore dataset").seed() >> 1  # MindSpore adds to it
 _PARALLEL = (datasets.SourceDataset, datasets.MapDataset, datasets.BatchDataset)
 _RANDOM_TRANSFORM = re.compile(r"Random.*|CutOut|MixUp|UniformAugment")
-_TRANSFORM_MODULES = (
-    "vision.transforms",
-    "vision.py_transforms_util",
-    "transforms.transforms",
-    "transforms.py_transforms_util",
-)
 
 
 def fix_order() -> None:
@@ -78,17 +69,14 @@ def _on_host(sampler: Any, rows: int) -> Any:
 
 def fix_python_transforms() -> None:
     """They share generators across threads, so give each call one that depends on its image."""
-    modules = [import_module(f"mindspore.dataset.{name}") for name in _TRANSFORM_MODULES]
-    for module in modules:
+    for module in (ds.vision.transforms, ds.transforms.transforms):
         for name, kind in vars(module).items():
             is_own = isinstance(kind, type) and kind.__module__ == module.__name__
             if is_own and _RANDOM_TRANSFORM.fullmatch(name) and "_execute_py" in vars(kind):
-                patch(kind, "_execute_py", functools.partial(_transform, modules))
+                patch(kind, "_execute_py", _transform)
 
 
-def _transform(
-    modules: Sequence[ModuleType], execute: Callable[..., Any], transform: Any, *inputs: Any
-) -> Any:
+def _transform(execute: Callable[..., Any], transform: Any, *inputs: Any) -> Any:
     contents = [zlib.crc32(np.asarray(value).tobytes()) for value in inputs]
-    with lent(Draws("mindspore transform", type(transform).__name__, contents), *modules):
+    with serving_frameworks(Draws("mindspore transform", type(transform).__name__, contents)):
         return execute(transform, *inputs)

@@ -19,8 +19,8 @@ from ....patching import patch
 from ....sources import Source
 from .. import cells, values
 from ..attributes import dropout_rate
-from ..steps import stream
-from ..taps import at_compile_time
+from ..reporters import at_compile_time
+from ..stream import stream
 from .primitives import list_as_live
 
 MARK = "porter_dropout"
@@ -50,9 +50,8 @@ def switch_off() -> None:
     for name, kind in vars(basic).items():
         if name.startswith("Dropout") and kind.__module__ == basic.__name__:
             _note_calls(kind, _first_argument)
-    if hasattr(ops.function.nn_func, "_inner_dropout"):  # All attention cells share its graph.
-        ops.function.nn_func._inner_dropout = _unchanged
-        _note_calls(nn.MultiheadAttention, nn.MultiheadAttention.construct)
+    ops.function.nn_func._inner_dropout = _unchanged  # All attention cells share its graph.
+    _note_calls(nn.MultiheadAttention, nn.MultiheadAttention.construct)
     if hasattr(ops.operations.nn_ops, "FlashAttentionScore"):
         patch(ops.operations.nn_ops.FlashAttentionScore, "__init__", _build_attention)
     for module_name, module in list(sys.modules.items()):

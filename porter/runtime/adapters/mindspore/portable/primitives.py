@@ -6,7 +6,6 @@ live, as they do in a graph, where no Python runs.
 
 from __future__ import annotations
 
-import functools
 import inspect
 import re
 from typing import Any, Callable, Iterator
@@ -16,9 +15,9 @@ import numpy as np
 from mindspore import Tensor, ops
 
 from .... import recording, sources
-from ....patching import patch
+from ....patching import patch, wrap
 from ....portable.host import Draws, fresh
-from ..steps import stream
+from ..stream import stream
 
 _RANDOM = re.compile(
     r"Rand|(?<!Map)Uniform|Normal(?!iz)|Bernoulli|Multinomial|Poisson|Laplace|Cauchy|NonDeterministic"
@@ -34,7 +33,7 @@ def is_random(op: str) -> bool:
 def intercept() -> None:
     calls = {kind: kind.__call__ for kind in _kinds(ops.Primitive) if is_random(kind.__name__)}
     for kind, call in calls.items():
-        kind.__call__ = _intercepted(call)
+        kind.__call__ = wrap(call, _call)
     if hasattr(Tensor, "bernoulli_"):  # it reaches its primitive in C++
         patch(Tensor, "bernoulli_", _bernoulli)
 
@@ -55,18 +54,14 @@ def _kinds(base: Any) -> Iterator[Any]:
             yield from _kinds(kind)
 
 
-def _intercepted(call: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(call)
-    def intercepted(primitive: Any, *args: Any, **kwargs: Any) -> Any:
-        op = type(primitive).__name__
-        if op in _ON_HOST and not stream.is_open_here():
-            arguments = inspect.signature(call).bind(primitive, *args, **kwargs)
-            arguments.apply_defaults()
-            return _ON_HOST[op](*arguments.args)
-        list_as_live(op)
-        return call(primitive, *args, **kwargs)
-
-    return intercepted
+def _call(call: Callable[..., Any], primitive: Any, *args: Any, **kwargs: Any) -> Any:
+    op = type(primitive).__name__
+    if op in _ON_HOST and not stream.is_open_here():
+        arguments = inspect.signature(call).bind(primitive, *args, **kwargs)
+        arguments.apply_defaults()
+        return _ON_HOST[op](*arguments.args)
+    list_as_live(op)
+    return call(primitive, *args, **kwargs)
 
 
 def _plain(value: Any) -> Any:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from importlib import import_module
 from typing import Any, Callable
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from ....patching import patch
 from ....portable.host import Draws, fresh
-from .lending import lent
+from ....portable.streams import serving_frameworks
 
 # With less of the distribution than this between the bounds, drawing again would take too long.
 _LEAST_MASS = 0.01
@@ -21,7 +20,6 @@ _GRID_POINTS = 1 << 16
 def draw_on_host() -> None:
     initializers: Any = import_module("mindspore.common.initializer")
     for fill in (_random_normal, _random_uniform, _truncated_normal):
-        getattr(initializers, fill.__name__)  # a version without it is not understood
         setattr(initializers, fill.__name__, fill)
     patch(initializers.Orthogonal, "_initialize", _orthogonal)
     patch(initializers.Sparse, "_initialize", _with_own_generator)
@@ -72,6 +70,5 @@ def _orthogonal(initialize: Callable[..., None], initializer: Any, array: Any) -
 
 
 def _with_own_generator(method: Callable[..., None], owner: Any, *args: Any, **kwargs: Any) -> None:
-    draws = fresh("mindspore weights", type(owner).__name__)
-    with lent(draws, sys.modules[method.__module__]):
+    with serving_frameworks(fresh("mindspore weights", type(owner).__name__)):
         method(owner, *args, **kwargs)

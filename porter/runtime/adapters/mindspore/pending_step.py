@@ -1,0 +1,140 @@
+"""Taps a step's tensors, and amends the taps when the step has ended.
+
+Python's reports are tapped at once. Those of a graph are tapped at the end of the step. They arrive
+while the graph runs, and to look at a parameter then would wait for that graph, and never return.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Collection, Iterable, Iterator, Mapping, Sequence
+
+from ... import arrays, recording
+from ...labels import Label, Weight
+from ...step import Step, Tap
+from . import cells, kinds, losses, optimizers, values
+from .lineage import Lineage, neighbours
+from .reports import KeyPath, Report, Reports, Tensors
+
+# The first of these kinds that a step has is its batch.
+_BATCHES = (kinds.BATCH, kinds.GRAD_BATCH, kinds.CALL_BATCH)
+
+
+class PendingStep:
+    def __init__(self, wanted: bool, evaluation: list[Report]) -> None:
+        self.wanted = wanted
+        self.evaluation = evaluation
+        """The outputs of the last call that took no gradients."""
+        self.trainer = -1
+        """The number of the optimizer or train cell that ended it."""
+        self.hidden = False
+        """Whether it ran in a graph that could not report, and was not the last to do so."""
+        self.skipped = False
+        """Whether a loss scaler of `amp` ended it, as the script left out the update."""
+        self.function = -1
+        """The number of the function that was differentiated last."""
+        self.grad_start: int | None = None
+        """How many calls of cells came before its first gradient function."""
+        self.reports = Reports(list)
+        self._step = recording.current().new_step()
+        self._lineage = Lineage()
+
+    def add(
+        self, kind: str, cell: Any, tensors: Tensors, arguments: Sequence[Any] | None
+    ) -> Tensors:
+        """Give the tensors to go on with. `arguments` are those of a cell in which no other ran."""
+        if any(isinstance(it, arrays.Stored) for it in tensors.values()):
+            self.reports.add_from_graph(kind, cell, tensors)
+            return {}
+        report = Report(cell, {path: values.fetch(it) for path, it in tensors.items()}, [])
+        self.reports[kind].append(report)
+        results = self._tap(kind, report, tensors)
+        if kind == kinds.OUTPUT or kind in _BATCHES:
+            self._lineage.note(report.taps, results.values(), arguments)
+        return results
+
+    def completed(self, trainer: Any, weights: Mapping[int, Weight], function: Any) -> Step:
+        """With the batch, outputs, losses and gradients. `function` is what was differentiated."""
+        reports, batch = self.reports, self._batch_kind
+        reports[kinds.OUTPUT] = self._forward_pass()
+        for kind in (batch, kinds.OUTPUT, kinds.LOSS, kinds.GRADIENT):
+            for report in reports[kind]:
+                if not report.taps:
+                    self._tap(kind, report, report.copies)
+        if not reports[kinds.LOSS]:
+            for value in losses.not_differentiated(reports):
+                self._step.tap(losses.LABEL, value)
+        found = reports.taps(kinds.LOSS) or self._step.taps
+        undone = optimizers.loss_scale(trainer) if cells.is_optimizer(trainer) else 1.0
+        losses.amend(found, reports, function, undone)
+        gradients = reports.taps(kinds.GRADIENT)
+        for tap in gradients:
+            tap.value = arrays.unscaled(tap.value, undone)
+        # Where several functions took a part of the batch, they are all named in one way.
+        paths = [path for report in reports[batch] for path in report.copies]
+        for tap, label in zip(reports.taps(batch), _batch_labels(paths)):
+            tap.label = label
+        self._step.taps = [*reports.taps(batch, kinds.OUTPUT), *found, *gradients]
+        self._link_outputs(weights)
+        return self._step
+
+    @property
+    def _batch_kind(self) -> str:
+        return next((kind for kind in _BATCHES if self.reports[kind]), kinds.BATCH)
+
+    def _tap(self, kind: str, report: Report, tensors: Tensors) -> Tensors:
+        """The taps move to the report, with its copies, as a tensor may yet change in place."""
+        results = dict(self._results(kind, report.cell, tensors))
+        copies = {id(tensor): report.copies[path] for path, tensor in tensors.items()}
+        report.taps.extend(Tap(it.label, copies[id(it.value)], it.key) for it in self._step.taps)
+        self._step.taps.clear()
+        return results
+
+    def _results(self, kind: str, cell: Any, tensors: Tensors) -> Iterable[tuple[KeyPath, Any]]:
+        step = self._step
+        if kind == kinds.OUTPUT and cell in cells.named_cells():
+            label = cells.named_cells()[cell].output_label()
+            return zip(tensors, step.tap_results(label, tensors.values()))
+        if kind == self._batch_kind:
+            return zip(tensors, map(step.tap, _batch_labels(tensors), tensors.values()))
+        if kind == kinds.LOSS:
+            return ((path, step.tap(losses.LABEL, it)) for path, it in tensors.items())
+        if kind == kinds.GRADIENT:
+            weights = cells.weights_of(cell, ran=[call.cell for call in self._forward_pass()])
+            trained = {(index,): weights[id(it)] for index, it in enumerate(cell.parameters)}
+            paths = [path for path in tensors if path in trained]
+            return zip(paths, step.tap_gradients([(trained[it], tensors[it]) for it in paths]))
+        return ()
+
+    def _forward_pass(self) -> list[Report]:
+        """Python runs `loss = net(x); grad(net)(x)` forward twice, and a graph once or twice."""
+        calls, start = self.reports[kinds.OUTPUT], self.grad_start
+        found: list[Any] = [(call.cell, list(call.copies)) for call in calls]
+        if start is None:  # A gradient function that the compiler made does not report its start.
+            contents = ([it.array.tobytes() for it in call.copies.values()] for call in calls)
+            start, found = len(calls) // 2, list(zip(found, contents))
+        return (calls[start:] if found[:start] == found[start:] else calls) or self.evaluation
+
+    def _link_outputs(self, weights: Mapping[int, Weight]) -> None:
+        """Give each output its inputs and weights, which depend on the taps that were kept."""
+        calls = [call for call in self.reports[kinds.OUTPUT] if call.taps]
+        ran, kept = {call.cell for call in calls}, {tap.key for tap in self._step.taps}
+        chained = {pair for it in self.reports[kinds.SEQUENCE] for pair in neighbours(it.cell)}
+        before = {
+            call.taps[0].key: (previous.taps[0].key,)
+            for previous, call in zip(calls, calls[1:])
+            if (previous.cell, call.cell) in chained
+        }
+        for call in calls:
+            read = tuple(weights[key] for key in cells.read_by(call.cell, ran) if key in weights)
+            for tap in call.taps:
+                inputs = self._lineage.inputs(tap, kept) or before.get(tap.key, ())
+                between = () if inputs else None
+                tap.label = tap.label._replace(weights=read, inputs=inputs, between=between)
+
+
+def _batch_labels(paths: Collection[KeyPath]) -> Iterator[Label]:
+    """A path leads into `(args, kwargs)`. Up to two positional arguments are `x` and `y`."""
+    is_pair = all(key in (0, 1) for by_keyword, key, *_ in paths if not by_keyword)
+    for by_keyword, key, *rest in paths:
+        first = "xy"[key] if is_pair and not by_keyword else key
+        yield Label(cells.join(*map(str, (first, *rest))), "batch")

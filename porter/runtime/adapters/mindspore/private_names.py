@@ -1,0 +1,51 @@
+"""What this adapter needs of MindSpore beyond its public API, as seen in 2.0, 2.7 and 2.10.
+
+A name that came after 2.0 is required from 2.7 on. Earlier releases are recorded without it.
+"""
+
+from __future__ import annotations
+
+
+def for_recording(release: tuple[int, ...]) -> list[str]:
+    names = [
+        "mindspore:bfloat16",  # It is public, but the first releases lack it.
+        _of_compiler("_JitExecutor.obj") + "|mindspore.common.api:_MindsporeFunctionExecutor.obj",
+        _of_compiler("_cell_graph_executor.compile"),
+        _of_compiler("_pynative_executor.sync"),
+        *_each("nn:Cell.", "_params _forward_hook _forward_pre_hook"),
+        *_each("nn:Cell.", "_has_config_recompute _shard_fn"),
+        *_each("ops.composite.base:_Grad.", "pynative_ get_by_list get_value sens_param"),
+        "mindspore.dataset.engine.iterators:Iterator.__next__",
+        "mindspore.train.callback._callback:CallbackManager",
+    ]
+    newer = [
+        "mindspore.nn:Cell._recompute_cell",
+        "mindspore.train.serialization:_load_into_param_dict",
+        *_each("_c_expression:RuntimeConf.", "set_op_threads_num is_op_threads_num_configured"),
+        "mindspore._c_expression:DeviceManagerConf.is_deterministic_configured",
+    ]
+    return names + newer if release >= (2, 7) else names
+
+
+def for_portable_mode(release: tuple[int, ...]) -> list[str]:
+    names = [
+        *_each("common.initializer:", "_random_normal _random_uniform _truncated_normal"),
+        *_each("common.initializer:", "Orthogonal._initialize Sparse._initialize"),
+        "mindspore.nn.layer.rnns:_RNNBase",
+        "mindspore.ops.function.nn_func:_inner_dropout",
+        "mindspore.dataset.core.config:_config.set_seed",
+        "mindspore.dataset.engine.datasets:Dataset.parse_tree",
+        "mindspore.dataset.vision.transforms:RandomCrop._execute_py",
+        *_each("_c_expression:", "MSContext ms_ctx_param.save_graphs_path"),
+    ]
+    newer = ["mindspore.ops.auto_generate:func_dropout_ext_op"]
+    return names + newer if release >= (2, 7) else names
+
+
+def _of_compiler(name: str) -> str:
+    """The older module warns on import where the newer one exists, so it comes second."""
+    return f"mindspore.graph.api:{name}|mindspore.common.api:{name}"
+
+
+def _each(prefix: str, names: str) -> list[str]:
+    return [f"mindspore.{prefix}{name}" for name in names.split()]

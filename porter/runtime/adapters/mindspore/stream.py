@@ -1,0 +1,133 @@
+"""Cuts the stream of reports into steps.
+
+A step ends when a watched optimizer runs, or when a watched train cell returns without running one.
+A call from the script can hold any part of a step, or, in sink mode, many steps.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from typing import Any, Sequence
+
+from ... import recording
+from . import cells, kinds, values
+from .pending_step import PendingStep
+from .reports import OVERFLOW_FLAG, KeyPath, Report, Tensors
+
+
+class ReportStream:
+    def __init__(self) -> None:
+        self.probed = False
+        self.ended: list[PendingStep] = []
+        """The steps that the call in progress has ended."""
+        self.optimizer: int | None = None
+        """The number of the watched optimizer, if there is just one."""
+        self.callee: Any = None
+        """The cell that the script is calling, if it is one."""
+        self._current: PendingStep | None = None
+        self._caller: tuple[int, int] | None = None
+        self._differentiated = False
+        self._ended_at_begin = 0
+        self._outputs_at_open = 0
+
+    @property
+    def current(self) -> PendingStep:
+        if self._current is None:
+            self._current = self._new_step([])
+        return self._current
+
+    @property
+    def is_open(self) -> bool:
+        return self._caller is not None
+
+    @property
+    def is_between_steps(self) -> bool:
+        return self._current is None or self._current.grad_start is None
+
+    def is_open_here(self) -> bool:
+        """Data pipelines run cells too, in threads and processes of their own."""
+        return self._caller == (os.getpid(), threading.get_ident())
+
+    def open(self, callee: Any) -> None:
+        self.callee = callee
+        self._caller = os.getpid(), threading.get_ident()
+        self._differentiated = False
+        self.current.wanted = recording.current().wants_step()  # An optimizer may be new.
+        self._outputs_at_open = len(self.current.reports[kinds.OUTPUT])
+
+    def needs(self, kind: str, path: KeyPath) -> bool:
+        """Whether to report a tensor. Those that tell of an overflow count in every step."""
+        step = self._owner(kind) if self.is_open else None
+        is_flag = kind == kinds.RESULT and path == OVERFLOW_FLAG
+        return bool(step and (step.wanted or is_flag or kind in (kinds.SCALE, kinds.FINITE)))
+
+    def put(
+        self, kind: str, number: int, tensors: Tensors, arguments: Sequence[Any] | None = None
+    ) -> Tensors:
+        """Take a report from the cell or function with this number, and give what was tapped."""
+        if kind == kinds.PROBE:
+            self.probed = True
+        elif not self.is_open:
+            pass
+        elif kind == kinds.BEGIN:
+            self._current = self._new_step(self.current.evaluation)
+            self._ended_at_begin, self._outputs_at_open = len(self.ended), 0
+        elif kind == kinds.GRAD:
+            self._differentiated = True
+            self.current.function = number
+            if self.current.grad_start is None:
+                self.current.grad_start = len(self.current.reports[kinds.OUTPUT])
+        elif kind == kinds.UPDATE or (kind == kinds.END and not self._cell_has_updated):
+            self.end_step(number)
+        elif kind == kinds.FINITE:
+            self._end_on_overflow(tensors)
+        elif kind != kinds.END and tensors:
+            step = self._owner(kind) or self.current
+            return step.add(kind, cells.by_number.get(number), tensors, arguments)
+        return {}
+
+    def end_step(self, trainer: int, hidden: bool = False) -> None:
+        step = self.current
+        step.trainer, step.hidden = trainer, hidden
+        self.ended.append(step)
+        self._current = None
+
+    def close(self) -> list[PendingStep]:
+        """End a call, and give the steps that it ended."""
+        ended, self.ended, self._caller = self.ended, [], None
+        self.callee = None
+        if ended:
+            self._current = None
+        elif not self._differentiated:
+            outputs = self.current.reports[kinds.OUTPUT]
+            self.current.evaluation = outputs[self._outputs_at_open :] or self.current.evaluation
+            del outputs[self._outputs_at_open :]
+        return ended
+
+    @property
+    def _cell_has_updated(self) -> bool:
+        return len(self.ended) > self._ended_at_begin
+
+    def _new_step(self, evaluation: list[Report]) -> PendingStep:
+        return PendingStep(recording.current().wants_step(ahead=len(self.ended)), evaluation)
+
+    def _end_on_overflow(self, finite: Tensors) -> None:
+        has_begun = self.current.grad_start is not None or self.current.reports[kinds.SCALE]
+        flags = (values.fetch(flag).array.all() for flag in finite.values())
+        if has_begun and self.optimizer is not None and not all(flags):
+            self.current.skipped = True
+            self.end_step(self.optimizer)
+
+    def _owner(self, kind: str) -> PendingStep | None:
+        ended = self.ended
+        if kind == kinds.CALL_RESULT and ended and all(step.hidden for step in ended[:-1]):
+            return ended[-1]
+        if kind in (kinds.CALL_BATCH, kinds.CALL_RESULT):
+            return ended[0] if len(ended) == 1 else None
+        if kind == kinds.RESULT and self._cell_has_updated:
+            return ended[-1] if len(ended) == self._ended_at_begin + 1 else None
+        return self.current
+
+
+stream = ReportStream()
