@@ -165,7 +165,8 @@ def wrap_sequence(inner: Callable[..., Any], cell: int, interpreted: bool) -> Ca
 
 def wrap_optimizer(inner: Callable[..., Any], cell: int, interpreted: bool) -> Callable[..., Any]:
     def construct(self: Any, gradients: Any, *args: Any, **kwargs: Any) -> Any:
-        gradients = _report(kinds.GRADIENT, cell, gradients, interpreted)
+        # Most optimizers are under `jit`, and only Python can hand them other gradients.
+        gradients = _report(kinds.GRADIENT, cell, gradients)
         _report(kinds.UPDATE, cell, _NOTHING, interpreted)
         return inner(gradients, *args, **kwargs)
 

@@ -59,6 +59,8 @@ class ReportStream:
     def needs(self, kind: str, path: KeyPath) -> bool:
         """Whether to report a tensor. Those that tell of an overflow count in every step."""
         step = self._owner(kind) if self.is_open else None
+        if step and kind == kinds.GRADIENT and any(it.taps for it in step.reports[kind]):
+            return False  # An optimizer's graph repeats what Python has just reported.
         is_flag = kind == kinds.RESULT and path == OVERFLOW_FLAG
         return bool(step and (step.wanted or is_flag or kind in (kinds.SCALE, kinds.FINITE)))
 

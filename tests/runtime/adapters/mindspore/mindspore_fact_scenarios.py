@@ -308,7 +308,7 @@ def substituted():
     for target in ("nothing", "fc", "pair", "x", "loss", "gradient"):
         sink.target = target
         for step in (cell, loop):
-            net.fc.weight.set_data(ops.ones((2, 3))), net.fc.bias.set_data(ops.zeros(2))
+            ops.assign(net.fc.weight, ops.ones((2, 3))), ops.assign(net.fc.bias, ops.zeros(2))
             print("RESULT", target, step(X, Y).asnumpy(), net.fc.bias.asnumpy().any())
 
 
