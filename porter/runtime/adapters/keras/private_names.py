@@ -26,7 +26,7 @@ _V1_MODEL = (
 _NAMES = {
     "layers": [
         ((1, 15), (4, 0), f"{_TF}.framework.ops:EagerTensor", "_id _rank _numpy"),
-        ((1, 15), (4, 0), f"{_TF}.framework.ops:Operation", "_id _control_flow_context"),
+        ((1, 15), (4, 0), f"{_TF}.framework.ops:Operation", "_control_flow_context"),
         ((2, 4), (4, 0), f"{_TF}.framework.op_callbacks", "add_op_callback remove_op_callback"),
         ((2, 4), (3, 0), _LAYER, "_flatten_layers _metrics"),
         ((2, 6), (3, 0), _LAYER, "_maybe_cast_inputs"),
@@ -52,7 +52,6 @@ _NAMES = {
     ],
     "session": [
         ((1, 15), (3, 0), f"{_TF}.ops.gradients_util", "_GradientsHelper"),
-        ((1, 15), (3, 0), f"{_TF}.client.session:BaseSession", "_config"),
         ((1, 15), (3, 0), _LAYER, "_inbound_nodes"),
         ((1, 15), (2, 0), ".engine.training:Model", _V1_MODEL),
         ((2, 6), (3, 0), ".engine.training_v1:Model", _V1_MODEL),
@@ -73,6 +72,8 @@ _NAMES = {
 
 def needed(root: str, release: tuple[int, ...], parts: Container[str]) -> Iterator[str]:
     """The names for `Release.require`, given the package that holds the source of Keras."""
+    if root.startswith(_TF):  # Later releases of TensorFlow still hold their copy of Keras 2.6.
+        release = min(release, (2, 6))
     rows = (row for part, rows in _NAMES.items() if part in parts for row in rows)
     for first, too_late, owner, names in rows:
         if first <= release < too_late:

@@ -19,7 +19,7 @@ from typing import Any, Callable, Iterable, Sequence
 from ... import recording
 from ...patching import patch, patch_once, replaced
 from ...step import Step
-from ..tensorflow import internals, tfdbg
+from ..tensorflow import internals, kernels, tfdbg
 from ..tensorflow.graph import ops
 from ..tensorflow.graph.subgraph import ancestors
 from . import layer_calls, models, optimizers, requirements, scaling
@@ -136,12 +136,8 @@ class TappedFunction:
         if session is self._session:
             return
         self._session = session
-        record = recording.current()
-        for kind in ("intra_op", "inter_op"):
-            count = getattr(session._config, f"{kind}_parallelism_threads", 0)
-            if count:
-                record.threads[kind] = count
-        if record.settings.full:
+        kernels.note_threads(session)
+        if recording.current().settings.full:
 
             def close(original: Callable[[], None]) -> None:
                 final.settle()

@@ -16,8 +16,8 @@ from typing import Any
 from ... import recording
 from ...adapter import Adapter
 from ...patching import when_imported
-from ...releases import Release
 from ..keras.versions import tensorflow
+from ..tensorflow import internals
 from . import private_names
 from .listener import TapeListener
 from .weights import trace_variable_creation
@@ -40,14 +40,14 @@ class TapeAdapter(Adapter):
                 "cannot dump an optimizer in a v1 graph: give the hook its train op instead"
             )
         if self._listener is None:
-            release = Release("TensorFlow", tf.__version__)
+            release = internals.release()
             release.require(private_names.when_watching(release.number))
             self._listener = TapeListener()
         self._listener.watch(optimizer)
 
 
 def _install(tf: Any) -> None:
-    Release("TensorFlow", tf.__version__).require(private_names.WHEN_IMPORTED)
+    internals.release().require(private_names.WHEN_IMPORTED)
     trace_variable_creation()
 
 

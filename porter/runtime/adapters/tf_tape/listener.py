@@ -11,7 +11,6 @@ from ... import recording
 from ...labels import Label
 from ...names import leaves
 from ...patching import is_first_change, patch, patch_once, when_imported
-from ...releases import Release
 from ...sources import Source, caller
 from ...step import Step
 from ..keras import models, optimizers, requirements, scaling
@@ -20,7 +19,7 @@ from ..keras.layers import data_given
 from ..keras.listener import Listener, update_event, variable_gradients
 from ..keras.naming import layer_path
 from ..keras.op_history import is_array
-from ..tensorflow import tfdbg
+from ..tensorflow import internals, tfdbg
 from . import callers
 from .channel import Channel, NestedScope
 from .receiver import Receiver
@@ -46,7 +45,7 @@ class TapeListener(Listener):
         patch(tf.GradientTape, "gradient", self.on_gradient)
         for package in ("tf_keras", "keras"):
             when_imported(package, self._hook_keras)
-        if Release("TensorFlow", tf.__version__).number < (2, 6):  # It has its Keras within.
+        if internals.release().number < (2, 6):  # It has its Keras within.
             self._hook_keras(tf.keras)
 
     def watch(self, optimizer: Any) -> None:

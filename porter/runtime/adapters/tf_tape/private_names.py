@@ -5,27 +5,21 @@
 
 from __future__ import annotations
 
-from typing import Iterator
+from ..tensorflow.private_names import within
 
-_FUNCTION = "tensorflow.python.eager.def_function:Function"
-_CALLBACKS = "tensorflow.python.framework.op_callbacks"
-
-WHEN_IMPORTED = ["tensorflow.python.ops.variables:VariableMetaclass"]
+WHEN_IMPORTED = within("ops.variables", "VariableMetaclass")
 
 
-def when_watching(release: tuple[int, ...]) -> Iterator[str]:
-    yield from (
-        "tensorflow.python.eager.backprop:GradientTape._push_tape",
-        "tensorflow.python.eager.backprop:GradientTape._pop_tape",
-        "tensorflow.python.framework.ops:EagerTensor._id",
-        "tensorflow.python.framework.ops:EagerTensor._rank",
-        "tensorflow.python.framework.ops:Graph._get_control_flow_context",
-        "tensorflow.python.util.tf_decorator:make_decorator",
-        "tensorflow.python.autograph.impl.api:tf_convert",
-        f"{_CALLBACKS}:add_op_callback|{_CALLBACKS}:op_callback",
-        f"{_FUNCTION}._created_variables",
-        f"{_FUNCTION}._list_all_concrete_functions_for_serialization",
-    )
-    yield f"{_FUNCTION}._clone" if release >= (2, 6) else f"{_FUNCTION}._autograph"
-    if release >= (2, 6):
-        yield "tensorflow.python.saved_model.save:_build_meta_graph"
+def when_watching(release: tuple[int, ...]) -> list[str]:
+    is_late = release >= (2, 6)
+    return [
+        *within("autograph.impl.api", "tf_convert ag_ctx"),
+        *within("eager.backprop", "GradientTape._push_tape GradientTape._pop_tape"),
+        *within("eager.def_function", "Function._created_variables"),
+        *within("eager.def_function", "Function._clone" if is_late else "Function._autograph"),
+        *within("eager.def_function", "Function._list_all_concrete_functions_for_serialization"),
+        *within("framework.op_callbacks", "add_op_callback" if is_late else ""),
+        *within("framework.ops", "EagerTensor._rank Graph._get_control_flow_context"),
+        *within("saved_model.save", "_build_meta_graph" if is_late else ""),
+        *within("util.tf_decorator", "make_decorator"),
+    ]
