@@ -20,14 +20,15 @@ def nodes(folder):
 
 
 def is_own(node):
-    return isinstance(node.value, ast.Name) and node.value.id in ("self", "cls")
+    return ast.unparse(node) in ("self", "cls", "super()")
 
 
 def used_in(folder):
     for node in nodes(folder):
-        if isinstance(node, ast.Attribute) and not is_own(node):
+        if isinstance(node, ast.Attribute) and not is_own(node.value):
             yield node.attr
-        elif isinstance(node, ast.Call):  # as in `getattr` and `patch`
+        elif isinstance(node, ast.Call) and not any(map(is_own, node.args[:1])):
+            # As in `getattr` and `patch`.
             yield from (it.value for it in node.args[1:2] if isinstance(it, ast.Constant))
 
 

@@ -16,9 +16,7 @@ _TF = "tensorflow.python"
 _LAYER = ".engine.base_layer:Layer"
 _SCALER = ".mixed_precision.loss_scale_optimizer"
 _EPOCHS = ".backend.tensorflow.trainer:TFEpochIterator"
-_V1_MODEL = (
-    "_make_train_function _feed_sample_weights _targets _distribution_strategy _nested_inputs"
-)
+_V1_MODEL = "_make_train_function _feed_sample_weights _targets _distribution_strategy"
 
 # For each part of the adapter: the first release, the first one that is too late, a module or a
 # class, and its names. A module that begins with a dot is within Keras. Before 2.6, Keras has the
@@ -53,8 +51,9 @@ _NAMES = {
     "session": [
         ((1, 15), (3, 0), f"{_TF}.ops.gradients_util", "_GradientsHelper"),
         ((1, 15), (3, 0), _LAYER, "_inbound_nodes"),
-        ((1, 15), (2, 0), ".engine.training:Model", _V1_MODEL),
+        ((1, 15), (2, 0), ".engine.training:Model", f"{_V1_MODEL} _nested_inputs"),
         ((2, 6), (3, 0), ".engine.training_v1:Model", _V1_MODEL),
+        ((2, 6), (3, 0), ".engine.functional:Functional", "_nested_inputs"),
         ((1, 15), (2, 0), ".backend:GraphExecutionFunction", "_callable_fn _outputs_structure"),
         ((2, 6), (3, 0), ".backend:GraphExecutionFunction", "_callable_fn _outputs_structure"),
     ],
