@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import functools
 import importlib
+import os
 import pkgutil
 from types import FrameType
-from typing import Any, Iterator, Sequence, Tuple
+from typing import Any, Callable, Iterator, Mapping, Sequence, Tuple, Union
 
 #: A frame of the stack, with the file and the line that it stands for.
 Frame = Tuple[FrameType, str, int]
+_Functions = Mapping[str, Mapping[str, str]]
+#: For each module: its functions, their parameters that are paths, and how each path is used. A
+#: function may find these in the module. A name that a release does not have is passed over.
+PathParameters = Mapping[str, Union[_Functions, Callable[[Any], _Functions]]]
 
 
 class Adapter:
@@ -29,6 +34,13 @@ class Adapter:
 
     def install_portable(self) -> None:
         """Take the framework's random generators out of the run."""
+
+    def path_parameters(self) -> PathParameters:
+        """The paths that the framework hands to native code, for the write guard to redirect.
+
+        This is asked when a package with the name of the adapter's folder begins to be imported.
+        """
+        return {}
 
     def accepts(self, target: object) -> bool:
         """Whether this adapter can record the training of a model, optimizer or the like."""
@@ -57,11 +69,19 @@ class Adapter:
         return False
 
 
+def adapter_names() -> list[str]:
+    folder = os.path.join(os.path.dirname(__file__), "adapters")
+    return sorted(found.name for found in pkgutil.iter_modules([folder]) if found.ispkg)
+
+
+def load(name: str) -> Adapter:
+    adapter: Adapter = importlib.import_module(f"{__package__}.adapters.{name}").ADAPTER
+    return adapter
+
+
 @functools.lru_cache(maxsize=None)
 def adapters() -> tuple[Adapter, ...]:
-    package = importlib.import_module(f"{__package__}.adapters")
-    names = sorted(found.name for found in pkgutil.iter_modules(package.__path__) if found.ispkg)
-    return tuple(importlib.import_module(f"{package.__name__}.{name}").ADAPTER for name in names)
+    return tuple(map(load, adapter_names()))
 
 
 @functools.lru_cache(maxsize=None)

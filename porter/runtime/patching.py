@@ -44,18 +44,22 @@ def replaced(owner: Any, name: str, value: object) -> Iterator[None]:
             base.__setattr__(owner, name, previous)
 
 
-def when_imported(name: str, action: Callable[[Any], None]) -> None:
-    """Call `action` with a module as soon as the script has imported it, which may be now."""
+def when_imported(name: str, action: Callable[[Any], None], before: bool = False) -> None:
+    """Call `action` with a module as soon as the script has imported it, which may be now.
+
+    With `before`, it is called while the module is still empty, if that is not too late.
+    """
     if name in sys.modules:
         action(sys.modules[name])
     else:
-        sys.meta_path.insert(0, _ImportWatcher(name, action))
+        sys.meta_path.insert(0, _ImportWatcher(name, action, before))
 
 
 class _ImportWatcher:
-    def __init__(self, name: str, action: Callable[[Any], None]) -> None:
+    def __init__(self, name: str, action: Callable[[Any], None], before: bool) -> None:
         self._name = name
         self._action = action
+        self._before = before
         self._searching = False
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
@@ -69,8 +73,10 @@ class _ImportWatcher:
         return spec
 
     def _execute(self, execute: Callable[[Any], None], module: Any) -> None:
+        if self._before and module.__name__ == self._name:
+            self._action(module)
         execute(module)
-        if module.__name__ == self._name:
+        if not self._before and module.__name__ == self._name:
             self._action(module)
 
 

@@ -14,93 +14,34 @@ import posix
 import re
 from typing import Any, Callable
 
+from ..adapter import PathParameters, adapter_names, load
 from ..patching import when_imported, wrap
 from .copying import copy_ahead
 from .mirror import Mirror, origin
 
-_TF = "tensorflow.python."
-_RESTORING = {
-    "TrackableSaver.save": {"file_prefix": "prefix"},
-    "TrackableSaver.restore": {"save_path": "read"},
-}
-# For each module: its functions, their parameters that are paths, and how each path is used.
-# A name that a release does not have is passed over, so one table serves all releases.
-_FUNCTIONS: dict[str, dict[str, dict[str, str]]] = {
-    f"{_TF}lib.io.file_io": {
-        "FileIO.__init__": {"name": "by mode"},
-        "file_exists_v2": {"path": "read"},
-        "is_directory_v2": {"path": "read"},
-        "list_directory_v2": {"path": "read"},
-        "stat_v2": {"path": "read"},
-        "get_matching_files_v2": {"pattern": "read"},
-        "create_dir_v2": {"path": "folder"},
-        "recursive_create_dir_v2": {"path": "folder"},
-        "copy_v2": {"src": "read", "dst": "write"},
-        "rename_v2": {"src": "entry", "dst": "entry"},
-        "delete_file_v2": {"path": "entry"},
-        "delete_recursively_v2": {"path": "tree"},
-    },
-    f"{_TF}lib.io.tf_record": {
-        "TFRecordWriter.__init__": {"path": "replace"},
-        "tf_record_iterator": {"path": "read"},
-        "tf_record_random_reader": {"path": "read"},
-    },
-    f"{_TF}ops.gen_io_ops": {
-        "save_v2": {"prefix": "prefix"},
-        "restore_v2": {"prefix": "read"},
-        "write_file": {"filename": "replace"},
-        "read_file": {"filename": "read"},
-        "matching_files": {"pattern": "read"},
-    },
-    f"{_TF}ops.gen_logging_ops": {"print_v2": {"output_stream": "write"}},
-    f"{_TF}training.saver": {
-        "Saver.save": {"save_path": "prefix"},
-        "Saver.restore": {"save_path": "read"},
-    },
-    f"{_TF}training.tracking.util": _RESTORING,
-    f"{_TF}checkpoint.checkpoint": _RESTORING,
-    f"{_TF}training.checkpoint_utils": {"_get_checkpoint_filename": {"ckpt_dir_or_file": "read"}},
-    f"{_TF}training.py_checkpoint_reader": {"NewCheckpointReader": {"filepattern": "read"}},
-    f"{_TF}pywrap_tensorflow_internal": {"NewCheckpointReader": {"filepattern": "read"}},
-    f"{_TF}saved_model.save": {"save_and_return_nodes": {"export_dir": "files"}},
-    f"{_TF}saved_model.load": {"load_partial": {"export_dir": "read"}},
-    f"{_TF}summary.writer.event_file_writer": {"EventFileWriter.__init__": {"logdir": "write"}},
-    f"{_TF}ops.summary_ops_v2": {
-        "create_file_writer": {"logdir": "write"},
-        "create_file_writer_v2": {"logdir": "write"},
-    },
-    f"{_TF}profiler.profiler_v2": {"start": {"logdir": "files"}},
-    f"{_TF}data.ops.readers": {"_create_or_validate_filenames_dataset": {"filenames": "read"}},
-    f"{_TF}data.ops.dataset_ops": {
-        "DatasetV2.from_tensor_slices": {"tensors": "data"},
-        "DatasetV2.list_files": {"file_pattern": "read"},
-        "DatasetV2.cache": {"filename": "prefix"},
-        "DatasetV2.save": {"path": "files"},
-        "DatasetV2.snapshot": {"path": "files"},
-        "DatasetV2.load": {"path": "read"},
-    },
-    f"{_TF}training.input": {"string_input_producer": {"string_tensor": "read"}},
-    "mindspore.train.summary.writer": {"BaseWriter.__init__": {"filepath": "write"}},
-    "mindspore.mindrecord.filewriter": {"FileWriter.__init__": {"file_name": "write"}},
-    "mindspore.dataset.engine.datasets": {"Dataset.save": {"file_name": "write"}},
-    "mindspore.train.serialization": {"load": {"file_name": "read"}},
+# The libraries that belong to no framework. Those that do are listed by their adapters.
+_FUNCTIONS: PathParameters = {
     "h5py._hl.files": {"File.__init__": {"name": "by mode"}},
     "safetensors.numpy": {"save_file": {"filename": "replace"}, "load_file": {"filename": "read"}},
     "sqlite3.dbapi2": {"connect": {"database": "write"}},
     "cv2": {"imwrite": {"filename": "replace"}, "imread": {"filename": "read"}},
 }
-_DATASET_PARAMETERS = ("dataset_dir", "dataset_files", "dataset_file", "annotation_file")
 _FILE_URI = r"(file:(?://)?)([^?]+)(.*)"
 
 
 def redirect(mirror: Mirror) -> None:
-    for module, functions in _FUNCTIONS.items():
-        when_imported(module, functools.partial(_patch, mirror, functions))
-    when_imported("mindspore.dataset", functools.partial(_patch_datasets, mirror))
+    def follow(table: PathParameters) -> None:
+        for module, functions in table.items():
+            when_imported(module, functools.partial(_patch, mirror, functions))
+
+    follow(_FUNCTIONS)
+    # An adapter waits for its framework: loading them all would slow every Python process.
+    for name in adapter_names():
+        when_imported(name, lambda it: follow(load(it.__name__).path_parameters()), before=True)
 
 
-def _patch(mirror: Mirror, functions: dict[str, dict[str, str]], module: Any) -> None:
-    for dotted, uses in functions.items():
+def _patch(mirror: Mirror, functions: Any, module: Any) -> None:
+    for dotted, uses in (functions(module) if callable(functions) else functions).items():
         kind, _, name = dotted.rpartition(".")
         owner = getattr(module, kind, None) if kind else module
         function = getattr(owner, name, None)
@@ -109,15 +50,6 @@ def _patch(mirror: Mirror, functions: dict[str, dict[str, str]], module: Any) ->
             wrapper = wrap(function, functools.partial(_call, mirror, uses, names))
             is_static = isinstance(inspect.getattr_static(owner, name), staticmethod)
             setattr(owner, name, staticmethod(wrapper) if is_static else wrapper)
-
-
-def _patch_datasets(mirror: Mirror, module: Any) -> None:
-    """MindSpore has a class for each format, which may read what the script has just unpacked."""
-    for name, kind in list(vars(module).items()):
-        if isinstance(kind, type) and "__init__" in vars(kind):
-            paths = set(_parameters(vars(kind)["__init__"])).intersection(_DATASET_PARAMETERS)
-            if paths:
-                _patch(mirror, {f"{name}.__init__": dict.fromkeys(paths, "read")}, module)
 
 
 def _parameters(function: Callable[..., Any]) -> list[str]:

@@ -20,10 +20,10 @@ import sys
 from typing import Any
 
 from ... import environment
-from ...adapter import Adapter
+from ...adapter import Adapter, PathParameters
 from ...patching import when_imported
 from ...releases import Release
-from . import private_names
+from . import path_parameters, private_names
 
 
 class MindSporeAdapter(Adapter):
@@ -34,6 +34,9 @@ class MindSporeAdapter(Adapter):
 
     def install_portable(self) -> None:
         when_imported("mindspore", _install_portable)
+
+    def path_parameters(self) -> PathParameters:
+        return path_parameters.FUNCTIONS
 
     def accepts(self, target: object) -> bool:
         """A `Model`, a train cell or an optimizer, which is a cell too."""

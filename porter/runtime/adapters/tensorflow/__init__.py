@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from ... import environment
-from ...adapter import Adapter
+from ...adapter import Adapter, PathParameters
 from ...patching import when_imported
-from . import ascend_options, autograph, internals, kernels, private_names, tfdbg
+from . import ascend_options, autograph, internals, kernels, path_parameters, private_names, tfdbg
 
 
 class TensorFlowAdapter(Adapter):
@@ -24,6 +24,9 @@ class TensorFlowAdapter(Adapter):
 
     def install_portable(self) -> None:
         when_imported("tensorflow", _install_portable)
+
+    def path_parameters(self) -> PathParameters:
+        return path_parameters.FUNCTIONS
 
     def versions(self) -> dict[str, str]:
         return environment.version_of("tensorflow")
