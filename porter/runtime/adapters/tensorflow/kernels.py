@@ -57,10 +57,6 @@ def note_threads(session: Any) -> None:
             recording.current().threads[pool] = count
 
 
-def is_npu_open() -> bool:
-    return ascend_options.is_npu_open()
-
-
 def _context() -> Any:
     """The eager context, if any. Creating it would break a later `enable_eager_execution()`."""
     return getattr(sys.modules.get("tensorflow.python.eager.context"), "_context", None)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-import weakref
 from typing import Any, Callable, Container, Hashable, Iterator, NamedTuple
 
 from ... import recording, sources
-from ...patching import patch
+from ...patching import patch, patch_once
 from ...sources import Source
 from ..tensorflow.graph import ops
 from ..tensorflow.graph.branches import current_nesting
@@ -28,7 +27,6 @@ _SPELLINGS = {
     "weight_decay_rate": "weight_decay",
     "use_nesterov": "nesterov",
 }
-_patched: weakref.WeakSet[type] = weakref.WeakSet()
 
 
 class OptimizerCall(NamedTuple):
@@ -54,9 +52,8 @@ def install(tf: Any) -> None:
     def create(initialize: Callable[..., None], optimizer: Any, *args: Any, **kwargs: Any) -> None:
         sources.remember(optimizer)
         for kind in type(optimizer).__mro__:
-            if kind not in _patched and "apply_gradients" in vars(kind):
-                _patched.add(kind)
-                patch(kind, "apply_gradients", _apply)
+            if "apply_gradients" in vars(kind):
+                patch_once(kind, "apply_gradients", _apply)
         initialize(optimizer, *args, **kwargs)
 
     patch(tf.compat.v1.train.Optimizer, "__init__", create)

@@ -13,7 +13,7 @@ from ... import recording
 from ..keras.events import Event, Parts, Received, Scope
 from ..keras.lineage import LayerLineage
 from ..keras.op_history import MAX_TENSORS
-from ..tensorflow import kernels, tfdbg
+from ..tensorflow import ascend_options, tfdbg
 
 _ATTRIBUTE = "_porter_scope"
 
@@ -114,7 +114,7 @@ class Channel:
             "Steps ran inside a loop or branch of a tf.function, or in a concrete function, and "
             "called the host to be dumped. A device that cannot do that may run them on the CPU."
         )
-        if kernels.is_npu_open():
+        if ascend_options.is_npu_open():
             record.note(
                 "npu_device does not support that call, so it did not offload the loop. To record "
                 "the steps as the NPU runs them, call a tf.function of one step from a Python loop."

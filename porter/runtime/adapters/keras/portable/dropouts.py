@@ -12,7 +12,7 @@ from typing import Any, Callable, Iterator
 from .... import sources
 from ....patching import bind
 from ...tensorflow.frames import layer_called_in
-from ...tensorflow.graph.dropouts import Dropout
+from ...tensorflow.graph.dropouts import SkippedDropout
 from ...tensorflow.graph.fetchability import Condition
 from ...tensorflow.portable import rates
 from ..versions import is_keras, keras_base, root_of
@@ -34,7 +34,7 @@ def on_layer(call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) ->
         conditions = (Condition(training, True),) if is_symbolic else ()
         for rate, holder in found:
             source = sources.source_of(holder) or sources.caller()
-            _note(result, Dropout(rate, source, conditions=conditions))
+            _note(result, SkippedDropout(rate, source, conditions=conditions))
     return result
 
 
@@ -45,10 +45,10 @@ def on_function(result: Any, rate: Any) -> None:
         made = sources.source_of(layer) if layer else None
         if source and made:  # The stack would tell which `fit` traced the layer, and how often.
             source = source._replace(callers=(made._replace(callers=()), *made.callers))
-        _note(result, Dropout(rate, source))
+        _note(result, SkippedDropout(rate, source))
 
 
-def _note(result: Any, dropout: Dropout) -> None:
+def _note(result: Any, dropout: SkippedDropout) -> None:
     tf = sys.modules["tensorflow"]
     for tensor in tf.nest.flatten(result, expand_composites=True):
         if isinstance(tensor, tf.Tensor):

@@ -18,7 +18,7 @@ from .subgraph import Subgraph
 _ATTRIBUTE = "_porter_dropouts"
 
 
-class Dropout(NamedTuple):
+class SkippedDropout(NamedTuple):
     share: Any
     """A number or a tensor."""
     source: Source | None
@@ -36,7 +36,7 @@ class Dropout(NamedTuple):
             recording.current().dropout(1 - share if self.keeps else share, self.source)
 
 
-def note(result: Any, dropout: Dropout) -> bool:
+def note(result: Any, dropout: SkippedDropout) -> bool:
     """Keep a dropout for the steps that compute `result`. False if no session will run it."""
     nesting = current_nesting()
     if nesting is not None:
@@ -44,7 +44,7 @@ def note(result: Any, dropout: Dropout) -> bool:
     return nesting is not None
 
 
-def within(graph: Any, region: Subgraph, fetchability: Fetchability) -> Iterator[Dropout]:
+def within(graph: Any, region: Subgraph, fetchability: Fetchability) -> Iterator[SkippedDropout]:
     for op, nesting, dropout in ops.kept_on(graph, _ATTRIBUTE):
         caller, conditions = nesting.caller() if nesting.functions else (op, [])
         if caller is None:  # in a function that something else calls, such as a dataset

@@ -11,7 +11,7 @@ from .... import sources
 from ....patching import bind, patch, patch_function, when_imported, wrap
 from .. import internals
 from ..graph import ops
-from ..graph.dropouts import Dropout
+from ..graph.dropouts import SkippedDropout
 from . import rates
 
 _CELL_WRAPPERS = (
@@ -98,7 +98,7 @@ def _create_wrapper(initialize: Callable[..., None], *args: Any, **kwargs: Any) 
 def _skip_in_wrapper(dropout: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     given = bind(dropout, *args, **kwargs)
     first = sys.modules["tensorflow"].nest.flatten(given["values"])[0]
-    rates.note(first, Dropout(given["keep_prob"], sources.source_of(args[0]), keeps=True))
+    rates.note(first, SkippedDropout(given["keep_prob"], sources.source_of(args[0]), keeps=True))
     return given["values"]
 
 
@@ -111,7 +111,7 @@ def _skip_dropout(dropout: Callable[..., Any], *args: Any, **kwargs: Any) -> Any
     # Only an op's traceback leads back from the code that AutoGraph has generated.
     source = sources.caller() if tf.executing_eagerly() else ops.source_of(first.op)
     if not rates.is_nested():
-        rates.note(first, Dropout(share, source, keeps="keep_prob" in given))
+        rates.note(first, SkippedDropout(share, source, keeps="keep_prob" in given))
     return result
 
 

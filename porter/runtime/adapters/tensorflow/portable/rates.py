@@ -11,7 +11,7 @@ from typing import Any, Callable
 from ....patching import patch
 from .. import frames, internals
 from ..graph import dropouts, ops
-from ..graph.dropouts import Dropout
+from ..graph.dropouts import SkippedDropout
 
 _ATTRIBUTE = "_porter_traced_dropouts"
 _speakers: set[object] = set()
@@ -32,7 +32,7 @@ def is_nested(own_frames: int = 0) -> bool:
     return sum(frame.f_code in _speakers for frame in frames.since_the_script()) > own_frames
 
 
-def note(result: Any, dropout: Dropout) -> None:
+def note(result: Any, dropout: SkippedDropout) -> None:
     if type(result).__name__ == "KerasTensor":  # The model will only run the identity.
         dropout.record({})
     elif not dropouts.note(result, dropout):
@@ -48,7 +48,7 @@ def _at_hand(share: Any) -> Any:
     return share.item() if getattr(share, "size", None) == 1 else share
 
 
-def _run(dropout: Dropout) -> None:
+def _run(dropout: SkippedDropout) -> None:
     tf = sys.modules["tensorflow"]
     if internals.is_under_tape():
         dropout.record({})
