@@ -7,9 +7,10 @@ the step: an evaluation, and a forward pass that the gradient function repeats.
 
 What they return is not used for:
 
-- Anything in a compiled graph: graph mode, and the script's code under `jit`. A graph sends copies
-  to the host as a side effect, and sinks get those as `Stored` when the step has ended. PyNative
-  mode gives the same names, so it can stand in for graph mode.
+- Anything in a compiled graph: a cell in graph mode, and the script's code under `jit`. A graph
+  sends copies to the host as a side effect, and sinks get those as `Stored` when the step has
+  ended. Only the batch and the loss of a gradient function that Python calls can still be replaced.
+  PyNative mode gives the same names, so it can stand in for graph mode.
 - The weights, and a batch or loss that is known only when the step has ended, such as the loss that
   a train cell returns. The cell that computed that loss is still tapped as an output.
 """

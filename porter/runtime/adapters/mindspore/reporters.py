@@ -117,6 +117,8 @@ def _with_leaf(value: Any, path: KeyPath, leaf: Any) -> Any:
 
 def hand_in(kind: str, cell: int, value: Any, arguments: Sequence[Any] | None = None) -> Any:
     """Report from Python what `_send` reports from a graph, and give the value to go on with."""
+    if not stream.is_open_here():
+        return value
     needed = (leaf for leaf in _leaves(value) if stream.needs(kind, leaf[0]))
     tensors = {path: tensor for path, tensor in needed if tensor.dtype in _PLAIN_TYPES}
     for path, result in stream.put(kind, cell, tensors, arguments).items():
@@ -125,13 +127,13 @@ def hand_in(kind: str, cell: int, value: Any, arguments: Sequence[Any] | None = 
     return value
 
 
-def _report(kind: str, cell: int, value: Any, interpreted: bool = True) -> Any:
+def _report(kind: str, cell: int, value: Any, interpreted: bool = True) -> None:
+    """It has no result, as the compiler drops a call whose result is assigned and never read."""
     if _compiling():
         if _graphs_report():
             _send(kind, cell, value, ())
-    elif interpreted and stream.is_open_here():
-        return hand_in(kind, cell, value)
-    return value
+    elif interpreted:
+        hand_in(kind, cell, value)
 
 
 def wrap_cell(inner: Callable[..., Any], cell: int, interpreted: bool) -> Callable[..., Any]:
@@ -165,8 +167,9 @@ def wrap_sequence(inner: Callable[..., Any], cell: int, interpreted: bool) -> Ca
 
 def wrap_optimizer(inner: Callable[..., Any], cell: int, interpreted: bool) -> Callable[..., Any]:
     def construct(self: Any, gradients: Any, *args: Any, **kwargs: Any) -> Any:
-        # Most optimizers are under `jit`, and only Python can hand them other gradients.
-        gradients = _report(kinds.GRADIENT, cell, gradients)
+        _report(kinds.GRADIENT, cell, gradients, False)
+        if not _compiling():  # Also before a `construct` under `jit`, which most optimizers have.
+            gradients = hand_in(kinds.GRADIENT, cell, gradients)
         _report(kinds.UPDATE, cell, _NOTHING, interpreted)
         return inner(gradients, *args, **kwargs)
 
@@ -176,9 +179,9 @@ def wrap_optimizer(inner: Callable[..., Any], cell: int, interpreted: bool) -> C
 def wrap_train_cell(inner: Callable[..., Any], cell: int, interpreted: bool) -> Callable[..., Any]:
     def construct(self: Any, *args: Any, **kwargs: Any) -> Any:
         _report(kinds.BEGIN, cell, _NOTHING, interpreted)
-        batch = _report(kinds.BATCH, cell, (args, kwargs), interpreted)
-        if not _compiling():
-            args, kwargs = batch
+        _report(kinds.BATCH, cell, (args, kwargs), False)
+        if not _compiling() and interpreted:
+            args, kwargs = hand_in(kinds.BATCH, cell, (args, kwargs))
         result = inner(*args, **kwargs)
         _report(kinds.RESULT, cell, result, interpreted)
         _report(kinds.END, cell, _NOTHING, interpreted)
@@ -216,29 +219,33 @@ def wrap_gradient_function(
 
     def reporting(*args: Any, **kwargs: Any) -> Any:
         _report(kinds.GRAD, number, _NOTHING)
-        batch = _report(kinds.GRAD_BATCH, 0, (args[:-1] if has_sens else args, kwargs))
+        batch = args[:-1] if has_sens else args
+        _report(kinds.GRAD_BATCH, 0, (batch, kwargs), False)
         if not _compiling():
-            args, kwargs = batch[0] + args[len(batch[0]) :], batch[1]
+            batch, kwargs = hand_in(kinds.GRAD_BATCH, 0, (batch, kwargs))
+            args = batch + args[len(batch) :]
         result = inner(*args, **kwargs)
-        return _report_value_and_gradients(result[0], result[1]) if has_value else result
+        if has_value:
+            has_more = isinstance(result[0], (tuple, list))
+            loss = result[0][0] if has_more else result[0]
+            _report(kinds.LOSS, 0, loss, False)
+            _report_signs_of_scale(result[0], result[1])
+            if not _compiling():
+                loss = hand_in(kinds.LOSS, 0, loss)
+                result = _with_leaf(result, (0, 0) if has_more else (0,), loss)
+        return result
 
     return reporting
 
 
-def _report_value_and_gradients(value: Any, gradients: Any) -> Any:
-    """Beside the loss, a little that can show a loss scale: other numbers, and two gradients."""
+def _report_signs_of_scale(value: Any, gradients: Any) -> None:
+    """A little that can show a loss scale: the numbers beside the loss, and two gradients."""
     if isinstance(value, (tuple, list)):
-        loss = _report(kinds.LOSS, 0, value[0])
         for part in value[1:]:
             if isinstance(part, Tensor) and part.ndim == 0:
                 _report(kinds.AUXILIARY, 0, part)
-        if not _compiling() and loss is not value[0]:
-            value = _with_leaf(value, (0,), loss)
-    else:
-        value = _report(kinds.LOSS, 0, value)
     if isinstance(gradients, tuple):
         _report(kinds.RAW_GRADIENT, 0, gradients[-2:])
-    return value, gradients
 
 
 def wrap_scale(inner: Callable[..., Any]) -> Callable[..., Any]:

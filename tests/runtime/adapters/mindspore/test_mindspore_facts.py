@@ -196,8 +196,9 @@ def test_python_goes_on_with_what_a_sink_returns_and_a_graph_does_not(run, mode)
     found = [result.split()[1:] for result in run("substituted").results]
     for target, steps in expected.items():
         ended = [(float(loss), moved == "True") for name, loss, moved in found if name == target]
-        wanted = steps if mode == "pynative" else expected["nothing"]
-        assert ended == [(pytest.approx(loss, 1e-5), moved) for loss, moved in wanted], target
+        if mode == "graph":  # Only the loop's batch and loss pass through Python.
+            steps = [(plain, True), steps[1] if target in ("x", "loss") else (plain, True)]
+        assert ended == [(pytest.approx(loss, 1e-5), moved) for loss, moved in steps], target
     np.testing.assert_allclose(run("substituted").load(2, "fc"), np.tile(fc, 2), 1e-5)
 
 
