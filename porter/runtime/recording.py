@@ -112,8 +112,8 @@ class Recording:
         """
         return self.course.wants(self.next_step + ahead, optimizers)
 
-    def new_step(self) -> Step:
-        return Step(self.sinks)
+    def new_step(self, weights: Iterable[Weight] = ()) -> Step:
+        return Step(self.sinks, weights=weights)
 
     def skip_step(self, optimizers: Collection[Hashable] = ()) -> None:
         """Count a step that ran out of reach. This may end the process."""

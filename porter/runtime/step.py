@@ -23,6 +23,7 @@ _ROLES = {
     "weight": ("weight_", 3),
     "final_weight": ("final_", 4),
 }
+_WEIGHT_VALUES = ("initial_weight", "weight")
 
 
 @dataclass(eq=False)
@@ -57,8 +58,12 @@ class Sink:
 
 
 class Step:
-    def __init__(self, sinks: Sequence[Sink] = (), taps: Iterable[Tap] = ()) -> None:
+    def __init__(
+        self, sinks: Sequence[Sink] = (), taps: Iterable[Tap] = (), weights: Iterable[Weight] = ()
+    ) -> None:
+        """`weights` get their names even if their values are not tapped, or not yet."""
         self._sinks = sinks
+        self._weights = list(weights)
         self.taps = list(taps)
         """An adapter may amend or drop a tap that later events have put in another light."""
 
@@ -88,25 +93,27 @@ class Step:
 
     def filled(self, value_of: Callable[[Tap], Any]) -> Step:
         """One run of the graph that was tapped."""
-        return Step(self._sinks, (Tap(tap.label, value_of(tap), tap.key) for tap in self.taps))
+        taps = (Tap(tap.label, value_of(tap), tap.key) for tap in self.taps)
+        return Step(self._sinks, taps, self._weights)
 
     def named(self) -> list[NamedTap]:
         """The taps in execution order. The same taps in the same order get the same names."""
         taps = sorted(self.taps, key=lambda tap: _ROLES[tap.label.role][1])
-        names = _StepNames(taps)
+        names = _StepNames(taps, self._weights)
         return [names.of(tap) for tap in taps]
 
 
 class _StepNames:
-    def __init__(self, taps: Sequence[Tap]) -> None:
+    def __init__(self, taps: Sequence[Tap], weights: Sequence[Weight]) -> None:
         self._names = Names()
-        self._weights: dict[Hashable, str] = {}
+        self._weights: dict[tuple[str, Hashable], str] = {}
         self._given: dict[Hashable, str] = {}
         # The loss and the weights keep their names beside a layer that is called the same.
         self._first_loss = [self._names.claim("loss")]
-        for tap in taps:
-            if tap.label.weight and tap.label.role == "weight":
-                self._of_weight(tap.label.weight)
+        updated = (tap.label.weight for tap in taps if tap.label.role == "weight")
+        for weight in filter(None, (*weights, *updated)):
+            for role in _WEIGHT_VALUES:
+                self._of_weight(weight, role)
         early = [tap for tap in taps if tap.label.precedence is not None]
         early.sort(key=lambda tap: tap.label.precedence or 0)
         self._early = {tap.key: self._claim(tap.label) for tap in early}
@@ -126,13 +133,13 @@ class _StepNames:
     def _claim(self, label: Label) -> str:
         if label.role == "loss":
             return self._first_loss.pop() if self._first_loss else self._names.claim("loss")
-        if label.weight and label.role == "weight":
-            return self._of_weight(label.weight)
+        if label.weight and label.role in _WEIGHT_VALUES:
+            return self._of_weight(label.weight, label.role)
         is_backward_op = label.role == "gradient" and not label.weight
         prefix = "" if is_backward_op else _ROLES[label.role][0]
         return self._names.claim(prefix + label.name)
 
-    def _of_weight(self, weight: Weight) -> str:
-        if weight.key not in self._weights:
-            self._weights[weight.key] = self._names.claim(f"weight_{weight.path}")
-        return self._weights[weight.key]
+    def _of_weight(self, weight: Weight, role: str = "weight") -> str:
+        if (role, weight.key) not in self._weights:
+            self._weights[role, weight.key] = self._names.claim(_ROLES[role][0] + weight.path)
+        return self._weights[role, weight.key]

@@ -1,5 +1,7 @@
 """How a step names and orders what an adapter taps."""
 
+import pytest
+
 from porter.runtime.labels import Label, Op, Weight
 from porter.runtime.sources import Source
 from porter.runtime.step import Sink, Step
@@ -36,6 +38,26 @@ def test_the_loss_and_the_weights_keep_their_names():
     expected = ["loss-2", "weight_first_kernel-2", "dense", "Dense-2", "loss"]
     assert names(step) == [*expected, "weight_first_kernel"]
     assert step.named()[0].weights == ("weight_first_kernel",)
+
+
+@pytest.mark.parametrize("roles", [(), ("weight",), ("initial_weight", "weight")])
+def test_a_name_does_not_depend_on_which_values_of_a_weight_are_tapped(roles):
+    graph = Step(weights=[FIRST])
+    for name in ("initial_first_kernel", "weight_first_kernel"):
+        graph.tap(Label(name, "output"), 0)
+    step = graph.filled(lambda _: 1)
+    for role in roles:
+        step.tap_weight(role, FIRST, 0)
+    outputs = [named.name for named in step.named() if named.tap.label.role == "output"]
+    assert outputs == names(graph) == ["initial_first_kernel-2", "weight_first_kernel-2"]
+
+
+def test_weights_of_one_path_have_the_same_suffix_before_and_after_the_step():
+    step, namesake = Step(), FIRST._replace(key="c")
+    step.tap_weight("initial_weight", namesake, 0)
+    for weight in (FIRST, namesake):
+        step.tap_weight("weight", weight, 0)
+    assert names(step) == ["initial_first_kernel-2", "weight_first_kernel", "weight_first_kernel-2"]
 
 
 def test_precedence_decides_who_gets_a_name_but_not_the_order():

@@ -73,6 +73,7 @@ class PendingStep:
         paths = [path for report in reports[batch] for path in report.copies]
         for tap, label in zip(reports.taps(batch), _batch_labels(paths)):
             tap.label = label
+        self._step = recording.current().new_step(weights.values())
         self._step.taps = [*reports.taps(batch, kinds.OUTPUT), *found, *gradients]
         self._link_outputs(weights)
         return self._step

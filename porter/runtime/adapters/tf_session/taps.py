@@ -69,7 +69,7 @@ class TappedRun:
         self.weights = dict(self._find_weights())
         """By their variables' ops."""
 
-        self._step = record.new_step()
+        self._step = record.new_step(self.weights.values())
         self._fetches: dict[Tap, Fetch] = {}
         self._lineage = OpLineage(run.fed, self._varying, self.weights)
         self.substitutes: list[tuple[Any, Any]] = []
