@@ -123,9 +123,7 @@ def test_steps_are_appended_and_leave_the_manifest_alone(run, manifest):
     """
     result = run(code, PORTER_STEPS="0-9")
     assert result.returncode == 0, result.stderr
-    assert (
-        [tensor["step"] for tensor in manifest()["tensors"]] == [*range(6)]
-    )
+    assert [tensor["step"] for tensor in manifest()["tensors"]] == [*range(6)]
 
 
 def test_sources_are_relative_to_the_repository(run, manifest, tmp_path):
