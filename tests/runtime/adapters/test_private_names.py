@@ -11,7 +11,7 @@ import porter.runtime
 RUNTIME = Path(porter.runtime.__file__).parent
 ADAPTERS = sorted(path.parent for path in RUNTIME.glob("adapters/*/__init__.py"))
 PRIVATE = re.compile(r"_[A-Za-z]\w*")
-OF_PYTHON = {"_replace", "_asdict", "_fields", "_getframe"}
+OF_PYTHON = {"_replace", "_asdict", "_fields", "_make", "_getframe"}
 
 
 def nodes(folder):
