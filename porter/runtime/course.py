@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Collection, Hashable
 
-from .project import Project
+from .project import ProjectPaths
 from .settings import OPTIMIZER_WAIT, Settings
 from .sources import Source
 
@@ -55,7 +55,7 @@ class Course:
         self.stopped = self._settings.stop and is_done
         return step
 
-    def describe(self, project: Project) -> dict[str, Any]:
+    def describe(self, project: ProjectPaths) -> dict[str, Any]:
         return {
             "steps_run": self.steps_run,
             "stopped": self.stopped,

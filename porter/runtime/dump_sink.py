@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from . import arrays
-from .project import Project
+from .project import ProjectPaths
 from .settings import Settings
 from .sources import caller
 from .step import NamedTap, Sink
@@ -20,7 +20,7 @@ INDEX = "tensors.jsonl"
 
 
 class DumpSink(Sink):
-    def __init__(self, settings: Settings, project: Project) -> None:
+    def __init__(self, settings: Settings, project: ProjectPaths) -> None:
         self.count = 0
         """The number of entries in the index."""
         self._settings = settings

@@ -12,7 +12,7 @@ from typing import Any
 from .sources import Source
 
 
-class Project:
+class ProjectPaths:
     """The repository in which the training started, or else its working folder."""
 
     def __init__(self, mirror: str) -> None:

@@ -19,7 +19,7 @@ from .course import Course
 from .dump_sink import DumpSink
 from .labels import Op, Weight
 from .manifest import ManifestFile, is_opened_by_ancestor
-from .project import Project
+from .project import ProjectPaths
 from .sources import Source
 from .step import Sink, Step
 
@@ -35,7 +35,7 @@ class Recording:
         self.threads: dict[str, int] = {}
         """Thread counts that show only in a step, such as a session's `intra_op`, `inter_op`."""
         self.course = Course(options)
-        self._project = Project(options.mirror)
+        self._project = ProjectPaths(options.mirror)
         self._manifest = ManifestFile(options.folder)
         self._dumps = DumpSink(options, self._project)
         self.sinks: list[Sink] = [self._dumps]

@@ -6,10 +6,10 @@ import os
 import sys
 from typing import Mapping
 
-from . import libraries, programs, shell, stdlib, subprocesses
+from . import libraries, program_shims, shell, stdlib, subprocesses
 from .copying import copy_ahead
 from .mirror import Mirror
-from .shared import OWN_FOLDERS, SYSTEM, apart_from, download_caches
+from .unprotected import OWN_FOLDERS, SYSTEM, apart_from, download_caches
 
 __all__ = ["install", "open_mirror", "stand_in"]
 
@@ -39,13 +39,13 @@ def stand_in() -> None:
     mirror, words = _enter_mirror(), sys.argv[1:]
     if shell.is_shell(words[0]):
         words = subprocesses.guarded_command(mirror, "/", words)
-    programs.run(mirror, *words)
+    program_shims.run(mirror, *words)
 
 
 def install() -> None:
     """Call this once, before the script imports anything."""
     mirror = _enter_mirror()
-    programs.provide(mirror, os.path.abspath(f"{__file__}/../../.."))
+    program_shims.provide(mirror, os.path.abspath(f"{__file__}/../../.."))
     sys.dont_write_bytecode = True  # The import system writes without `os`.
     stdlib.redirect(mirror)
     subprocesses.redirect(mirror, mirror.name(os.getcwd()))

@@ -12,7 +12,7 @@ import shlex
 from typing import Match
 
 from .mirror import Mirror
-from .programs import LOCATOR, PROGRAMS, search_paths
+from .program_shims import LOCATOR, PROGRAMS, search_paths
 
 _SHELLS = ("sh", "bash", "dash", "ksh", "zsh")
 _SUFFIXES = (".sh", ".bash", ".slurm", ".sbatch")

@@ -9,9 +9,9 @@ from typing import Any, Callable, Mapping, Sequence
 from ..patching import bind, changing, patch, when_imported
 from .copying import copy_ahead
 from .mirror import Mirror
-from .programs import search_paths
-from .shared import OWN_FOLDERS
+from .program_shims import search_paths
 from .shell import guarded_code, guarded_word, is_shell
+from .unprotected import OWN_FOLDERS
 
 
 def mirrored_paths(mirror: Mirror, folder: str, text: str) -> str:

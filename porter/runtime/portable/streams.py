@@ -17,7 +17,7 @@ from typing import Any, Iterator
 import numpy as np
 
 from ..adapter import adapters
-from .host import Draws
+from .host_random import KeyedRng
 
 _PACKAGES = {name for adapter in adapters() for name in (*adapter.packages, *adapter.companions)}
 # With these a script seeds its own streams, as in `keras.utils.set_random_seed(1)`.
@@ -46,7 +46,7 @@ _for_frameworks = Streams(0)
 
 
 @contextmanager
-def serving_frameworks(draws: Draws) -> Iterator[None]:
+def serving_frameworks(draws: KeyedRng) -> Iterator[None]:
     """For a while, what frameworks draw in this thread depends on `draws` alone."""
     outer = getattr(_thread, "for_frameworks", _for_frameworks)
     _thread.for_frameworks = Streams(draws.seed())

@@ -12,7 +12,7 @@ from typing import IO
 
 from porter.runtime.guard import open_mirror
 from porter.runtime.guard.copying import copy_ahead
-from porter.runtime.guard.programs import provide
+from porter.runtime.guard.program_shims import provide
 from porter.runtime.guard.shell import guarded_code, is_script
 from porter.runtime.guard.subprocesses import guarded_command, guarded_variables, mirrored_paths
 from porter.verify.sandbox.base import Sandbox, spawn

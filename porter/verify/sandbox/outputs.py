@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from porter.runtime.guard.shared import download_caches
+from porter.runtime.guard.unprotected import download_caches
 from porter.verify.sandbox.base import Sandbox
 
 _TEMPORARY = re.compile(r"(tmp|pymp-|__autograph_generated_file)[a-z0-9_]{8}(\..*)?")

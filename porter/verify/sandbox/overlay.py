@@ -20,7 +20,7 @@ from typing import IO
 
 import psutil
 
-from porter.runtime.guard.shared import SYSTEM
+from porter.runtime.guard.unprotected import SYSTEM
 from porter.verify.sandbox.base import Sandbox, spawn
 
 REFRESH_SECONDS = 1

@@ -13,7 +13,7 @@ from ...names import leaves
 from ...patching import replaced, wrap
 from ...sources import Source, source_of
 from ...step import Step
-from . import layers, losses, models, optimizers, steps
+from . import assembly, layers, losses, models, optimizers
 from .events import Event, Parts, Scope
 from .lineage import LayerLineage
 from .listener import Listener, ThreadState, update_event, variable_gradients
@@ -40,7 +40,7 @@ class TracedStep(NamedTuple):
         for note in self.notes:
             recording.current().note(note)
         updated = [(weight, functools.partial(read, weight.variable)) for weight in self.weights]
-        step = steps.assemble(list(zip(self.events, tensors)), initial, updated)
+        step = assembly.assemble(list(zip(self.events, tensors)), initial, updated)
         drop_fillers(step)
         return step
 

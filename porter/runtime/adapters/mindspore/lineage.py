@@ -13,7 +13,7 @@ from ...step import Tap
 from . import values
 
 
-class Lineage:
+class CellLineage:
     """Follows the tensors of an interpreted step by their identity."""
 
     def __init__(self) -> None:

@@ -12,7 +12,7 @@ from ... import arrays, recording
 from ...labels import Label, Weight
 from ...step import Step, Tap
 from . import cells, kinds, losses, optimizers, values
-from .lineage import Lineage, neighbours
+from .lineage import CellLineage, neighbours
 from .reports import KeyPath, Report, Reports, Tensors
 
 # The first of these kinds that a step has is its batch.
@@ -36,7 +36,7 @@ class PendingStep:
         """How many calls of cells came before its first gradient function."""
         self.reports = Reports(list)
         self._step = recording.current().new_step()
-        self._lineage = Lineage()
+        self._lineage = CellLineage()
 
     def add(
         self, kind: str, cell: Any, tensors: Tensors, arguments: Sequence[Any] | None

@@ -40,13 +40,13 @@ def _install(tf: Any) -> None:
 
 
 def _install_portable(tf: Any) -> None:
-    from .portable import data, eager, live, noise, queues, rates, weights
+    from .portable import data, dropout_rates, eager, live_ops, noise, queues, weights
 
     release = internals.release()
     release.require_portable((1, 15), 2, private_names.for_portable_mode(release.number))
     with release.as_expected():
-        # `weights` comes after `live`, which then sees its feeds.
-        for part in (live, weights, eager, noise, rates, data, queues):
+        # `weights` comes after `live_ops`, which then sees its feeds.
+        for part in (live_ops, weights, eager, noise, dropout_rates, data, queues):
             part.install(tf)
 
 

@@ -46,18 +46,18 @@ class SessionCall:
         import numpy as np
 
         tapped, fetches = self.tapped, self.tapped.fetches()
-        views, scalars = tapped.views(fetch.tensor for fetch in fetches), tapped.scalars
-        variables = [variable for _, variable in views.variables.values()]
+        aliased, scalars = tapped.aliased(fetch.tensor for fetch in fetches), tapped.scalars
+        variables = [variable for _, variable in aliased.variables.values()]
         # The script may refill an array while the step runs.
         values = {name: np.array(value) for name, value in ops.feeds_by_name(self.feeds).items()}
         values.update(self._ask([*tapped.racing, *scalars.before.values(), *variables], self.feeds))
         wanted = [t for fetch in fetches for t in (fetch.tensor, fetch.indices) if t is not None]
-        wanted += [*scalars.during.values(), *tapped.updates.checks, *views.operands.values()]
+        wanted += [*scalars.during.values(), *tapped.updates.checks, *aliased.operands.values()]
         with tfdbg.dumping():
             values.update(self.run(wanted, [(t, values[t.name]) for t in tapped.racing]))
-        given = [(read, values[variable.name]) for read, variable in views.variables.values()]
-        given += [(tensor, values[name]) for name, tensor in views.operands.items()]
-        recomputed = _unfed(views.tensors, self.feeds).values()
+        given = [(read, values[variable.name]) for read, variable in aliased.variables.values()]
+        given += [(tensor, values[name]) for name, tensor in aliased.operands.items()]
+        recomputed = _unfed(aliased.tensors, self.feeds).values()
         return {**values, **self._ask(recomputed, ops.with_feeds({}, given))}
 
     def _compute(self, tensor: Any) -> Any:

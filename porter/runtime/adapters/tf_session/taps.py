@@ -15,11 +15,11 @@ from ..tensorflow.graph.fetchability import Fetchability
 from ..tensorflow.graph.scalars import Scalars, value_of
 from ..tensorflow.graph.subgraph import Subgraph, in_order
 from . import api_calls, scaling
+from .aliasing import AliasedResults
 from .lineage import OpLineage
 from .optimizers import OptimizerCall
 from .run import Run
 from .updates import Updates
-from .views import Views
 
 _UNNAMED = re.compile(r"(.*/)?Placeholder(_\d+)?")
 
@@ -95,8 +95,8 @@ class TappedRun:
     def filled(self, fetched: Mapping[str, Any]) -> Step:
         return self._step.filled(lambda tap: functools.partial(self._fetches[tap].value, fetched))
 
-    def views(self, tensors: Iterable[Any]) -> Views:
-        return Views(self.run, self._region, self._fetchability, self._varying, tensors)
+    def aliased(self, tensors: Iterable[Any]) -> AliasedResults:
+        return AliasedResults(self.run, self._region, self._fetchability, self._varying, tensors)
 
     def _unscale(self) -> tuple[list[Any], list[scaling.LossScale]]:
         spans = [optimizer.op_ids for optimizer in self.updates.optimizers]

@@ -20,7 +20,7 @@ from ..keras.listener import Listener, update_event, variable_gradients
 from ..keras.naming import layer_path
 from ..keras.op_history import is_array
 from ..tensorflow import internals, tfdbg
-from . import callers
+from . import call_stack
 from .channel import Channel, NestedScope
 from .receiver import Receiver
 from .twins import TapeState, Twins
@@ -65,7 +65,7 @@ class TapeListener(Listener):
 
     def on_tape_start(self, start: Callable[..., None], tape: Any) -> None:
         start(tape)
-        if callers.is_in_tape_loop():
+        if call_stack.is_in_tape_loop():
             self._tapes.add(tape)
             self._thread.tapes += 1
             if self._tf.executing_eagerly():
@@ -74,7 +74,7 @@ class TapeListener(Listener):
                     self._channel.begin_eager_pass()
                     self._follow_eager_ops()
             if self._thread.tapes == 1 and self._is_listening():
-                self._tap_batch(callers.step_data())
+                self._tap_batch(call_stack.step_data())
 
     def on_tape_stop(self, stop: Callable[..., None], tape: Any) -> None:
         stop(tape)
@@ -150,7 +150,7 @@ class TapeListener(Listener):
         self._channel.send(event._replace(taped=not is_untaped), tensors)
 
     def _is_in_step(self) -> bool:
-        return callers.is_in_tape_loop()
+        return call_stack.is_in_tape_loop()
 
     def _keep_factor(self, factor: scaling.LossFactor, undoing: Event) -> None:
         super()._keep_factor(factor, undoing)

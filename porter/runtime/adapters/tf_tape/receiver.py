@@ -13,7 +13,7 @@ from typing import Any, Hashable, Iterator
 
 from ... import recording
 from ...labels import Op, Weight
-from ..keras import models, scaling, steps
+from ..keras import assembly, models, scaling
 from ..keras.events import MAX_REPEATS, Event, Parts, Received, on_host, value_of
 from ..tensorflow import tfdbg
 from .weights import LoopInitialValues, LoopWeights
@@ -70,7 +70,7 @@ class Receiver:
             self._note_gaps({event.kind for event, _ in events})
             kept = [*self.weights.listed_in(list(_without_doubles(events))), (update, tensors)]
             updated = (functools.partial(value_of, parts["values"]) for parts in values)
-            step = steps.assemble(kept, initial, zip(weights, updated))
+            step = assembly.assemble(kept, initial, zip(weights, updated))
         record.end_step(step, keys)
 
     def _take_events(self, updated: set[Hashable]) -> list[Received]:

@@ -16,7 +16,7 @@ from ...sources import is_library
 from ..keras.events import Event
 from ..keras.listener import ThreadState
 from ..tensorflow import internals, tfdbg
-from . import callers
+from . import call_stack
 from .channel import Channel
 
 
@@ -78,7 +78,7 @@ class Twins:
     def _on_call(self, call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         function, *arguments = args
         if self._thread.is_updating or not (
-            _is_the_scripts(function) and callers.is_in_tape_loop()
+            _is_the_scripts(function) and call_stack.is_in_tape_loop()
         ):
             return call(*args, **kwargs)
         if function not in self._twins:

@@ -17,7 +17,7 @@ os.environ.update(PORTER_DUMP_DIR=os.path.join(OUT, "start"), PORTER_STEPS="0,1,
 
 import porter_runtime  # noqa: E402
 from porter_runtime import recording  # noqa: E402
-from porter_runtime.portable import host  # noqa: E402
+from porter_runtime.portable import host_random  # noqa: E402
 
 porter_runtime.start()
 if FLAVOUR == "standalone":
@@ -286,7 +286,7 @@ def sorted_digits():
 
 for name in NAMES:
     keras.backend.clear_session()
-    host._counters.clear()
+    host_random._counters.clear()
     os.environ["PORTER_DUMP_DIR"] = os.path.join(OUT, name)
     recording._current = None
     random.seed(1)

@@ -14,7 +14,7 @@ import numpy as np
 
 from .... import recording
 from ....patching import patch, replaced
-from ....portable import host
+from ....portable import host_random
 from ..versions import modules
 
 _SESSION_LOOPS = modules("engine.training_arrays", "engine.training_arrays_v1")
@@ -23,11 +23,15 @@ _running: list[_Order] = []
 
 class _Order:
     def __init__(self) -> None:
-        self._key = host.fresh("keras fit").seed()
+        self._key = host_random.fresh("keras fit").seed()
         self.passes = 0
 
     def current(self, length: int) -> Any:
-        return host.Draws("keras rows", self._key, self.passes).permutation(length).astype("int64")
+        return (
+            host_random.KeyedRng("keras rows", self._key, self.passes)
+            .permutation(length)
+            .astype("int64")
+        )
 
     def next(self, length: int) -> Any:
         indices = self.current(length)

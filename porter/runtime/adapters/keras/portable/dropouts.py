@@ -14,7 +14,7 @@ from ....patching import bind
 from ...tensorflow.frames import layer_called_in
 from ...tensorflow.graph.dropouts import SkippedDropout
 from ...tensorflow.graph.fetchability import Condition
-from ...tensorflow.portable import rates
+from ...tensorflow.portable import dropout_rates
 from ..versions import is_keras, keras_base, root_of
 
 
@@ -24,10 +24,10 @@ def holds_rates(kind: type) -> bool:
     return is_dropping and "call" in vars(kind)
 
 
-@rates.speaks_for_its_parts
+@dropout_rates.speaks_for_its_parts
 def on_layer(call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
     result = call(layer, *args, **kwargs)
-    found = [] if rates.is_nested(own_frames=1) else list(_rates_of(layer))
+    found = [] if dropout_rates.is_nested(own_frames=1) else list(_rates_of(layer))
     training = _training(call, layer, bind(call, layer, *args, **kwargs)) if found else False
     is_symbolic = hasattr(training, "graph") and not hasattr(training, "_numpy")
     if is_symbolic or training:
@@ -39,7 +39,7 @@ def on_layer(call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) ->
 
 
 def on_function(result: Any, rate: Any) -> None:
-    if not rates.is_nested():
+    if not dropout_rates.is_nested():
         source = sources.caller()
         layer = next(filter(None, map(layer_called_in, sources.frames())), None)
         made = sources.source_of(layer) if layer else None
@@ -52,7 +52,7 @@ def _note(result: Any, dropout: SkippedDropout) -> None:
     tf = sys.modules["tensorflow"]
     for tensor in tf.nest.flatten(result, expand_composites=True):
         if isinstance(tensor, tf.Tensor):
-            rates.note(tensor, dropout)
+            dropout_rates.note(tensor, dropout)
 
 
 def _rates_of(layer: Any) -> Iterator[tuple[Any, Any]]:

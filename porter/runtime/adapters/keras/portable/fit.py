@@ -12,7 +12,7 @@ from typing import Any, Callable, Iterator
 from .... import recording
 from ....adapter import is_framework
 from ....patching import bind, patch, replaced, wrap
-from ....portable import host, streams
+from ....portable import host_random, streams
 from ..versions import keras_base
 from . import arrays
 
@@ -114,7 +114,7 @@ def _with_own_feed(fit: Callable[..., Any], given: dict[str, Any], data: Any) ->
         epochs = given.get("epochs", 1) - given.get("initial_epoch", 0)
         # Keras looks at the first batch even if there is nothing to do.
         data = itertools.islice(data, max(1, epochs * int(given["steps_per_epoch"])))
-    own = streams.Streams(host.fresh("keras feed").seed())
+    own = streams.Streams(host_random.fresh("keras feed").seed())
     given["x" if "x" in parameters else "generator"] = _apart(data, own)
     given["shuffle"] = False
     if "workers" in parameters:
@@ -123,7 +123,7 @@ def _with_own_feed(fit: Callable[..., Any], given: dict[str, Any], data: Any) ->
 
 
 def _passes(sequence: Any, shuffle: bool) -> Iterator[Any]:
-    draws = host.fresh("keras batches")
+    draws = host_random.fresh("keras batches")
     while _length(sequence):
         getattr(sequence, "on_epoch_begin", lambda: None)()
         length = _length(sequence) or 0

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from ....patching import patch
-from ....portable import host
+from ....portable import host_random
 
 
 def stop_transforming(generator: Any) -> None:
@@ -26,7 +26,7 @@ def _create(initialize: Callable[..., None], flow: Any, *args: Any, **kwargs: An
     initialize(flow, *args, **kwargs)
     key = "keras images", flow.n, flow.seed
     # Images and their masks are kept in step by giving two flows one seed.
-    flow.porter_draws = host.fresh(*key) if flow.seed is None else host.Draws(*key)
+    flow.porter_draws = host_random.fresh(*key) if flow.seed is None else host_random.KeyedRng(*key)
 
 
 def _reorder(reset: Callable[[Any], None], flow: Any) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from ....patching import bind, patch_function
-from ....portable import host
+from ....portable import host_random
 from ..versions import modules
 
 #: The modules that hold each in one version or another.
@@ -31,5 +31,5 @@ def _load(loader: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     given = bind(loader, *args, **kwargs)
     # Keras rightly refuses to split files without a seed, as the two parts would overlap.
     if given.get("seed") is None and not given.get("validation_split"):
-        given["seed"] = host.fresh("keras loader").seed()
+        given["seed"] = host_random.fresh("keras loader").seed()
     return loader(**given)

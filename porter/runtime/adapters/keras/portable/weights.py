@@ -19,7 +19,7 @@ import numpy as np
 
 from ....adapter import is_framework
 from ....patching import bind, patch, replaced
-from ....portable import host
+from ....portable import host_random
 from ...tensorflow import internals
 from ..versions import root_of
 
@@ -57,7 +57,7 @@ def _add_weight(home: str, add: Callable[..., Any], layer: Any, *args: Any, **kw
     if initializer is None or _built_in(initializer) in _CONSTANT:
         return add(layer, *args, **kwargs)
     shape = () if given.get("shape") is None else given["shape"]
-    draws = host.fresh("keras weight", _dimensions(shape))
+    draws = host_random.fresh("keras weight", _dimensions(shape))
     ops = internals.module("framework.ops")
     # A tf.function would put off initializing it until the step runs, too late to be dumped.
     with ops.init_scope() if ops.executing_eagerly_outside_functions() else nullcontext():
@@ -94,7 +94,7 @@ def _built_in(initializer: Any) -> str | None:
 class _OnHost:
     """An initializer that gives the same value however often it is called."""
 
-    def __init__(self, initializer: Any, draws: host.Draws, layer: Any) -> None:
+    def __init__(self, initializer: Any, draws: host_random.KeyedRng, layer: Any) -> None:
         self._initializer = initializer
         self._draws = draws
         # Late Keras 3 tells an initializer this layer's axes, and so changes its scale.

@@ -13,10 +13,10 @@ from mindspore.dataset.engine import datasets
 
 from .... import recording
 from ....patching import patch
-from ....portable.host import Draws
+from ....portable.host_random import KeyedRng
 from ....portable.streams import serving_frameworks
 
-_SEED = Draws("mindspore dataset").seed() >> 1  # MindSpore adds to it
+_SEED = KeyedRng("mindspore dataset").seed() >> 1  # MindSpore adds to it
 _PARALLEL = (datasets.SourceDataset, datasets.MapDataset, datasets.BatchDataset)
 _RANDOM_TRANSFORM = re.compile(r"Random.*|CutOut|MixUp|UniformAugment")
 
@@ -58,7 +58,7 @@ def _row_count(node: Any) -> int:
 
 def _on_host(sampler: Any, rows: int) -> Any:
     """Datasets of one size get one order, as they do from one seed, so that `zip` pairs them."""
-    draws, count = Draws("mindspore order", rows), min(sampler.num_samples or rows, rows)
+    draws, count = KeyedRng("mindspore order", rows), min(sampler.num_samples or rows, rows)
     if sampler.replacement:
         order = draws.state.randint(0, rows, count, np.int64)
     else:
@@ -78,5 +78,5 @@ def fix_python_transforms() -> None:
 
 def _transform(execute: Callable[..., Any], transform: Any, *inputs: Any) -> Any:
     contents = [zlib.crc32(np.asarray(value).tobytes()) for value in inputs]
-    with serving_frameworks(Draws("mindspore transform", type(transform).__name__, contents)):
+    with serving_frameworks(KeyedRng("mindspore transform", type(transform).__name__, contents)):
         return execute(transform, *inputs)

@@ -16,7 +16,7 @@ from mindspore import Tensor, ops
 
 from .... import recording, sources
 from ....patching import patch, wrap
-from ....portable.host import Draws, fresh
+from ....portable.host_random import KeyedRng, fresh
 from ..stream import stream
 
 _RANDOM = re.compile(
@@ -68,7 +68,7 @@ def _plain(value: Any) -> Any:
     return value.asnumpy() if isinstance(value, Tensor) else value
 
 
-def _draws(kind: str, shape: Any) -> tuple[Draws, list[int]]:
+def _draws(kind: str, shape: Any) -> tuple[KeyedRng, list[int]]:
     shape = _plain(shape)
     sizes = [int(_plain(size)) for size in ([shape] if isinstance(shape, int) else shape)]
     return fresh("mindspore op", kind, sizes), sizes

@@ -9,7 +9,7 @@ from typing import Any, Callable
 import numpy as np
 
 from ....patching import patch
-from ....portable.host import Draws, fresh
+from ....portable.host_random import KeyedRng, fresh
 from ....portable.streams import serving_frameworks
 
 # With less of the distribution than this between the bounds, drawing again would take too long.
@@ -26,7 +26,7 @@ def draw_on_host() -> None:
     patch(import_module("mindspore.nn.layer.rnns")._RNNBase, "__init__", _with_own_generator)
 
 
-def _draws(array: Any) -> Draws:
+def _draws(array: Any) -> KeyedRng:
     return fresh("mindspore weight", array.shape)
 
 

@@ -12,7 +12,7 @@ from typing import Any, Callable
 
 from .... import recording
 from ....patching import bind, changing, patch, patch_function, when_imported
-from ....portable import host
+from ....portable import host_random
 from .. import internals, private_names
 
 REPEATS = "Shuffled datasets have one fixed order, which every epoch repeats."
@@ -50,10 +50,10 @@ def _patch_feeding(module: Any) -> None:
 def _seed_pair(tf: Any, original: object, seed: Any) -> tuple[Any, Any]:
     """Datasets that share a seed stay in step. Its value is not used: Keras may have drawn it."""
     if seed is None:
-        draws = host.fresh("dataset")
+        draws = host_random.fresh("dataset")
     else:
         value = str(tf.get_static_value(seed) if tf.is_tensor(seed) else seed)
-        draws = host.Draws("seeded dataset", _seeds.setdefault(value, len(_seeds)))
+        draws = host_random.KeyedRng("seeded dataset", _seeds.setdefault(value, len(_seeds)))
     first, second = (tf.constant(draws.seed(), tf.int64, name=name) for name in ("seed", "seed2"))
     return first, second
 
@@ -102,7 +102,7 @@ def _enqueue_data(enqueue: Callable[..., Any], *args: Any, **kwargs: Any) -> Any
 def _permuted(data: Any) -> Any:
     """The rows of an array, a data frame or a dict of arrays."""
     rows = len(next(iter(data.values())) if isinstance(data, dict) else data)
-    order = host.fresh("rows", rows).permutation(rows)
+    order = host_random.fresh("rows", rows).permutation(rows)
     if isinstance(data, dict):
         return OrderedDict((name, column[order]) for name, column in data.items())
     return getattr(data, "iloc", data)[order]

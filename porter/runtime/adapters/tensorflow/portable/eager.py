@@ -16,9 +16,9 @@ import numpy as np
 
 from .... import recording, sources
 from ....patching import patch
-from ....portable import host
+from ....portable import host_random
 from .. import frames, internals
-from . import draws, live
+from . import distributions, live_ops
 
 _GENERATED = re.compile(r"tensorflow(_core)?\.python\.ops\.gen_\w+")
 
@@ -29,7 +29,7 @@ def install(tf: Any) -> None:
     exports = {face.raw_ops for face in faces}
     for module in modules.values():
         # Each op is there as `RandomUniform`, for `tf.raw_ops`, and as `random_uniform`.
-        types = {n.lower(): n for n in vars(module) if n[0].isupper() and live.draws_numbers(n)}
+        types = {n.lower(): n for n in vars(module) if n[0].isupper() and live_ops.draws_numbers(n)}
         for name in list(vars(module)) if types else ():
             op_type = types.get(name.replace("_", ""))
             if op_type:
@@ -56,17 +56,17 @@ def _run(tf: Any, op_type: str, op: Callable[..., Any], *args: Any, **kwargs: An
 
 
 def _draw(tf: Any, op_type: str, given: Any, like: Any) -> Any:
-    if draws.distribution_of(op_type) and like.dtype.is_floating:
+    if distributions.of(op_type) and like.dtype.is_floating:
         shape = like.shape.as_list()
-        generator = host.fresh(*draws.key(op_type, shape))
-        return tf.constant(draws.values(generator, op_type, shape, like.dtype))
+        generator = host_random.fresh(*distributions.key(op_type, shape))
+        return tf.constant(distributions.values(generator, op_type, shape, like.dtype))
     if op_type == "RandomUniformInt":
         shape, low, high = like.shape.as_list(), int(given["minval"]), int(given["maxval"])
-        integers = host.fresh("integers", shape).state.randint(low, high, shape, np.int64)
+        integers = host_random.fresh("integers", shape).state.randint(low, high, shape, np.int64)
         return tf.cast(integers, like.dtype)
     if op_type == "RandomShuffle":
         rows = like.shape.as_list()[:1]
-        order = host.fresh("shuffle", rows).permutation(*rows) if rows else None
+        order = host_random.fresh("shuffle", rows).permutation(*rows) if rows else None
         return like if order is None else tf.gather(given["value"], order)
     return None
 

@@ -12,7 +12,7 @@ from ....patching import bind, patch, patch_function, when_imported, wrap
 from .. import internals
 from ..graph import ops
 from ..graph.dropouts import SkippedDropout
-from . import rates
+from . import dropout_rates
 
 _CELL_WRAPPERS = (
     "tensorflow.python.ops.rnn_cell_wrapper_impl",
@@ -98,7 +98,9 @@ def _create_wrapper(initialize: Callable[..., None], *args: Any, **kwargs: Any) 
 def _skip_in_wrapper(dropout: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     given = bind(dropout, *args, **kwargs)
     first = sys.modules["tensorflow"].nest.flatten(given["values"])[0]
-    rates.note(first, SkippedDropout(given["keep_prob"], sources.source_of(args[0]), keeps=True))
+    dropout_rates.note(
+        first, SkippedDropout(given["keep_prob"], sources.source_of(args[0]), keeps=True)
+    )
     return given["values"]
 
 
@@ -110,8 +112,8 @@ def _skip_dropout(dropout: Callable[..., Any], *args: Any, **kwargs: Any) -> Any
     first = tf.nest.flatten(result, expand_composites=True)[0]
     # Only an op's traceback leads back from the code that AutoGraph has generated.
     source = sources.caller() if tf.executing_eagerly() else ops.source_of(first.op)
-    if not rates.is_nested():
-        rates.note(first, SkippedDropout(share, source, keeps="keep_prob" in given))
+    if not dropout_rates.is_nested():
+        dropout_rates.note(first, SkippedDropout(share, source, keeps="keep_prob" in given))
     return result
 
 

@@ -6,11 +6,11 @@ from typing import Any, Callable
 
 from .... import recording
 from ....patching import patch
-from ....portable import host
+from ....portable import host_random
 from .. import internals
 from ..graph import ops
 from ..graph.subgraph import Subgraph, in_order
-from . import live
+from . import live_ops
 
 
 def install(tf: Any) -> None:
@@ -27,10 +27,10 @@ def _create_runner(initialize: Callable[..., None], runner: Any, *args: Any, **k
     queue = getattr(queue, "op", queue)
     for op in in_order(Subgraph(enqueues, frozenset()).ops):
         if op.type == "RandomShuffle":  # that of `string_input_producer` and its kin
-            live.pin(op, host.fresh("producer").seed())
+            live_ops.pin(op, host_random.fresh("producer").seed())
     if len(enqueues) > 1:
         recording.current().live_random_op(queue.type, queue.name, ops.source_of(queue))
     elif queue.type.startswith("RandomShuffleQueue") and queue.get_attr("capacity") > 0:
         # It then picks only when it is full, and so always among the same elements.
         internals.set_attributes(queue, min_after_dequeue=queue.get_attr("capacity") - 1)
-        live.pin(queue, host.fresh("queue").seed())
+        live_ops.pin(queue, host_random.fresh("queue").seed())

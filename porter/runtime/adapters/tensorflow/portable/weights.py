@@ -9,11 +9,11 @@ from collections import Counter
 from typing import Any, Callable
 
 from ....patching import changing, patch, patch_function
-from ....portable import host
+from ....portable import host_random
 from .. import frames, internals
 from ..graph import ops
 from ..graph.subgraph import ancestors, in_order
-from . import draws
+from . import distributions
 
 
 def install(tf: Any) -> None:
@@ -33,7 +33,7 @@ class _Initializers:
     def __init__(self) -> None:
         self._count = 0
         self._sources: dict[Any, list[Any]] = {}
-        self._draws: dict[Any, host.Draws] = {}
+        self._draws: dict[Any, host_random.KeyedRng] = {}
         self._needed: dict[frozenset[Any], list[Any]] = {}
 
     def feeds(self, graph: Any, roots: frozenset[Any]) -> list[tuple[Any, Any]]:
@@ -56,7 +56,7 @@ class _Initializers:
         for op in in_order({op for found in self._sources.values() for op in found}):
             key = _key(op)
             if op not in self._draws:
-                self._draws[op] = host.Draws(*key, earlier[key])
+                self._draws[op] = host_random.KeyedRng(*key, earlier[key])
             earlier[key] += 1
 
 
@@ -93,7 +93,7 @@ def _from_host(value: Any) -> Any:
     copies: dict[str, Any] = {}
     for op in in_order(ancestors([value.op])):
         if _can_be_drawn(op):
-            copies[op.outputs[0].name] = tf.constant(_values(host.fresh(*_key(op)), op))
+            copies[op.outputs[0].name] = tf.constant(_values(host_random.fresh(*_key(op)), op))
         elif any(tensor.name in copies for tensor in op.inputs):
             inputs = [copies.get(tensor.name, tensor) for tensor in op.inputs]
             types = [tensor.dtype for tensor in op.outputs]
@@ -107,18 +107,22 @@ def _rounded_qr(tf: Any, qr: Callable[..., Any], input: Any, *args: Any, **kwarg
     if not frames.is_initializing() or not tf.is_tensor(input) or input.dtype.is_complex:
         return qr(input, *args, **kwargs)
     found = qr(tf.cast(input, tf.float64), *args, **kwargs)
-    return found._make(tf.cast(tf.round(x / host.GRID) * host.GRID, input.dtype) for x in found)
+    return found._make(
+        tf.cast(tf.round(x / host_random.GRID) * host_random.GRID, input.dtype) for x in found
+    )
 
 
 def _can_be_drawn(op: Any) -> bool:
-    if not draws.distribution_of(op.type) or op._control_flow_context:
+    if not distributions.of(op.type) or op._control_flow_context:
         return False
     return bool(op.outputs[0].shape.is_fully_defined() and op.outputs[0].dtype.is_floating)
 
 
 def _key(op: Any) -> tuple[object, ...]:
-    return draws.key(op.type, op.outputs[0].shape.as_list())
+    return distributions.key(op.type, op.outputs[0].shape.as_list())
 
 
-def _values(generator: host.Draws, op: Any) -> Any:
-    return draws.values(generator, op.type, op.outputs[0].shape.as_list(), op.outputs[0].dtype)
+def _values(generator: host_random.KeyedRng, op: Any) -> Any:
+    return distributions.values(
+        generator, op.type, op.outputs[0].shape.as_list(), op.outputs[0].dtype
+    )

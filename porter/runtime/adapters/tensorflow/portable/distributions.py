@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from typing import Any, Iterable
 
-from ....portable import host
+from ....portable import host_random
 
 _STANDARD = re.compile(
     r"(?:Stateless|Stateful)?(?:(?:Random)?(?P<uniform>Uniform)"
@@ -17,18 +17,18 @@ _STANDARD = re.compile(
 )
 
 
-def distribution_of(op_type: str) -> str | None:
-    """The method of `host.Draws` that stands for an op, whichever generator a version uses."""
+def of(op_type: str) -> str | None:
+    """The method of `KeyedRng` that stands for an op, whichever generator a version uses."""
     match = _STANDARD.fullmatch(op_type)
     return match.lastgroup if match else None
 
 
 def key(op_type: str, shape: Iterable[int]) -> tuple[object, ...]:
-    return "tensorflow", distribution_of(op_type), tuple(shape)
+    return "tensorflow", of(op_type), tuple(shape)
 
 
-def values(draws: host.Draws, op_type: str, shape: Iterable[int], dtype: Any) -> Any:
-    distribution = str(distribution_of(op_type))
+def values(draws: host_random.KeyedRng, op_type: str, shape: Iterable[int], dtype: Any) -> Any:
+    distribution = str(of(op_type))
     drawn = getattr(draws, distribution)(shape).astype(dtype.as_numpy_dtype)
     if distribution == "uniform":
         drawn[drawn == 1] = 0  # rounding must not reach the open end

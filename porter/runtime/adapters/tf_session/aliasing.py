@@ -15,7 +15,7 @@ from ..tensorflow.graph.subgraph import Subgraph, in_order, reach
 from .run import Run
 
 
-class Views:
+class AliasedResults:
     def __init__(
         self,
         run: Run,

@@ -17,7 +17,7 @@ GRID = 2.0**-24
 _counters: dict[str, Iterator[int]] = {}
 
 
-class Draws:
+class KeyedRng:
     """A private generator, which depends on its key alone. Floats come as float64.
 
     A key is made of strings, numbers and lists of them. It should say what is drawn, such as a
@@ -68,9 +68,9 @@ class Draws:
         return int(self.state.randint(1, 2**31 - 1))
 
 
-def fresh(*key: object) -> Draws:
+def fresh(*key: object) -> KeyedRng:
     """The next generator of this key. Requests with other keys do not move it."""
-    return Draws(*key, next(_counters.setdefault(_text(key), itertools.count())))
+    return KeyedRng(*key, next(_counters.setdefault(_text(key), itertools.count())))
 
 
 def _text(key: object) -> str:
