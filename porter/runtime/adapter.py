@@ -6,6 +6,7 @@ import functools
 import importlib
 import os
 import pkgutil
+import sys
 from types import FrameType
 from typing import Any, Callable, Iterator, Mapping, Sequence, Tuple, Union
 
@@ -28,6 +29,8 @@ class Adapter:
     """The framework's packages. Their lines are never given as a tensor's source."""
     companions: tuple[str, ...] = ()
     """Libraries that draw random numbers on the framework's behalf."""
+    generated_files: tuple[str, ...] = ()
+    """Parts of the names of the files of code that the framework generates."""
 
     def install(self) -> None:
         """Start to follow what the script builds. This is called once, before any model exists."""
@@ -52,7 +55,7 @@ class Adapter:
 
     def versions(self) -> dict[str, str]:
         """Those of the framework's packages that are in use."""
-        return {}
+        return version_of(self.packages[0]) if self.packages else {}
 
     def threads(self) -> dict[str, int]:
         """The sizes of the framework's thread pools, which can change results."""
@@ -65,8 +68,10 @@ class Adapter:
         """A stack, with the lines of generated code replaced by those that it was made from."""
         return iter(stack)
 
-    def is_generated(self, file: str) -> bool:
-        return False
+
+def version_of(package: str) -> dict[str, str]:
+    version = getattr(sys.modules.get(package), "__version__", None)
+    return {package: str(version)} if version else {}
 
 
 def adapter_names() -> list[str]:

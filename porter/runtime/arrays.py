@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from typing import Any, Callable, Iterable, NamedTuple
 
+from .lazy_modules import np
+
 
 class Stored(NamedTuple):
     """A value that is on the host already, for an adapter that has a writer of its own."""
@@ -18,8 +20,6 @@ class Stored(NamedTuple):
 
 def storable(value: Any) -> Stored:
     """A value as an array of one of NumPy's own types, and its true dtype."""
-    import numpy as np
-
     if callable(value):
         value = value()
     if isinstance(value, Stored):
@@ -34,8 +34,6 @@ def storable(value: Any) -> Stored:
 
 def dense(values: Any, indices: Any, shape: Iterable[int]) -> Any:
     """A gradient as a whole array. `indices` are the rows of a sparse one, and otherwise None."""
-    import numpy as np
-
     if indices is None:
         return values
     whole = np.zeros(tuple(shape), values.dtype)
@@ -49,8 +47,6 @@ def unscaled(value: Any, scale: Any) -> Stored:
 
     A half type cannot hold the result, which is why it was scaled, so float32 stands in for it.
     """
-    import numpy as np
-
     stored = storable(value)
     if scale is None or scale == 1:
         return stored
@@ -61,8 +57,6 @@ def unscaled(value: Any, scale: Any) -> Stored:
 
 
 def write(path: str, array: Any) -> None:
-    import numpy as np
-
     with open(path, "xb") as file:
         np.save(file, array, allow_pickle=False)
         end = file.tell()

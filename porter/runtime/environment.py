@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import os
 import platform
-import sys
 from contextlib import suppress
 
-from .adapter import adapters
+from .adapter import adapters, version_of
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
@@ -18,11 +17,6 @@ def versions() -> dict[str, str]:
     for adapter in adapters():
         found.update(adapter.versions())
     return found
-
-
-def version_of(package: str) -> dict[str, str]:
-    version = getattr(sys.modules.get(package), "__version__", None)
-    return {package: str(version)} if version else {}
 
 
 def threads() -> dict[str, int]:

@@ -26,6 +26,10 @@ class Names:
         return name
 
 
+def join(*parts: str) -> str:
+    return "_".join(filter(None, parts))
+
+
 def leaves(path: str, structure: Any) -> Iterator[tuple[str, Any]]:
     """The values in nested dicts and lists, each with a name made of the keys that lead to it."""
     if isinstance(structure, Mapping):

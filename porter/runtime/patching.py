@@ -6,6 +6,7 @@ import functools
 import importlib.util
 import inspect
 import sys
+import threading
 import weakref
 from contextlib import contextmanager, suppress
 from importlib.machinery import ModuleSpec
@@ -31,7 +32,7 @@ def wrap(original: Callable[..., Any], around: Callable[..., Any]) -> Callable[.
 @contextmanager
 def replaced(owner: Any, name: str, value: object) -> Iterator[None]:
     """Set an attribute of a class or an instance for a while, unseen by Keras's own tracking."""
-    base: Any = type if isinstance(owner, type) else object
+    base: Any = next(kind for kind in (type, threading.local, object) if isinstance(owner, kind))
     missing = object()
     previous = vars(owner).get(name, missing)
     base.__setattr__(owner, name, value)

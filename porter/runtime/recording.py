@@ -31,7 +31,6 @@ class Recording:
     def __init__(self, options: settings.Settings) -> None:
         self.settings = options
         self.pid = os.getpid()
-        self.frameworks: dict[str, str] = {}
         self.threads: dict[str, int] = {}
         """Thread counts that show only in a step, such as a session's `intra_op`, `inter_op`."""
         self.course = Course(options)
@@ -191,7 +190,7 @@ class Recording:
                 {"rate": rate, "step": step, **project.locate(source)}
                 for (rate, source), step in self._dropouts.items()
             ],
-            "frameworks": {**environment.versions(), **self.frameworks},
+            "frameworks": environment.versions(),
             "threads": {**environment.threads(), **self.threads},
             "deterministic": environment.deterministic_kernels(),
             "resumed": self._resumed,

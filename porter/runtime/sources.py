@@ -60,7 +60,7 @@ def _outside_frameworks(file: str) -> str | None:
 
 @functools.lru_cache(maxsize=None)
 def _is_hidden(file: str) -> bool:
-    is_generated = any(adapter.is_generated(file) for adapter in adapters())
+    is_generated = any(part in file for adapter in adapters() for part in adapter.generated_files)
     return is_generated or file.startswith("<frozen") or is_runtime(file)
 
 

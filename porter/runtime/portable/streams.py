@@ -10,13 +10,13 @@ import functools
 import random
 import sys
 import threading
-from contextlib import contextmanager
 from types import FrameType
-from typing import Any, Iterator
+from typing import Any, ContextManager
 
 import numpy as np
 
 from ..adapter import adapters
+from ..patching import replaced
 from .host_random import KeyedRng
 
 _PACKAGES = {name for adapter in adapters() for name in (*adapter.packages, *adapter.companions)}
@@ -30,31 +30,20 @@ class Streams:
     def __init__(self, seed: int) -> None:
         self.generators = {random: random.Random(seed), np.random: np.random.RandomState(seed)}
 
-    @contextmanager
-    def serving(self) -> Iterator[None]:
+    def serving(self) -> ContextManager[None]:
         """Serve every caller in this thread from them for a while, unless others already do."""
-        outer = getattr(_thread, "streams", None)
-        _thread.streams = outer or self
-        try:
-            yield
-        finally:
-            _thread.streams = outer
+        return replaced(_thread, "streams", getattr(_thread, "streams", self))
 
 
 _thread = threading.local()
 _for_frameworks = Streams(0)
 
 
-@contextmanager
-def serving_frameworks(draws: KeyedRng) -> Iterator[None]:
+def serving_frameworks(draws: KeyedRng) -> ContextManager[None]:
     """For a while, what frameworks draw in this thread depends on `draws` alone."""
-    outer = getattr(_thread, "for_frameworks", _for_frameworks)
-    _thread.for_frameworks = Streams(draws.seed())
-    _thread.for_frameworks.generators[np.random] = draws.state
-    try:
-        yield
-    finally:
-        _thread.for_frameworks = outer
+    streams = Streams(draws.seed())
+    streams.generators[np.random] = draws.state
+    return replaced(_thread, "for_frameworks", streams)
 
 
 def separate() -> None:

@@ -15,6 +15,7 @@ from typing import Any, Callable, Hashable
 
 from ... import settings, sources
 from ...adapter import Adapter
+from ...lazy_modules import tf
 from ...patching import patch
 from . import epochs, layer_calls, models, optimizers, requirements, sessions, train_function
 from .versions import (
@@ -24,7 +25,6 @@ from .versions import (
     modules,
     patch_when_imported,
     release_of,
-    tensorflow,
     trains_in_session,
 )
 
@@ -137,7 +137,7 @@ class DumpCallback:
         # The base class is known only once the script has imported its Keras.
         loaded = [sys.modules.get(name) for name in ("tf_keras", "keras")]
         found = next((module for module in loaded if hasattr(module, "callbacks")), None)
-        keras = found or tensorflow().keras
+        keras = found or tf.keras
         base = keras.callbacks.Callback
         complete: Any = cls if issubclass(cls, base) else type(cls.__name__, (cls, base), {})
         callback: DumpCallback = object.__new__(complete)

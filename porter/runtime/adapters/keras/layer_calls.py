@@ -6,14 +6,16 @@ the calls inside a subclassed or nested model.
 
 from __future__ import annotations
 
-import sys
 import threading
 from typing import Any, Callable, Container, Iterable, NamedTuple
 
+from ...lazy_modules import tf
 from ...patching import patch, patch_once
 from ..tensorflow import internals
+from ..tensorflow.graph import ops
 from .layers import data_given
 
+_ATTRIBUTE = "_porter_layer_calls"
 _open = threading.local()
 
 
@@ -32,7 +34,7 @@ def follow(base: Any) -> None:
 
 def made_for(model: Any, graph: Any, used: Container[Any]) -> list[LayerCall]:
     """The calls that gave one of the used ops, in the order in which they were made."""
-    logged = _among(_log_of(graph), used)
+    logged = _among(ops.kept_on(graph, _ATTRIBUTE), used)
     seen = {id(call.layer) for top in logged for call in (top, *_below(top))}
     # Those made before `start()` are known only as far as the model's own layers remember them.
     earlier = [
@@ -52,24 +54,17 @@ def _follow_call_method(invoke: Callable[..., Any], layer: Any, *args: Any, **kw
 
 def _log(call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
     stack = vars(_open).setdefault("stack", [])
-    ops = internals.module("framework.ops")
-    if (stack and stack[-1].layer is layer) or ops.executing_eagerly_outside_functions():
+    if (stack and stack[-1].layer is layer) or internals.is_eager_mode():
         return call(layer, *args, **kwargs)
     stack.append(LayerCall(layer, data_given(args, kwargs), None, []))
     try:
         result = call(layer, *args, **kwargs)
     finally:
         made = stack.pop()
-    log = stack[-1].inner if stack else _log_of(ops.get_default_graph())
+    graph = tf.compat.v1.get_default_graph()
+    log = stack[-1].inner if stack else ops.kept_on(graph, _ATTRIBUTE)
     log.append(made._replace(result=result))
     return result
-
-
-def _log_of(graph: Any) -> list[LayerCall]:
-    if not hasattr(graph, "porter_layer_calls"):
-        graph.porter_layer_calls = []  # kept here, so that the two are freed together
-    log: list[LayerCall] = graph.porter_layer_calls
-    return log
 
 
 def _among(calls: Iterable[LayerCall], used: Container[Any]) -> list[LayerCall]:
@@ -82,7 +77,7 @@ def _below(call: LayerCall) -> list[LayerCall]:
 
 
 def _makers(call: LayerCall) -> list[Any]:
-    results = sys.modules["tensorflow"].nest.flatten(call.result)
+    results = tf.nest.flatten(call.result)
     return [result.op for result in results if hasattr(result, "op")]
 
 

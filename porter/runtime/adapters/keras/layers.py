@@ -26,8 +26,7 @@ def is_building_block(layer: Any) -> bool:
 
 
 def sublayers(layer: Any) -> list[Any]:
-    is_eager = internals.module("framework.ops").executing_eagerly_outside_functions()
-    if is_eager and hasattr(layer, "_flatten_layers"):
+    if internals.is_eager_mode() and hasattr(layer, "_flatten_layers"):
         return list(layer._flatten_layers(include_self=False, recursive=False))
     found = []
     for item in getattr(layer, "_self_tracked_trackables", getattr(layer, "_layers", ())):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Hashable, Iterable, NamedTuple
 
 from ...labels import Label, Op
+from ...lazy_modules import tf
 from ...sources import Source, source_of
 from ..tensorflow.graph.ops import SHAPES, runs_function
 from ..tensorflow.graph.subgraph import in_order
@@ -32,9 +33,8 @@ class Ancestry(NamedTuple):
 
 
 class LayerLineage:
-    def __init__(self, tf: Any, is_whole: bool = False, entry: Source | None = None) -> None:
-        self.history = op_history.OpHistory(tf)
-        self._tf = tf
+    def __init__(self, is_whole: bool = False, entry: Source | None = None) -> None:
+        self.history = op_history.OpHistory()
         self._is_whole = is_whole
         """Whether all of the step is seen, so that nothing else can stem from a dumped tensor."""
         self._entry = entry and entry[:2]
@@ -89,8 +89,8 @@ class LayerLineage:
         return source if source and source[:2] != self._entry else self._sources.get(op)
 
     def _origin(self, structure: Any) -> Ancestry:
-        arrays = filter(op_history.is_array, self._tf.nest.flatten(structure))
-        tensors = [*tensors_in(self._tf, structure), *arrays]
+        arrays = filter(op_history.is_array, tf.nest.flatten(structure))
+        tensors = [*tensors_in(structure), *arrays]
         pending = [self.history.value_of(tensor) for tensor in tensors][::-1]
         keys, ops, is_known = [], set(), True
         while pending:
@@ -116,7 +116,7 @@ class LayerLineage:
         return list(found)
 
 
-def tensors_in(tf: Any, structure: Any) -> list[Any]:
+def tensors_in(structure: Any) -> list[Any]:
     """The tensors that hold data. A sparse or ragged one gives its components."""
     tensors = []
     for item in tf.nest.flatten(structure):

@@ -13,12 +13,13 @@ from typing import Any, Callable, Iterable, Sequence
 
 from ... import recording
 from ...labels import Label
+from ...lazy_modules import tf
+from ...patching import replaced
 from ...sources import Source
 from ...step import Step, Tap
 from . import layers, optimizers, scaling
 from .events import Event, Parts, Scope
 from .lineage import tensors_in
-from .versions import tensorflow
 from .weights import Weights, variable_of
 
 
@@ -35,10 +36,9 @@ class Listener:
     """Its `on_` methods go around those of the framework. A subclass says where a step is."""
 
     def __init__(self, weights: Weights, thread: ThreadState) -> None:
-        self._tf = tensorflow()
         self._weights = weights
         self._thread = thread
-        self._scaler = scaling.ScaleListener(self._tf)
+        self._scaler = scaling.ScaleListener()
 
     def _scope(self) -> Scope:
         raise NotImplementedError
@@ -67,7 +67,7 @@ class Listener:
         **kwargs: Any,
     ) -> Any:
         result = gradient(tape, target, sources, *args, **kwargs)
-        flatten = self._tf.nest.flatten
+        flatten = tf.nest.flatten
         found = variable_gradients(zip(flatten(result), flatten(sources)))
         if not (found and self._is_in_step()):
             return result
@@ -79,7 +79,7 @@ class Listener:
         gradients = self._tap_gradients("backward", step, found, scale)
         seed = args[0] if args else kwargs.get("output_gradients")
         if scale is None:
-            factor = scaling.factor_of(self._tf, scope.lineage.history, target, gradients, seed)
+            factor = scaling.factor_of(scope.lineage.history, target, gradients, seed)
             if factor:
                 plain = Tap(label if seed is not None else self._loss_label(factor.loss), None, key)
                 variables = tuple(variable for variable, _ in found)
@@ -136,7 +136,7 @@ class Listener:
         tensors = []
         for tap in step.taps:
             parts = {"values": tap.value}
-            if isinstance(tap.value, self._tf.IndexedSlices):
+            if isinstance(tap.value, tf.IndexedSlices):
                 parts = {"values": tap.value.values, "indices": tap.value.indices}
             is_scaled = tap.label.weight and scale is not None
             tensors.append({**parts, "scale": scale} if is_scaled else parts)
@@ -146,13 +146,8 @@ class Listener:
         self, optimizer: Any, update: Callable[[], Any], is_wanted: bool
     ) -> tuple[Any, Parts]:
         """Gives the result of an update and, if they are wanted, its settings."""
-        self._thread.is_updating = True
-        try:
-            if is_wanted:
-                return optimizers.run_update(self._tf, optimizer, update)
-            return update(), {}
-        finally:
-            self._thread.is_updating = False
+        with replaced(self._thread, "is_updating", True):
+            return optimizers.run_update(optimizer, update) if is_wanted else (update(), {})
 
     def _substituted(self, structure: Any, tensors: Sequence[Any], results: Sequence[Any]) -> Any:
         """A structure, with what the sinks have returned in the place of its tensors."""
@@ -163,10 +158,10 @@ class Listener:
             if hasattr(old, "_keras_mask"):
                 new._keras_mask = old._keras_mask
         news = {id(old): new for old, new in changes}
-        return self._tf.nest.map_structure(lambda item: news.get(id(item), item), structure)
+        return tf.nest.map_structure(lambda item: news.get(id(item), item), structure)
 
     def _tensors_in(self, structure: Any) -> list[Any]:
-        return tensors_in(self._tf, structure)
+        return tensors_in(structure)
 
 
 def variable_gradients(pairs: Iterable[tuple[Any, Any]]) -> list[tuple[Any, Any]]:

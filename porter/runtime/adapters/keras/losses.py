@@ -7,13 +7,14 @@ import os
 from typing import Any
 
 from ...labels import Label
+from ...lazy_modules import tf
 from ...sources import Source, source_of
 from . import layers, models
 from .lineage import LayerLineage
 from .versions import is_keras
 
 
-def label_of(tf: Any, model: Any, lineage: LayerLineage, loss: Any) -> Label:
+def label_of(model: Any, lineage: LayerLineage, loss: Any) -> Label:
     given = [item for item in tf.nest.flatten(getattr(model, "loss", None)) if callable(item)]
     code = [*given, *(getattr(type(model), name, None) for name in ("train_step", "compute_loss"))]
     is_the_scripts = not given and not getattr(model, "loss", None)

@@ -9,6 +9,7 @@ from typing import Any, Callable, Iterable, Iterator, NamedTuple
 
 from ... import recording
 from ...labels import Label, Op, Weight
+from ...lazy_modules import tf
 from ...names import leaves
 from ...patching import replaced, wrap
 from ...sources import Source, source_of
@@ -56,7 +57,7 @@ class ModelListener(Listener):
         self._model = model
         self._context = self._current_context()
         self._thread_id = threading.get_ident()
-        self._heard = Scope(LayerLineage(self._tf, is_whole=True, entry=entry))
+        self._heard = Scope(LayerLineage(is_whole=True, entry=entry))
         self._notes: list[str] = []
         self._out_of_reach: dict[int, Any] = {}
         weights.models[id(model)], weights.paths[id(model)] = model, ""
@@ -66,7 +67,7 @@ class ModelListener(Listener):
     def listening(self) -> Iterator[None]:
         hooks: list[tuple[type, str, Callable[..., Any]]] = [
             (keras_base(self._model, "Layer"), "__call__", self.on_layer),
-            (self._tf.GradientTape, "gradient", self.on_gradient),
+            (tf.GradientTape, "gradient", self.on_gradient),
         ]
         kinds = {*optimizers.kinds, *map(type, models.optimizers_of(self._model))}
         bases = {base for kind in kinds for base in kind.__mro__ if _is_library(base)}
@@ -153,7 +154,7 @@ class ModelListener(Listener):
         return threading.get_ident() == self._thread_id and self._current_context() is self._context
 
     def _loss_label(self, loss: Any) -> Label:
-        return losses.label_of(self._tf, self._model, self._heard.lineage, loss)
+        return losses.label_of(self._model, self._heard.lineage, loss)
 
     def _located(self, result: Any, operator: Any) -> Any:
         if self._is_in_step():
@@ -164,7 +165,7 @@ class ModelListener(Listener):
         return self._thread.is_updating or self._is_in_building_block()
 
     def _current_context(self) -> Any:
-        return None if self._tf.executing_eagerly() else self._tf.compat.v1.get_default_graph()
+        return None if tf.executing_eagerly() else tf.compat.v1.get_default_graph()
 
 
 def _is_library(kind: type) -> bool:

@@ -6,6 +6,7 @@ import re
 from typing import Any, Callable, Sequence
 
 from ... import arrays, recording
+from ...names import join
 from ...patching import patch
 from ...step import Step
 
@@ -32,10 +33,6 @@ def layer_path(parent: str, layer: Any) -> str:
     for pattern, spelling in _RESPELLINGS:
         name = pattern.sub(spelling, name)
     return parent if _UNNAMED_MODEL.fullmatch(name) else join(parent, name)
-
-
-def join(*parts: str) -> str:
-    return "_".join(filter(None, parts))
 
 
 def short_name(weight: Any, holders: Sequence[Any]) -> str:

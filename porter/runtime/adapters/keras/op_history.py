@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
 import itertools
 from contextlib import ExitStack, contextmanager
 from typing import Any, Callable, Iterable, Iterator, Sequence
 
 from ... import sources
+from ...lazy_modules import np, tf
 from ...sources import Source
 from ..tensorflow import internals
 from ..tensorflow.graph import ops
@@ -46,8 +46,7 @@ class EagerOp:
 
 
 class OpHistory:
-    def __init__(self, tf: Any) -> None:
-        self._tf = tf
+    def __init__(self) -> None:
         self._eager_tensor = internals.module("framework.ops").EagerTensor
         self._values: dict[int, EagerValue] = {}
         self._arrays: list[tuple[Any, EagerValue]] = []
@@ -66,7 +65,7 @@ class OpHistory:
             return tensor
         known = next((value for array, value in self._arrays if array is tensor), None)
         is_float = tensor.dtype.kind == "f"
-        return known or EagerValue(self._tf.float32 if is_float else self._tf.int64, tensor.ndim)
+        return known or EagerValue(tf.float32 if is_float else tf.int64, tensor.ndim)
 
     def keep(self, tensor: Any) -> Any:
         """The same, and a tensor that is made of this array later will be taken for it."""
@@ -111,7 +110,7 @@ class OpHistory:
 
 
 def is_array(item: object) -> bool:
-    return isinstance(item, importlib.import_module("numpy").ndarray)
+    return isinstance(item, np.ndarray)
 
 
 def rank_of(value: Any) -> int | None:

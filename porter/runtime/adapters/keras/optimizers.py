@@ -10,10 +10,11 @@ from contextlib import contextmanager
 from typing import Any, Callable, Iterator, Mapping
 
 from ...labels import Op
+from ...lazy_modules import np, tf
 from ...patching import replaced, wrap
 from ...sources import Source, is_library, source_of
 from ..tensorflow import autograph
-from .versions import is_keras, tensorflow
+from .versions import is_keras
 
 _NUMBERS = (
     *("learning_rate", "epsilon", "beta_1", "beta_2", "momentum", "rho", "weight_decay"),
@@ -74,7 +75,7 @@ def update_hooks(on_update: Callable[..., Any]) -> dict[str, Callable[..., Any]]
 
 def _unwrapped(method: Callable[..., Any]) -> Any:
     """Without the hook around it, AutoGraph would convert a method of the script's own."""
-    is_plain = tensorflow().executing_eagerly() or is_library(method.__module__)
+    is_plain = tf.executing_eagerly() or is_library(method.__module__)
     return method if is_plain else autograph.converted(method)
 
 
@@ -96,8 +97,6 @@ def settings_of(optimizer: Any) -> dict[str, Any]:
 
 def attributes_of(optimizer: Any, values: Mapping[str, Any]) -> dict[str, Any]:
     """Its attributes, given the values of its settings and of its `iterations` before the step."""
-    import numpy as np
-
     found = {key: float(np.float32(value)) for key, value in values.items()}
     iterations = found.pop("iterations", 0)
     if "decay" in found and "learning_rate" in found:
@@ -131,15 +130,15 @@ def scheduled_rates(optimizer: Any) -> Iterator[list[Any]]:
         yield rates
 
 
-def run_update(tf: Any, optimizer: Any, update: Callable[[], Any]) -> tuple[Any, dict[str, Any]]:
+def run_update(optimizer: Any, update: Callable[[], Any]) -> tuple[Any, dict[str, Any]]:
     """Run or trace an update. Gives its result, and the values for `attributes_of` as tensors."""
     before = settings_of(optimizer)
     schedule, counter = before.get("learning_rate"), iterations_of(optimizer)
     values = {}
     if "decay" in before or callable(schedule):
-        values["iterations"] = read(tf, 0 if counter is None else counter)
+        values["iterations"] = read(0 if counter is None else counter)
     if isinstance(schedule, functools.partial) and is_keras(getattr(schedule, "func", None)):
-        values["learning_rate"] = read(tf, schedule())  # as `train.exponential_decay` gives
+        values["learning_rate"] = read(schedule())  # as `train.exponential_decay` gives
     with scheduled_rates(optimizer) as rates:
         result = update()
     graph = None if tf.executing_eagerly() else tf.compat.v1.get_default_graph()
@@ -148,7 +147,7 @@ def run_update(tf: Any, optimizer: Any, update: Callable[[], Any]) -> tuple[Any,
         rates = [schedule(values["iterations"])]
     settings = settings_of(optimizer)
     settings.update(("learning_rate", rate) for rate in rates)
-    values.update((key, read(tf, item)) for key, item in settings.items() if is_number(item))
+    values.update((key, read(item)) for key, item in settings.items() if is_number(item))
     if "learning_rate" not in values:
         values.pop("decay", None)
     return result, values
@@ -161,7 +160,7 @@ def is_number(item: Any) -> bool:
     return not callable(item) and hasattr(item, "dtype") and getattr(item, "shape", None) == ()
 
 
-def read(tf: Any, number: Any) -> Any:
+def read(number: Any) -> Any:
     """A number's present value, as a tensor."""
     if isinstance(number, numbers.Real):
         return tf.constant(float(number))

@@ -20,7 +20,7 @@ def check_model(model: Any) -> None:
     if package != "tensorflow":
         check_backend(sys.modules[package])
         found = f"Keras {release.version}"
-    if not internals.module("framework.ops").executing_eagerly_outside_functions():
+    if not internals.is_eager_mode():
         if not trains_in_session(model):
             fail(
                 f"cannot dump this model of {found} in a v1 graph: it was made for eager execution"

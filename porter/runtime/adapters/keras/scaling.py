@@ -7,6 +7,7 @@ import weakref
 from collections import deque
 from typing import Any, Callable, Mapping, NamedTuple
 
+from ...lazy_modules import tf
 from . import optimizers
 from .op_history import PRODUCTS, OpHistory, rank_of, tensor_of
 
@@ -19,8 +20,7 @@ _PASSES = (*_COPIES, "Select", "SelectV2", "UnsortedSegmentSum")
 class ScaleListener:
     """Listens to the methods with which optimizers scale a loss."""
 
-    def __init__(self, tf: Any) -> None:
-        self._tf = tf
+    def __init__(self) -> None:
         self._scaled: deque[tuple[Any, Any, Any]] = deque(maxlen=_REMEMBERED)
         self._gradients: deque[tuple[weakref.ref[Any], Any]] = deque(maxlen=_REMEMBERED)
 
@@ -28,8 +28,8 @@ class ScaleListener:
         if callable(loss):
             return lambda: self.on_scale(scale, optimizer, loss())
         scaled = scale(optimizer, loss)
-        if scaled is not loss and self._tf.is_tensor(loss):
-            self._scaled.append((scaled, loss, scale(optimizer, self._tf.ones((), loss.dtype))))
+        if scaled is not loss and tf.is_tensor(loss):
+            self._scaled.append((scaled, loss, scale(optimizer, tf.ones((), loss.dtype))))
         return scaled
 
     def split(self, target: Any) -> tuple[Any, Any]:
@@ -72,9 +72,7 @@ class LossFactor(NamedTuple):
         return {}
 
 
-def factor_of(
-    tf: Any, history: OpHistory, target: Any, gradients: Any, seed: Any
-) -> LossFactor | None:
+def factor_of(history: OpHistory, target: Any, gradients: Any, seed: Any) -> LossFactor | None:
     """The factor in `tape.gradient(target, ..., output_gradients=seed)`, if there is one."""
     found = None
     if isinstance(target, tf.Tensor):

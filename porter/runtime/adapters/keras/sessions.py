@@ -17,6 +17,7 @@ from contextlib import nullcontext
 from typing import Any, Callable, Iterable, Sequence
 
 from ... import recording
+from ...lazy_modules import np, tf
 from ...patching import patch, patch_once, replaced
 from ...step import Step
 from ..tensorflow import internals, kernels, tfdbg
@@ -26,7 +27,6 @@ from . import layer_calls, models, optimizers, requirements, scaling
 from .layer_calls import LayerCall
 from .listener import update_event, variable_gradients
 from .model_listener import ModelListener
-from .versions import tensorflow
 from .weights import Weights, variable_of
 
 _gradients: weakref.WeakKeyDictionary[Any, list[Any]] = weakref.WeakKeyDictionary()
@@ -82,7 +82,6 @@ class TappedFunction:
     """Runs a train function, and fetches the tapped tensors with it in the dumped steps."""
 
     def __init__(self, model: Any, function: Any) -> None:
-        self._tf = tensorflow()
         self._get_session = sys.modules[type(function).__module__].get_session
         self._session: Any = None
         self._twin: Any = None
@@ -115,7 +114,7 @@ class TappedFunction:
         initial = self._session.run([weight.variable for weight in weights]) if first else []
         settings = self._settings_of(model.optimizer)
         result, values = self._run_tapped(tfdbg.dumping()(run), function, inputs)
-        tensors = self._tf.nest.map_structure(lambda tensor: values[tensor.name], self._tensors)
+        tensors = tf.nest.map_structure(lambda tensor: values[tensor.name], self._tensors)
         tensors[-1] = [settings]  # The update is the last event.
         return result, self._traced.filled(tensors, zip(weights, initial), self._session.run)
 
@@ -149,16 +148,14 @@ class TappedFunction:
         self, run: Callable[[Any, Any], Any], function: Any, inputs: Any
     ) -> tuple[Any, dict[str, Any]]:
         """The step's usual result, and the values of the tapped tensors by their names."""
-        import numpy as np
-
-        fetches = {tensor.name: tensor for tensor in self._tf.nest.flatten(self._tensors)}
+        fetches = {tensor.name: tensor for tensor in tf.nest.flatten(self._tensors)}
         values = {}
-        given = zip(function.inputs, self._tf.nest.flatten(inputs, expand_composites=True))
+        given = zip(function.inputs, tf.nest.flatten(inputs, expand_composites=True))
         feeds = {tensor.name: (tensor, value) for tensor, value in (*given, *self._feeds)}
         for tensor, value in feeds.values():
             if value is None or tensor.name not in fetches:
                 continue
-            if self._tf.is_tensor(value):  # what is fed cannot be fetched, but its source can
+            if tf.is_tensor(value):  # what is fed cannot be fetched, but its source can
                 fetches[tensor.name] = value
             else:
                 dense = value.toarray() if hasattr(value, "toarray") else value
@@ -186,14 +183,14 @@ class GraphListener(ModelListener):
 
     def __init__(self, model: Any) -> None:
         super().__init__(model, Weights(), ops.source_of(model.total_loss.op))
-        ends = [model.total_loss, *self._tf.nest.flatten(model.outputs)]
+        ends = [model.total_loss, *tf.nest.flatten(model.outputs)]
         self._used = ancestors(tensor.op for tensor in ends if hasattr(tensor, "op"))
         self._reachable = True
         self.feeds: list[tuple[Any, Any]] = []
         """The tensors that a sink has replaced, each with its substitute."""
 
     def replay(self, gradients: Iterable[Any]) -> None:
-        model, loss, flatten = self._model, self._model.total_loss, self._tf.nest.flatten
+        model, loss, flatten = self._model, self._model.total_loss, tf.nest.flatten
         inputs = getattr(model, "_nested_inputs", None)  # Only a graph of layers has them.
         targets = model._targets if hasattr(model, "_targets") else model.targets
         self.tap_batch(
@@ -230,7 +227,7 @@ class GraphListener(ModelListener):
 
     def _substituted(self, structure: Any, tensors: Sequence[Any], results: Sequence[Any]) -> Any:
         changes = ((old, new) for old, new in zip(tensors, results) if new is not old)
-        self.feeds += [(old, new) for old, new in changes if isinstance(old, self._tf.Tensor)]
+        self.feeds += [(old, new) for old, new in changes if isinstance(old, tf.Tensor)]
         return structure
 
     def _fetchable(self, tensor: Any) -> bool:

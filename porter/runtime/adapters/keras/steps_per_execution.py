@@ -7,9 +7,10 @@ from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, Callable, ContextManager, Iterator
 
 from ... import recording
+from ...lazy_modules import tf
 from ...patching import replaced
 from ..tensorflow import internals
-from .versions import is_keras_3, tensorflow
+from .versions import is_keras_3
 
 
 def run_singly(model: Any, step: Callable[[Any], Any], iterator: Any) -> Any:
@@ -37,7 +38,7 @@ def making_train_function(model: Any) -> ContextManager[None]:
 
 def _count(model: Any, iterator: Any) -> int:
     if is_keras_3(model):
-        iterators = tensorflow().data.Iterator, tensorflow().distribute.DistributedIterator
+        iterators = tf.data.Iterator, tf.distribute.DistributedIterator
         return int(model.steps_per_execution) if isinstance(iterator, iterators) else 1
     return 1 if model._steps_per_execution is None else int(model._steps_per_execution.numpy())
 

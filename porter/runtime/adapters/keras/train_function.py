@@ -13,13 +13,14 @@ from contextlib import nullcontext
 from typing import Any, Callable
 
 from ... import recording
+from ...lazy_modules import tf
 from ...patching import patch_once, replaced
 from ...sources import caller
 from ..tensorflow import autograph, tfdbg
 from . import models, requirements, scaling, steps_per_execution
 from .events import on_host, value_of
 from .model_listener import ModelListener, TracedStep
-from .versions import is_keras_3, tensorflow
+from .versions import is_keras_3
 from .weights import InitialValues, Weights
 
 
@@ -55,7 +56,6 @@ class TrainFunction:
     compiled: Callable[[Any], Any]
 
     def __init__(self, model: Any) -> None:
-        self._tf = tensorflow()
         self._model = model
         self._traces: list[TracedStep] = []
         # A layer's own tf.function shows its calls to one trace only.
@@ -109,7 +109,7 @@ class TrainFunction:
         if "train_step" not in vars(model):
             step = types.MethodType(step, model)
         xla = "jit_compile" if hasattr(declared, "_jit_compile") else "experimental_compile"
-        return self._tf.function(
+        return tf.function(
             self._tap(step, convert=declared._autograph),
             input_signature=model.train_step.input_signature,
             **{xla: getattr(declared, f"_{xla}")},
@@ -117,7 +117,7 @@ class TrainFunction:
 
     def _tap(self, step: Callable[[Any], Any], convert: bool) -> Callable[[Any], Any]:
         def tapped(data: Any) -> dict[str, Any]:
-            if self._tf.executing_eagerly() and not self._dumping and self._traces:
+            if tf.executing_eagerly() and not self._dumping and self._traces:
                 return {"logs": step(data), "tapped": []}
             listener = ModelListener(self._model, Weights(self._calls), caller())
             data = listener.tap_batch(data)
@@ -127,7 +127,7 @@ class TrainFunction:
             traced, tensors = listener.finish()
             self._traces.append(traced)
             # A step is traced anew for new shapes, so each graph says which trace describes it.
-            number = self._tf.constant(len(self._traces) - 1)
+            number = tf.constant(len(self._traces) - 1)
             return {"logs": logs, "tapped": tensors, "trace": number}
 
         vars(tapped)["autograph_info__"] = None  # AutoGraph is for the user's code, not for this

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import sys
 from contextlib import nullcontext
 from typing import Any, Callable, ContextManager, Sequence, Tuple
@@ -41,10 +40,6 @@ def patch_when_imported(
     for homes, name, change in patches:
         for home in homes:
             when_imported(home, functools.partial(apply, name, change))
-
-
-def tensorflow() -> Any:
-    return importlib.import_module("tensorflow")
 
 
 def is_keras(definition: object) -> bool:

@@ -6,12 +6,14 @@ from contextlib import contextmanager, suppress
 from typing import Any, Callable, Hashable, Iterable, Iterator, Sequence
 
 from ...labels import Weight
+from ...lazy_modules import tf
+from ...names import join
 from ...sources import source_of
 from ...step import Tap
 from . import layers
 from .events import Received
-from .naming import join, layer_path, short_name
-from .versions import keras_base, tensorflow
+from .naming import layer_path, short_name
+from .versions import keras_base
 
 
 class Weights:
@@ -102,7 +104,7 @@ class InitialValues:
         for variable in variables:
             if id(variable) not in self._fresh:
                 # tf.function initializes the variables of its first trace only before its second.
-                with tensorflow().init_scope():
+                with tf.init_scope():
                     if variable.is_initialized():
                         self.keep(variable, variable.numpy())
 
@@ -112,7 +114,6 @@ class InitialValues:
     @contextmanager
     def catching(self, model: Any) -> Iterator[None]:
         """Read a model's weights before the enclosed code, which may create them, can move them."""
-        tf = tensorflow()
 
         def create(make: Callable[..., Any], **arguments: Any) -> Any:
             variable = make(**arguments)
@@ -135,7 +136,7 @@ def variable_of(weight: Any) -> Any:
         weight = weight._value
     elif hasattr(type(weight), "_should_cast"):
         weight = weight._variable
-    return weight if isinstance(weight, tensorflow().Variable) else None
+    return weight if isinstance(weight, tf.Variable) else None
 
 
 def owned_variables(model: Any) -> Iterator[tuple[tuple[Any, ...], Any]]:

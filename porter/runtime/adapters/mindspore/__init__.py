@@ -20,7 +20,6 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from ... import environment
 from ...adapter import Adapter, PathParameters
 from ...patching import when_imported
 from ...releases import Release
@@ -49,9 +48,6 @@ class MindSporeAdapter(Adapter):
 
         is_model = isinstance(target, sys.modules["mindspore"].train.Model)
         recorder.watch(target.train_network if is_model else target)
-
-    def versions(self) -> dict[str, str]:
-        return environment.version_of("mindspore")
 
 
 def _install(mindspore: Any) -> None:

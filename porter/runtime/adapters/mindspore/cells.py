@@ -11,6 +11,7 @@ from mindspore import nn
 
 from ... import sources
 from ...labels import Label, Weight
+from ...names import join
 from ...patching import patch
 from .attributes import attributes_of
 
@@ -149,10 +150,6 @@ def _half_type(cell: Any) -> str | None:
         if flags.get(flag) or ("amp_cast" in names and dtype in names):
             return dtype
     return None
-
-
-def join(*parts: str) -> str:
-    return "_".join(filter(None, parts))
 
 
 def _parameters(cell: Any) -> Iterator[tuple[str, Any]]:

@@ -10,6 +10,7 @@ from typing import Any, Collection, Iterable, Iterator, Mapping, Sequence
 
 from ... import arrays, recording
 from ...labels import Label, Weight
+from ...names import join
 from ...step import Step, Tap
 from . import cells, kinds, losses, optimizers, values
 from .lineage import CellLineage, neighbours
@@ -138,4 +139,4 @@ def _batch_labels(paths: Collection[KeyPath]) -> Iterator[Label]:
     is_pair = all(key in (0, 1) for by_keyword, key, *_ in paths if not by_keyword)
     for by_keyword, key, *rest in paths:
         first = "xy"[key] if is_pair and not by_keyword else key
-        yield Label(cells.join(*map(str, (first, *rest))), "batch")
+        yield Label(join(*map(str, (first, *rest))), "batch")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from ... import environment
 from ...adapter import Adapter, PathParameters
 from ...patching import when_imported
 from . import ascend_options, autograph, internals, kernels, path_parameters, private_names, tfdbg
@@ -13,8 +12,8 @@ from . import ascend_options, autograph, internals, kernels, path_parameters, pr
 class TensorFlowAdapter(Adapter):
     packages = ("tensorflow", "tensorflow_core", "tensorflow_estimator")
     companions = ("tf_slim",)
+    generated_files = ("__autograph_generated_file",)
     source_lines = staticmethod(autograph.source_lines)
-    is_generated = staticmethod(autograph.is_generated)
     threads = staticmethod(kernels.threads)
     deterministic_kernels = staticmethod(kernels.deterministic)
 
@@ -28,18 +27,15 @@ class TensorFlowAdapter(Adapter):
     def path_parameters(self) -> PathParameters:
         return path_parameters.FUNCTIONS
 
-    def versions(self) -> dict[str, str]:
-        return environment.version_of("tensorflow")
 
-
-def _install(tf: Any) -> None:
+def _install(module: Any) -> None:
     release = internals.release()
     release.require(private_names.for_recording(release.number))
     kernels.install()
-    tfdbg.install(tf)
+    tfdbg.install(module)
 
 
-def _install_portable(tf: Any) -> None:
+def _install_portable(module: Any) -> None:
     from .portable import data, dropout_rates, eager, live_ops, noise, queues, weights
 
     release = internals.release()
@@ -47,7 +43,7 @@ def _install_portable(tf: Any) -> None:
     with release.as_expected():
         # `weights` comes after `live_ops`, which then sees its feeds.
         for part in (live_ops, weights, eager, noise, dropout_rates, data, queues):
-            part.install(tf)
+            part.install()
 
 
 ADAPTER = TensorFlowAdapter()

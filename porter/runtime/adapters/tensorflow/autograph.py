@@ -18,10 +18,6 @@ def converted(function: Callable[..., Any]) -> Any:
     return api.tf_convert(function, api.ag_ctx.control_status_ctx())
 
 
-def is_generated(file: str) -> bool:
-    return "__autograph_generated_file" in file
-
-
 def source_lines(stack: Sequence[Frame]) -> Iterator[Frame]:
     calls = (frame for frame, _, _ in stack if frame.f_code.co_name == "converted_call")
     maps = [getattr(call.f_locals.get("converted_f"), "ag_source_map", {}) for call in calls]

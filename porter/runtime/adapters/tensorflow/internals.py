@@ -5,9 +5,24 @@ from __future__ import annotations
 import functools
 import importlib
 from contextlib import suppress
-from typing import Any
+from typing import Any, Callable, NamedTuple
 
+from ...lazy_modules import tf
+from ...patching import patch
 from ...releases import Release
+
+
+class SessionRun(NamedTuple):
+    """The arguments of `_do_run`. Every kind of session ends up there, with them flattened."""
+
+    session: Any
+    handle: Any
+    """None, except in a partial run."""
+    targets: list[Any]
+    fetches: list[Any]
+    feeds: Any
+    options: Any
+    metadata: Any
 
 
 @functools.lru_cache(maxsize=None)
@@ -21,7 +36,7 @@ def module(*names: str) -> Any:
 
 def release() -> Release:
     """This also works while TensorFlow 1.15 imports its Estimator, and has no `__version__` yet."""
-    version = getattr(importlib.import_module("tensorflow"), "__version__", None)
+    version = getattr(tf, "__version__", None)
     return Release("TensorFlow", version or module("framework.versions").VERSION)
 
 
@@ -29,8 +44,17 @@ def session_class() -> Any:
     return module("client.session").BaseSession
 
 
+def patch_runs(around: Callable[[Callable[..., Any], SessionRun], Any]) -> None:
+    patch(session_class(), "_do_run", lambda run, *args: around(run, SessionRun(*args)))
+
+
 def function_class() -> Any:
     return module("eager.polymorphic_function.concrete_function", "eager.function").ConcreteFunction
+
+
+def is_eager_mode() -> bool:
+    """Whether the script runs without a session, even if a function is being traced now."""
+    return bool(module("framework.ops").executing_eagerly_outside_functions())
 
 
 def is_under_tape() -> bool:

@@ -51,16 +51,16 @@ class SessionAdapter(Adapter):
             graph_state.watch(target)
 
 
-def _install(tf: Any) -> None:
+def _install(module: Any) -> None:
     internals.release().require(private_names.FOR_SESSIONS)
     for part in (gradients, optimizers, checkpoints, sessions):
-        part.install(tf)
+        part.install()
 
 
-def _install_portable(tf: Any) -> None:
+def _install_portable(module: Any) -> None:
     sessions.note_dropouts_of_keras()
     if not recording.current().settings.all_ops:
-        api_calls.track(tf)
+        api_calls.track()
 
 
 ADAPTER = SessionAdapter()

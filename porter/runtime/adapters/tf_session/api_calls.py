@@ -13,6 +13,7 @@ from types import FrameType
 from typing import Any, Callable, Container
 
 from ... import sources
+from ...lazy_modules import tf
 from ...patching import patch
 from ..tensorflow.frames import layer_called_in, module_of
 from ..tensorflow.graph import ops
@@ -42,7 +43,7 @@ class _Running(threading.local):
 _running = _Running()
 
 
-def track(tf: Any) -> None:
+def track() -> None:
     """From now on, only what calls return is tapped."""
     patch(tf.Graph, "name_scope", _open_scope)
     patch(tf.Graph, "_create_op_internal", _create_op)

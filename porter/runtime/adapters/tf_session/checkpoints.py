@@ -6,11 +6,11 @@ These are remote folders, and the local ones of a job that porter did not start.
 from __future__ import annotations
 
 import os
-import sys
 import weakref
 from typing import Any, Callable
 
 from ... import recording, settings
+from ...lazy_modules import tf
 from ...patching import changing, patch, patch_function
 from ..tensorflow import internals
 
@@ -21,7 +21,7 @@ _saved: set[str] = set()
 _restored: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
 
 
-def install(tf: Any) -> None:
+def install() -> None:
     train = tf.compat.v1.train
     patch_function(
         train.MonitoredTrainingSession, changing(checkpoint_dir=redirect, summary_dir=redirect)
@@ -47,7 +47,7 @@ def redirect(folder: Any) -> Any:
             f"Checkpoints for {os.fsdecode(folder)} went to a scratch copy of that folder."
         )
     copy = writable(folder)
-    sys.modules["tensorflow"].train.get_checkpoint_state(copy)  # This fills it.
+    tf.train.get_checkpoint_state(copy)  # This fills it.
     return copy
 
 
@@ -71,7 +71,7 @@ def report_resumption(session: Any) -> None:
         ]
         try:
             step = int(session.run(counters[0])) if counters else None
-        except sys.modules["tensorflow"].errors.FailedPreconditionError:
+        except tf.errors.FailedPreconditionError:
             step = None
         if step != 0:  # Otherwise these are pretrained weights, and training starts afresh.
             recording.current().resumed(step, _origins.get(path, path))
@@ -126,7 +126,7 @@ def _fill(state_file: str, state: Any) -> None:
     """Copy the latest checkpoint. The state names no other: a Saver would delete the old ones."""
     if not (state and state.model_checkpoint_path):
         return
-    tf, latest = sys.modules["tensorflow"], state.model_checkpoint_path
+    latest = state.model_checkpoint_path
     (source, name), folder = os.path.split(latest), os.path.dirname(state_file)
     try:
         os.makedirs(folder, exist_ok=True)

@@ -11,6 +11,7 @@ import weakref
 from typing import Any, Callable, Iterator
 
 from ... import recording
+from ...lazy_modules import tf
 from ...names import leaves
 from ...patching import bind, changing, patch, patch_function, when_imported
 from ..tensorflow import ascend_options, internals
@@ -95,7 +96,6 @@ def _call_model_fn(
 
 
 def _tensors(path: str, structure: Any) -> Iterator[tuple[str, Any]]:
-    tf = sys.modules["tensorflow"]
     for name, value in leaves(path, structure):
         if isinstance(value, tf.Tensor):
             yield name, value

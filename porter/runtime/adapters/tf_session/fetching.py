@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import Any, Callable, Iterable
 
 from ... import recording
+from ...lazy_modules import np
 from ..tensorflow import tfdbg
 from ..tensorflow.graph import ops
 from ..tensorflow.graph.subgraph import Subgraph
+from ..tensorflow.internals import SessionRun
 from .taps import TappedRun
 
 
-@dataclass
 class SessionCall:
-    do_run: Callable[..., Any]
-    tapped: TappedRun
-    targets: list[Any]
-    fetches: list[Any]
-    feeds: Any
-    options: tuple[Any, ...]
-    results: list[Any] = field(default_factory=list)
-    """What the script asked for."""
+    def __init__(self, do_run: Callable[..., Any], given: SessionRun, tapped: TappedRun) -> None:
+        self._do_run = do_run
+        self._given = given
+        self.tapped = tapped
+        self.feeds = given.feeds
+        self.results: list[Any] = []
+        """What the script asked for."""
 
     def substitute(self) -> None:
         """Feed what the sinks have given in the place of tensors."""
@@ -34,17 +33,15 @@ class SessionCall:
         """Train, with some more tensors fetched and some fed."""
         feeds = ops.with_feeds(self.feeds, known)
         more = _unfed(tensors, feeds) if self.tapped.takes_fetches else {}
-        wanted = {**_unfed(self.fetches, feeds), **more}
-        results = self.do_run(self.targets, list(wanted.values()), feeds, *self.options)
+        wanted = {**_unfed(self._given.fetches, feeds), **more}
+        results = self._do_run(*self._given._replace(fetches=list(wanted.values()), feeds=feeds))
         values, fed = dict(zip(wanted, results)), ops.feeds_by_name(feeds)
-        names = (tensor.name for tensor in self.fetches)
+        names = (tensor.name for tensor in self._given.fetches)
         self.results = [values[name] if name in values else fed[name][()] for name in names]
         return {name: values[name] for name in more}
 
     def dump(self) -> dict[str, Any]:
         """Train, and give the values of the tapped tensors and of the scalars by name."""
-        import numpy as np
-
         tapped, fetches = self.tapped, self.tapped.fetches()
         aliased, scalars = tapped.aliased(fetch.tensor for fetch in fetches), tapped.scalars
         variables = [variable for _, variable in aliased.variables.values()]
@@ -68,8 +65,8 @@ class SessionCall:
     def _ask(self, tensors: Iterable[Any], feeds: Any) -> dict[str, Any]:
         """Fetch tensors in a call of their own."""
         wanted = _unfed(tensors, feeds)
-        results = self.do_run([], list(wanted.values()), feeds, None, None) if wanted else []
-        return dict(zip(wanted, results))
+        alone = SessionRun(self._given.session, None, [], list(wanted.values()), feeds, None, None)
+        return dict(zip(wanted, self._do_run(*alone))) if wanted else {}
 
 
 def _unfed(tensors: Iterable[Any], feeds: Any) -> dict[str, Any]:

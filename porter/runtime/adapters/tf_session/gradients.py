@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any, Callable
 
+from ...lazy_modules import tf
 from ...patching import patch, patch_function
 from ..tensorflow import internals
 from ..tensorflow.graph import ops
@@ -12,13 +12,13 @@ from . import graph_state
 from .graph_state import Derivation, Gradient
 
 
-def install(tf: Any) -> None:
+def install() -> None:
     patch_function(internals.module("ops.gradients_util")._GradientsHelper, _derive)
     patch(tf.GradientTape, "gradient", _derive_from_tape)
 
 
 def _derive(derive: Callable[..., Any], ys: Any, xs: Any, *args: Any, **kwargs: Any) -> Any:
-    graph = sys.modules["tensorflow"].compat.v1.get_default_graph()
+    graph = tf.compat.v1.get_default_graph()
     seed = args[0] if args else kwargs.get("grad_ys")
     start = 0 if seed is None else ops.last_id(graph)
     result = derive(ys, xs, *args, **kwargs)
@@ -38,7 +38,6 @@ def _derive_from_tape(
 
 
 def _note(losses: Any, sources: Any, results: Any, seeds: Any) -> None:
-    tf = sys.modules["tensorflow"]
     if tf.executing_eagerly() or tf.compat.v1.get_default_graph().building_function:
         return
     gradients = []

@@ -6,6 +6,7 @@ import sys
 from typing import Any, Hashable, NamedTuple
 
 from ... import recording
+from ...lazy_modules import tf
 
 _SESSIONS = {"SessionInterface", "_MonitoredSession", "_WrappedSession", "Supervisor"}
 
@@ -64,8 +65,7 @@ def watch(target: object) -> None:
 
 def parts_of(target: Any) -> list[tuple[Any, Any]]:
     """A session's graph and None, or the graph and op of a train op, or of each in a structure."""
-    tf = sys.modules.get("tensorflow")
-    if tf is None:
+    if "tensorflow" not in sys.modules:
         return []
     if isinstance(target, (list, tuple, dict)):
         return [part for item in tf.nest.flatten(target) for part in parts_of(item)]

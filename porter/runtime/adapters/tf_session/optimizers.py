@@ -6,6 +6,7 @@ import re
 from typing import Any, Callable, Container, Hashable, Iterator, NamedTuple
 
 from ... import recording, sources
+from ...lazy_modules import tf
 from ...patching import patch, patch_once
 from ...sources import Source
 from ..tensorflow.graph import ops
@@ -46,7 +47,7 @@ class OptimizerCall(NamedTuple):
     """It stays the same when an Estimator builds its graph again."""
 
 
-def install(tf: Any) -> None:
+def install() -> None:
     """From now on, note each call of `apply_gradients`, which a subclass may have replaced."""
 
     def create(initialize: Callable[..., None], optimizer: Any, *args: Any, **kwargs: Any) -> None:

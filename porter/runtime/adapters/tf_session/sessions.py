@@ -6,7 +6,6 @@ seeds stay as they were and a finalized graph is no obstacle.
 
 from __future__ import annotations
 
-import functools
 import threading
 import weakref
 from contextlib import suppress
@@ -33,8 +32,8 @@ _stepping = threading.RLock()
 _recorders: weakref.WeakKeyDictionary[Any, SessionRecorder] = weakref.WeakKeyDictionary()
 
 
-def install(tf: Any) -> None:
-    patch(internals.session_class(), "_do_run", _do_run)
+def install() -> None:
+    internals.patch_runs(_do_run)
     patch(internals.session_class(), "make_callable", _make_callable)
     patch(internals.session_class(), "close", _close)
 
@@ -53,27 +52,19 @@ def note_dropouts_of_keras() -> None:
     patch(internals.session_class(), "_make_callable_from_options", make_callable)
 
 
-def _do_run(
-    do_run: Callable[..., Any],
-    session: Any,
-    handle: Any,
-    targets: list[Any],
-    fetches: list[Any],
-    feeds: Any,
-    *rest: Any,
-) -> Any:
-    """Every kind of session ends up here, with its fetches and feeds flattened."""
-    epochs.note_restarts(session, targets)
-    if handle is None and graph_state.of(session.graph).watched:
+def _do_run(do_run: Callable[..., Any], given: internals.SessionRun) -> Any:
+    session = given.session
+    epochs.note_restarts(session, given.targets)
+    if given.handle is None and graph_state.of(session.graph).watched:
         recorder = _recorders.setdefault(session, SessionRecorder(session.graph))
-        tapped = recorder.tapped([*targets, *fetches], frozenset(ops.feeds_by_name(feeds)))
+        fed = frozenset(ops.feeds_by_name(given.feeds))
+        tapped = recorder.tapped([*given.targets, *given.fetches], fed)
         if tapped:
-            run = functools.partial(do_run, session, None)
-            call = SessionCall(run, tapped, targets, fetches, feeds, rest)
+            call = SessionCall(do_run, given, tapped)
             with _stepping:
                 recorder.step(session, call)
             return call.results
-    return do_run(session, handle, targets, fetches, feeds, *rest)
+    return do_run(*given)
 
 
 def _make_callable(

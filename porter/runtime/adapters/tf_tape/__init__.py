@@ -15,8 +15,8 @@ from typing import Any
 
 from ... import recording
 from ...adapter import Adapter
+from ...lazy_modules import tf
 from ...patching import when_imported
-from ..keras.versions import tensorflow
 from ..tensorflow import internals
 from . import private_names
 from .listener import TapeListener
@@ -34,7 +34,6 @@ class TapeAdapter(Adapter):
         return hasattr(type(target), "apply_gradients")
 
     def watch(self, optimizer: Any) -> None:
-        tf = tensorflow()
         if not (tf.executing_eagerly() or tf.compat.v1.get_default_graph().building_function):
             recording.current().fail(
                 "cannot dump an optimizer in a v1 graph: give the hook its train op instead"
@@ -46,7 +45,7 @@ class TapeAdapter(Adapter):
         self._listener.watch(optimizer)
 
 
-def _install(tf: Any) -> None:
+def _install(module: Any) -> None:
     internals.release().require(private_names.WHEN_IMPORTED)
     trace_variable_creation()
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any, Callable, Iterator, Sequence
 
 from ... import recording
+from ...lazy_modules import tf
 from ..keras.events import Event, Parts, Received, Scope
 from ..keras.lineage import LayerLineage
 from ..keras.op_history import MAX_TENSORS
@@ -21,25 +22,24 @@ _ATTRIBUTE = "_porter_scope"
 class NestedScope(Scope):
     """Its `events` are those that have yet to leave its graph."""
 
-    def __init__(self, tf: Any, is_function: bool = False) -> None:
-        super().__init__(LayerLineage(tf))
+    def __init__(self, is_function: bool = False) -> None:
+        super().__init__(LayerLineage())
         self.is_function = is_function
         self.inner: list[NestedScope] = []
         self.has_loop = False
 
 
 class Channel:
-    def __init__(self, tf: Any, receive: Callable[[Event, list[Parts]], None]) -> None:
-        self._tf = tf
+    def __init__(self, receive: Callable[[Event, list[Parts]], None]) -> None:
         self._receive = receive
-        self._eager = NestedScope(tf)
+        self._eager = NestedScope()
         self._is_stale = False
         self._turn: Any = None
 
     def scope(self) -> NestedScope:
-        if self._tf.executing_eagerly():
+        if tf.executing_eagerly():
             return self._eager
-        return self._scope_of(self._tf.compat.v1.get_default_graph())
+        return self._scope_of(tf.compat.v1.get_default_graph())
 
     def send(self, event: Event, tensors: list[Parts]) -> None:
         scope = self.scope()
@@ -57,12 +57,12 @@ class Channel:
     def begin_eager_pass(self) -> None:
         """Forget the last step's tensors. A second optimizer may have needed them until now."""
         if self._is_stale or len(self._eager.lineage.history) >= MAX_TENSORS:
-            self._eager, self._is_stale = NestedScope(self._tf), False
+            self._eager, self._is_stale = NestedScope(), False
 
     def send_undoings(self, updated: Sequence[Any] = ()) -> None:
         """Tell of the factors that gradients have lost by now, here or around this branch."""
-        scopes, graph = [self.scope()], self._tf.compat.v1.get_default_graph()
-        while not self._tf.executing_eagerly() and type(graph).__name__.startswith("Cond"):
+        scopes, graph = [self.scope()], tf.compat.v1.get_default_graph()
+        while not tf.executing_eagerly() and type(graph).__name__.startswith("Cond"):
             graph = graph.outer_graph
             scopes.append(self._scope_of(graph))
         for scope in scopes:
@@ -72,8 +72,8 @@ class Channel:
     @contextmanager
     def function(self) -> Iterator[NestedScope]:
         """Collect the events of a `tf.function` that is being traced, or inlined by the adapter."""
-        graph = self._tf.compat.v1.get_default_graph()
-        outer, scope = getattr(graph, _ATTRIBUTE, None), NestedScope(self._tf, is_function=True)
+        graph = tf.compat.v1.get_default_graph()
+        outer, scope = getattr(graph, _ATTRIBUTE, None), NestedScope(is_function=True)
         setattr(graph, _ATTRIBUTE, scope)
         try:
             yield scope
@@ -92,7 +92,7 @@ class Channel:
     def _scope_of(self, graph: Any) -> NestedScope:
         scope: NestedScope | None = getattr(graph, _ATTRIBUTE, None)
         if scope is None:
-            scope = NestedScope(self._tf)
+            scope = NestedScope()
             setattr(graph, _ATTRIBUTE, scope)
             if type(graph).__name__.startswith(("While", "Cond")):
                 self._scope_of(graph.outer_graph).inner.append(scope)
@@ -100,7 +100,7 @@ class Channel:
 
     def _call_host(self) -> None:
         """Have the current graph, and first those around it, hand over their events as they run."""
-        tf, record = self._tf, recording.current()
+        record = recording.current()
         graphs, graph = [], tf.compat.v1.get_default_graph()
         while getattr(graph, "building_function", False):
             graphs.append(graph)
@@ -131,7 +131,6 @@ class Channel:
                 scope.events = []
 
     def _add_host_call(self, events: list[Received]) -> None:
-        tf = self._tf
         plan = [event for event, _ in events]
         tensors = [parts for _, parts in events]
         layout = tf.nest.map_structure(lambda _: None, tensors)

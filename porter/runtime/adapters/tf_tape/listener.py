@@ -9,6 +9,7 @@ from typing import Any, Callable
 
 from ... import recording
 from ...labels import Label
+from ...lazy_modules import tf
 from ...names import leaves
 from ...patching import is_first_change, patch, patch_once, when_imported
 from ...sources import Source, caller
@@ -32,9 +33,9 @@ class TapeListener(Listener):
     def __init__(self) -> None:
         self._receiver = Receiver()
         super().__init__(self._receiver.weights, TapeState())
-        tf, self._initial = self._tf, self._receiver.initial
-        self._channel = Channel(tf, self._receiver.receive)
-        self._twins = Twins(tf, self._channel, self._thread)
+        self._initial = self._receiver.initial
+        self._channel = Channel(self._receiver.receive)
+        self._twins = Twins(self._channel, self._thread)
         self._optimizers: weakref.WeakKeyDictionary[Any, Source | None]
         self._optimizers = weakref.WeakKeyDictionary()
         """Each with the line that hooked it."""
@@ -68,7 +69,7 @@ class TapeListener(Listener):
         if call_stack.is_in_tape_loop():
             self._tapes.add(tape)
             self._thread.tapes += 1
-            if self._tf.executing_eagerly():
+            if tf.executing_eagerly():
                 tfdbg.switch_on()
                 if self._thread.tapes == 1:
                     self._channel.begin_eager_pass()
@@ -81,7 +82,7 @@ class TapeListener(Listener):
         if tape in self._tapes:
             self._tapes.remove(tape)
             self._thread.tapes -= 1
-            if not self._thread.tapes and self._tf.executing_eagerly():
+            if not self._thread.tapes and tf.executing_eagerly():
                 self._thread.eager_ops.close()
 
     def on_loss(self, call: Callable[..., Any], loss: Any, *args: Any, **kwargs: Any) -> Any:
@@ -109,7 +110,7 @@ class TapeListener(Listener):
     def on_update(self, optimizer: Any, pairs: list[Any], update: Callable[[], Any]) -> Any:
         if self._thread.is_updating or optimizer not in self._optimizers or not self._is_in_step():
             return update()
-        tf, record, is_eager = self._tf, recording.current(), self._tf.executing_eagerly()
+        record, is_eager = recording.current(), tf.executing_eagerly()
         strategy = tf.distribute.get_strategy()
         if strategy.num_replicas_in_sync > 1:
             record.fail(
@@ -154,7 +155,7 @@ class TapeListener(Listener):
 
     def _keep_factor(self, factor: scaling.LossFactor, undoing: Event) -> None:
         super()._keep_factor(factor, undoing)
-        if self._tf.executing_eagerly():
+        if tf.executing_eagerly():
             self._follow_eager_ops()
 
     def _hook_keras(self, api: Any) -> None:
@@ -164,7 +165,7 @@ class TapeListener(Listener):
 
     def _is_listening(self) -> bool:
         """Whether the forward pass matters here. A traced one may be run under a tape later."""
-        if self._tf.executing_eagerly():
+        if tf.executing_eagerly():
             return self._thread.is_taped and recording.current().wants_step()
         return self._thread.is_taped or self._scope().is_function
 
@@ -198,7 +199,7 @@ class TapeListener(Listener):
         found = []
         for name, value in leaves(path, structure):
             if is_array(value):
-                tensors = [value] if value.ndim and self._tf.executing_eagerly() else []
+                tensors = [value] if value.ndim and tf.executing_eagerly() else []
             else:
                 tensors = [item for item in self._tensors_in(value) if item.shape.ndims != 0]
             if tensors:
@@ -213,10 +214,10 @@ class TapeListener(Listener):
         key = models.key_of(optimizer)
         shared = [v for v in trained if self._first_updaters.setdefault(id(v), key) is not key]
         unknown = (*shared, *(item for item in trained if not self._initial.has(item)))
-        if unknown and optimizer in self._initial.idle and not self._tf.executing_eagerly():
+        if unknown and optimizer in self._initial.idle and not tf.executing_eagerly():
             values = [{"values": variable.read_value()} for variable in unknown]
             self._send(Event("initial", (), optimizer, unknown), values)
 
     def _loss_scale(self, optimizer: Any) -> Parts:
         state = scaling.state_of(optimizer)
-        return {key: optimizers.read(self._tf, part) for key, part in state.items()}
+        return {key: optimizers.read(part) for key, part in state.items()}

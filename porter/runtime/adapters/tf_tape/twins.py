@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import functools
 import weakref
-from contextlib import ExitStack, contextmanager, nullcontext
-from typing import Any, Callable, Iterator
+from contextlib import ExitStack, nullcontext
+from typing import Any, Callable, ContextManager
 
-from ...patching import patch, when_imported
+from ...lazy_modules import tf
+from ...patching import patch, replaced, when_imported
 from ...sources import is_library
 from ..keras.events import Event
 from ..keras.listener import ThreadState
@@ -34,18 +35,12 @@ class TapeState(ThreadState):
     def is_taped(self) -> bool:
         return self.tapes > self.outer_tapes
 
-    @contextmanager
-    def tracing(self) -> Iterator[None]:
-        previous, self.outer_tapes = self.outer_tapes, self.tapes
-        try:
-            yield
-        finally:
-            self.outer_tapes = previous
+    def tracing(self) -> ContextManager[None]:
+        return replaced(self, "outer_tapes", self.tapes)
 
 
 class Twins:
-    def __init__(self, tf: Any, channel: Channel, thread: TapeState) -> None:
-        self._tf = tf
+    def __init__(self, channel: Channel, thread: TapeState) -> None:
         self._channel = channel
         self._thread = thread
         self._twins: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
@@ -111,7 +106,6 @@ class Twins:
         return listing(function)
 
     def _make_twin(self, function: Any) -> Any:
-        tf = self._tf
         numbers: dict[object, int] = {}
 
         def tapped(*args: Any, **kwargs: Any) -> Any:

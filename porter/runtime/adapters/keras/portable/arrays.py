@@ -13,6 +13,7 @@ from typing import Any, Callable, ContextManager, Iterator
 import numpy as np
 
 from .... import recording
+from ....lazy_modules import tf
 from ....patching import patch, replaced
 from ....portable import host_random
 from ..versions import modules
@@ -27,11 +28,8 @@ class _Order:
         self.passes = 0
 
     def current(self, length: int) -> Any:
-        return (
-            host_random.KeyedRng("keras rows", self._key, self.passes)
-            .permutation(length)
-            .astype("int64")
-        )
+        draws = host_random.KeyedRng("keras rows", self._key, self.passes)
+        return draws.permutation(length).astype("int64")
 
     def next(self, length: int) -> Any:
         indices = self.current(length)
@@ -115,7 +113,6 @@ def _shuffling_with(permutation: Callable[[int], Any]) -> ContextManager[None]:
 
 def _op(permutation: Callable[[int], Any]) -> Callable[..., Any]:
     def shuffle(indices: Any, *args: Any, **kwargs: Any) -> Any:
-        tf = sys.modules["tensorflow"]
         order = tf.numpy_function(permutation, [tf.size(indices, tf.int64)], tf.int64)
         return tf.ensure_shape(order, indices.shape)
 

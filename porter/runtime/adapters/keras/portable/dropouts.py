@@ -10,6 +10,7 @@ import sys
 from typing import Any, Callable, Iterator
 
 from .... import sources
+from ....lazy_modules import tf
 from ....patching import bind
 from ...tensorflow.frames import layer_called_in
 from ...tensorflow.graph.dropouts import SkippedDropout
@@ -49,7 +50,6 @@ def on_function(result: Any, rate: Any) -> None:
 
 
 def _note(result: Any, dropout: SkippedDropout) -> None:
-    tf = sys.modules["tensorflow"]
     for tensor in tf.nest.flatten(result, expand_composites=True):
         if isinstance(tensor, tf.Tensor):
             dropout_rates.note(tensor, dropout)

@@ -34,12 +34,8 @@ def _fit(fit: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> Any:
     if getattr(_fitting, "model", None) is model:  # `fit` and `fit_generator` call each other
         return fit(model, *args, **kwargs)
     given = bind(fit, model, *args, **kwargs)
-    outer, _fitting.model = getattr(_fitting, "model", None), model
-    try:
-        with _kept_apart(given, "validation_data"):
-            return _fit_in_order(fit, given)
-    finally:
-        _fitting.model = outer
+    with replaced(_fitting, "model", model), _kept_apart(given, "validation_data"):
+        return _fit_in_order(fit, given)
 
 
 def _fit_in_order(fit: Callable[..., Any], given: dict[str, Any]) -> Any:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any, Callable
 
 from ....adapter import is_framework
+from ....lazy_modules import tf
 from ....patching import bind, is_first_change, patch, patch_function
 from . import dropouts
 
@@ -53,7 +53,7 @@ def _skip(dropout: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 
 def _pass_on(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     given = bind(function, *args, **kwargs)
-    return sys.modules["tensorflow"].identity(given["inputs" if "inputs" in given else "x"])
+    return tf.identity(given["inputs" if "inputs" in given else "x"])
 
 
 def _as_in_inference(call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -62,7 +62,6 @@ def _as_in_inference(call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any
 
 def _crop_centre(call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """In inference this layer resizes on one version, and does nothing on another."""
-    tf = sys.modules["tensorflow"]
     given = bind(call, *args, **kwargs)
     layer, images = given["self"], given["inputs" if "inputs" in given else "data"]
     if given.get("training") is False or isinstance(images, dict):

@@ -18,6 +18,7 @@ from typing import Any, Callable
 import numpy as np
 
 from ....adapter import is_framework
+from ....lazy_modules import tf
 from ....patching import bind, patch, replaced
 from ....portable import host_random
 from ...tensorflow import internals
@@ -58,14 +59,13 @@ def _add_weight(home: str, add: Callable[..., Any], layer: Any, *args: Any, **kw
         return add(layer, *args, **kwargs)
     shape = () if given.get("shape") is None else given["shape"]
     draws = host_random.fresh("keras weight", _dimensions(shape))
-    ops = internals.module("framework.ops")
     # A tf.function would put off initializing it until the step runs, too late to be dumped.
-    with ops.init_scope() if ops.executing_eagerly_outside_functions() else nullcontext():
+    with tf.init_scope() if internals.is_eager_mode() else nullcontext():
         return add(layer, **{**given, "initializer": _OnHost(initializer, draws, layer)})
 
 
 def _dimensions(shape: Any) -> list[int]:
-    return [int(size) for size in sys.modules["tensorflow"].TensorShape(shape).as_list()]
+    return [int(size) for size in tf.TensorShape(shape).as_list()]
 
 
 def _resolve(home: str, given: dict[str, Any]) -> Any:
@@ -78,7 +78,6 @@ def _resolve(home: str, given: dict[str, Any]) -> Any:
 
 
 def _dtype(dtype: Any) -> Any:
-    tf = sys.modules["tensorflow"]
     try:
         return tf.as_dtype(dtype or "float32")
     except TypeError:  # Keras 3 has names of its own, such as "int" and "int4"
@@ -104,7 +103,7 @@ class _OnHost:
 
     def __call__(self, shape: Any, dtype: Any = None, **kwargs: Any) -> Any:
         if self._value is None:
-            with sys.modules["tensorflow"].init_scope():
+            with tf.init_scope():
                 self._value = self._make(shape, dtype, kwargs)
         return self._value
 
@@ -158,10 +157,9 @@ class _OnHost:
 
 def _generate(draw: Callable[..., Any], op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     given = bind(op, *args, **kwargs)
-    tf = sys.modules["tensorflow"]
     shape = tf.get_static_value(tf.convert_to_tensor(given["shape"]))
     return op(*args, **kwargs) if shape is None else _constant(draw(shape), given.get("dtype"))
 
 
 def _constant(values: Any, dtype: Any) -> Any:
-    return sys.modules["tensorflow"].constant(values.astype(_dtype(dtype).as_numpy_dtype))
+    return tf.constant(values.astype(_dtype(dtype).as_numpy_dtype))

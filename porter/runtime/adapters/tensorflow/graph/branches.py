@@ -5,9 +5,9 @@ TensorFlow 1 puts its ops behind switches. TensorFlow 2 puts them into a functio
 
 from __future__ import annotations
 
-import sys
 from typing import Any, Iterable, Mapping, NamedTuple
 
+from ....lazy_modules import tf
 from .. import internals
 from .fetchability import Condition
 from .scalars import value_of
@@ -35,8 +35,7 @@ class Nesting(NamedTuple):
 
 def current_nesting() -> Nesting | None:
     """Where ops are being built, if that is in a graph for a session."""
-    tf = sys.modules["tensorflow"]
-    if internals.module("framework.ops").executing_eagerly_outside_functions():
+    if internals.is_eager_mode():
         return None
     graph, functions = tf.compat.v1.get_default_graph(), []
     while graph.building_function:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-import sys
 from typing import Any, Iterable, Iterator
 
 from .... import sources
+from ....lazy_modules import np, tf
 from ....sources import Source
 
 VARIABLES = frozenset({"Variable", "VariableV2", "VarHandleOp"})
@@ -86,7 +86,7 @@ def constant(tensor: Any) -> Any:
     """A constant's array. TensorFlow's own `constant_value` would forbid feeding the tensor."""
     if tensor is None or tensor.op.type != "Const" or (tensor.shape.num_elements() or 0) > 8:
         return None
-    return sys.modules["tensorflow"].make_ndarray(tensor.op.get_attr("value"))
+    return tf.make_ndarray(tensor.op.get_attr("value"))
 
 
 def holds_data(tensor: Any) -> bool:
@@ -121,8 +121,6 @@ def feeds_by_name(feeds: Any) -> dict[str, Any]:
 
 
 def with_feeds(feeds: Any, more: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
-    import numpy as np
-
     merged = dict(feeds)
     for tensor, value in more:
         key = tensor.ref() if hasattr(tensor, "ref") else tensor
@@ -155,7 +153,7 @@ def number_types(op: Any) -> set[str]:
     if runs_function(op):
         nodes = _called_nodes(op.graph, op.node_def)
         codes = {node.attr[key].type for node in nodes for key in ("T", "DstT") if key in node.attr}
-        found.update(sys.modules["tensorflow"].as_dtype(code).name for code in codes if code)
+        found.update(tf.as_dtype(code).name for code in codes if code)
     return found
 
 

@@ -6,11 +6,11 @@ alone. How it goes on from there differs by version, so later passes repeat the 
 
 from __future__ import annotations
 
-import functools
 from collections import OrderedDict
 from typing import Any, Callable
 
 from .... import recording
+from ....lazy_modules import tf
 from ....patching import bind, changing, patch, patch_function, when_imported
 from ....portable import host_random
 from .. import internals, private_names
@@ -24,8 +24,8 @@ _CYCLE_LENGTH = 16
 _seeds: dict[str, int] = {}
 
 
-def install(tf: Any) -> None:
-    patch(internals.module("data.util.random_seed"), "get_seed", functools.partial(_seed_pair, tf))
+def install() -> None:
+    patch(internals.module("data.util.random_seed"), "get_seed", _seed_pair)
     datasets = internals.module("data.ops.dataset_ops")
     patch(datasets.DatasetV2, "shuffle", _shuffle)
     for kind in (datasets.DatasetV1, datasets.DatasetV2):
@@ -47,7 +47,7 @@ def _patch_feeding(module: Any) -> None:
     patch(module, "_enqueue_data", _enqueue_data)
 
 
-def _seed_pair(tf: Any, original: object, seed: Any) -> tuple[Any, Any]:
+def _seed_pair(original: object, seed: Any) -> tuple[Any, Any]:
     """Datasets that share a seed stay in step. Its value is not used: Keras may have drawn it."""
     if seed is None:
         draws = host_random.fresh("dataset")

@@ -6,7 +6,7 @@ TensorFlow scales and shifts their results itself, so a script gets the distribu
 from __future__ import annotations
 
 import re
-from typing import Any, Iterable
+from typing import Any
 
 from ....portable import host_random
 
@@ -23,13 +23,14 @@ def of(op_type: str) -> str | None:
     return match.lastgroup if match else None
 
 
-def key(op_type: str, shape: Iterable[int]) -> tuple[object, ...]:
-    return "tensorflow", of(op_type), tuple(shape)
+def key(op_type: str, result: Any) -> tuple[object, ...]:
+    return "tensorflow", of(op_type), tuple(result.shape.as_list())
 
 
-def values(draws: host_random.KeyedRng, op_type: str, shape: Iterable[int], dtype: Any) -> Any:
+def values(draws: host_random.KeyedRng, op_type: str, result: Any) -> Any:
+    """An array in the place of an op's result."""
     distribution = str(of(op_type))
-    drawn = getattr(draws, distribution)(shape).astype(dtype.as_numpy_dtype)
+    drawn = getattr(draws, distribution)(result.shape.as_list()).astype(result.dtype.as_numpy_dtype)
     if distribution == "uniform":
         drawn[drawn == 1] = 0  # rounding must not reach the open end
     return drawn

@@ -5,9 +5,9 @@ Outside a session, training is what runs under a tape.
 
 from __future__ import annotations
 
-import sys
 from typing import Any, Callable
 
+from ....lazy_modules import tf
 from ....patching import patch
 from .. import frames, internals
 from ..graph import dropouts, ops
@@ -17,7 +17,7 @@ _ATTRIBUTE = "_porter_traced_dropouts"
 _speakers: set[object] = set()
 
 
-def install(tf: Any) -> None:
+def install() -> None:
     patch(internals.function_class(), "_call_flat", _call_function)
 
 
@@ -41,7 +41,6 @@ def note(result: Any, dropout: SkippedDropout) -> None:
 
 def _at_hand(share: Any) -> Any:
     """The value of an array, or of an eager tensor or variable, which may be in a function."""
-    tf = sys.modules["tensorflow"]
     if isinstance(share, tf.Variable) or type(share).__name__ == "EagerTensor":
         with tf.init_scope():
             share = share.numpy()
@@ -49,7 +48,6 @@ def _at_hand(share: Any) -> Any:
 
 
 def _run(dropout: SkippedDropout) -> None:
-    tf = sys.modules["tensorflow"]
     if internals.is_under_tape():
         dropout.record({})
     graph = tf.compat.v1.get_default_graph()

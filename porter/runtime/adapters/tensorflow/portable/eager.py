@@ -15,6 +15,7 @@ from typing import Any, Callable
 import numpy as np
 
 from .... import recording, sources
+from ....lazy_modules import tf
 from ....patching import patch
 from ....portable import host_random
 from .. import frames, internals
@@ -23,7 +24,7 @@ from . import distributions, live_ops
 _GENERATED = re.compile(r"tensorflow(_core)?\.python\.ops\.gen_\w+")
 
 
-def install(tf: Any) -> None:
+def install() -> None:
     modules = {id(m): m for name, m in list(sys.modules.items()) if _GENERATED.fullmatch(name)}
     faces = () if tf.__version__.startswith("1.") else (tf, tf.compat.v1, tf.compat.v2)
     exports = {face.raw_ops for face in faces}
@@ -33,13 +34,13 @@ def install(tf: Any) -> None:
         for name in list(vars(module)) if types else ():
             op_type = types.get(name.replace("_", ""))
             if op_type:
-                around = functools.partial(_run, tf, op_type)
+                around = functools.partial(_run, op_type)
                 patch(module, name, around)
                 for raw_ops in (each for each in exports if hasattr(each, op_type)):
                     patch(raw_ops, op_type, around)
 
 
-def _run(tf: Any, op_type: str, op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _run(op_type: str, op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     if not tf.executing_eagerly():
         return op(*args, **kwargs)
     result = op(*args, **kwargs)  # it checks the arguments, and gives the shape and type
@@ -47,7 +48,7 @@ def _run(tf: Any, op_type: str, op: Callable[..., Any], *args: Any, **kwargs: An
     is_free = not op_type.startswith("State") and not _is_in_later_step()
     if is_free or frames.is_initializing():
         given = inspect.signature(op).bind(*args, **kwargs).arguments
-        drawn = _draw(tf, op_type, given, result)
+        drawn = _draw(op_type, given, result)
         if drawn is not None:
             return drawn
     source = frames.layer_source() or sources.caller()
@@ -55,11 +56,10 @@ def _run(tf: Any, op_type: str, op: Callable[..., Any], *args: Any, **kwargs: An
     return result
 
 
-def _draw(tf: Any, op_type: str, given: Any, like: Any) -> Any:
+def _draw(op_type: str, given: Any, like: Any) -> Any:
     if distributions.of(op_type) and like.dtype.is_floating:
-        shape = like.shape.as_list()
-        generator = host_random.fresh(*distributions.key(op_type, shape))
-        return tf.constant(distributions.values(generator, op_type, shape, like.dtype))
+        generator = host_random.fresh(*distributions.key(op_type, like))
+        return tf.constant(distributions.values(generator, op_type, like))
     if op_type == "RandomUniformInt":
         shape, low, high = like.shape.as_list(), int(given["minval"]), int(given["maxval"])
         integers = host_random.fresh("integers", shape).state.randint(low, high, shape, np.int64)

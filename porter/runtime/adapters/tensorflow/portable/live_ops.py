@@ -13,6 +13,7 @@ import weakref
 from typing import Any, Callable, Iterable, Iterator
 
 from .... import recording
+from ....lazy_modules import tf
 from ....patching import patch
 from ....sources import Source
 from .. import internals
@@ -31,13 +32,13 @@ _BOOKKEEPING = re.compile(r"GetKeyCounter|GetAlg|SeedGenerator|DoMask")
 _listed: weakref.WeakKeyDictionary[Any, set[object]] = weakref.WeakKeyDictionary()
 
 
-def install(tf: Any) -> None:
+def install() -> None:
     patch(tf.Graph, "_create_op_internal", _create_op)
-    patch(internals.session_class(), "_do_run", _run_session)
+    internals.patch_runs(_run_session)
     patch(internals.session_class(), "_make_callable_from_options", _make_callable)
-    patch(internals.function_class(), "_call_flat", functools.partial(_call_function, tf))
+    patch(internals.function_class(), "_call_flat", _call_function)
     datasets = internals.module("data.ops.structured_function", "data.ops.dataset_ops")
-    patch(datasets.StructuredFunctionWrapper, "__init__", functools.partial(_add_stage, tf))
+    patch(datasets.StructuredFunctionWrapper, "__init__", _add_stage)
 
 
 @functools.lru_cache(maxsize=None)
@@ -75,17 +76,9 @@ def _create_op(create: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     return op
 
 
-def _run_session(
-    run: Callable[..., Any],
-    session: Any,
-    handle: Any,
-    targets: list[Any],
-    fetches: list[Any],
-    feeds: Any,
-    *rest: Any,
-) -> Any:
-    _list(session.graph, [*targets, *fetches], ops.feeds_by_name(feeds))
-    return run(session, handle, targets, fetches, feeds, *rest)
+def _run_session(run: Callable[..., Any], given: internals.SessionRun) -> Any:
+    _list(given.session.graph, [*given.targets, *given.fetches], ops.feeds_by_name(given.feeds))
+    return run(*given)
 
 
 def _make_callable(make: Callable[..., Any], session: Any, options: Any) -> Any:
@@ -97,13 +90,13 @@ def _make_callable(make: Callable[..., Any], session: Any, options: Any) -> Any:
     return make(session, options)
 
 
-def _call_function(tf: Any, call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _call_function(call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     if args[0].graph not in _listed and tf.executing_eagerly():
         _list_function(args[0].graph)
     return call(*args, **kwargs)
 
 
-def _add_stage(tf: Any, initialize: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+def _add_stage(initialize: Callable[..., None], *args: Any, **kwargs: Any) -> None:
     initialize(*args, **kwargs)
     if tf.executing_eagerly():
         _list_function(args[0].function.graph)

@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any, Callable
 
 from .... import sources
+from ....lazy_modules import tf
 from ....patching import bind, patch, patch_function, when_imported, wrap
 from .. import internals
 from ..graph import ops
@@ -44,7 +45,7 @@ _AUGMENTATIONS = (
 )
 
 
-def install(tf: Any) -> None:
+def install() -> None:
     nn = internals.module("ops.nn_ops")
     if hasattr(nn, "_dropout"):
         patch(nn, "_dropout", _skip_dropout)
@@ -97,16 +98,14 @@ def _create_wrapper(initialize: Callable[..., None], *args: Any, **kwargs: Any) 
 
 def _skip_in_wrapper(dropout: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     given = bind(dropout, *args, **kwargs)
-    first = sys.modules["tensorflow"].nest.flatten(given["values"])[0]
-    dropout_rates.note(
-        first, SkippedDropout(given["keep_prob"], sources.source_of(args[0]), keeps=True)
-    )
+    skipped = SkippedDropout(given["keep_prob"], sources.source_of(args[0]), keeps=True)
+    dropout_rates.note(tf.nest.flatten(given["values"])[0], skipped)
     return given["values"]
 
 
 def _skip_dropout(dropout: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """All of them take `x` first. The signature of the adapter's wrapper does not say so."""
-    tf, given = sys.modules["tensorflow"], bind(dropout, *args, **kwargs)
+    given = bind(dropout, *args, **kwargs)
     result = tf.identity(args[0] if args else kwargs["x"], name=given.get("name") or "dropout")
     share = args[1] if len(args) > 1 else given.get("keep_prob", given.get("rate"))
     first = tf.nest.flatten(result, expand_composites=True)[0]
@@ -118,18 +117,17 @@ def _skip_dropout(dropout: Callable[..., Any], *args: Any, **kwargs: Any) -> Any
 
 
 def _keep_image(augment: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    return sys.modules["tensorflow"].convert_to_tensor(bind(augment, *args, **kwargs)["image"])
+    return tf.convert_to_tensor(bind(augment, *args, **kwargs)["image"])
 
 
 def _crop_centre(crop: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    tf, given = sys.modules["tensorflow"], bind(crop, *args, **kwargs)
+    given = bind(crop, *args, **kwargs)
     with tf.name_scope(given.get("name") or "random_crop"):
         value, size = given["value"], tf.convert_to_tensor(given["size"], tf.int32)
         return tf.slice(value, (tf.shape(value) - size) // 2, size)
 
 
 def _whole_image(generated: Any, sample: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    tf = sys.modules["tensorflow"]
     size = tf.convert_to_tensor(bind(sample, *args, **kwargs)["image_size"])
     return generated._SampleDistortedBoundingBoxV2Output(
         tf.zeros([3], size.dtype),

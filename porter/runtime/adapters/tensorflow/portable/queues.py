@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from .... import recording
+from ....lazy_modules import tf
 from ....patching import patch
 from ....portable import host_random
 from .. import internals
@@ -13,7 +14,7 @@ from ..graph.subgraph import Subgraph, in_order
 from . import live_ops
 
 
-def install(tf: Any) -> None:
+def install() -> None:
     patch(tf.compat.v1.train.QueueRunner, "__init__", _create_runner)
 
 

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import functools
-import sys
 import weakref
 from collections import Counter
 from typing import Any, Callable
 
+from ....lazy_modules import tf
 from ....patching import changing, patch, patch_function
-from ....portable import host_random
+from ....portable.host_random import GRID, KeyedRng, fresh
 from .. import frames, internals
 from ..graph import ops
 from ..graph.subgraph import ancestors, in_order
 from . import distributions
 
 
-def install(tf: Any) -> None:
-    patch(internals.session_class(), "_do_run", _feed_initializers)
+def install() -> None:
+    internals.patch_runs(_feed_initializers)
     home = internals.module("eager.polymorphic_function.polymorphic_function", "eager.def_function")
     patch(home.UnliftedInitializerVariable, "__init__", changing(initial_value=_from_host))
-    patch_function(tf.linalg.qr, functools.partial(_rounded_qr, tf))
+    patch_function(tf.linalg.qr, _rounded_qr)
 
 
 class _Initializers:
@@ -33,7 +33,7 @@ class _Initializers:
     def __init__(self) -> None:
         self._count = 0
         self._sources: dict[Any, list[Any]] = {}
-        self._draws: dict[Any, host_random.KeyedRng] = {}
+        self._draws: dict[Any, KeyedRng] = {}
         self._needed: dict[frozenset[Any], list[Any]] = {}
 
     def feeds(self, graph: Any, roots: frozenset[Any]) -> list[tuple[Any, Any]]:
@@ -56,36 +56,29 @@ class _Initializers:
         for op in in_order({op for found in self._sources.values() for op in found}):
             key = _key(op)
             if op not in self._draws:
-                self._draws[op] = host_random.KeyedRng(*key, earlier[key])
+                self._draws[op] = KeyedRng(*key, earlier[key])
             earlier[key] += 1
 
 
 _sessions: weakref.WeakKeyDictionary[Any, _Initializers] = weakref.WeakKeyDictionary()
 
 
-def _feed_initializers(
-    run: Callable[..., Any],
-    session: Any,
-    handle: Any,
-    targets: list[Any],
-    fetches: list[Any],
-    feeds: Any,
-    *rest: Any,
-) -> Any:
-    if handle is None:
+def _feed_initializers(run: Callable[..., Any], given: internals.SessionRun) -> Any:
+    session, feeds = given.session, given.feeds
+    if given.handle is None:
         known = _sessions.get(session) or _sessions.setdefault(session, _Initializers())
-        drawn = known.feeds(session.graph, frozenset([*targets, *(t.op for t in fetches)]))
+        roots = frozenset([*given.targets, *(tensor.op for tensor in given.fetches)])
+        drawn = known.feeds(session.graph, roots)
         if drawn:
-            given = ops.feeds_by_name(feeds)
-            feeds = ops.with_feeds(feeds, (item for item in drawn if item[0].name not in given))
-    return run(session, handle, targets, fetches, feeds, *rest)
+            fed = ops.feeds_by_name(feeds)
+            feeds = ops.with_feeds(feeds, (item for item in drawn if item[0].name not in fed))
+    return run(*given._replace(feeds=feeds))
 
 
 def _from_host(value: Any) -> Any:
     """The initial value of a variable in a `tf.function`, as a copy that starts from constants."""
     if callable(value):
         return functools.wraps(value)(lambda *args, **kwargs: _from_host(value(*args, **kwargs)))
-    tf = sys.modules["tensorflow"]
     if isinstance(value, internals.module("framework.ops").EagerTensor):
         return value.numpy()  # TensorFlow cannot lift a capture out of the function
     if not getattr(getattr(value, "graph", None), "building_function", False):
@@ -93,7 +86,7 @@ def _from_host(value: Any) -> Any:
     copies: dict[str, Any] = {}
     for op in in_order(ancestors([value.op])):
         if _can_be_drawn(op):
-            copies[op.outputs[0].name] = tf.constant(_values(host_random.fresh(*_key(op)), op))
+            copies[op.outputs[0].name] = tf.constant(_values(fresh(*_key(op)), op))
         elif any(tensor.name in copies for tensor in op.inputs):
             inputs = [copies.get(tensor.name, tensor) for tensor in op.inputs]
             types = [tensor.dtype for tensor in op.outputs]
@@ -102,14 +95,12 @@ def _from_host(value: Any) -> Any:
     return copies.get(value.name, value)
 
 
-def _rounded_qr(tf: Any, qr: Callable[..., Any], input: Any, *args: Any, **kwargs: Any) -> Any:
+def _rounded_qr(qr: Callable[..., Any], input: Any, *args: Any, **kwargs: Any) -> Any:
     """The last bits of an orthogonal initializer's decomposition depend on the version."""
     if not frames.is_initializing() or not tf.is_tensor(input) or input.dtype.is_complex:
         return qr(input, *args, **kwargs)
     found = qr(tf.cast(input, tf.float64), *args, **kwargs)
-    return found._make(
-        tf.cast(tf.round(x / host_random.GRID) * host_random.GRID, input.dtype) for x in found
-    )
+    return found._make(tf.cast(tf.round(x / GRID) * GRID, input.dtype) for x in found)
 
 
 def _can_be_drawn(op: Any) -> bool:
@@ -119,10 +110,8 @@ def _can_be_drawn(op: Any) -> bool:
 
 
 def _key(op: Any) -> tuple[object, ...]:
-    return distributions.key(op.type, op.outputs[0].shape.as_list())
+    return distributions.key(op.type, op.outputs[0])
 
 
-def _values(generator: host_random.KeyedRng, op: Any) -> Any:
-    return distributions.values(
-        generator, op.type, op.outputs[0].shape.as_list(), op.outputs[0].dtype
-    )
+def _values(generator: KeyedRng, op: Any) -> Any:
+    return distributions.values(generator, op.type, op.outputs[0])
