@@ -235,6 +235,30 @@ def test_the_ascend_back_end_sets_the_adapters_options(dump):
     assert roles == {"initial_weight", "batch", "weight"}
 
 
+NAMESAKES = """
+import porter_runtime
+import tensorflow.compat.v1 as tf
+porter_runtime.start()
+tf.disable_eager_execution()
+w = tf.Variable(1.0, name="w")
+loss = tf.square(tf.tanh(tf.sin(w, name="weight_w"), name="initial_w"))
+train = tf.train.GradientDescentOptimizer(0.1).minimize(loss)
+porter_runtime.add_dump_hook(train)
+with tf.Session() as session:
+    session.run(w.initializer)
+    for _ in range(2):
+        session.run(train)
+"""
+
+
+@on_runtimes("tf2new")
+def test_an_op_with_the_name_of_a_weight_has_its_suffix_in_each_step(runtime, tmp_path, lent):
+    env = {**lent, "PORTER_DUMP_DIR": tmp_path, "PORTER_TENSORS": "*_w-2"}
+    runtime.run("-c", NAMESAKES, env=env)
+    found = [(it["step"], it["name"]) for it in read_rank(tmp_path / "rank_0")["tensors"]]
+    assert found == [(step, name) for step in (0, 1) for name in ("weight_w-2", "initial_w-2")]
+
+
 def test_steps_become_the_adapters_ranges():
     assert step_ranges(frozenset({10, 0, 3, 4, 5})) == ["0", "3-5", "10"]
 
