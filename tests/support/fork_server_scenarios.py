@@ -7,6 +7,7 @@ answered with its exit status.
 import gc
 import importlib
 import json
+import logging
 import os
 import runpy
 import signal
@@ -41,6 +42,8 @@ def run(argv, cwd, env, stdout, stderr, seen):
     lent = filter(None, env.get("PYTHONPATH", "").split(os.pathsep))
     sys.argv, sys.path[:1] = argv, [os.path.dirname(script), *lent]
     sys.dont_write_bytecode = bool(env.get("PYTHONDONTWRITEBYTECODE"))
+    if seen and "tensorflow" in sys.modules:  # The output is compared, so it must hold no log.
+        logging.getLogger("tensorflow").setLevel(logging.ERROR)
     signal.alarm(TIMEOUT)
     runpy.run_path(script, run_name="__main__")
     if seen:

@@ -72,7 +72,9 @@ class Runtime:
 
 
 def _environment(variables):
-    return {**os.environ, "TF_CPP_MIN_LOG_LEVEL": "2", **(variables or {})}
+    """Bytecode is kept, or each run would compile the runtime again."""
+    usual = {"TF_CPP_MIN_LOG_LEVEL": "2", "PYTHONDONTWRITEBYTECODE": ""}
+    return {**os.environ, **usual, **(variables or {})}
 
 
 def _succeeded(result):
