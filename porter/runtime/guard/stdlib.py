@@ -13,7 +13,7 @@ import sys
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, ContextManager, Iterator
 
 from ..patching import patch, when_imported
 from .copying import copy_ahead
@@ -173,7 +173,7 @@ class _Builtin:
         return str(vars(self)["__name__"])
 
 
-class _Scan:
+class _Scan(Iterator["_Entry"], ContextManager["_Scan"]):
     """What `os.scandir` gives for a folder that is read from another place than its name."""
 
     def __init__(self, entries: Any, folder: Any) -> None:
@@ -181,14 +181,8 @@ class _Scan:
         self._folder = folder
         self.close = entries.close
 
-    def __iter__(self) -> Iterator[_Entry]:
-        return self
-
     def __next__(self) -> _Entry:
         return _Entry(next(self._entries), self._folder)
-
-    def __enter__(self) -> _Scan:
-        return self
 
     def __exit__(self, *error: object) -> None:
         self.close()
