@@ -1,8 +1,9 @@
-"""The script's cells: where each stands in its network, what it is called, and its weights."""
+"""The script's cells: where each stands in its network, and its name, settings and weights."""
 
 from __future__ import annotations
 
 import functools
+import inspect
 import itertools
 import weakref
 from typing import Any, Callable, Container, Iterator, NamedTuple, Sequence
@@ -13,10 +14,12 @@ from ... import sources
 from ...labels import Label, Weight
 from ...names import join
 from ...patching import patch
-from .attributes import attributes_of
+from . import values
 
 _WRAPPER_MODULES = ("mindspore.nn.wrap", "mindspore.train", "mindspore.amp", "mindspore.boost")
 _OPTIMIZER_BASE = "Optimizer"  # of `nn`, `experimental.optim` and `mint.optim` alike
+_RENAMED = {"eps": "epsilon"}
+_NOISE = ("dtype", "device", "inplace", "auto_prefix", "flags", "p", "keep_prob")
 
 _counter = itertools.count()
 _numbers: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
@@ -38,7 +41,7 @@ class NamedCell(NamedTuple):
     def output_label(self) -> Label:
         op, source = type(self.cell).__name__, sources.source_of(self.cell)
         label = Label(self.path or op, "output", op=op, source=source, half=self.half)
-        return label._replace(attributes=attributes_of(self.cell))
+        return label._replace(attributes=_attributes(self.cell))
 
 
 def note_creation() -> None:
@@ -138,6 +141,33 @@ def read_by(cell: Any, tapped: Container[Any]) -> Iterator[int]:
     for child in cell.cells():
         if child not in tapped:
             yield from read_by(child, tapped)
+
+
+def _attributes(cell: Any) -> dict[str, Any]:
+    """Its settings, under the names that Keras gives them.
+
+    Of a script's own settings only `epsilon` is safe: others may be a loss scale, or a count.
+    """
+    kind = next(kind for kind in type(cell).__mro__ if kind.__module__.startswith("mindspore."))
+    names = ("eps", "epsilon", *inspect.signature(kind.__init__).parameters)  # type: ignore[misc]
+    found = {
+        _RENAMED.get(name, name): vars(cell)[name]
+        for name in names
+        if name in vars(cell) and name not in _NOISE and not name.endswith("_init")
+    }
+    if isinstance(found.get("momentum"), float):  # Every class holds the share of the new value.
+        found.update(momentum=1 - found["momentum"], training=cell.training)
+    if kind.__name__.startswith("Dropout"):
+        found.update(rate=dropout_rate(cell), training=cell.training)
+    return found
+
+
+def dropout_rate(cell: Any) -> float | None:
+    """The share that one of MindSpore's dropout or attention cells drops in training."""
+    own = vars(cell)
+    rate = values.number(own.get("p", own.get("prob", own.get("dropout"))))
+    kept = values.number(own.get("keep_prob"))
+    return round(1 - kept, 6) if rate is None and kept is not None else rate
 
 
 def _half_type(cell: Any) -> str | None:

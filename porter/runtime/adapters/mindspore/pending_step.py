@@ -14,7 +14,7 @@ from ...names import join
 from ...step import Step, Tap
 from . import cells, kinds, losses, optimizers, values
 from .lineage import CellLineage, neighbours
-from .reports import KeyPath, Report, Reports, Tensors
+from .reports import OVERFLOW_FLAG, KeyPath, Report, Reports, Tensors
 
 # The first of these kinds that a step has is its batch.
 _BATCHES = (kinds.BATCH, kinds.GRAD_BATCH, kinds.CALL_BATCH)
@@ -25,8 +25,8 @@ class PendingStep:
         self.wanted = wanted
         self.evaluation = evaluation
         """The outputs of the last call that took no gradients."""
-        self.trainer = -1
-        """The number of the optimizer or train cell that ended it."""
+        self.trainer: Any = None
+        """The optimizer or train cell that ended it."""
         self.hidden = False
         """Whether it ran in a graph that could not report, and was not the last to do so."""
         self.skipped = False
@@ -38,6 +38,18 @@ class PendingStep:
         self.reports = Reports(list)
         self._step = recording.current().new_step()
         self._lineage = CellLineage()
+
+    @property
+    def has_updated(self) -> bool:
+        return cells.is_optimizer(self.trainer) and not self.skipped
+
+    @property
+    def has_overflowed(self) -> bool:
+        """A cell with a loss scale returns a flag, unlike one that only accumulates gradients."""
+        flags = [it.copies.get(OVERFLOW_FLAG) for it in self.reports[kinds.RESULT]]
+        trainer = self.trainer
+        has_scale = not cells.is_optimizer(trainer) and hasattr(trainer, "loss_scaling_manager")
+        return has_scale and all(it.array.any() for it in flags if it)
 
     def add(
         self, kind: str, cell: Any, tensors: Tensors, arguments: Sequence[Any] | None
@@ -53,7 +65,7 @@ class PendingStep:
             self._lineage.note(report.taps, results.values(), arguments)
         return results
 
-    def completed(self, trainer: Any, weights: Mapping[int, Weight], function: Any) -> Step:
+    def completed(self, weights: Mapping[int, Weight], function: Any) -> Step:
         """With the batch, outputs, losses and gradients. `function` is what was differentiated."""
         reports, batch = self.reports, self._batch_kind
         reports[kinds.OUTPUT] = self._forward_pass()
@@ -65,7 +77,7 @@ class PendingStep:
             for value in losses.not_differentiated(reports):
                 self._step.tap(losses.LABEL, value)
         found = reports.taps(kinds.LOSS) or self._step.taps
-        undone = optimizers.loss_scale(trainer) if cells.is_optimizer(trainer) else 1.0
+        undone = optimizers.loss_scale(self.trainer) if cells.is_optimizer(self.trainer) else 1.0
         losses.amend(found, reports, function, undone)
         gradients = reports.taps(kinds.GRADIENT)
         for tap in gradients:

@@ -21,8 +21,8 @@ class ReportStream:
         self.probed = False
         self.ended: list[PendingStep] = []
         """The steps that the call in progress has ended."""
-        self.optimizer: int | None = None
-        """The number of the watched optimizer, if there is just one."""
+        self.optimizers: list[Any] = []
+        """Those that are watched."""
         self.callee: Any = None
         """The cell that the script is calling, if it is one."""
         self._current: PendingStep | None = None
@@ -81,7 +81,7 @@ class ReportStream:
             if self.current.grad_start is None:
                 self.current.grad_start = len(self.current.reports[kinds.OUTPUT])
         elif kind == kinds.UPDATE or (kind == kinds.END and not self._cell_has_updated):
-            self.end_step(number)
+            self.end_step(cells.by_number[number])
         elif kind == kinds.FINITE:
             self._end_on_overflow(tensors)
         elif kind != kinds.END and tensors:
@@ -89,7 +89,7 @@ class ReportStream:
             return step.add(kind, cells.by_number.get(number), tensors, arguments)
         return {}
 
-    def end_step(self, trainer: int, hidden: bool = False) -> None:
+    def end_step(self, trainer: Any, hidden: bool = False) -> None:
         step = self.current
         step.trainer, step.hidden = trainer, hidden
         self.ended.append(step)
@@ -117,9 +117,9 @@ class ReportStream:
     def _end_on_overflow(self, finite: Tensors) -> None:
         has_begun = self.current.grad_start is not None or self.current.reports[kinds.SCALE]
         flags = (values.fetch(flag).array.all() for flag in finite.values())
-        if has_begun and self.optimizer is not None and not all(flags):
+        if has_begun and len(self.optimizers) == 1 and not all(flags):
             self.current.skipped = True
-            self.end_step(self.optimizer)
+            self.end_step(self.optimizers[0])
 
     def _owner(self, kind: str) -> PendingStep | None:
         ended = self.ended

@@ -18,12 +18,12 @@ from ...labels import Op
 from ...patching import patch, replaced
 from ...sources import source_of
 from ...step import Step
-from . import cells, device, kinds, optimizers, reporters, reports, values
+from . import cells, device, kinds, optimizers, reporters, values
 from .epochs import epochs
 from .pending_step import PendingStep
 from .stream import stream
 
-States = Dict[int, optimizers.OptimizerState]
+States = Dict[Any, optimizers.OptimizerState]
 
 _differentiated: dict[int, Any] = {}
 """The functions and cells that gradients were taken of: the latest from each place."""
@@ -32,9 +32,8 @@ _differentiated: dict[int, Any] = {}
 class TrainingRecorder:
     def __init__(self) -> None:
         self._trainers: dict[int, Any] = {}
-        self._optimizers: dict[int, Any] = {}
-        self._untrained: set[int] = set()
-        self._trained: dict[int, Any] = {}
+        self._untrained: set[Any] = set()
+        self._trained: dict[Any, None] = {}
         self._initial: dict[int, Stored] = {}
         self.thread: tuple[int, int] | None = None
         """The process and the thread whose calls are followed."""
@@ -44,18 +43,15 @@ class TrainingRecorder:
         if cells.number(target) in self._trainers:
             return
         for cell in (*cells.optimizers_in(target), target):
-            number = cells.number(cell)
-            if number not in self._trainers:
-                self._trainers[number] = cell
-                self._untrained.add(number)
-                is_optimizer = cells.is_optimizer(cell)
-                wrap = reporters.wrap_optimizer if is_optimizer else reporters.wrap_train_cell
-                reporters.attach(cell, wrap)
-        for optimizer in cells.optimizers_in(target):
-            self._optimizers[cells.number(optimizer)] = optimizer
-            course = recording.current().course
-            course.expect_optimizer(cells.number(optimizer), source_of(optimizer))
-        stream.optimizer = next(iter(self._optimizers)) if len(self._optimizers) == 1 else None
+            if cells.number(cell) not in self._trainers:
+                self._trainers[cells.number(cell)] = cell
+                self._untrained.add(cell)
+                if cells.is_optimizer(cell):
+                    reporters.attach(cell, reporters.wrap_optimizer)
+                    stream.optimizers.append(cell)
+                    recording.current().course.expect_optimizer(cell, source_of(cell))
+                else:
+                    reporters.attach(cell, reporters.wrap_train_cell)
         cells.newcomers.add(target)
         recording.current().on_finish(self._last_weights)
 
@@ -65,7 +61,7 @@ class TrainingRecorder:
             return run(*args, **kwargs)
         cells.named_cells.cache_clear()
         self._get_ready(callee)
-        before = {number: optimizers.state_of(it) for number, it in self._optimizers.items()}
+        before = {it: optimizers.state_of(it) for it in stream.optimizers}
         stream.open(callee if isinstance(callee, nn.Cell) else None)
         try:
             result = run(*args, **kwargs)
@@ -93,24 +89,23 @@ class TrainingRecorder:
                     reporters.attach(cell, wrap)
             cells.newcomers.clear()
         if self._untrained and stream.is_between_steps and self._may_be_dumped(callee):
-            for number in self._untrained:
-                for key, weight in cells.weights_of(self._trainers[number]).items():
+            for trainer in self._untrained:
+                for key, weight in cells.weights_of(trainer).items():
                     self._initial[key] = values.fetch(weight.variable)
 
     def _may_be_dumped(self, callee: Any) -> bool:
         """Whether the next step may be, which a train cell can only give to its own optimizers."""
         own = cells.optimizers_in(callee) if isinstance(callee, nn.Cell) else []
-        return recording.current().wants_step(optimizers=list(map(cells.number, own)) or None)
+        return recording.current().wants_step(optimizers=own or None)
 
     def _count_unseen_steps(self, callee: Any, before: States) -> None:
         """Find the steps of a graph that cannot report. Only each optimizer's last is dumped."""
-        for number, state in before.items():
-            count = optimizers.state_of(self._optimizers[number]).count
-            for remaining in reversed(range(count - state.count)):
-                stream.end_step(number, hidden=remaining > 0)
+        for optimizer, state in before.items():
+            for remaining in reversed(range(optimizers.state_of(optimizer).count - state.count)):
+                stream.end_step(optimizer, hidden=remaining > 0)
         is_trainer = isinstance(callee, nn.Cell) and cells.number(callee) in self._trainers
         if is_trainer and not stream.ended:
-            stream.end_step(cells.number(callee))
+            stream.end_step(callee)
         if stream.ended:
             recording.current().note(
                 "A compiled step could not report to the host, or was compiled before it was "
@@ -129,46 +124,34 @@ class TrainingRecorder:
         for step in ended:
             if not self._trained:
                 device.describe(record)
-            trainer = self._trained[step.trainer] = self._trainers[step.trainer]
-            stepped = [step.trainer] if _has_updated(step, trainer) else []
+            self._trained[step.trainer] = None
+            stepped = [step.trainer] if step.has_updated else []
             epochs.before_step()
-            if step.skipped or _has_overflowed(step, trainer):
+            if step.skipped or step.has_overflowed:
                 record.course.skip_update()
             if step.hidden:
                 record.skip_step(stepped)
             elif record.wants_step(optimizers=stepped):
-                updates = dict(self._updates(ended, before)) if last[step.trainer] is step else None
-                record.end_step(self._with_weights(step, trainer, updates), stepped)
+                updates = dict(_updates(ended, before)) if last[step.trainer] is step else None
+                record.end_step(self._with_weights(step, updates), stepped)
             else:
                 record.end_step(optimizers=stepped)
             if not step.skipped:
-                self._mark_trained(trainer, step.trainer)
+                self._mark_trained(step.trainer)
 
-    def _updates(self, ended: list[PendingStep], before: States) -> Iterator[tuple[int, Op]]:
-        """The last update of each weight in a call, since weights are read when it returns."""
-        made = [step.trainer for step in ended if _has_updated(step, self._trainers[step.trainer])]
-        for number, count in Counter(made).items():
-            if number in before:
-                yield from optimizers.updates(self._trainers[number], before[number], count - 1)
-
-    def _mark_trained(self, trainer: Any, number: int) -> None:
-        self._untrained -= {
-            other
-            for other in self._untrained
-            if other == number or trainer in cells.optimizers_in(self._trainers[other])
-        }
+    def _mark_trained(self, trainer: Any) -> None:
+        holders = {other for other in self._untrained if trainer in cells.optimizers_in(other)}
+        self._untrained -= {trainer, *holders}
         if not self._untrained:
             self._initial.clear()
 
-    def _with_weights(
-        self, pending: PendingStep, trainer: Any, updates: dict[int, Op] | None
-    ) -> Step:
-        record, weights = recording.current(), cells.weights_of(trainer)
+    def _with_weights(self, pending: PendingStep, updates: dict[int, Op] | None) -> Step:
+        record, weights = recording.current(), cells.weights_of(pending.trainer)
         sealed = (cell for cell, named in cells.named_cells().items() if named.sealed)
         if any(id(it) in weights for cell in sealed for it in cell.get_parameters()):
             record.note("Cells with bprop, recompute, shard or lazy_inline give no outputs.")
-        step = pending.completed(trainer, weights, _differentiated.get(pending.function))
-        if not cells.is_optimizer(trainer):
+        step = pending.completed(weights, _differentiated.get(pending.function))
+        if not cells.is_optimizer(pending.trainer):
             record.note("A train cell returned without running an optimizer: no gradients.")
         if updates is None:
             record.note(
@@ -184,11 +167,10 @@ class TrainingRecorder:
         return step
 
     def _last_weights(self) -> recording.LastWeights:
-        trainers = self._trained.values()
-        weights = {key: it for cell in trainers for key, it in cells.weights_of(cell).items()}
+        weights = {key: it for cell in self._trained for key, it in cells.weights_of(cell).items()}
         updates = {
             key: op._replace(attributes=None)
-            for trainer in trainers
+            for trainer in self._trained
             for optimizer in cells.optimizers_in(trainer)
             for key, op in optimizers.updates(optimizer, optimizers.state_of(optimizer), 0)
         }
@@ -196,15 +178,11 @@ class TrainingRecorder:
             yield weight, partial(values.fetch, weight.variable), updates.get(key)
 
 
-def _has_updated(step: PendingStep, trainer: Any) -> bool:
-    return cells.is_optimizer(trainer) and not step.skipped
-
-
-def _has_overflowed(step: PendingStep, trainer: Any) -> bool:
-    """A cell with a loss scale returns a flag, unlike one that only accumulates gradients."""
-    flags = [it.copies.get(reports.OVERFLOW_FLAG) for it in step.reports[kinds.RESULT]]
-    has_scale = not cells.is_optimizer(trainer) and hasattr(trainer, "loss_scaling_manager")
-    return has_scale and all(it.array.any() for it in flags if it)
+def _updates(ended: list[PendingStep], before: States) -> Iterator[tuple[int, Op]]:
+    """The last update of each weight in a call, since weights are read when it returns."""
+    for optimizer, count in Counter(step.trainer for step in ended if step.has_updated).items():
+        if optimizer in before:
+            yield from optimizers.updates(optimizer, before[optimizer], count - 1)
 
 
 recorder = TrainingRecorder()

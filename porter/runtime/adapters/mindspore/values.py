@@ -18,10 +18,11 @@ from ...arrays import Stored
 from .device import synchronize
 
 WAIT_SECONDS = 10.0
+_tensor_dump_works = True
 
 
 def stored(array: Any, dtype: str | None = None) -> Stored:
-    return Stored(array, dtype or array.dtype.name, _TENSOR_DUMP.write)
+    return Stored(array, dtype or array.dtype.name, _write)
 
 
 def fetch(tensor: Any) -> Stored:
@@ -40,44 +41,37 @@ def number(value: Any) -> float | None:
     return float(value) if isinstance(value, numbers.Real) else None
 
 
-class _TensorDump:
-    """Writes with the vendor's op, which chooses its own file names and reports no failure."""
+def _write(path: str, array: Any) -> bool:
+    """Put a complete file at `path` with the vendor's op, or tell that the caller has to."""
+    global _tensor_dump_works
+    if not _tensor_dump_works or not array.size or array.dtype.kind not in "biuf":
+        return False
+    with suppress(AttributeError, RuntimeError, TypeError, ValueError):
+        file = _dump(array)
+        if file:
+            shutil.copyfile(file, path)
+            file.unlink()
+            return True
+    _tensor_dump_works = False
+    recording.current().note("ops.TensorDump did not work here, so NumPy wrote the files.")
+    return False
 
-    _works = True
 
-    def write(self, path: str, array: Any) -> bool:
-        """Put a complete file at `path`, or tell that the caller has to."""
-        if not self._works or not array.size or array.dtype.kind not in "biuf":
-            return False
-        try:
-            ms.ops.TensorDump()(str(_staging() / "tensor"), ms.Tensor(array))
-            synchronize()
-            file = self._complete_file(array)
-        except (AttributeError, RuntimeError, TypeError, ValueError):
-            file = None
-        if file is None:
-            self._works = False
-            recording.current().note("ops.TensorDump did not work here, so NumPy wrote the files.")
-            return False
-        shutil.copyfile(file, path)
-        file.unlink()
-        return True
-
-    def _complete_file(self, array: Any) -> Path | None:
-        deadline = time.monotonic() + WAIT_SECONDS  # Ascend writes asynchronously
-        while time.monotonic() < deadline:
-            for file in _staging().glob("*.npy"):
-                with suppress(OSError, ValueError, EOFError):
-                    found = np.load(file, mmap_mode="r")
-                    if (found.dtype, found.shape) == (array.dtype, array.shape):
-                        return file if found.tobytes() == array.tobytes() else None
-            time.sleep(0.005)
-        return None
+def _dump(array: Any) -> Path | None:
+    """The op chooses its own file names, and reports no failure."""
+    ms.ops.TensorDump()(str(_staging() / "tensor"), ms.Tensor(array))
+    synchronize()
+    deadline = time.monotonic() + WAIT_SECONDS  # Ascend writes asynchronously
+    while time.monotonic() < deadline:
+        for file in _staging().glob("*.npy"):
+            with suppress(OSError, ValueError, EOFError):
+                found = np.load(file, mmap_mode="r")
+                if (found.dtype, found.shape) == (array.dtype, array.shape):
+                    return file if found.tobytes() == array.tobytes() else None
+        time.sleep(0.005)
+    return None
 
 
 @functools.lru_cache(maxsize=None)
 def _staging() -> Path:
     return recording.current().scratch()
-
-
-_TENSOR_DUMP = _TensorDump()

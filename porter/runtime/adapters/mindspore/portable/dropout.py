@@ -18,7 +18,6 @@ from .... import recording, sources
 from ....patching import patch
 from ....sources import Source
 from .. import cells, values
-from ..attributes import dropout_rate
 from ..reporters import at_compile_time
 from ..stream import stream
 from .primitives import list_as_live
@@ -107,7 +106,7 @@ def _call(call: Callable[..., Any], primitive: Any, *args: Any, **kwargs: Any) -
 
 def _build_cell(initialize: Callable[..., None], cell: Any, *args: Any, **kwargs: Any) -> None:
     initialize(cell, *args, **kwargs)
-    cell.porter_dropout = _mark(dropout_rate(cell), sources.source_of(cell))
+    cell.porter_dropout = _mark(cells.dropout_rate(cell), sources.source_of(cell))
 
 
 @at_compile_time
