@@ -19,6 +19,14 @@ with ${{contextlib.suppress}}(AttributeError, RuntimeError):  # Old MindSpore, o
     if ${{mindspore.get_context}}("device_target") == "CPU":
         ${{{_SETTING}}}(1)  # Makes dropout repeatable."""
 _ACCELERATORS = {"Ascend", "Davinci", "GPU"}
+_EXAMPLE = """
+import mindspore as ms
+from mindspore import nn
+%s
+ms.set_seed(7)
+net = nn.SequentialCell(nn.Dense(4, 8), nn.Dropout(p=0.3))
+ms.Model(net, loss, optimizer).train(1, data)
+"""
 
 
 class CpuDropout(ProgramRule):
@@ -40,27 +48,8 @@ class CpuDropout(ProgramRule):
         "Unsafe: each op gets one thread, which keeps the dropout but slows a CPU run. Other "
         "devices are left alone, and so is MindSpore before 2.5, which lacks the setting."
     )
-    bad = (
-        """
-        import mindspore as ms
-        from mindspore import nn
-
-        ms.set_seed(7)
-        net = nn.SequentialCell(nn.Dense(4, 8), nn.Dropout(p=0.3))
-        ms.Model(net, loss, optimizer).train(1, data)
-        """,
-    )
-    good = (
-        """
-        import mindspore as ms
-        from mindspore import nn
-
-        ms.set_context(device_target="Ascend")
-        ms.set_seed(7)
-        net = nn.SequentialCell(nn.Dense(4, 8), nn.Dropout(p=0.3))
-        ms.Model(net, loss, optimizer).train(1, data)
-        """,
-    )
+    bad = (_EXAMPLE % "",)
+    good = (_EXAMPLE % '\nms.set_context(device_target="Ascend")',)
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
         sources = program.derive(Sources)

@@ -5,6 +5,15 @@ from porter.analysis.sets import find_walks, hash_seeds
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic, ProgramRule
 
+_EXAMPLE = """
+import os
+import keras
+
+os.environ["PYTHONHASHSEED"] = "0"
+ids = {word: i for i, word in enumerate(%s)}
+keras.models.load_model("start.keras").fit([ids[word] for word in words], y)
+"""
+
 
 class LateHashSeed(ProgramRule):
     """`PYTHONHASHSEED` is set by a script that depends on the order of a set.
@@ -19,25 +28,8 @@ class LateHashSeed(ProgramRule):
     why = "The line looks like a cure, while each run still numbers its words or labels anew."
     source = "Python's documentation of `PYTHONHASHSEED`; observed on Python 3.7 and 3.11."
     fix_safety = "There is no fix. The finding goes once `set-order` has sorted the sets."
-    bad = (
-        """
-        import os
-        import keras
-
-        os.environ["PYTHONHASHSEED"] = "0"
-        ids = {word: i for i, word in enumerate(set(words))}
-        keras.models.load_model("start.keras").fit([ids[word] for word in words], y)
-        """,
-    )
-    good = (
-        """
-        import os
-        import keras
-
-        os.environ["PYTHONHASHSEED"] = "0"
-        keras.models.load_model("start.keras").fit(x, y)
-        """,
-    )
+    bad = (_EXAMPLE % "set(words)",)
+    good = (_EXAMPLE % "sorted(set(words))", _EXAMPLE % "words")
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
         for site in hash_seeds(program):

@@ -13,6 +13,17 @@ from porter.seeding.variety import Variety
 
 _CROP = "tensorflow.image.sample_distorted_bounding_box"
 _POOLS = "tensorflow.nn.fractional_{avg,max}_pool"
+_EXAMPLE = """
+import tensorflow as tf
+
+def crop(image, label):
+    begin, size, _ = tf.image.sample_distorted_bounding_box(tf.shape(image), boxes%s)
+    return tf.image.resize(tf.slice(image, begin, size), (224, 224)), label
+
+tf.keras.utils.set_random_seed(7)
+data = tf.data.Dataset.from_tensor_slices((images, labels)).map(crop)
+tf.keras.models.load_model("start.keras").fit(data.batch(32))
+"""
 
 
 class OpIgnoresSeed(ProgramRule):
@@ -30,43 +41,17 @@ class OpIgnoresSeed(ProgramRule):
         "an image still differ. A pool has no fix, since a seed also freezes its regions."
     )
     source = "Observed on TensorFlow 1.15, 2.15 and 2.22."
-    bad = (
-        """
-        import tensorflow as tf
-
-        def crop(image, label):
-            begin, size, _ = tf.image.sample_distorted_bounding_box(tf.shape(image), boxes)
-            return tf.image.resize(tf.slice(image, begin, size), (224, 224)), label
-
-        tf.keras.utils.set_random_seed(7)
-        data = tf.data.Dataset.from_tensor_slices((images, labels)).map(crop)
-        tf.keras.models.load_model("start.keras").fit(data.batch(32))
-        """,
-    )
-    good = (
-        """
-        import tensorflow as tf
-
-        def crop(image, label):
-            begin, size, _ = tf.image.sample_distorted_bounding_box(tf.shape(image), boxes, seed=1)
-            return tf.image.resize(tf.slice(image, begin, size), (224, 224)), label
-
-        data = tf.data.Dataset.from_tensor_slices((images, labels)).map(crop)
-        tf.keras.models.load_model("start.keras").fit(data.batch(32))
-        """,
-    )
+    bad = (_EXAMPLE % "",)
+    good = (_EXAMPLE % ", seed=1",)
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
         for call in program.calls(f"{_CROP} {_POOLS}"):
-            seeds = map(
-                call.argument, ("seed@2", "seed2@3") if call.api == _CROP else ("seed", "seed2")
-            )
+            specs = ("seed@2", "seed2@3") if call.api == _CROP else ("seed", "seed2")
+            seeds = map(call.argument, specs)
             if all(seed is None or is_off(seed) or seed.default is None for seed in seeds):
-                yield Diagnostic(
-                    at(call),
-                    f"{call.label} ignores the graph's seed, and has no `seed` of its own",
-                    self._fix(program, call) if call.api == _CROP else None,
-                )
+                message = f"{call.label} ignores the graph's seed, and has no `seed` of its own"
+                fix = self._fix(program, call) if call.api == _CROP else None
+                yield Diagnostic(at(call), message, fix)
 
     def _fix(self, program: Program, call: Call) -> Fix | None:
         """The seed is drawn each time the op is built, so that no two crops have the same."""

@@ -7,6 +7,17 @@ from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Code
 from porter.rules.randomness._edits import set_arguments
 
+_EXAMPLE = """
+import tensorflow as tf
+
+def augment(image, label):
+    return image + tf.random.normal([], seed=1), label
+
+data = tf.data.Dataset.from_tensor_slices((x, y))
+data = data.%s.batch(8)
+tf.keras.models.load_model("start.keras").fit(data)
+"""
+
 
 class ParallelRandomMap(ProgramRule):
     """Several workers of the input pipeline draw from one random stream.
@@ -34,16 +45,7 @@ class ParallelRandomMap(ProgramRule):
         "Nor do single threads and pools of processes: give each task a seed."
     )
     bad = (
-        """
-        import tensorflow as tf
-
-        def augment(image, label):
-            return image + tf.random.normal([], seed=1), label
-
-        data = tf.data.Dataset.from_tensor_slices((x, y))
-        data = data.map(augment, num_parallel_calls=tf.data.AUTOTUNE).batch(8)
-        tf.keras.models.load_model("start.keras").fit(data)
-        """,
+        _EXAMPLE % "map(augment, num_parallel_calls=tf.data.AUTOTUNE)",
         """
         import mindspore as ms
         import numpy as np
@@ -53,16 +55,7 @@ class ParallelRandomMap(ProgramRule):
         ms.Model(net, loss, optimizer).train(1, data)
         """,
     )
-    good = (
-        """
-        import tensorflow as tf
-
-        data = tf.data.Dataset.from_tensor_slices((x, y))
-        data = data.map(lambda x, y: (x / 255, y), num_parallel_calls=4)
-        data = data.map(lambda x, y: (x + tf.random.normal([]), y)).batch(8)
-        tf.keras.models.load_model("start.keras").fit(data)
-        """,
-    )
+    good = (_EXAMPLE % "map(lambda x, y: (x / 255, y), num_parallel_calls=4).map(augment)",)
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
         for step, draw, serial, rival, is_certain in program.derive(Races).find():

@@ -27,6 +27,15 @@ from porter.seeding.expressions import (
     within,
 )
 
+_EXAMPLE = """
+import keras
+import numpy as np
+
+keras.utils.set_random_seed(7)
+order = np.random.default_rng(%s).permutation(len(x))
+keras.models.load_model("start.keras").fit(x[order], y[order])
+"""
+
 
 class PrivateGenerator(ProgramRule):
     """A generator with a state of its own is made without a seed.
@@ -46,14 +55,7 @@ class PrivateGenerator(ProgramRule):
     )
     source = "Observed with NumPy 1.18 to 2.4 and TensorFlow 2.15 and 2.22."
     bad = (
-        """
-        import keras
-        import numpy as np
-
-        keras.utils.set_random_seed(7)
-        order = np.random.default_rng().permutation(len(x))
-        keras.models.load_model("start.keras").fit(x[order], y[order])
-        """,
+        _EXAMPLE % "",
         """
         import tensorflow as tf
 
@@ -62,15 +64,7 @@ class PrivateGenerator(ProgramRule):
         tf.keras.models.load_model("start.keras").fit(x + noise + more, y)
         """,
     )
-    good = (
-        """
-        import keras
-        import numpy as np
-
-        order = np.random.default_rng(0).permutation(len(x))
-        keras.models.load_model("start.keras").fit(x[order], y[order])
-        """,
-    )
+    good = (_EXAMPLE % "0",)
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
         unseeded = [
@@ -90,36 +84,33 @@ class PrivateGenerator(ProgramRule):
     def _edit(self, program: Program, call: Call, row: Row, is_alone: bool) -> Edit | None:
         if "from" not in row:
             return None
+        is_for_launches = bool(program.derive(Launches).draws)
+        literal = Code(str(self.options.seed + 1))
+        if "setter" in row:
+            return _set_global(program, row, literal, is_for_launches)
         seeds = program.derive(Seeds, program.version(self.options.framework_version))
         is_one_process = not (program.derive(Ranks).reader or starts_processes(program))
         is_single = is_alone and call.script is program.script and is_one_process
         is_literal = is_single and not seeds.values and not program.runs_often(call)
-        is_for_launches = bool(program.derive(Launches).draws)
-        drawn = drawn_seed(program, call, row["from"])
-        seed = Code(str(self.options.seed + 1)) if is_literal else drawn
+        seed = literal if is_literal else drawn_seed(program, call, row["from"])
         is_recorded = is_for_launches or not seed
         seed = seed or DRAWN_SEED
-        if "setter" in row:
-            return self._set_global(program, row, is_for_launches)
-        if is_recorded and "instead" not in row:
-            seed = while_recording(seed)
         if "instead" not in row:
-            return give_seed(call, row["seed"], seed)
+            return give_seed(call, row["seed"], while_recording(seed) if is_recorded else seed)
         func = call.callee_node
         if not isinstance(func, ast.Attribute) or call.args or call.kwargs:
             return None
         code = Code(f"${{0}}.{row['instead']}({seed.template})", (ast.unparse(func.value),))
         return Replace(at(call), while_recording(code, "${it}") if is_recorded else code)
 
-    def _set_global(self, program: Program, row: Row, is_recorded: bool) -> Edit | None:
-        if starts_processes(program):
-            return None
-        literal = Code(str(self.options.seed + 1))
-        ranked = with_rank(program, literal, None)
-        code = within(row["set-by"], ranked or literal)
-        place = insertion.preamble(program, program.calls(row["apis"])[0])
-        is_guarded = is_recorded or not ranked
-        return insert(place, guarded(code) if is_guarded else code, 50, paragraph=True)
+
+def _set_global(program: Program, row: Row, seed: Code, is_recorded: bool) -> Edit | None:
+    if starts_processes(program):
+        return None
+    ranked = with_rank(program, seed, None)
+    code = within(row["set-by"], ranked or seed)
+    place = insertion.preamble(program, program.calls(row["apis"])[0])
+    return insert(place, guarded(code) if is_recorded or not ranked else code, 50, paragraph=True)
 
 
 def _lacks_seed(program: Program, call: Call, row: Row) -> bool:

@@ -66,8 +66,8 @@ def _grouped(group: Call) -> list[Value]:
 
 def _advances_step(call: Call) -> bool:
     variable = call.receiver or call.argument("ref", 0)
-    is_assignment = call.name in ("assign", "assign_add") and variable is not None
-    return is_assignment and any(map(is_global_step, variable.options if variable else ()))
+    options = variable.options if variable else ()
+    return call.name in ("assign", "assign_add") and any(map(is_global_step, options))
 
 
 def _fix(increment: Call, update: Value) -> Fix | None:

@@ -14,6 +14,13 @@ _HASH = "builtins.hash"
 _ONE_HOT = "keras.preprocessing.text.one_hot"
 _TRICK = "keras.preprocessing.text.hashing_trick"
 _MD5 = Code('"md5"')
+_EXAMPLE = """
+import tensorflow as tf
+from tensorflow.keras.preprocessing.text import %s
+
+x = [%s for line in open("reviews.txt")]
+tf.keras.models.load_model("start.keras").fit(x, y)
+"""
 
 
 class SaltedHash(ProgramRule):
@@ -32,13 +39,7 @@ class SaltedHash(ProgramRule):
         "trained model must then use the same one."
     )
     bad = (
-        """
-        import tensorflow as tf
-        from tensorflow.keras.preprocessing.text import one_hot
-
-        x = [one_hot(line, 50) for line in open("reviews.txt")]
-        tf.keras.models.load_model("start.keras").fit(x, y)
-        """,
+        _EXAMPLE % ("one_hot", "one_hot(line, 50)"),
         """
         import keras
 
@@ -46,25 +47,17 @@ class SaltedHash(ProgramRule):
         keras.models.load_model("start.keras").fit(x, y)
         """,
     )
-    good = (
-        """
-        import tensorflow as tf
-        from tensorflow.keras.preprocessing.text import hashing_trick
-
-        x = [hashing_trick(line, 50, hash_function="md5") for line in open("reviews.txt")]
-        tf.keras.models.load_model("start.keras").fit(x, y)
-        """,
-    )
+    good = (_EXAMPLE % ("hashing_trick", 'hashing_trick(line, 50, hash_function="md5")'),)
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
         for call in filter(_is_salted, program.calls(f"{_HASH} {_ONE_HOT} {_TRICK}")):
             is_used = call in program.derive(TrainingFlow).training.at_all
             if is_used and not restarts_with_a_hash_seed(program):
-                edits = _edits(call)
+                edit = _stable_hash(call)
                 yield Diagnostic(
                     at(call),
                     f"{call.label} gives a string another number in each run, and training uses it",
-                    Fix("Use a hash that never changes", edits, safe=False) if edits else None,
+                    edit and Fix("Use a hash that never changes", (edit,), safe=False),
                 )
 
 
@@ -75,21 +68,20 @@ def _is_salted(call: Call) -> bool:
     return function is None or function.default is None or function.type == _HASH
 
 
-def _edits(call: Call) -> tuple[Edit, ...]:
+def _stable_hash(call: Call) -> Edit | None:
     if not (call.is_plain and isinstance(call.node, ast.Call)):
-        return ()
+        return None
     if call.api == _HASH:
         hashed = text(call, call.node.args[0])
-        code = Code("${zlib.crc32}(${builtins.str}(${0}).encode())", (hashed,))
-        return (Replace(at(call), code),)
+        return Replace(at(call), Code("${zlib.crc32}(${builtins.str}(${0}).encode())", (hashed,)))
     if call.api == _TRICK:
-        return (SetArgument(at(call), "hash_function", _MD5, 2),)
+        return SetArgument(at(call), "hash_function", _MD5, 2)
     if len(call.args) > 2 or not isinstance(call.callee, Symbol):
-        return ()
+        return None
     module = call.callee.written.rpartition(".")[0]
     written = [text(call, node) for node in call.node.args]
     written += [text(call, keyword.value) for keyword in call.node.keywords]
     labels = [""] * len(call.args) + [f"{name}=" for name in call.kwargs]
     holes = [f"{label}${{{i}}}" for i, label in enumerate(labels)]
     template = f"${{{module}.hashing_trick}}({', '.join(holes)}, hash_function={_MD5.template})"
-    return (Replace(at(call), Code(template, tuple(written))),)
+    return Replace(at(call), Code(template, tuple(written)))

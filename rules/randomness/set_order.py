@@ -10,6 +10,13 @@ from porter.rewrite.edits import Fix
 from porter.rules.randomness._edits import sort
 
 _ANY_ELEMENT = "lambda item: (${builtins.len}(${builtins.repr}(item)), ${builtins.repr}(item))"
+_EXAMPLE = """
+import keras
+
+words = open("corpus.txt").read().split()
+ids = {word: i for i, word in enumerate(%s)}
+keras.models.load_model("start.keras").fit([ids[word] for word in words], y)
+"""
 
 
 class SetOrder(ProgramRule):
@@ -30,13 +37,7 @@ class SetOrder(ProgramRule):
         "other objects have no lasting order, and get no fix."
     )
     bad = (
-        """
-        import keras
-
-        words = open("corpus.txt").read().split()
-        ids = {word: i for i, word in enumerate(set(words))}
-        keras.models.load_model("start.keras").fit([ids[word] for word in words], y)
-        """,
+        _EXAMPLE % "set(words)",
         """
         import keras
         import pandas as pd
@@ -46,15 +47,7 @@ class SetOrder(ProgramRule):
         keras.models.load_model("start.keras").fit(x, [classes.index(c) for c in table["label"]])
         """,
     )
-    good = (
-        """
-        import keras
-
-        words = open("corpus.txt").read().split()
-        ids = {word: i for i, word in enumerate(sorted(set(words)))}
-        keras.models.load_model("start.keras").fit([ids[word] for word in words], y)
-        """,
-    )
+    good = (_EXAMPLE % "sorted(set(words))",)
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
         for walk in program.derive(find_walks):

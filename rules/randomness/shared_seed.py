@@ -107,9 +107,8 @@ def _reports(
             continue
         reported.add(call.node)
         if twin and twin.call.node is not call.node:
-            message = (
-                f"{call.label} has the same seed as the initializer {line_of(twin.call, call)}"
-            )
+            where = line_of(twin.call, call)
+            message = f"{call.label} has the same seed as the initializer {where}"
             fix = _fix(source, len(reported), taken)
         else:
             message, fix = f"{call.label} gives several layers one seed", None

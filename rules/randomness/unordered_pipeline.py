@@ -16,6 +16,12 @@ from porter.seeding.expressions import while_recording
 _TITLE = "Keep the order"
 _EFFECT = "hands on samples in the order in which they are ready"
 _OPTIONS = tuple(f"tensorflow.data.Options.{start}deterministic" for start in ("", "experimental_"))
+_EXAMPLE = """
+import tensorflow as tf
+%s
+data = tf.data.TFRecordDataset(files).map(parse, num_parallel_calls=8, deterministic=False)
+tf.keras.models.load_model("start.keras").fit(data)
+"""
 
 
 class UnorderedPipeline(ProgramRule):
@@ -35,12 +41,7 @@ class UnorderedPipeline(ProgramRule):
         "is turned off only while porter records, since it also gives each epoch its own order."
     )
     bad = (
-        """
-        import tensorflow as tf
-
-        data = tf.data.TFRecordDataset(files).map(parse, num_parallel_calls=8, deterministic=False)
-        tf.keras.models.load_model("start.keras").fit(data)
-        """,
+        _EXAMPLE % "",
         """
         import tensorflow as tf
 
@@ -50,15 +51,7 @@ class UnorderedPipeline(ProgramRule):
         tf.keras.models.load_model("start.keras").fit(data)
         """,
     )
-    good = (
-        """
-        import tensorflow as tf
-
-        tf.config.experimental.enable_op_determinism()
-        data = tf.data.TFRecordDataset(files).map(parse, num_parallel_calls=8, deterministic=False)
-        tf.keras.models.load_model("start.keras").fit(data)
-        """,
-    )
+    good = (_EXAMPLE % "\ntf.config.experimental.enable_op_determinism()",)
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
         yield from _arguments(program)
@@ -80,11 +73,10 @@ def _arguments(program: Program) -> Iterator[Diagnostic]:
         if is_used and not is_deterministic(program, call):
             values = {row["switch"]: Code(row["ordered"])} if "switch" in row else {}
             if "shuffles" in row and (node := call.argument_node(row["switch"])):
-                recorded = while_recording(Code(row["ordered"]), "${0}")
-                values[row["switch"]] = recorded._replace(quoted=(text(call, node),))
-            yield Diagnostic(
-                at(call), f"{call.label} {_EFFECT}", set_arguments(_TITLE, call, values)
-            )
+                ordered = Code(row["ordered"], (text(call, node),))
+                values[row["switch"]] = while_recording(ordered, "${0}")
+            fix = set_arguments(_TITLE, call, values)
+            yield Diagnostic(at(call), f"{call.label} {_EFFECT}", fix)
 
 
 def _options(program: Program) -> Iterator[Diagnostic]:
@@ -98,10 +90,8 @@ def _options(program: Program) -> Iterator[Diagnostic]:
         if is_used and _may_differ(store.value, "True") and not is_deterministic(program, store):
             message = f"With `{store.target.name}` off, the dataset {_EFFECT}"
             node = store.value_node
-            fix = (
-                Fix(_TITLE, (Replace(at(store, node), Code("True")),), safe=False) if node else None
-            )
-            yield Diagnostic(at(store), message, fix)
+            edit = Replace(at(store, node), Code("True")) if node else None
+            yield Diagnostic(at(store), message, edit and Fix(_TITLE, (edit,), safe=False))
 
 
 def _may_differ(switch: Value | None, ordered: str) -> bool:

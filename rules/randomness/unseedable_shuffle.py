@@ -26,6 +26,15 @@ _DATASET = """(
     .batch(%s)
 )"""
 
+_EXAMPLE = """
+import tensorflow as tf
+
+estimator = tf.estimator.Estimator(model_fn)
+estimator.train(tf.estimator.inputs.numpy_input_fn(x, y, %s), steps=10)
+%s
+"""
+_EVALUATE = "estimator.evaluate(tf.estimator.inputs.numpy_input_fn(x, y, shuffle=True))"
+
 
 class UnseedableShuffle(ProgramRule):
     """A TensorFlow 1 input queue gives an order that no seed decides.
@@ -45,12 +54,7 @@ class UnseedableShuffle(ProgramRule):
         "shuffles becomes a `tf.data` pipeline, which holds the data in the graph: at most 2 GB."
     )
     bad = (
-        """
-        import tensorflow as tf
-
-        input_fn = tf.estimator.inputs.numpy_input_fn(x, y, shuffle=True, num_threads=2)
-        tf.estimator.Estimator(model_fn).train(input_fn, steps=10)
-        """,
+        _EXAMPLE % ("shuffle=True, num_threads=2", ""),
         """
         import tensorflow as tf
 
@@ -60,15 +64,7 @@ class UnseedableShuffle(ProgramRule):
             session.run(train_op)
         """,
     )
-    good = (
-        """
-        import tensorflow as tf
-
-        estimator = tf.estimator.Estimator(model_fn)
-        estimator.train(tf.estimator.inputs.numpy_input_fn(x, y, shuffle=False), steps=10)
-        estimator.evaluate(tf.estimator.inputs.numpy_input_fn(x, y, shuffle=True))
-        """,
-    )
+    good = (_EXAMPLE % ("shuffle=False", _EVALUATE),)
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
         for call, row in program.match(rows("queues")):
@@ -94,14 +90,12 @@ def _use_a_dataset(program: Program, call: Call) -> Fix | None:
     steps = _DATASET
     if any(use.receiver is call for use in program.calls("*.__call__")):
         steps = f"${{tensorflow.compat.v1.data.make_one_shot_iterator}}({steps}).get_next()"
-    given = "".join(
-        f", {name}=${{{hole}}}"
-        for hole, name, node in [(2, "size", nodes[2]), (3, "epochs", nodes[3])]
-        if node and not isinstance(node, ast.Constant)
-    )
-    size = "size" if "size" in given else "${2}"
-    count = "epochs" if "epochs" in given else "${3}"
-    template = f"lambda rows={rows}{given}: {steps % (count, size)}"
+    parameters, size, count = f"rows={rows}", "${2}", "${3}"
+    if not isinstance(nodes[2], ast.Constant | None):
+        parameters, size = f"{parameters}, size={size}", "size"
+    if not isinstance(nodes[3], ast.Constant | None):
+        parameters, count = f"{parameters}, epochs={count}", "epochs"
+    template = f"lambda {parameters}: {steps % (count, size)}"
     code = Code(template, (x, y or "None", batch_size or "128", epochs or "1"))
     return Fix("Shuffle with `tf.data`", (Replace(at(call), code),), safe=False)
 
@@ -111,9 +105,8 @@ def _threads(call: Call, row: Row) -> dict[str, Cure]:
     if feeders := _setting(call, row, "feeders"):
         is_one = isinstance(feeders, Sequence) and feeders.exact and len(feeders.inputs) == 1
         return {} if is_one else {fault: {}}
-    return (
-        {fault: {row["threads"]: Code("1")}} if is_several(_setting(call, row, "threads")) else {}
-    )
+    is_threaded = is_several(_setting(call, row, "threads"))
+    return {fault: {row["threads"]: Code("1")}} if is_threaded else {}
 
 
 def _shuffle(call: Call, row: Row) -> dict[str, Cure]:
@@ -124,9 +117,8 @@ def _shuffle(call: Call, row: Row) -> dict[str, Cure]:
         if not switch:
             return {}
         node = call.argument_node(row["shuffle"])
-        off = while_recording(Code("False"), "${0}")
-        cure = {row["shuffle"]: off._replace(quoted=(text(call, node),))} if node else {}
-        return {_NO_SEED: cure}
+        off = node and while_recording(Code("False", (text(call, node),)), "${0}")
+        return {_NO_SEED: {row["shuffle"]: off} if off else {}}
     capacity, least = _setting(call, row, "capacity"), _setting(call, row, "least")
     written = call.argument_node(row["least"])
     number = least.default if least and type(least) is Const else None

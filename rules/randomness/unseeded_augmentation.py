@@ -1,5 +1,15 @@
 from porter.rules.randomness._rule import UnseededRule
 
+_EXAMPLE = """
+import tensorflow as tf
+from tensorflow.keras.preprocessing.image import ImageDataGenerator
+
+tf.random.set_seed(7)
+batches = ImageDataGenerator(%s).flow(images, labels, shuffle=False)
+model = tf.keras.models.load_model("start.keras")
+model.fit(batches)
+"""
+
 
 class UnseededAugmentation(UnseededRule):
     """Samples are cropped, flipped or distorted by a generator that no seed has reached.
@@ -21,23 +31,6 @@ class UnseededAugmentation(UnseededRule):
         model = tf.keras.models.load_model("start.keras")
         model.fit(data.batch(32))
         """,
-        """
-        import tensorflow as tf
-        from tensorflow.keras.preprocessing.image import ImageDataGenerator
-
-        tf.random.set_seed(7)
-        batches = ImageDataGenerator(rotation_range=20).flow(images, labels, shuffle=False)
-        model = tf.keras.models.load_model("start.keras")
-        model.fit(batches)
-        """,
+        _EXAMPLE % "rotation_range=20",
     )
-    good = (
-        """
-        import tensorflow as tf
-        from tensorflow.keras.preprocessing.image import ImageDataGenerator
-
-        batches = ImageDataGenerator(rescale=1 / 255).flow(images, labels, shuffle=False)
-        model = tf.keras.models.load_model("start.keras")
-        model.fit(batches)
-        """,
-    )
+    good = (_EXAMPLE % "rescale=1 / 255",)

@@ -1,5 +1,22 @@
 from porter.rules.randomness._rule import UnseededRule
 
+_OP = """
+import tensorflow as tf
+
+weights = tf.Variable(tf.ones([8, 1]))
+loss = tf.reduce_mean(tf.matmul(tf.nn.dropout(x, keep_prob=%s), weights))
+train_op = tf.train.AdamOptimizer().minimize(loss)
+with tf.Session() as sess:
+    sess.run(train_op)
+"""
+_LAYER = """
+import keras
+%s
+model = keras.Sequential([keras.layers.LSTM(8, recurrent_dropout=0.2)])
+model.compile("sgd", "mse")
+model.fit(x, y)
+"""
+
 
 class UnseededDropout(UnseededRule):
     """Dropout masks or noise are drawn from a generator that no seed has reached.
@@ -14,40 +31,5 @@ class UnseededDropout(UnseededRule):
     kind = "dropout"
     why = "Each run drops other units, so activations and gradients differ from the first step."
     source = "Huawei's guide to preparing .npy dumps; observed on TensorFlow 1.15, 2.15 and 2.22."
-    bad = (
-        """
-        import tensorflow as tf
-
-        weights = tf.Variable(tf.ones([8, 1]))
-        loss = tf.reduce_mean(tf.matmul(tf.nn.dropout(x, keep_prob=0.9), weights))
-        train_op = tf.train.AdamOptimizer().minimize(loss)
-        with tf.Session() as sess:
-            sess.run(train_op)
-        """,
-        """
-        import keras
-
-        model = keras.Sequential([keras.layers.LSTM(8, recurrent_dropout=0.2)])
-        model.compile("sgd", "mse")
-        model.fit(x, y)
-        """,
-    )
-    good = (
-        """
-        import tensorflow as tf
-
-        weights = tf.Variable(tf.ones([8, 1]))
-        loss = tf.reduce_mean(tf.matmul(tf.nn.dropout(x, keep_prob=1.0), weights))
-        train_op = tf.train.AdamOptimizer().minimize(loss)
-        with tf.Session() as sess:
-            sess.run(train_op)
-        """,
-        """
-        import keras
-
-        keras.utils.set_random_seed(7)
-        model = keras.Sequential([keras.layers.LSTM(8, recurrent_dropout=0.2)])
-        model.compile("sgd", "mse")
-        model.fit(x, y)
-        """,
-    )
+    bad = (_OP % "0.9", _LAYER % "")
+    good = (_OP % "1.0", _LAYER % "\nkeras.utils.set_random_seed(7)")

@@ -1,5 +1,14 @@
 from porter.rules.randomness._rule import UnseededRule
 
+_EXAMPLE = """
+import tensorflow as tf
+
+%s
+model = tf.keras.Sequential([tf.keras.layers.Dense(1)])
+model.compile("sgd", "mse")
+model.fit(x, y)
+"""
+
 
 class UnseededInitializer(UnseededRule):
     """Initial weights are drawn from a generator that no seed has reached.
@@ -15,14 +24,7 @@ class UnseededInitializer(UnseededRule):
     why = "Each run starts from other weights, so every dumped tensor differs from step 0."
     source = "Huawei's guide to preparing .npy dumps; observed on TensorFlow 1.15, 2.15 and 2.22."
     bad = (
-        """
-        import tensorflow as tf
-
-        tf.random.set_seed(7)
-        model = tf.keras.Sequential([tf.keras.layers.Dense(1)])
-        model.compile("sgd", "mse")
-        model.fit(x, y)
-        """,
+        _EXAMPLE % "tf.random.set_seed(7)",
         {
             "train.py": """
                 from network import build
@@ -39,13 +41,4 @@ class UnseededInitializer(UnseededRule):
                 """,
         },
     )
-    good = (
-        """
-        import tensorflow as tf
-
-        tf.keras.utils.set_random_seed(7)
-        model = tf.keras.Sequential([tf.keras.layers.Dense(1)])
-        model.compile("sgd", "mse")
-        model.fit(x, y)
-        """,
-    )
+    good = (_EXAMPLE % "tf.keras.utils.set_random_seed(7)",)

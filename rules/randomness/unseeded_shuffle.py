@@ -1,5 +1,12 @@
 from porter.rules.randomness._rule import UnseededRule
 
+_EXAMPLE = """
+import keras
+%s
+model = keras.models.load_model("start.keras")
+model.fit(x, y, epochs=2)
+"""
+
 
 class UnseededShuffle(UnseededRule):
     """The order of the data is drawn from a generator that no seed has reached.
@@ -13,12 +20,7 @@ class UnseededShuffle(UnseededRule):
     why = "Each run trains on other batches, so no NPU tensor can be compared with its reference."
     source = "Huawei's guide to preparing .npy dumps; observed on TensorFlow 1.15, 2.15 and 2.22."
     bad = (
-        """
-        import keras
-
-        model = keras.models.load_model("start.keras")
-        model.fit(x, y, epochs=2)
-        """,
+        _EXAMPLE % "",
         """
         import numpy as np
         import tensorflow as tf
@@ -31,12 +33,4 @@ class UnseededShuffle(UnseededRule):
         train(tf.keras.models.load_model("start.keras"))
         """,
     )
-    good = (
-        """
-        import keras
-
-        keras.utils.set_random_seed(7)
-        model = keras.models.load_model("start.keras")
-        model.fit(x, y, epochs=2)
-        """,
-    )
+    good = (_EXAMPLE % "\nkeras.utils.set_random_seed(7)",)

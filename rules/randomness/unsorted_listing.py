@@ -1,13 +1,12 @@
 import ast
 import re
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 from porter.analysis import syntax
 from porter.analysis.api_tables import is_call, labels, section
 from porter.analysis.program import Program
-from porter.analysis.trace import Call, Entry, Iteration
+from porter.analysis.trace import Call, Entry, Iteration, Site
 from porter.analysis.training_flow import Reach, TrainingFlow, only_fills_a_lookup
 from porter.analysis.values import Member, Value
 from porter.lint.editing import at
@@ -21,8 +20,6 @@ _SORTED_TREE = (
     "${builtins.sorted}((top, ${builtins.sorted}(folders), ${builtins.sorted}(files)) "
     "for top, folders, files in ${it})"
 )
-
-
 _FOLDERS, _FILES = 1, 2
 """The places of the two lists in what `os.walk` yields."""
 
@@ -85,7 +82,8 @@ class UnsortedListing(ProgramRule):
     )
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
-        for listing in _find_listings(program):
+        found = (_examine(program, *match) for match in program.match(labels("listings")))
+        for listing in {listing.call.node: listing for listing in found if listing}.values():
             effect = "reaches training" if listing.is_certain else "seems to feed the training data"
             message = f"{listing.call.label} gives the file system's own order, which {effect}"
             yield Diagnostic(at(listing.call), message, _fix(program, listing))
@@ -95,9 +93,9 @@ def _fix(program: Program, listing: Listing) -> Fix | None:
     call, node = listing.call, listing.call.node
     if not isinstance(node, ast.Call) or syntax.is_call_of(node, "map"):
         return None
-    if listing.kind == "tree":
-        return _sort_tree(listing, node)
     user = syntax.parent(call.statement, node)
+    if listing.kind == "tree":
+        return _sort_tree(listing, user)
     if isinstance(user, ast.withitem):
         walks = {i.node: i for i in program.of(Iteration) if i.over is call}
         edits = tuple(sort(i, n, _BY_NAME) for n, i in walks.items() if isinstance(n, ast.Name))
@@ -113,9 +111,8 @@ def _fix(program: Program, listing: Listing) -> Fix | None:
     return Fix(_TITLE, (_as_iterator(edit),))
 
 
-def _sort_tree(listing: Listing, node: ast.Call) -> Fix:
+def _sort_tree(listing: Listing, user: ast.AST | None) -> Fix:
     call = listing.call
-    user = syntax.parent(call.statement, node)
     if edits := _sort_in_the_loop(listing, user):
         return Fix(_TITLE, edits)
     edit = Replace(at(call), Code(_SORTED_TREE))
@@ -155,13 +152,6 @@ def _as_iterator(edit: Replace) -> Replace:
     return Replace(edit.at, Code(f"${{builtins.iter}}({edit.code.template})"))
 
 
-def _find_listings(program: Program) -> list[Listing]:
-    calls = program.match(labels("listings"))
-    finder = _Finder(program)
-    found = (finder.examine(call, kind) for call, kind in calls)
-    return list({listing.call.node: listing for listing in found if listing}.values())
-
-
 def _twins(program: Program, listing: Listing) -> list[Call]:
     """The listings that must keep step with this one: repeats, and those that number classes."""
     numbered = {call.receiver for call in program.calls("*.index")}
@@ -169,7 +159,7 @@ def _twins(program: Program, listing: Listing) -> list[Call]:
         walk.over
         for walk in program.of(Iteration)
         if isinstance(walk.over, Call) and walk.over.api == listing.call.api
-        if syntax.is_call_of(syntax.parent(walk.statement, walk.node), "enumerate", "zip")
+        if _is_passed_to(walk, "enumerate", "zip")
     )
     written = ast.unparse(listing.call.node)
     found = {
@@ -177,67 +167,66 @@ def _twins(program: Program, listing: Listing) -> list[Call]:
         for call in program.calls(listing.call.api)
         if call.node is not listing.call.node and isinstance(call.node, ast.Call)
         if (call in numbered and listing.call in numbered) or ast.unparse(call.node) == written
-        if not syntax.is_call_of(syntax.parent(call.statement, call.node), "sorted", "len", "set")
+        if not _is_passed_to(call, "sorted", "len", "set")
     }
     return list(found.values())
 
 
-class _Finder:
-    def __init__(self, program: Program) -> None:
-        self._program = program
-        self._flow = program.derive(TrainingFlow)
+def _is_passed_to(site: Site, *builtins: str) -> bool:
+    return syntax.is_call_of(syntax.parent(site.statement, site.node), *builtins)
 
-    def examine(self, call: Call, kind: str) -> Listing | None:
-        if _mentions("checkpoint-words", ast.unparse(call.node)):
-            return None
-        reach = self._flow.training
-        is_certain = call in reach.at_all
-        if not is_certain:
-            if not self._may_be_lost(call):
-                return None
-            is_unused = call not in self._used and _is_kept(call)
-            reach = Reach([call]) if is_unused else self._read
-        if kind == "tree":
-            unsorted = self._unsorted_parts(call, reach)
-            return Listing(call, kind, is_certain, unsorted) if unsorted else None
-        is_cut = any(isinstance(v, Member) and v.key and v.owner is call for v in reach.at_all)
-        if (call in reach.in_order or is_cut) and not only_fills_a_lookup(call, call.node):
-            return Listing(call, kind, is_certain)
+
+def _examine(program: Program, call: Call, kind: str) -> Listing | None:
+    if _mentions("checkpoint-words", ast.unparse(call.node)):
         return None
+    flow = program.derive(TrainingFlow)
+    reach = flow.training
+    is_certain = call in reach.at_all
+    if not is_certain:
+        if not (_is_named_for_data(call) and flow.may_feed_training(call)):
+            return None
+        is_unused = call not in program.derive(_used) and _is_kept(call)
+        reach = Reach([call]) if is_unused else program.derive(_read)
+    if kind == "tree":
+        unsorted = _unsorted_parts(program, call, reach)
+        return Listing(call, kind, is_certain, unsorted) if unsorted else None
+    is_cut = any(isinstance(v, Member) and v.key and v.owner is call for v in reach.at_all)
+    if (call in reach.in_order or is_cut) and not only_fills_a_lookup(call, call.node):
+        return Listing(call, kind, is_certain)
+    return None
 
-    def _may_be_lost(self, call: Call) -> bool:
-        """Whether `call` is in code that builds training data, going by its names."""
-        functions = (entry.function for entry in call.within(Entry) if entry.function)
-        names = [
-            getattr(node, "name", "")
-            for function in functions
-            for node in (function.node, function.owner and function.owner.node)
-        ]
-        context = re.sub("(?<=[a-z])(?=[A-Z])", "_", " ".join([ast.unparse(call.node), *names]))
-        is_for_data = _mentions("data-words", context) and not _mentions("other-words", context)
-        return is_for_data and self._flow.may_feed_training(call)
 
-    def _unsorted_parts(self, walk: Call, reach: Reach) -> frozenset[int]:
-        used = {_part(walk, value) for value in reach.in_order} & {_FOLDERS, _FILES}
-        if walk in reach.in_order and not syntax.is_call_of(
-            syntax.parent(walk.statement, walk.node), "next"
-        ):
-            used.add(_FOLDERS)
-        for call in self._program.calls("builtins.sorted"):
-            if call.args and _part(walk, call.args[0]) == _FOLDERS and _is_in_place(call):
-                used.discard(_FOLDERS)
-        return frozenset(part for part in used if part)
+def _is_named_for_data(call: Call) -> bool:
+    """Whether `call` is in code that builds training data, going by its names."""
+    functions = (entry.function for entry in call.within(Entry) if entry.function)
+    names = [
+        getattr(node, "name", "")
+        for function in functions
+        for node in (function.node, function.owner and function.owner.node)
+    ]
+    context = re.sub("(?<=[a-z])(?=[A-Z])", "_", " ".join([ast.unparse(call.node), *names]))
+    return _mentions("data-words", context) and not _mentions("other-words", context)
 
-    @cached_property
-    def _read(self) -> Reach:
-        """What the files that are read before the end of training were chosen by."""
-        readers = self._program.calls(section("file-readers"))
-        return Reach(call for call in readers if self._flow.may_feed_training(call))
 
-    @cached_property
-    def _used(self) -> set[Value]:
-        calls = (call for call in self._program.of(Call) if call.api != "builtins.len")
-        return Reach(source for call in calls for source in call.inputs).at_all
+def _unsorted_parts(program: Program, walk: Call, reach: Reach) -> frozenset[int]:
+    used = {_FOLDERS, _FILES}.intersection(_part(walk, value) for value in reach.in_order)
+    if walk in reach.in_order and not _is_passed_to(walk, "next"):
+        used.add(_FOLDERS)
+    for call in program.calls("builtins.sorted"):
+        if call.args and _part(walk, call.args[0]) == _FOLDERS and _is_in_place(call):
+            used.discard(_FOLDERS)
+    return frozenset(used)
+
+
+def _read(program: Program) -> Reach:
+    """What the files that are read before the end of training were chosen by."""
+    readers = program.calls(section("file-readers"))
+    return Reach(filter(program.derive(TrainingFlow).may_feed_training, readers))
+
+
+def _used(program: Program) -> set[Value]:
+    calls = (call for call in program.of(Call) if call.api != "builtins.len")
+    return Reach(source for call in calls for source in call.inputs).at_all
 
 
 def _part(walk: Call, value: Value) -> int | None:

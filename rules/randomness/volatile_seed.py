@@ -20,6 +20,15 @@ from porter.seeding.expressions import DRAWN_SEED, drawn_seed, give_seed, while_
 from porter.seeding.variety import Variety
 
 _Seed = tuple[Call, str, Value, str, tuple[Call, str] | None]
+_EXAMPLE = """
+import time
+
+import keras
+
+keras.utils.set_random_seed(%s)
+started = time.time()
+keras.models.load_model("start.keras").fit(x, y)
+"""
 
 
 class VolatileSeed(ProgramRule):
@@ -40,14 +49,7 @@ class VolatileSeed(ProgramRule):
     )
     source = "Observed on TensorFlow 1.15, 2.15 and 2.22."
     bad = (
-        """
-        import time
-
-        import keras
-
-        keras.utils.set_random_seed(int(time.time()))
-        keras.models.load_model("start.keras").fit(x, y)
-        """,
+        _EXAMPLE % "int(time.time())",
         """
         import argparse
 
@@ -61,17 +63,7 @@ class VolatileSeed(ProgramRule):
         keras.models.load_model("start.keras").fit(x, y)
         """,
     )
-    good = (
-        """
-        import time
-
-        import keras
-
-        keras.utils.set_random_seed(0)
-        started = time.time()
-        keras.models.load_model("start.keras").fit(x, y)
-        """,
-    )
+    good = (_EXAMPLE % "0",)
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
         seeds = [(*found, volatile_origin(found[2])) for found in _seeds(program)]
@@ -83,12 +75,12 @@ class VolatileSeed(ProgramRule):
                 is_renewed = program.runs_often(origin[0])
                 first = next(found for found in seeds if found[0].node in users)
                 is_literal = not is_renewed and _is_the_first(first[0], first[3], seeds)
-                common = self._value(program, origin[0], set(users.values()), is_literal)
-                edit = _replace_origin(origin[0], _or_else(common, "${it}"), list(users))
+                common = self._value(program, origin[0], set(users.values()), is_literal, origin[0])
+                edit = _replace_origin(origin[0], common, list(users))
                 if not edit and not (len(users) > 1 and (is_renewed or not is_literal)):
                     is_literal &= len(users) > 1 or (is_global and not program.runs_often(call))
                     value = self._value(program, call, set(users.values()), is_literal, origin[0])
-                    edit = Replace(at(call, node), _or_else(value, "${it}")) if node else None
+                    edit = Replace(at(call, node), value) if node else None
                 fix = edit and Fix("Replace the changing seed", (edit,), safe=False)
                 message = f"{call.label} is seeded from {origin[1]}"
             elif is_global and may_be_none(seed, call):
@@ -96,7 +88,7 @@ class VolatileSeed(ProgramRule):
                 is_once = not program.runs_often(call)
                 is_literal = is_once and _is_the_first(call, generator, seeds)
                 value = self._value(program, call, {generator}, is_literal)
-                edit = give_seed(call, spec, _or_else(value, "None"))
+                edit = give_seed(call, spec, value)
                 fix = edit and Fix("Give the seed a value", (edit,), safe=is_variable)
                 detail = "is None unless it is set" if is_variable else "is None"
                 message = f"The seed of {call.label} {detail}, which asks for a new one each run"
@@ -116,8 +108,11 @@ class VolatileSeed(ProgramRule):
         generators: set[str],
         is_literal: bool,
         origin: Call | None = None,
-    ) -> tuple[Code, bool]:
-        """A seed for `site`, and whether it keeps the variety, so that any run may have it."""
+    ) -> Code:
+        """A seed for `site`, in place of the one from `origin` or else of None.
+
+        If it would take variety away, it applies only while recording.
+        """
         variety = program.derive(Variety, self.options)
         literal = Code(str(self.options.seed))
         if is_literal:
@@ -128,13 +123,10 @@ class VolatileSeed(ProgramRule):
         is_harmful = is_named or variety.must_stay_unseeded(" ".join(generators).split())
         if "own" in generators:
             is_harmful |= any(hazard.source.seed and not hazard.cure for hazard in variety.hazards)
+        if seed and not is_harmful:
+            return seed
         fallback = literal if is_literal else DRAWN_SEED
-        return seed or fallback, bool(seed) and not is_harmful
-
-
-def _or_else(value: tuple[Code, bool], otherwise: str) -> Code:
-    seed, is_harmless = value
-    return seed if is_harmless else while_recording(seed, otherwise)
+        return while_recording(seed or fallback, "${it}" if origin else "None")
 
 
 def _is_the_first(call: Call, generators: str, seeds: list[_Seed]) -> bool:
