@@ -90,13 +90,7 @@ def alike(first: Value, second: Value, depth: int = _DEEPEST) -> bool:
             return False
     elif type(first) not in (Computed, Sequence):
         return False
-    mine, theirs = _given(first), _given(second)
+    mine, theirs = (v.given if isinstance(v, Call) else v.inputs for v in (first, second))
     return len(mine) == len(theirs) and all(
         alike(a, b, depth - 1) for a, b in zip(mine, theirs, strict=True)
     )
-
-
-def _given(value: Value) -> tuple[Value, ...]:
-    if isinstance(value, Call):
-        return (*value.callee.inputs, *value.args, *value.kwargs.values())
-    return value.inputs

@@ -25,7 +25,7 @@ class Finder:
     def __init__(self, source_roots: Iterable[os.PathLike[str]]) -> None:
         self._source_roots = [os.fspath(root) for root in source_roots]
         self._listing = cache(_list_folder)
-        self._top_levels: dict[tuple[str, ...], Located | None] = {}
+        self._top_level = cache(self._search)
 
     def search_path(self, script: os.PathLike[str]) -> list[str]:
         """Where a script's imports are sought.
@@ -50,10 +50,8 @@ class Finder:
             found = self._relative(importer, level)
         else:
             name, *parts = parts
-            key = name, parts[0] if parts else "", *search_path, os.path.dirname(importer)
-            if key not in self._top_levels:
-                self._top_levels[key] = self._search(*key)
-            found = self._top_levels[key]
+            below = parts[0] if parts else ""
+            found = self._top_level(name, below, *search_path, os.path.dirname(importer))
         while found:
             yield found
             found = self.inside(found.folder, parts[0]) if found.folder and parts else None
@@ -67,19 +65,17 @@ class Finder:
             shadow = self.inside(search_path[0], name)
             return shadow if shadow and shadow.file else None
         found = [located for folder in search_path if (located := self.inside(folder, name))]
-        ranked = sorted(found, key=lambda f: (not self._holds(f, below), not f.file))
-        return ranked[0] if ranked else None
+        return min(found, key=lambda f: (not self._holds(f, below), not f.file), default=None)
 
     def inside(self, folder: str, name: str) -> Located | None:
         listing = self._listing(folder)
-        if name not in listing and f"{name}.py" not in listing:
-            return None
         path = os.path.join(folder, name)
-        if name in listing and "__init__.py" in self._listing(path):
+        contents = self._listing(path) if name in listing else ()
+        if "__init__.py" in contents:
             return Located(os.path.join(path, "__init__.py"), path)
         if f"{name}.py" in listing:
             return Located(f"{path}.py", None)
-        return Located(None, path) if self._listing(path) else None
+        return Located(None, path) if contents else None
 
     def _relative(self, importer: os.PathLike[str], level: int) -> Located:
         folder = os.fspath(importer)

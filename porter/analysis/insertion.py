@@ -11,8 +11,6 @@ from porter.analysis.program import Program
 from porter.analysis.trace import Import, Site
 from porter.source.document import Script
 
-_Level = tuple[Script, list[ast.stmt], int]
-
 
 class InsertionPoint(NamedTuple):
     script: Script
@@ -28,19 +26,21 @@ def preamble(program: Program, before: Site, needs_framework: bool = True) -> In
     """
     levels = _levels(before)
     depth, start = 0, -1
-    imported = _framework_import(program)
+    packages = program.framework.packages + program.framework.companions
+    imported = next((it for it in program.of(Import) if it.package in packages), None)
     if imported and imported.index < before.index:
         theirs = _levels(imported)
+        _, top_level, at = levels[0]
         if theirs[0] != levels[0]:
             start = theirs[0][2]
-        elif needs_framework and not _is_import(levels[0]):
+        elif needs_framework and not syntax.is_import(top_level[at]):
             pairs = enumerate(zip(levels, theirs, strict=False))
             depth = next((i for i, (a, b) in pairs if a != b), 0)
             start = theirs[depth][2] if theirs[depth][1] is levels[depth][1] else -1
     script, block, end = levels[depth]
     switches = {call.statement for call in program.calls(program.framework.mode_switches)}
     for index in range(start + 1, end):
-        if isinstance(block[index], syntax.DEFINITIONS):
+        if isinstance(block[index], syntax.Definition):
             break
         if any(s in switches or syntax.is_import(s) for s in syntax.statements([block[index]])):
             start = index
@@ -78,15 +78,6 @@ def _beside(site: Site, place: InsertionPoint) -> Iterator[tuple[int, int]]:
             yield index, block.index(place.statement) + place.after
 
 
-def _framework_import(program: Program) -> Import | None:
-    packages = program.framework.packages + program.framework.companions
-    return next((it for it in program.of(Import) if it.package in packages), None)
-
-
-def _is_import(level: _Level) -> bool:
-    return syntax.is_import(level[1][level[2]])
-
-
-def _levels(site: Site) -> list[_Level]:
+def _levels(site: Site) -> list[tuple[Script, list[ast.stmt], int]]:
     """Each block on the way to `site`, with the index of the statement that leads on."""
     return [(step.script, *pair) for step in paths.callers(site) for pair in step.blocks]

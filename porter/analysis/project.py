@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterable
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -22,8 +21,7 @@ class Project:
         self._has_interpreted = False
         self._load = load
         self._finder = Finder(source_roots)
-        self._imports: WeakKeyDictionary[Script, list[ast.Import | ast.ImportFrom]]
-        self._imports = WeakKeyDictionary()
+        self._imports: WeakKeyDictionary[Script, list[syntax.Import]] = WeakKeyDictionary()
 
     def program(self, script: Script) -> Program | None:
         """What running `script` does, if that is to train."""
@@ -70,16 +68,16 @@ class Project:
             found |= paths
         return found - {script.path}
 
-    def _import_statements(self, script: Script) -> list[ast.Import | ast.ImportFrom]:
+    def _import_statements(self, script: Script) -> list[syntax.Import]:
         if script not in self._imports:
             every = syntax.statements(script.tree.body, into_definitions=True)
-            self._imports[script] = [s for s in every if isinstance(s, ast.Import | ast.ImportFrom)]
+            self._imports[script] = list(filter(syntax.is_import, every))
         return self._imports[script]
 
     def _may_train(self, script: Script) -> bool:
         search_path = self._finder.search_path(script.path)
 
-        def is_local(node: ast.Import | ast.ImportFrom) -> bool:
+        def is_local(node: syntax.Import) -> bool:
             files = self._finder.files(node, script.path, search_path)
             return "sys.path" in script.text or any(files)
 

@@ -7,9 +7,13 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from typing import TypeGuard, get_args
 
-DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Definition = Function | ast.ClassDef
+Import = ast.Import | ast.ImportFrom
+Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+COMPREHENSIONS = get_args(Comprehension)
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 _DECLARATIONS = (re.compile(r"global[ \t]+([\w, \t]+)"), re.compile(r"nonlocal[ \t]+([\w, \t]+)"))
 
@@ -22,7 +26,7 @@ def statements(body: Iterable[ast.stmt], into_definitions: bool = False) -> Iter
         if isinstance(node, ast.stmt):
             yield node
         if (hasattr(node, "body") or isinstance(node, ast.Match)) and (
-            into_definitions or not isinstance(node, DEFINITIONS)
+            into_definitions or not isinstance(node, Definition)
         ):
             for block in reversed(_BLOCKS):
                 pending.extend(reversed(getattr(node, block, ())))
@@ -63,8 +67,8 @@ def parent(statement: ast.stmt, node: ast.AST) -> ast.AST | None:
     return next((n for n in ast.walk(statement) if node in ast.iter_child_nodes(n)), None)
 
 
-def is_import(node: ast.stmt) -> bool:
-    return isinstance(node, ast.Import | ast.ImportFrom)
+def is_import(node: ast.stmt) -> TypeGuard[Import]:
+    return isinstance(node, Import)
 
 
 def is_text(node: ast.stmt) -> bool:
@@ -125,13 +129,18 @@ def is_reference(node: ast.expr) -> bool:
     return isinstance(node, ast.Name | ast.Constant)
 
 
+def dotted_name(node: ast.expr | None) -> str:
+    """The text of a variable or a chain of its attributes. It is empty for anything else."""
+    attributes = ""
+    while isinstance(node, ast.Attribute):
+        attributes = f".{node.attr}{attributes}"
+        node = node.value
+    return node.id + attributes if isinstance(node, ast.Name) else ""
+
+
 def same(first: ast.expr, second: ast.expr) -> bool:
     """Whether two references name the same variable or attribute."""
-    while isinstance(first, ast.Attribute) and isinstance(second, ast.Attribute):
-        if first.attr != second.attr:
-            return False
-        first, second = first.value, second.value
-    return isinstance(first, ast.Name) and isinstance(second, ast.Name) and first.id == second.id
+    return dotted_name(first) == dotted_name(second) != ""
 
 
 def none_test(test: ast.expr) -> tuple[ast.expr, bool] | None:
@@ -148,7 +157,7 @@ def none_test(test: ast.expr) -> tuple[ast.expr, bool] | None:
 
 def replaces_or_leaves(block: list[ast.stmt], reference: ast.expr) -> bool:
     """Whether a block assigns to `reference`, or ends in `raise` or `return`."""
-    if not (block and same(reference, reference)):
+    if not (block and dotted_name(reference)):
         return False
     targets = (target for node in block if isinstance(node, ast.Assign) for target in node.targets)
     return isinstance(block[-1], ast.Raise | ast.Return) or any(same(t, reference) for t in targets)

@@ -170,7 +170,8 @@ class Call(Site, Value):
         super().__post_init__(cursor)
         self.api = self.callee.api
         self.receiver = self.callee.owner if isinstance(self.callee, Member) else None
-        self.inputs = (*self.callee.inputs, *self.args, *self.kwargs.values())
+        self.inputs = self.given = (*self.callee.inputs, *self.args, *self.kwargs.values())
+        """Its receiver and arguments. `inputs` also gains what is written into the result."""
         self.attributes: dict[str, Value] = {}
         self.results: list[Value] = []
         """What the functions that it called back returned."""

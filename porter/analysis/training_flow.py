@@ -92,7 +92,7 @@ def _inputs(value: Value, is_ordered: bool) -> Iterator[tuple[Value, bool]]:
     effect = labels("order-effects").get(value.api)
     if effect in (None, "picks") or (effect == "sorts" and may_tie(value)):
         return ((source, is_ordered or effect == "picks") for source in value.inputs)
-    own = len(value.callee.inputs) + len(value.args) + len(value.kwargs)
+    own = len(value.given)
     return (
         (source, is_ordered and index >= own)
         for index, source in enumerate(value.inputs)
@@ -114,27 +114,22 @@ def _side_inputs(call: Call) -> list[Value]:
 
 def only_fills_a_lookup(site: Site, node: ast.AST) -> bool:
     """Whether the loop over `node` just maps each element to a value, in a dict never walked."""
-    loop, statement = syntax.parent(site.statement, node), site.statement
-    entry: tuple[ast.expr, ast.expr, ast.expr] | None = None
-    match statement:
-        case ast.Assign([name], ast.DictComp(key, value, [clause])) if clause is loop:
-            entry = name, key, value
-        case ast.For(body=[ast.Assign([ast.Subscript(name, key)], value)]) if statement is loop:
-            entry = name, key, value
-    if not (entry and isinstance(loop, ast.For | ast.comprehension)):
-        return False
-    name, key, value = entry
-    own = syntax.words(loop.target)
+    match site.statement:
+        case ast.Assign([ast.Name(name)], ast.DictComp(key, value, [loop])) | (
+            ast.For(body=[ast.Assign([ast.Subscript(ast.Name(name), key)], value)]) as loop
+        ) if loop is syntax.parent(site.statement, node):
+            if syntax.words(loop.target).isdisjoint(syntax.words(key)):
+                return False
+        case _:
+            return False
     calls = {ast.unparse(n.func) for n in ast.walk(value) if isinstance(n, ast.Call)}
-    if not (isinstance(name, ast.Name) and own & syntax.words(key)):
-        return False
-    if name.id in syntax.words(value) or any("rand" in call or call == "next" for call in calls):
+    if name in syntax.words(value) or any("rand" in call or call == "next" for call in calls):
         return False
     return all(
         _looks_up(user, part)
         for user in ast.walk(site.script.tree)
         for part in ast.iter_child_nodes(user)
-        if isinstance(part, ast.Name) and part.id == name.id and isinstance(part.ctx, ast.Load)
+        if isinstance(part, ast.Name) and part.id == name and isinstance(part.ctx, ast.Load)
     )
 
 

@@ -29,15 +29,15 @@ def is_test(script: Script) -> bool:
     )
 
 
-def only_defines(script: Script, is_local: Callable[[ast.Import | ast.ImportFrom], bool]) -> bool:
+def only_defines(script: Script, is_local: Callable[[syntax.Import], bool]) -> bool:
     """Whether the top level calls neither the program's own code nor anything that trains."""
     own: set[str] = set()
     used: set[str] = set()
     for node in syntax.statements(script.tree.body):
-        if isinstance(node, syntax.DEFINITIONS):
+        if isinstance(node, syntax.Definition):
             own.add(node.name)
             used.update(d.attr for d in node.decorator_list if isinstance(d, ast.Attribute))
-        elif isinstance(node, ast.Import | ast.ImportFrom):
+        elif syntax.is_import(node):
             if is_local(node):
                 own.update(alias.asname or alias.name.partition(".")[0] for alias in node.names)
         elif not isinstance(node, ast.Assign) or not isinstance(node.value, ast.Constant):
@@ -96,23 +96,21 @@ def _split(script: Script, body: list[ast.stmt], defined: list[tuple[str, str]])
             started = " run" if _WORKERS.search(header) else ""
             defined.append((node.name, f"{header}{started}\n{_split(script, node.body, defined)}"))
             rest.extend(node.name for _ in node.decorator_list)
-        elif isinstance(node, ast.Import | ast.ImportFrom):
+        elif syntax.is_import(node):
             defined.extend((alias.asname, alias.name) for alias in node.names if alias.asname)
         elif not syntax.is_text(node):
             first = min([node, *getattr(node, "decorator_list", ())], key=lambda n: n.lineno)
             text = "".join(script.lines[first.lineno - 1 : node.end_lineno])
-            is_function = isinstance(node, ast.FunctionDef)
-            if is_function and _waits_for_its_name(node, is_method=body is not script.tree.body):
-                defined.append((getattr(node, "name", ""), text))
+            is_method = body is not script.tree.body
+            if isinstance(node, ast.FunctionDef) and _waits_for_its_name(node, is_method):
+                defined.append((node.name, text))
             elif text not in rest[-1:]:  # Many statements may share a line.
                 rest.append(text)
     return "\n".join(rest)
 
 
-def _waits_for_its_name(node: ast.stmt, is_method: bool) -> bool:
-    if is_method:
-        return not _CALLED_UNNAMED.fullmatch(getattr(node, "name", ""))
-    return not getattr(node, "decorator_list", None)
+def _waits_for_its_name(node: ast.FunctionDef, is_method: bool) -> bool:
+    return not (_CALLED_UNNAMED.fullmatch(node.name) if is_method else node.decorator_list)
 
 
 @cache

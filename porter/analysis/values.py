@@ -273,11 +273,9 @@ _CONTAINERS = frozenset([Union, Sequence, Mapping])
 def union(values: Iterable[Value]) -> Value:
     options: dict[object, Value] = {}
     for value in values:
-        for option in value.inputs if type(value) is Union else (value,):
-            if type(option) is Const:
-                options.setdefault((type(option.default), option.default), option)
-            else:
-                options[option] = option
+        for option in value.options:
+            key = (type(option.default), option.default) if type(option) is Const else option
+            options.setdefault(key, option)
     found = tuple(options.values())
     if len(found) > _MOST_OPTIONS:
         found = (*found[: _MOST_OPTIONS - 1], Computed(found[_MOST_OPTIONS - 1 :]))

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from porter.rewrite import conventions
-from porter.rewrite.tree_index import Definition, TreeIndex
+from porter.rewrite.tree_index import TreeIndex
 
-Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_Assignment = ast.Assign | ast.AnnAssign
 STAR = "*"
 """The name under which a star import of unknown content is filed."""
 
@@ -37,7 +37,7 @@ class Bindings:
                 if isinstance(node.ctx, ast.Load):
                     continue
             elif isinstance(node, ast.Global | ast.Nonlocal):
-                self.declared[self.scope_of(node)].update(node.names)
+                self.declared[index.scope_of(node)].update(node.names)
             for name, value in self._bound_by(node):
                 self._add(node, Binding(name, value, index.statement_of(node)))
         self.used.update(self.by_name)
@@ -47,17 +47,11 @@ class Bindings:
             for name in names:
                 self.escaping[name] += self.in_scope[scope].get(name, [])
 
-    def scope_of(self, node: ast.AST) -> ast.AST:
-        """The module, class or function whose body holds `node`."""
-        index = self._index
-        owners = (gap.block.owner for gap in index.outward(index.before[index.statement_of(node)]))
-        return next(owner for owner in owners if isinstance(owner, ast.Module | Definition))
-
     def _add(self, node: ast.AST, binding: Binding) -> None:
         self.by_name[binding.name].append(binding)
         scope = self._inner_scope(node)
         if scope is None:
-            scope = self.scope_of(node)
+            scope = self._index.scope_of(binding.statement)
             self.by_statement[binding.statement].append(binding)
         self.in_scope[scope].setdefault(binding.name, []).append(binding)
 
@@ -75,8 +69,7 @@ class Bindings:
         match node:
             case ast.Name():
                 parent = self._index.parents[node]
-                assigned = isinstance(parent, ast.Assign | ast.AnnAssign)
-                yield node.id, getattr(parent, "value", None) if assigned else None
+                yield node.id, parent.value if isinstance(parent, _Assignment) else None
             case ast.Import():
                 for alias in node.names:
                     root = alias.name.partition(".")[0]

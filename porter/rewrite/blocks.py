@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 import libcst as cst
 
+from porter.analysis.syntax import Definition
 from porter.rewrite.changes import REMOVED, Change, Enclosure, Insertion, Replacement
 from porter.rewrite.indentation import Indentation, deepened
-from porter.rewrite.tree_index import Block, Definition, Gap, TreeIndex
+from porter.rewrite.tree_index import Block, Gap, TreeIndex
 from porter.source.document import PAGE_BREAK
 
 Statement = cst.SimpleStatementLine | cst.BaseCompoundStatement

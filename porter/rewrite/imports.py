@@ -9,20 +9,19 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
+from porter.analysis.syntax import Function, Import
 from porter.rewrite import conventions
-from porter.rewrite.bindings import STAR
+from porter.rewrite.bindings import STAR, Bindings
 from porter.rewrite.changes import Change, Insertion
-from porter.rewrite.scopes import Scopes, UseSite
 from porter.rewrite.templates import Template
-from porter.rewrite.tree_index import Function, Gap, Import, TreeIndex
+from porter.rewrite.tree_index import Gap, TreeIndex
 
 _ENVIRONMENT_CHANGES = {"update", "setdefault", "pop", "insert", "append", "extend"}
 
 
 class ImportPlacer:
-    def __init__(self, index: TreeIndex, scopes: Scopes) -> None:
+    def __init__(self, index: TreeIndex, bindings: Bindings) -> None:
         self._index = index
-        self._scopes = scopes
         self._module = index.module
         self._top_level = [
             position
@@ -30,21 +29,18 @@ class ImportPlacer:
             # In a notebook, those from `__future__` may open any cell.
             if isinstance(statement, Import) and getattr(statement, "module", "") != "__future__"
         ]
-        stars = scopes.bindings.by_name.get(STAR, ())
+        stars = bindings.by_name.get(STAR, ())
         self._stars = sorted(self._top(index.before[star.statement]) for star in stars)
 
-    def add(self, statement: str, module: str, site: UseSite) -> Insertion:
+    def add(self, statement: str, module: str, site: Gap) -> Insertion:
         """Put `statement`, which imports from `module`, where `site` will see it."""
         package = module.partition(".")[0]
-        limit = self._top(site.gap)
+        limit = self._top(site)
         standard = package in sys.stdlib_module_names
         position = self._standard(module, limit) if standard else self._third_party(module, site)
         if position is None or self._is_exposed_to_star(site, limit):
-            gap = next(
-                gap
-                for gap in self._index.outward(site.gap)
-                if not isinstance(gap.block.owner, ast.ClassDef)
-            )
+            outward = self._index.outward(site)
+            gap = next(gap for gap in outward if not isinstance(gap.block.owner, ast.ClassDef))
             after = False
         else:
             position = max(position, _past_last(self._stars, limit))
@@ -75,16 +71,16 @@ class ImportPlacer:
         return list(self._index.outward(gap))[-1].position
 
     def _is_global(self, gap: Gap) -> bool:
-        return not any(isinstance(each, Function) for each in self._scopes.enclosing(UseSite(gap)))
+        return not any(isinstance(each, Function) for each in self._index.scopes(gap))
 
     def _is_past_every_star(self, gap: Gap) -> bool:
         return not self._stars or self._stars[-1] < self._top(gap)
 
-    def _is_exposed_to_star(self, site: UseSite, limit: int) -> bool:
+    def _is_exposed_to_star(self, site: Gap, limit: int) -> bool:
         """Whether a star import may run between any top-level import and the site."""
-        if not self._is_global(site.gap):
-            return bool(self._stars) and self._stars[-1] >= limit
-        return site.gap.block is not self._module and limit in self._stars
+        if not self._is_global(site):
+            return not self._is_past_every_star(site)
+        return site.block is not self._module and limit in self._stars
 
     def _standard(self, module: str, limit: int) -> int:
         """In alphabetical order among the plain standard imports that open the first block."""
@@ -98,10 +94,10 @@ class ImportPlacer:
             position += 1
         return position
 
-    def _third_party(self, module: str, site: UseSite) -> int | None:
+    def _third_party(self, module: str, site: Gap) -> int | None:
         """After the imports and the set-up above the place; None for right before it."""
         package = module.partition(".")[0]
-        limit = self._top(site.gap)
+        limit = self._top(site)
         listed = conventions.table("side-effects").get(package)
         hosts = [package] if package in self._imported else listed
         if hosts is not None and not any(
@@ -110,7 +106,7 @@ class ImportPlacer:
             for gap in self._imported.get(host, ())
         ):
             return None
-        if self._follows_later_set_up(site.gap, limit):
+        if self._follows_later_set_up(site, limit):
             return None
         last = max(_past_last(self._top_level, limit), self._module.prologue)
         is_loaded = hosts == [package] and module == package

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ast
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from porter.analysis.syntax import Comprehension, Definition, dotted_name
 from porter.rewrite import conventions
-from porter.rewrite.bindings import STAR, Binding, Bindings, Comprehension
-from porter.rewrite.tree_index import Definition, Gap, TreeIndex
+from porter.rewrite.bindings import STAR, Binding, Bindings
+from porter.rewrite.tree_index import Gap, TreeIndex
+from porter.source.document import Span
 
 Meanings = frozenset[str]
 """Dotted names, of which a name stands for one, depending on the path taken."""
@@ -38,37 +40,32 @@ class Scopes:
     def known(self, site: UseSite) -> Known:
         known = self._at(site.gap)
         if site.node and (statement := site.gap.following):
-            scope = self.bindings.scope_of(statement)
+            scope = self._index.scope_of(statement)
+            bound = self.bindings.by_statement[statement]
             inner = list(self._inner_scopes(site.node))
             if any(isinstance(each, ast.Lambda | ast.GeneratorExp) for each in inner):
-                known = self._from_here_on(known, statement)
-            elif not isinstance(statement, ast.Assign) or len(self._binds(statement)) > 1:
+                known = self._during(known, statement, and_after=True)
+            elif not isinstance(statement, ast.Assign) or len(bound) > 1:
                 known = self._during(known, statement)
             if inner and isinstance(scope, ast.ClassDef):
                 inner.append(scope)
             for each in inner:
                 known = _without(known, self.bindings.in_scope[each])
-        return self._weaken(known, self.bindings.escaping, lambda _: True)
+        return _weaken(known, self.bindings.escaping, lambda _: True)
 
     def enclosing(self, site: UseSite) -> Iterator[ast.AST]:
         """The scopes around a site, from the inside out."""
         if site.node:
             yield from self._inner_scopes(site.node)
-        for gap in self._index.outward(site.gap):
-            if isinstance(gap.block.owner, ast.Module | Definition):
-                yield gap.block.owner
+        yield from self._index.scopes(site.gap)
 
     def _inner_scopes(self, node: ast.expr) -> Iterator[ast.AST]:
         ancestors = self._index.holders(self._index.parents[node])
         return (each for each in ancestors if isinstance(each, ast.Lambda | Comprehension))
 
-    def _binds(self, statement: ast.stmt) -> Sequence[Binding]:
-        return self.bindings.by_statement.get(statement, ())
-
     def _at(self, gap: Gap) -> Known:
         if gap not in self._known:
-            scope = next(self.enclosing(UseSite(gap)))
-            assert isinstance(scope, ast.Module | Definition)
+            scope = next(self._index.scopes(gap))
             self._run(scope.body, self._on_entry(scope))
         return self._known[gap]
 
@@ -76,13 +73,13 @@ class Scopes:
         if isinstance(scope, ast.Module):
             return {}
         outermost: ast.stmt = scope
-        while isinstance(outer := self.bindings.scope_of(outermost), ast.ClassDef):
+        while isinstance(outer := self._index.scope_of(outermost), ast.ClassDef):
             outermost = outer
         known = self._at(self._index.before[outermost])
         if isinstance(scope, ast.ClassDef) and isinstance(outer, ast.Module):
             return known
         local = self.bindings.in_scope[scope].keys() - self.bindings.declared[scope]
-        return _without(self._from_here_on(known, outermost), local)
+        return _without(self._during(known, outermost, and_after=True), local)
 
     def _run(self, body: Sequence[ast.stmt], known: Known) -> Known | None:
         """Record what is known in each gap. Return None if the block's end is never reached."""
@@ -101,7 +98,7 @@ class Scopes:
             self._run(statement.body, known)
             self._run(statement.orelse, known)
             return known
-        known = self._bind(known, self._binds(statement))
+        known = _bind(known, self.bindings.by_statement[statement])
         match statement:
             case ast.If():
                 return _join(self._run(statement.body, known), self._run(statement.orelse, known))
@@ -113,7 +110,7 @@ class Scopes:
                 return _join(known, *(self._run(case.body, known) for case in statement.cases))
             case ast.Return() | ast.Raise() | ast.Break() | ast.Continue():
                 return None
-            case ast.Expr(value=ast.Call(func=called)) if ".".join(_path(called)) in _EXITS:
+            case ast.Expr(value=ast.Call(func=called)) if dotted_name(called) in _EXITS:
                 return None
         return self._try(statement, known) if hasattr(statement, "handlers") else known
 
@@ -131,68 +128,51 @@ class Scopes:
             after = self._during(after, each)
         return {**final, **after}
 
-    def _bind(self, known: Known, bindings: Sequence[Binding]) -> Known:
-        changes = {binding.name: _meanings(binding.value, known) for binding in bindings}
-        if STAR in changes:
-            return _after_star(known)
-        if not any(meanings or name in known for name, meanings in changes.items()):
-            return known
-        return {name: meanings for name, meanings in {**known, **changes}.items() if meanings}
+    def _during(self, known: Known, statement: ast.stmt, and_after: bool = False) -> Known:
+        """What holds at every point of a statement, however often it runs.
 
-    def _during(self, known: Known, statement: ast.stmt) -> Known:
-        """What holds at every point of a statement, however often it runs."""
-        return self._between(known, statement, statement.end_lineno or math.inf)
+        With `and_after`: what still holds whenever a function that it makes is called.
+        """
+        first, last = statement.lineno, math.inf if and_after else Span.of(statement).end_line
+        bindings = self.bindings.in_scope[self._index.scope_of(statement)]
+        return _weaken(known, bindings, lambda each: first <= each.statement.lineno <= last)
 
-    def _from_here_on(self, known: Known, statement: ast.stmt) -> Known:
-        """What still holds whenever a function made by `statement` is called."""
-        return self._between(known, statement, math.inf)
 
-    def _between(self, known: Known, statement: ast.stmt, last_line: float) -> Known:
-        bindings = self.bindings.in_scope[self.bindings.scope_of(statement)]
-        return self._weaken(
-            known, bindings, lambda each: statement.lineno <= each.statement.lineno <= last_line
-        )
-
-    def _weaken(
-        self,
-        known: Known,
-        bindings: Mapping[str, Sequence[Binding]],
-        may_run: Callable[[Binding], bool],
-    ) -> Known:
-        """Allow for bindings that may or may not have run, in any order."""
-        if any(map(may_run, bindings.get(STAR, ()))):
-            known = _after_star(known)
-        rivals = [each for name in known for each in bindings.get(name, ()) if may_run(each)]
-        while rivals:
-            weaker = dict(known)
-            for name, value, _ in rivals:
-                meanings = _meanings(value, known)
-                if meanings and 0 < len(weaker.get(name, ())) <= _MOST_MEANINGS:
-                    weaker[name] |= meanings
-                else:
-                    weaker.pop(name, None)
-            if weaker == known:
-                break
-            known = weaker
+def _bind(known: Known, bindings: Sequence[Binding]) -> Known:
+    changes = {binding.name: _meanings(binding.value, known) for binding in bindings}
+    if STAR in changes:
+        return _after_star(known)
+    if not any(meanings or name in known for name, meanings in changes.items()):
         return known
+    return {name: meanings for name, meanings in {**known, **changes}.items() if meanings}
 
 
-def _path(node: ast.expr) -> list[str]:
-    """The parts of a dotted name; none for any other expression."""
-    parts = []
-    while isinstance(node, ast.Attribute):
-        parts.append(node.attr)
-        node = node.value
-    return [node.id, *reversed(parts)] if isinstance(node, ast.Name) else []
+def _weaken(
+    known: Known, bindings: Mapping[str, Sequence[Binding]], may_run: Callable[[Binding], bool]
+) -> Known:
+    """Allow for bindings that may or may not have run, in any order."""
+    if any(map(may_run, bindings.get(STAR, ()))):
+        known = _after_star(known)
+    rivals = [each for name in known for each in bindings.get(name, ()) if may_run(each)]
+    while rivals:
+        weaker = dict(known)
+        for name, value, _ in rivals:
+            meanings = _meanings(value, known)
+            if meanings and 0 < len(weaker.get(name, ())) <= _MOST_MEANINGS:
+                weaker[name] |= meanings
+            else:
+                weaker.pop(name, None)
+        if weaker == known:
+            break
+        known = weaker
+    return known
 
 
 def _meanings(value: str | ast.expr | None, known: Known) -> Meanings:
     if isinstance(value, str):
         return frozenset([conventions.canonical(value)])
-    if value is None or not (path := _path(value)):
-        return frozenset()
-    bases = known.get(path[0], ())
-    return frozenset(conventions.canonical(".".join([base, *path[1:]])) for base in bases)
+    root, dot, rest = dotted_name(value).partition(".")
+    return frozenset(conventions.canonical(base + dot + rest) for base in known.get(root, ()))
 
 
 def _join(*arms: Known | None) -> Known | None:
@@ -206,9 +186,8 @@ def _join(*arms: Known | None) -> Known | None:
     return first
 
 
-def _without(known: Known, names: Iterable[str]) -> Known:
-    hidden = known.keys() & names
-    return {name: known[name] for name in known if name not in hidden} if hidden else known
+def _without(known: Known, names: Container[str]) -> Known:
+    return {name: meanings for name, meanings in known.items() if name not in names}
 
 
 def _after_star(known: Known) -> Known:

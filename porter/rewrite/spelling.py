@@ -20,7 +20,7 @@ class NameSpeller:
     def __init__(self, index: TreeIndex) -> None:
         self._scopes = Scopes(index)
         self._bindings = self._scopes.bindings
-        self.imports = ImportPlacer(index, self._scopes)
+        self.imports = ImportPlacer(index, self._bindings)
         self._module = index.module
         self._claimed: dict[str, str | None] = {}
 
@@ -34,11 +34,11 @@ class NameSpeller:
             target, statement = f"{module}.{own}", f"from {module} import {own}"
         else:
             own, statement = module, f"import {module}"
-        insertion = self.imports.add(statement, module, site)
+        insertion = self.imports.add(statement, module, site.gap)
         wishes = conventions.table("import-names").get(target, [own])
         name = self._import_name(target, wishes, site, insertion)
         if name != own:
-            insertion = self.imports.add(f"{statement} as {name}", module, site)
+            insertion = self.imports.add(f"{statement} as {name}", module, site.gap)
         return name + dotted[len(target) :], insertion
 
     def fresh(self, wish: str, taken: Container[str]) -> str:

@@ -9,12 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from porter.analysis.syntax import Definition
 from porter.rewrite.text import CannotRewrite
 from porter.source.document import Script, Span
-
-Function = ast.FunctionDef | ast.AsyncFunctionDef
-Definition = Function | ast.ClassDef
-Import = ast.Import | ast.ImportFrom
 
 
 @dataclass(eq=False)
@@ -66,13 +63,12 @@ class TreeIndex:
         self.blocks: dict[ast.stmt, list[Block]] = defaultdict(list)
         self.parents: dict[ast.AST, ast.AST] = {}
         self.before = {node: Gap(self.module, index) for index, node in enumerate(tree.body)}
-        self._expressions: dict[tuple[int | None, ...], ast.expr] = {}
+        self._expressions: dict[Span, ast.expr] = {}
         self._statements: dict[Span, ast.stmt] = {}
         self.nodes: list[ast.AST] = [tree]
         for node in self.nodes:
             if isinstance(node, ast.expr):
-                span = node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
-                self._expressions.setdefault(span, node)
+                self._expressions.setdefault(Span.of(node), node)
             elif isinstance(node, ast.stmt):
                 self._statements[Span.of(node)] = node
                 self._add_blocks(node, node)
@@ -112,6 +108,14 @@ class TreeIndex:
         while gap.block.statement:
             gap = self.before[gap.block.statement]
             yield gap
+
+    def scopes(self, gap: Gap) -> Iterator[ast.Module | Definition]:
+        """The functions, the classes and the module around `gap`, from the inside out."""
+        owners = (each.block.owner for each in self.outward(gap))
+        return (owner for owner in owners if isinstance(owner, ast.Module | Definition))
+
+    def scope_of(self, statement: ast.stmt) -> ast.Module | Definition:
+        return next(self.scopes(self.before[statement]))
 
     def start(self, node: ast.expr | ast.stmt) -> int:
         """The offset of a node in the script's text. A definition starts at its first `@`."""

@@ -46,8 +46,10 @@ def call(m: Machine, callee: Value, arguments: Arguments, node: Node) -> Value:
             return _call_partial(m, callee, arguments, node)
         case Class():
             return _instantiate(m, callee, arguments, node)
+        case Instance() if own := objects.method(m, callee, "__call__", node):
+            return call(m, own, arguments, node)
         case Instance():
-            return _call_instance(m, callee, arguments, node)
+            return external.forward(m, callee, arguments, node)
         case Union():
             return _call_each(m, callee, arguments, node)
     return external.record(m, names.member(callee, "__call__"), arguments, node)
@@ -135,12 +137,6 @@ def _initialise_base(m: Machine, instance: Instance, arguments: Arguments, node:
     if instance.cls.foreign:
         instance.base = external.record(m, external.base_of(instance.cls), arguments, node)
         instance.absorb(instance.base)
-
-
-def _call_instance(m: Machine, instance: Instance, arguments: Arguments, node: Node) -> Value:
-    if own := objects.method(m, instance, "__call__", node):
-        return call(m, own, arguments, node)
-    return external.forward(m, instance, arguments, node)
 
 
 def _call_function(m: Machine, function: Function, arguments: Arguments, node: Node) -> Value:

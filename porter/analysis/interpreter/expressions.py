@@ -29,7 +29,6 @@ from porter.analysis.values import (
     union,
 )
 
-_Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 _SET_OPERATORS = (ast.Sub, ast.BitAnd, ast.BitOr, ast.BitXor)
 _KINDS = {
     ast.List: "list",
@@ -91,15 +90,6 @@ def _is_set_like(value: Value) -> bool:
     return is_view or value.type in ("set", "generator")
 
 
-def _name(m: Machine, node: ast.Name) -> Value:
-    value = m.frame.names.get(node.id)
-    if value is None:
-        value = modules.lookup(m, node.id)
-        if type(value) is Const and node.id in syntax.shared_names(m.frame.script.text):
-            m.read_mutable = True
-    return value
-
-
 def _call(m: Machine, node: ast.Call) -> Value:
     callee = m.evaluate(node.func)
     arguments = Arguments([])
@@ -159,7 +149,7 @@ def _dict(m: Machine, node: ast.Dict) -> Value:
     return mapping
 
 
-def _comprehension(m: Machine, node: _Comprehension) -> Value:
+def _comprehension(m: Machine, node: syntax.Comprehension) -> Value:
     frame, scope = m.frame, m.scope
     m.frame = Frame(m.journal, frame.script, frame, frame.function)
     for clause in node.generators:
@@ -264,7 +254,7 @@ EVALUATORS: dict[type, Callable[[Machine, Any], Value]] = {
     ast.IfExp: _conditional,
     ast.JoinedStr: _formatted,
     ast.Lambda: lambda m, node: Function(node, m.frame, m.statement),
-    ast.Name: _name,
+    ast.Name: lambda m, node: modules.lookup(m, node.id),
     ast.NamedExpr: _named,
     ast.Subscript: _subscript,
     ast.UnaryOp: _unary,

@@ -33,7 +33,7 @@ _RUN_NOTHING = ("holds", "inspects", "packs")
 
 def record(m: Machine, callee: Symbol | Member, arguments: Arguments, node: Node) -> Value:
     call = emit(m, callee, arguments, node)
-    behaviour = labels("behaviour").get(call.api)
+    behaviour = behaviour_of(call)
     if behaviour == "wraps" and (given := arguments.values()):
         if isinstance(given[0], Function | Partial | Instance):
             return Partial(given[0], wrapper=call)
@@ -41,9 +41,7 @@ def record(m: Machine, callee: Symbol | Member, arguments: Arguments, node: Node
         m.followed.clear()
     elif behaviour == "main" and not (call.args or "main" in call.kwargs):
         call_back(m, call, [m.main.names.get("main", UNKNOWN)], {})
-    elif behaviour == "applies" and call.args and _outside(call.args[0]):
-        for function in _outside(call.args[0]):
-            _apply(m, call, function)
+    elif behaviour == "applies" and call.args and _apply(m, call, call.args[0].options):
         call_back(m, call, list(call.args[0].options), {})
     elif behaviour == "feeds" and _feed(m, call):
         pass
@@ -63,8 +61,8 @@ def record(m: Machine, callee: Symbol | Member, arguments: Arguments, node: Node
     return call
 
 
-def exits(call: Call) -> bool:
-    return labels("behaviour").get(call.api) == "exits"
+def behaviour_of(value: Call | Member) -> str | None:
+    return labels("behaviour").get(value.api)
 
 
 def controls_under(m: Machine, manager: Value) -> tuple[Value, ...]:
@@ -81,11 +79,6 @@ def operator_result(m: Machine, result: Value) -> Value:
             if isinstance(option, Computed | Member) and option.default is NOTHING:
                 option.inputs = (*option.inputs, *m.controls)
     return result
-
-
-def runs_at_once(decorator: Value) -> bool:
-    """Whether a decorator calls its function when the file is run as a script."""
-    return isinstance(decorator, Member) and labels("behaviour").get(decorator.api) == "main"
 
 
 def base_of(cls: Class) -> Symbol:
@@ -143,8 +136,6 @@ def call_back(m: Machine, call: Call, given: list[Value], named: dict[str, Value
     """Run the program's own code among `given`, with those of `named` that it takes."""
     scope = m.scope
     for value in given:
-        if type(value) not in _MAY_HOLD_CODE:
-            continue
         if isinstance(value, Function | Partial):
             m.scope = Callback(m, call.node, call)
             wanted = {name: named[name] for name in _parameters(value) if name in named}
@@ -160,16 +151,16 @@ def call_back(m: Machine, call: Call, given: list[Value], named: dict[str, Value
     call.absorb(*call.results)
 
 
-def _outside(function: Value) -> list[Symbol]:
-    return [option for option in function.options if isinstance(option, Symbol)]
-
-
-def _apply(m: Machine, call: Call, function: Symbol) -> None:
-    scope, m.scope = m.scope, Callback(m, call.node, call)
-    written = call.argument_node("", 0) or call.node
-    call.results.append(emit(m, function, Arguments([], rest=Computed(call.inputs)), written))
-    m.scope = scope
-    call.absorb(*call.results)
+def _apply(m: Machine, call: Call, functions: tuple[Value, ...]) -> bool:
+    """Record a call of each outside function among `functions`, if there is one."""
+    outside = [function for function in functions if isinstance(function, Symbol)]
+    for function in outside:
+        scope, m.scope = m.scope, Callback(m, call.node, call)
+        written = call.argument_node("", 0) or call.node
+        call.results.append(emit(m, function, Arguments([], rest=Computed(call.inputs)), written))
+        m.scope = scope
+        call.absorb(*call.results)
+    return bool(outside)
 
 
 def _start(m: Machine, workers: Value, node: Node) -> None:

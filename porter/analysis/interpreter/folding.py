@@ -73,18 +73,12 @@ def compare(kind: type, left: Value, right: Value) -> Value:
     if kind in (ast.In, ast.NotIn):
         return Computed([left])
     if kind in (ast.Is, ast.IsNot, ast.Eq, ast.NotEq):
-        equal = _equal(left, right)
-        if equal is not None:
-            return Const(equal == (kind in (ast.Is, ast.Eq)))
+        asks_if_equal = kind in (ast.Is, ast.Eq)
+        if isinstance(left, Symbol) and isinstance(right, Symbol) and ".ModeKeys." in left.api:
+            return Const((left.api == right.api) == asks_if_equal)
+        if is_none(right) and all(map(_is_something, left.options)):
+            return Const(not asks_if_equal)
     return fold(OPERATORS[kind], [left, right])
-
-
-def _equal(left: Value, right: Value) -> bool | None:
-    if isinstance(left, Symbol) and isinstance(right, Symbol) and ".ModeKeys." in left.api:
-        return left.api == right.api
-    if is_none(right) and all(map(_is_something, left.options)):
-        return False
-    return None
 
 
 def _is_something(value: Value) -> bool:

@@ -84,8 +84,8 @@ def _owners(callee: Callee) -> tuple[Value, ...]:
 
 
 def _written(node: Node, position: int) -> Node:
-    is_written = isinstance(node, ast.Call) and position < len(node.args)
-    return node.args[position] if isinstance(node, ast.Call) and is_written else node
+    args = node.args if isinstance(node, ast.Call) else []
+    return args[position] if position < len(args) else node
 
 
 @models(" ".join(_PURE), least=1)
@@ -320,9 +320,9 @@ def _working_folder(m: Machine, callee: Callee, a: Arguments, node: Node) -> Val
 @models("absl.flags.DEFINE_{integer,float,string,bool,boolean,enum}")
 def _define_flag(m: Machine, callee: Callee, a: Arguments, node: Node) -> Value:
     given = dict(zip(("name", "default"), a.args, strict=False)) | a.kwargs
-    name, default = given.get("name"), given.get("default")
-    if name and isinstance(name.default, str):
-        m.flags.names[name.default] = Flag(name.default, default.default if default else NOTHING)
+    name = given.get("name", UNKNOWN).default
+    if isinstance(name, str):
+        m.flags.names[name] = Flag(name, given.get("default", UNKNOWN).default)
     return UNKNOWN
 
 

@@ -87,12 +87,10 @@ class Machine(Cursor):
         return self.evaluators[type(node)](self, node)
 
     def execute(self, body: list[ast.stmt]) -> Flow:
-        executors = self.executors
         for statement in body:
             self.statement = statement
-            executor = executors.get(type(statement))
-            flow = executor and executor(self, statement)
-            if flow:
+            executor = self.executors.get(type(statement))
+            if executor and (flow := executor(self, statement)):
                 return flow
         return Flow.NEXT
 
@@ -143,8 +141,6 @@ class Machine(Cursor):
             if flows[-1] is Flow.RAISE:
                 fork.open.discard(number)
         self.journal = outer
-        if not before:
-            return flows
         ended = list(zip(outcomes, flows, strict=True))
         going_on = [outcome for outcome, flow in ended if flow < Flow.RETURN]
         returning = [outcome for outcome, flow in ended if flow < Flow.RAISE]

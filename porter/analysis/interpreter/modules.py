@@ -8,7 +8,7 @@ import os
 from itertools import islice
 from pathlib import Path
 
-from porter.analysis import names
+from porter.analysis import names, syntax
 from porter.analysis.imports import Located
 from porter.analysis.interpreter.machine import Machine
 from porter.analysis.trace import Entry, Import
@@ -24,9 +24,11 @@ def run_main(m: Machine) -> None:
 
 
 def lookup(m: Machine, name: str) -> Value:
-    frame = m.frame.holder(name)
-    if frame:
-        return frame.names[name]
+    if frame := m.frame.holder(name):
+        value = frame.names[name]
+        if frame is not m.frame and type(value) is Const:
+            m.read_mutable |= name in syntax.shared_names(m.frame.script.text)
+        return value
     if name in _BUILTINS:
         return names.symbol(f"builtins.{name}")
     return _starred(m, m.frame.module, name)

@@ -23,6 +23,7 @@ from porter.analysis.values import (
     Frame,
     Function,
     Instance,
+    Member,
     Partial,
     Symbol,
     Value,
@@ -38,8 +39,9 @@ _BINDINGS = {
 
 def _expression(m: Machine, node: ast.Expr) -> Flow | None:
     value = m.evaluate(node.value)
-    exits = isinstance(value, Call) and value.node is node.value and external.exits(value)
-    return Flow.RAISE if exits and not m.exhaustive else None
+    if isinstance(value, Call) and value.node is node.value and not m.exhaustive:
+        return Flow.RAISE if external.behaviour_of(value) == "exits" else None
+    return None
 
 
 def _assign(m: Machine, node: ast.Assign) -> None:
@@ -183,7 +185,8 @@ def _decorate(m: Machine, node: ast.expr, value: Value, function: Function | Non
     if isinstance(decorator, Function | Partial | Class | Instance):
         result = m.call(decorator, Arguments([value]), node)
         return result if isinstance(result, Function | Partial | Class) else value
-    if external.runs_at_once(decorator) and m.frame is m.main:
+    runs_at_once = isinstance(decorator, Member) and external.behaviour_of(decorator) == "main"
+    if runs_at_once and m.frame is m.main:
         m.call(value, Arguments([], rest=UNKNOWN), node)
     return Partial(value, wrapper=decorator) if function else value
 

@@ -252,7 +252,7 @@ def _rebinds(statements: list[ast.stmt], op: Call) -> bool:
     )
     bound = {node.id if isinstance(node, ast.Name) else node.attr for node in stored}
     for node in syntax.statements(statements):
-        if isinstance(node, syntax.DEFINITIONS):
+        if isinstance(node, syntax.Definition):
             bound.add(node.name)
         elif isinstance(node, ast.Import | ast.ImportFrom):
             bound.update(alias.asname or alias.name.partition(".")[0] for alias in node.names)
@@ -261,7 +261,7 @@ def _rebinds(statements: list[ast.stmt], op: Call) -> bool:
 
 def _mentions(statements: list[ast.stmt], name: ast.expr) -> bool:
     word = name.attr if isinstance(name, ast.Attribute) else ast.unparse(name)
-    return not syntax.same(name, name) or any(word in syntax.words(each) for each in statements)
+    return not syntax.dotted_name(name) or any(word in syntax.words(each) for each in statements)
 
 
 def _assigned_to(op: Call) -> ast.expr | None:
