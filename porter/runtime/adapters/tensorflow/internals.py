@@ -62,6 +62,6 @@ def is_under_tape() -> bool:
 
 
 def set_attributes(op: Any, **values: int | str) -> None:
-    kind = importlib.import_module("tensorflow.core.framework.attr_value_pb2").AttrValue
+    kind = tf.compat.v1.AttrValue
     for name, value in values.items():
         op._set_attr(name, kind(s=value.encode()) if isinstance(value, str) else kind(i=value))

@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import Any, Callable
 
 from ... import environment, recording
-from ...patching import patch
+from ...patching import changing, patch
 from . import ascend_options, internals
 
 CUDNN = "TF_CUDNN_DETERMINISTIC"
@@ -22,7 +22,8 @@ _session_devices: set[str] = set()
 
 def install() -> None:
     os.environ.setdefault(CUDNN, "1")  # read at the first convolution, and only on a GPU
-    patch(internals.session_class(), "__init__", _open_session)
+    patch(internals.session_class(), "__init__", changing(config=ascend_options.for_session))
+    patch(internals.session_class(), "__init__", _note_devices)
 
 
 def deterministic() -> list[str]:
@@ -62,14 +63,8 @@ def _context() -> Any:
     return getattr(sys.modules.get("tensorflow.python.eager.context"), "_context", None)
 
 
-def _open_session(
-    initialize: Callable[..., None],
-    session: Any,
-    target: str = "",
-    graph: Any = None,
-    config: Any = None,
-) -> None:
-    initialize(session, target, graph, ascend_options.for_session(config))
-    if not target:
+def _note_devices(initialize: Callable[..., None], session: Any, *args: Any, **kwargs: Any) -> None:
+    initialize(session, *args, **kwargs)
+    if not session.sess_str:  # It has no remote target.
         with suppress(Exception):
             _session_devices.update(device.name for device in session.list_devices())

@@ -41,7 +41,6 @@ def for_portable_mode(release: tuple[int, ...]) -> list[str]:
         *within("ops.nn_ops", "_dropout" if release >= (2, 15) else "dropout_v2"),
         *within("ops.resource_variable_ops", "ResourceVariable._init_from_args"),
         *within("training.queue_runner_impl", "QueueRunner._enqueue_ops"),
-        "tensorflow.core.framework.attr_value_pb2:AttrValue",
     ]
 
 

@@ -21,16 +21,8 @@ from ... import recording
 from ...adapter import Adapter
 from ...patching import when_imported
 from ..tensorflow import internals
-from . import (
-    api_calls,
-    checkpoints,
-    estimators,
-    gradients,
-    graph_state,
-    optimizers,
-    private_names,
-    sessions,
-)
+from . import api_calls, checkpoints, estimators, gradients, graph_state, optimizers, sessions
+from .private_names import FOR_SESSIONS
 
 
 class SessionAdapter(Adapter):
@@ -52,7 +44,7 @@ class SessionAdapter(Adapter):
 
 
 def _install(module: Any) -> None:
-    internals.release().require(private_names.FOR_SESSIONS)
+    internals.release().require(FOR_SESSIONS)
     for part in (gradients, optimizers, checkpoints, sessions):
         part.install()
 

@@ -10,29 +10,23 @@ from __future__ import annotations
 from typing import Any, Container, Iterable, Iterator
 
 from ..tensorflow.graph import ops
-from ..tensorflow.graph.fetchability import Fetchability
-from ..tensorflow.graph.subgraph import Subgraph, in_order, reach
+from ..tensorflow.graph.region import Region
+from ..tensorflow.graph.subgraph import in_order, reach
 from .run import Run
 
 
 class AliasedResults:
     def __init__(
-        self,
-        run: Run,
-        region: Subgraph,
-        fetchability: Fetchability,
-        varying: Container[Any],
-        tensors: Iterable[Any],
+        self, run: Run, region: Region, varying: Container[Any], tensors: Iterable[Any]
     ) -> None:
         self._region = region
-        self._fetchability = fetchability
         self._reads, self._shared = _find(run, region, varying)
         self.tensors: list[Any] = []
         self.variables: dict[str, tuple[Any, Any]] = {}
         """Each read that they start from, and the variable to fetch for it before the step."""
         self.operands: dict[str, Any] = {}
         """Their other operands, such as sizes, which are to be fetched with the step."""
-        for tensor in {tensor.name: tensor for tensor in tensors}.values():
+        for tensor in tensors:
             if tensor.op in self._shared and tensor.name not in run.fed:
                 self._add(tensor)
 
@@ -56,18 +50,17 @@ class AliasedResults:
         if op in self._reads or tensor.name in self._region.fed:
             return True
         is_value = dtype.is_numpy_compatible and not dtype._is_ref_dtype and op.type != "Const"
-        return is_value and op not in self._shared and self._fetchability.fetchable(tensor)
+        return is_value and op not in self._shared and self._region.fetchable(tensor)
 
 
-def _find(run: Run, region: Subgraph, varying: Container[Any]) -> tuple[set[Any], set[Any]]:
+def _find(run: Run, region: Region, varying: Container[Any]) -> tuple[set[Any], set[Any]]:
     """The reads of reference variables, and the ops that may hand on a changed one's buffer."""
-    changed = {variable for found in run.writers.values() for variable in found}
     reads: set[Any] = set()
     shared: set[Any] = set()
     for op in in_order(region.ops - run.after(run.writers)):
         inputs = region.inputs(op)
         if op.type == "Identity" and inputs and inputs[0].dtype._is_ref_dtype:
-            if inputs[0].op in changed and not op.control_inputs:
+            if inputs[0].op in run.changed and not op.control_inputs:
                 reads.add(op)
             continue
         kinds = {tensor.dtype for tensor in op.outputs}

@@ -42,13 +42,12 @@ class SessionCall:
 
     def dump(self) -> dict[str, Any]:
         """Train, and give the values of the tapped tensors and of the scalars by name."""
-        tapped, fetches = self.tapped, self.tapped.fetches()
-        aliased, scalars = tapped.aliased(fetch.tensor for fetch in fetches), tapped.scalars
+        tapped, aliased, scalars = self.tapped, self.tapped.aliased, self.tapped.scalars
         variables = [variable for _, variable in aliased.variables.values()]
         # The script may refill an array while the step runs.
         values = {name: np.array(value) for name, value in ops.feeds_by_name(self.feeds).items()}
         values.update(self._ask([*tapped.racing, *scalars.before.values(), *variables], self.feeds))
-        wanted = [t for fetch in fetches for t in (fetch.tensor, fetch.indices) if t is not None]
+        wanted = [t for f in tapped.fetches for t in (f.tensor, f.indices) if t is not None]
         wanted += [*scalars.during.values(), *tapped.updates.checks, *aliased.operands.values()]
         with tfdbg.dumping():
             values.update(self.run(wanted, [(t, values[t.name]) for t in tapped.racing]))

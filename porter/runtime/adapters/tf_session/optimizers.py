@@ -11,7 +11,7 @@ from ...patching import patch, patch_once
 from ...sources import Source
 from ..tensorflow.graph import ops
 from ..tensorflow.graph.branches import current_nesting
-from ..tensorflow.graph.fetchability import Condition
+from ..tensorflow.graph.region import Condition
 from ..tensorflow.graph.subgraph import in_order, reach
 from . import graph_state
 

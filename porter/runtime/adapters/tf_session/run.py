@@ -19,6 +19,7 @@ class Run(Subgraph):
         self.graph = graph
         self.state = graph_state.of(graph)
         self.writers = {op: found for op in self.ops for found in [ops.written(op)] if found}
+        self.changed = {variable for found in self.writers.values() for variable in found}
         self.trainable = {
             ops.variable_behind(variable.op)
             for variable in graph.get_collection("trainable_variables")
@@ -44,8 +45,6 @@ class Run(Subgraph):
         # A hook may have been given a loss along with its train op.
         given = self.ops & self.state.train_ops
         named = {op for op in given if not op.outputs or op in self.writers}
-        if not self.writers:
-            return named
         gradients = [item for found in self.derivations for item in found.gradients]
         derived = self.downstream(item.values.op for item in gradients)
         batched = self.from_batch()

@@ -10,12 +10,10 @@ import zlib
 from typing import Any, Container, Iterator, NamedTuple
 
 from ..tensorflow.graph import ops
-from ..tensorflow.graph.scalars import evaluate
+from ..tensorflow.graph.scalars import value_of
 from ..tensorflow.graph.subgraph import Subgraph, reach
 from .graph_state import Derivation
 from .run import Run
-
-_DIVISIONS = ("RealDiv", "Div")
 
 
 class LossScale(NamedTuple):
@@ -119,7 +117,7 @@ def _factors(op: Any) -> Iterator[float]:
     """The scalars that an op multiplies by."""
     if op.type == "Mul":
         yield from filter(None, map(_trial, op.inputs))
-    elif op.type in _DIVISIONS:
+    elif op.type in ("RealDiv", "Div"):
         yield from (1 / value for value in [_trial(op.inputs[1])] if value)
 
 
@@ -136,4 +134,4 @@ def _trial(tensor: Any) -> float | None:
         variable = ops.variable_behind(unknown.op)
         return 2 + zlib.crc32((variable or unknown).name.encode()) / 2**32
 
-    return evaluate(tensor, lambda _: None, arbitrary)
+    return value_of(tensor, {}, arbitrary)

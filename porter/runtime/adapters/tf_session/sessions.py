@@ -13,11 +13,11 @@ from typing import Any, Callable, Hashable, Iterable
 
 from ... import recording
 from ...labels import Op, Weight
-from ...patching import patch
+from ...patching import bind, patch
 from ...step import Step
 from ..tensorflow import ascend_options, internals, kernels
 from ..tensorflow.graph import dropouts, ops
-from ..tensorflow.graph.fetchability import Fetchability
+from ..tensorflow.graph.region import Region
 from . import checkpoints, epochs, graph_state
 from .fetching import SessionCall
 from .optimizers import OptimizerCalls
@@ -45,7 +45,7 @@ def note_dropouts_of_keras() -> None:
         graph = session.graph
         wanted = map(graph.as_graph_element, [*options.fetch, *options.target])
         run = Run(graph, wanted, frozenset(options.feed))
-        for dropout in dropouts.within(graph, run, Fetchability(run, run)) if run.updates else ():
+        for dropout in dropouts.within(graph, Region(run.ops, run)) if run.updates else ():
             dropout.record({})
         return make(session, options)
 
@@ -67,16 +67,12 @@ def _do_run(do_run: Callable[..., Any], given: internals.SessionRun) -> Any:
     return do_run(*given)
 
 
-def _make_callable(
-    make: Callable[..., Any],
-    session: Any,
-    fetches: Any,
-    feed_list: Any = None,
-    *args: Any,
-    **kw: Any,
-) -> Any:
+def _make_callable(make: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Only a callable that has a feed list goes through `run`."""
-    return make(session, fetches, [] if feed_list is None else feed_list, *args, **kw)
+    given = bind(make, *args, **kwargs)
+    if given.get("feed_list") is None:
+        given["feed_list"] = []
+    return make(**given)
 
 
 def _close(close: Callable[[Any], None], session: Any) -> None:

@@ -9,11 +9,11 @@ from typing import Any, Hashable, Iterable, Iterator, Mapping, NamedTuple
 
 from ... import arrays, recording
 from ...labels import Label, Weight
-from ...step import Step, Tap
+from ...step import Step
 from ..tensorflow.graph import dropouts, ops
-from ..tensorflow.graph.fetchability import Fetchability
+from ..tensorflow.graph.region import Region
 from ..tensorflow.graph.scalars import Scalars, value_of
-from ..tensorflow.graph.subgraph import Subgraph, in_order
+from ..tensorflow.graph.subgraph import in_order
 from . import api_calls, scaling
 from .aliasing import AliasedResults
 from .lineage import OpLineage
@@ -40,7 +40,7 @@ class Fetch(NamedTuple):
     indices: Any = None
     shape: Any = None
 
-    def value(self, fetched: Mapping[str, Any]) -> Any:
+    def compute(self, fetched: Mapping[str, Any]) -> Any:
         indices = None if self.indices is None else fetched[self.indices.name]
         value = arrays.dense(fetched[self.tensor.name], indices, self.shape)
         for scale in self.scales:
@@ -50,7 +50,7 @@ class Fetch(NamedTuple):
 
 class TappedRun:
     def __init__(self, run: Run, optimizers: Iterable[OptimizerCall]) -> None:
-        record = recording.current()
+        settings = recording.current().settings
         self.run = run
         self.scalars = Scalars(run.graph, run)
         self.updates = Updates(run, optimizers, self.scalars)
@@ -58,8 +58,7 @@ class TappedRun:
         self._losses, self._scales = self._unscale()
         self._gradients = [item for found in self._derivations for item in found.gradients]
         ends = [tensor.op for tensor in self._losses]
-        self._region = region = Subgraph([*run.updates, *ends], run.fed)
-        self._fetchability = Fetchability(run, region)
+        self._region = region = Region([*run.updates, *ends], run)
         self._forward = region.upstream(ends)
         derived = [item.values.op for item in self._gradients]
         self._wanted = self._forward | region.upstream(derived or run.updates)
@@ -69,8 +68,8 @@ class TappedRun:
         self.weights = dict(self._find_weights())
         """By their variables' ops."""
 
-        self._step = record.new_step(self.weights.values())
-        self._fetches: dict[Tap, Fetch] = {}
+        self._step = recording.current().new_step(self.weights.values())
+        """The value of each of its taps is a `Fetch`."""
         self._lineage = OpLineage(run.fed, self._varying, self.weights)
         self.substitutes: list[tuple[Any, Any]] = []
         """The tensors for which a sink has returned something else, and that."""
@@ -79,24 +78,20 @@ class TappedRun:
         self.notes = list(self._notes())
 
         # Other fetches would make another graph, whose steps Huawei's dumper counts from 0.
-        self.takes_fetches = record.settings.backend != "ascend"
+        self.takes_fetches = settings.backend != "ascend"
         if not self.takes_fetches:
-            self._step.taps = [tap for tap in self._step.taps if tap.value.name in run.fed]
-        self.racing = self._fetchability.racing((tap.value for tap in self._step.taps), run.updates)
-        self.dropouts = list(dropouts.within(run.graph, region, self._fetchability))
+            self._step.taps = [tap for tap in self._step.taps if tap.value.tensor.name in run.fed]
+        self.racing = region.racing((tap.value.tensor for tap in self._step.taps), run.updates)
+        self.dropouts = list(dropouts.within(run.graph, region))
         for dropout in self.dropouts:
             dropout.want(self.scalars)
-
-    def fetches(self) -> list[Fetch]:
+        wanted = (named.tap for named in self._step.named() if settings.wants_tensor(named.name))
+        self.fetches: list[Fetch] = [tap.value for tap in wanted]
         """Those of the tensors that pass the user's filter."""
-        wants = recording.current().settings.wants_tensor
-        return [self._fetches[named.tap] for named in self._step.named() if wants(named.name)]
+        self.aliased = AliasedResults(run, region, self._varying, (f.tensor for f in self.fetches))
 
     def filled(self, fetched: Mapping[str, Any]) -> Step:
-        return self._step.filled(lambda tap: functools.partial(self._fetches[tap].value, fetched))
-
-    def aliased(self, tensors: Iterable[Any]) -> AliasedResults:
-        return AliasedResults(self.run, self._region, self._fetchability, self._varying, tensors)
+        return self._step.filled(lambda tap: functools.partial(tap.value.compute, fetched))
 
     def _unscale(self) -> tuple[list[Any], list[scaling.LossScale]]:
         spans = [optimizer.op_ids for optimizer in self.updates.optimizers]
@@ -192,7 +187,7 @@ class TappedRun:
 
     def _tap(self, label: Label, fetch: Fetch, key: Hashable = None) -> None:
         tensor, op = fetch.tensor, fetch.tensor.op
-        if not (tensor.dtype.is_numpy_compatible and self._fetchability.fetchable(tensor)):
+        if not (tensor.dtype.is_numpy_compatible and self._region.fetchable(tensor)):
             return
         kind = str(op.type) if label.role == "gradient" else ops.kind_of(op)
         label = label._replace(source=label.source or ops.source_of(op), op=kind)
@@ -202,11 +197,11 @@ class TappedRun:
         if result is not tensor:
             self.substitutes.append((tensor, result))
         tap = self._step.taps[-1]
-        self._fetches[tap] = fetch
+        tap.value = fetch
         self._lineage.keys.setdefault(tensor.name, tap.key)
 
     def _notes(self) -> Iterator[str]:
-        if any(map(self._fetchability.repeats, self.run.updates)):
+        if any(map(self._region.repeats, self.run.updates)):
             yield LOOPED
         elif not any(tap.label.role == "loss" for tap in self._step.taps):
             yield NO_LOSS.format(
@@ -214,7 +209,7 @@ class TappedRun:
                 if self._losses
                 else "its gradients were not built by TensorFlow after start()"
             )
-        if any(map(self._fetchability.is_gated, self._wanted)):
+        if any(map(self._region.is_gated, self._wanted)):
             yield HIDDEN
 
 

@@ -8,7 +8,7 @@ from typing import Any, Hashable, Iterable, Mapping
 from ...labels import Op, Weight
 from ..tensorflow.graph import ops
 from ..tensorflow.graph.branches import is_ruled_out
-from ..tensorflow.graph.fetchability import Condition, Fetchability
+from ..tensorflow.graph.region import Condition, Region
 from ..tensorflow.graph.scalars import Scalars, value_of
 from ..tensorflow.graph.subgraph import in_order
 from . import optimizers
@@ -23,7 +23,7 @@ class Updates:
         self._run = run
         self._scalars = scalars
         writers = in_order({*run.updates, *run.writers})
-        fetchability = Fetchability(run, run)
+        region = Region(writers, run)
         self._by_variable: dict[Hashable, OptimizerCall] = {}
         self.optimizers: list[OptimizerCall] = []
         self._guards: list[Condition] = []
@@ -32,7 +32,7 @@ class Updates:
             if own is not None:
                 self.optimizers.append(optimizer)
                 self._add(optimizer)
-                conditions = [*optimizer.conditions, *fetchability.conditions(own)]
+                conditions = [*optimizer.conditions, *region.conditions(own)]
                 self._guards += filter(self._checks_for_overflow, conditions)
         for op in in_order(run.updates & run.writers.keys()):
             if run.writers[op][0] in run.trainable or ops.applies(op):
@@ -66,16 +66,11 @@ class Updates:
         if not new:
             return
         settings = dict(optimizer.settings)
-        if self._is_assigned(settings.get("learning_rate")):
-            del settings["learning_rate"]
+        rate: Any = settings.get("learning_rate")
+        if hasattr(rate, "graph") and ops.variable_behind(rate.op) in self._run.changed:
+            del settings["learning_rate"]  # The step sets it, maybe before it is used.
         self._scalars.want(settings.get("learning_rate"))
         self._by_variable.update(dict.fromkeys(new, optimizer._replace(settings=settings)))
-
-    def _is_assigned(self, rate: Any) -> bool:
-        """Whether this is a variable that the step sets, maybe before it is used."""
-        variable = ops.variable_behind(rate.op) if hasattr(rate, "graph") else None
-        changed = (each.name for found in self._run.writers.values() for each in found)
-        return variable is not None and variable.name in changed
 
     def _checks_for_overflow(self, condition: Condition) -> bool:
         found = self._run.upstream([condition.predicate.op])

@@ -14,7 +14,7 @@ from ....lazy_modules import tf
 from ....patching import bind
 from ...tensorflow.frames import layer_called_in
 from ...tensorflow.graph.dropouts import SkippedDropout
-from ...tensorflow.graph.fetchability import Condition
+from ...tensorflow.graph.region import Condition
 from ...tensorflow.portable import dropout_rates
 from ..versions import is_keras, keras_base, root_of
 

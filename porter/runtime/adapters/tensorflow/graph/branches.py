@@ -9,7 +9,7 @@ from typing import Any, Iterable, Mapping, NamedTuple
 
 from ....lazy_modules import tf
 from .. import internals
-from .fetchability import Condition
+from .region import Condition
 from .scalars import value_of
 
 _SIDES = {"then_branch": True, "else_branch": False, "body": None}

@@ -11,9 +11,8 @@ from .... import recording
 from ....sources import Source
 from . import ops
 from .branches import current_nesting, is_ruled_out
-from .fetchability import Condition, Fetchability
+from .region import Condition, Region
 from .scalars import Scalars, value_of
-from .subgraph import Subgraph
 
 _ATTRIBUTE = "_porter_dropouts"
 
@@ -44,11 +43,11 @@ def note(result: Any, dropout: SkippedDropout) -> bool:
     return nesting is not None
 
 
-def within(graph: Any, region: Subgraph, fetchability: Fetchability) -> Iterator[SkippedDropout]:
+def within(graph: Any, region: Region) -> Iterator[SkippedDropout]:
     for op, nesting, dropout in ops.kept_on(graph, _ATTRIBUTE):
         caller, conditions = nesting.caller() if nesting.functions else (op, [])
         if caller is None:  # in a function that something else calls, such as a dataset
             yield dropout
         elif caller in region.ops:
-            conditions += fetchability.conditions(caller)
+            conditions += region.conditions(caller)
             yield dropout._replace(conditions=(*dropout.conditions, *conditions))

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any, Callable, Mapping
 
 from . import ops
-from .fetchability import Fetchability
+from .region import Region
 from .subgraph import Subgraph
 
 _MAX_DEPTH = 12
@@ -37,7 +37,7 @@ class Scalars:
 
     def want(self, tensor: Any, depth: int = _MAX_DEPTH) -> None:
         tensor = _resolved(tensor)
-        if depth and is_scalar(tensor) and not self._takes(tensor):
+        if depth and _is_scalar(tensor) and not self._takes(tensor):
             for operand in _operands(tensor.op):
                 self.want(operand, depth - 1)
 
@@ -47,8 +47,8 @@ class Scalars:
             return False
         if tensor.name in {*run.fed, *self.before, *self.during}:
             return True
-        needed = Subgraph([op], run.fed)
-        if not Fetchability(run, needed).fetchable(tensor):
+        needed = Region([op], run)
+        if not needed.fetchable(tensor):
             return False
         # The read of a variable may share its buffer, which the step may change.
         if op in run.ops and not ops.variable_behind(op):
@@ -60,34 +60,30 @@ class Scalars:
         return True
 
 
-def is_scalar(tensor: Any) -> bool:
+def _is_scalar(tensor: Any) -> bool:
     if not hasattr(tensor, "graph"):
         return False
     is_number = tensor.dtype.is_floating or tensor.dtype.is_integer or tensor.dtype.is_bool
     return bool(is_number and (not tensor.shape.ndims or tensor.shape.num_elements() == 1))
 
 
-def value_of(tensor: Any, values: Mapping[str, Any]) -> float | None:
-    """A tensor's value, or a number's, given those of some tensors by their names."""
-    return evaluate(tensor, lambda each: values.get(each.name), lambda _: None)
-
-
-def evaluate(
+def value_of(
     tensor: Any,
-    given: Callable[[Any], Any],
-    otherwise: Callable[[Any], float | None],
+    values: Mapping[str, Any],
+    otherwise: Callable[[Any], float | None] = lambda _: None,
     depth: int = _MAX_DEPTH,
 ) -> float | None:
+    """A tensor's value, or a number's, given those of some tensors by their names."""
     tensor = _resolved(tensor)
-    if not is_scalar(tensor):
+    if not _is_scalar(tensor):
         return float(tensor) if isinstance(tensor, numbers.Real) else None
-    value = None if tensor.graph.building_function else given(tensor)
+    value = None if tensor.graph.building_function else values.get(tensor.name)
     if value is None:
         value = ops.constant(tensor)
     if value is not None:
         return float(value.item()) if value.size == 1 else None
     operands = _operands(tensor.op) if depth else []
-    parts = [evaluate(operand, given, otherwise, depth - 1) for operand in operands]
+    parts = [value_of(operand, values, otherwise, depth - 1) for operand in operands]
     if parts and None not in parts:
         with suppress(ArithmeticError):
             return _ARITHMETIC.get(tensor.op.type, float)(*parts)

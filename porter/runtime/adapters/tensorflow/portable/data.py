@@ -30,7 +30,7 @@ def install() -> None:
     patch(datasets.DatasetV2, "shuffle", _shuffle)
     for kind in (datasets.DatasetV1, datasets.DatasetV2):
         for name in {"map", "map_with_legacy_function"} & vars(kind).keys():
-            patch(kind, name, _map)
+            patch(kind, name, _in_turn)
         patch(kind, "batch", changing(deterministic=lambda _: None))
     patch(datasets.DatasetV2, "interleave", _interleave)
     fused = internals.module("data.experimental.ops.batching")._MapAndBatchDataset
@@ -69,21 +69,18 @@ def _shuffle_and_repeat(
     return lambda dataset: dataset.shuffle(buffer_size, seed).repeat(count)
 
 
-def _map(apply: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _in_turn(apply: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Parallel calls would race for a random op, or for `np.random` in a `py_function`."""
-    return apply(**_in_turn(bind(apply, *args, **kwargs)))
+    given = bind(apply, *args, **kwargs)
+    return apply(**{name: value for name, value in given.items() if name not in _PARALLELISM})
 
 
 def _interleave(interleave: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    given = _in_turn(bind(interleave, *args, **kwargs))
+    given = bind(interleave, *args, **kwargs)
     length = given.get("cycle_length")
     if length is None or (isinstance(length, int) and length == _AUTOTUNE):
         given["cycle_length"] = _CYCLE_LENGTH
-    return interleave(**given)
-
-
-def _in_turn(given: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in given.items() if name not in _PARALLELISM}
+    return _in_turn(interleave, **given)
 
 
 def _set_option(assign: Callable[..., None], options: Any, name: str, value: Any) -> None:

@@ -27,8 +27,9 @@ def key(op_type: str, result: Any) -> tuple[object, ...]:
     return "tensorflow", of(op_type), tuple(result.shape.as_list())
 
 
-def values(draws: host_random.KeyedRng, op_type: str, result: Any) -> Any:
-    """An array in the place of an op's result."""
+def values(op_type: str, result: Any, draws: host_random.KeyedRng | None = None) -> Any:
+    """An array in the place of an op's result. By default, it is the next one of its kind."""
+    draws = draws or host_random.fresh(*key(op_type, result))
     distribution = str(of(op_type))
     drawn = getattr(draws, distribution)(result.shape.as_list()).astype(result.dtype.as_numpy_dtype)
     if distribution == "uniform":

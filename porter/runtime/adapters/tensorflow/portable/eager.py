@@ -7,7 +7,6 @@ module may do so in its first call, so the first step is served from the host ev
 from __future__ import annotations
 
 import functools
-import inspect
 import re
 import sys
 from typing import Any, Callable
@@ -16,7 +15,7 @@ import numpy as np
 
 from .... import recording, sources
 from ....lazy_modules import tf
-from ....patching import patch
+from ....patching import bind, patch
 from ....portable import host_random
 from .. import frames, internals
 from . import distributions, live_ops
@@ -41,14 +40,13 @@ def install() -> None:
 
 
 def _run(op_type: str, op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    if not tf.executing_eagerly():
-        return op(*args, **kwargs)
     result = op(*args, **kwargs)  # it checks the arguments, and gives the shape and type
+    if not tf.executing_eagerly():
+        return result
     # The script's seed decides what a stateless op gives, and two calls may rely on sharing it.
     is_free = not op_type.startswith("State") and not _is_in_later_step()
     if is_free or frames.is_initializing():
-        given = inspect.signature(op).bind(*args, **kwargs).arguments
-        drawn = _draw(op_type, given, result)
+        drawn = _draw(op_type, bind(op, *args, **kwargs), result)
         if drawn is not None:
             return drawn
     source = frames.layer_source() or sources.caller()
@@ -58,8 +56,7 @@ def _run(op_type: str, op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any
 
 def _draw(op_type: str, given: Any, like: Any) -> Any:
     if distributions.of(op_type) and like.dtype.is_floating:
-        generator = host_random.fresh(*distributions.key(op_type, like))
-        return tf.constant(distributions.values(generator, op_type, like))
+        return tf.constant(distributions.values(op_type, like))
     if op_type == "RandomUniformInt":
         shape, low, high = like.shape.as_list(), int(given["minval"]), int(given["maxval"])
         integers = host_random.fresh("integers", shape).state.randint(low, high, shape, np.int64)

@@ -26,6 +26,7 @@ _PINNED = "_porter_pinned"
 _RANDOM = re.compile(
     r"Random|Shuffle(?!Channel)|TruncatedNormal|Multinomial|Stateful(Uniform|Standard)|Drop[Oo]ut"
     r"|(?<!^All)CandidateSampler|SampleDistorted|Fractional...Pool$|Sampling|Skipgram|NegTrain"
+    r"|^CudnnRNN(V.)?$"
 )
 _BOOKKEEPING = re.compile(r"GetKeyCounter|GetAlg|SeedGenerator|DoMask")
 
@@ -41,10 +42,9 @@ def install() -> None:
     patch(datasets.StructuredFunctionWrapper, "__init__", _add_stage)
 
 
-@functools.lru_cache(maxsize=None)
 def draws_numbers(op_type: str) -> bool:
     """Datasets are left out: they run on the host, and `data` pins the seeds of all new ones."""
-    return _is_random(op_type) and "Dataset" not in op_type
+    return _may_be_live(op_type) and "Dataset" not in op_type and "CudnnRNN" not in op_type
 
 
 def pin(op: Any, seed: int) -> None:
@@ -53,12 +53,8 @@ def pin(op: Any, seed: int) -> None:
 
 
 @functools.lru_cache(maxsize=None)
-def _is_random(op_type: str) -> bool:
-    return bool(_RANDOM.search(op_type)) and not _BOOKKEEPING.search(op_type)
-
-
 def _may_be_live(op_type: str) -> bool:
-    return _is_random(op_type) or bool(op_type.startswith("CudnnRNN") and len(op_type) <= 10)
+    return bool(_RANDOM.search(op_type)) and not _BOOKKEEPING.search(op_type)
 
 
 def _is_live(node: Any) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, Callable
 
 from ....lazy_modules import tf
 from ....patching import changing, patch, patch_function
-from ....portable.host_random import GRID, KeyedRng, fresh
+from ....portable.host_random import GRID, KeyedRng
 from .. import frames, internals
 from ..graph import ops
 from ..graph.subgraph import ancestors, in_order
@@ -41,7 +41,8 @@ class _Initializers:
             self._survey(graph)
             run = self._sources.keys() & ancestors(roots)
             self._needed[roots] = in_order({op for start in run for op in self._sources[start]})
-        return [(op.outputs[0], _values(self._draws[op], op)) for op in self._needed[roots]]
+        results = ((op, op.outputs[0]) for op in self._needed[roots])
+        return [(t, distributions.values(op.type, t, self._draws[op])) for op, t in results]
 
     def _survey(self, graph: Any) -> None:
         variables = graph.get_collection("variables") + graph.get_collection("local_variables")
@@ -54,7 +55,7 @@ class _Initializers:
                 self._sources[start] = list(filter(_can_be_drawn, ancestors([start])))
         earlier: Counter[tuple[object, ...]] = Counter()
         for op in in_order({op for found in self._sources.values() for op in found}):
-            key = _key(op)
+            key = distributions.key(op.type, op.outputs[0])
             if op not in self._draws:
                 self._draws[op] = KeyedRng(*key, earlier[key])
             earlier[key] += 1
@@ -66,7 +67,7 @@ _sessions: weakref.WeakKeyDictionary[Any, _Initializers] = weakref.WeakKeyDictio
 def _feed_initializers(run: Callable[..., Any], given: internals.SessionRun) -> Any:
     session, feeds = given.session, given.feeds
     if given.handle is None:
-        known = _sessions.get(session) or _sessions.setdefault(session, _Initializers())
+        known = _sessions.setdefault(session, _Initializers())
         roots = frozenset([*given.targets, *(tensor.op for tensor in given.fetches)])
         drawn = known.feeds(session.graph, roots)
         if drawn:
@@ -86,7 +87,7 @@ def _from_host(value: Any) -> Any:
     copies: dict[str, Any] = {}
     for op in in_order(ancestors([value.op])):
         if _can_be_drawn(op):
-            copies[op.outputs[0].name] = tf.constant(_values(fresh(*_key(op)), op))
+            copies[op.outputs[0].name] = tf.constant(distributions.values(op.type, op.outputs[0]))
         elif any(tensor.name in copies for tensor in op.inputs):
             inputs = [copies.get(tensor.name, tensor) for tensor in op.inputs]
             types = [tensor.dtype for tensor in op.outputs]
@@ -107,11 +108,3 @@ def _can_be_drawn(op: Any) -> bool:
     if not distributions.of(op.type) or op._control_flow_context:
         return False
     return bool(op.outputs[0].shape.is_fully_defined() and op.outputs[0].dtype.is_floating)
-
-
-def _key(op: Any) -> tuple[object, ...]:
-    return distributions.key(op.type, op.outputs[0])
-
-
-def _values(generator: KeyedRng, op: Any) -> Any:
-    return distributions.values(generator, op.type, op.outputs[0])

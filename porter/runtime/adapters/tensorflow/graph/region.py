@@ -16,21 +16,21 @@ class Condition(NamedTuple):
     side: bool
 
 
-class Fetchability:
-    """About the ops of `region`, which may go beyond the run: a train op rarely needs its loss."""
+class Region(Subgraph):
+    """The ops behind what could be fetched. They may go beyond the run, as a loss often does."""
 
-    def __init__(self, run: Subgraph, region: Subgraph) -> None:
-        self._run = run
-        self._region = region
-        self._gates: dict[Any, Gates] = {}
-        self._blocked = region.after(op for op in region.ops - run.ops if not ops.is_pure(op))
-        self._flows = region.downstream(
-            (op for op in region.ops if op.type.startswith("TensorArray") and _gives_flow(op)),
-            through=lambda op: not op.type.startswith("TensorArray"),
+    def __init__(self, wanted: Iterable[Any], run: Subgraph) -> None:
+        super().__init__(wanted, run.fed)
+        self._blocked = self.after(op for op in self.ops - run.ops if not ops.is_pure(op))
+        self._flows = self.downstream(
+            filter(_gives_flow, self.ops), through=lambda op: not op.type.startswith("TensorArray")
         )
+        self._gates: dict[Any, Gates] = {}
+        for op in in_order(self.ops):  # So that the recursion stays shallow.
+            self._gates_at(op)
 
     def fetchable(self, tensor: Any) -> bool:
-        if tensor.name in self._run.fed:
+        if tensor.name in self.fed:
             return True
         op = tensor.op
         return (
@@ -45,9 +45,8 @@ class Fetchability:
         return op.type == "While" or any(not name for name, _ in self._gates_at(op))
 
     def is_gated(self, op: Any) -> bool:
-        return op.type in ("If", "StatelessIf", "While", "StatelessWhile") or bool(
-            self._gates_at(op)
-        )
+        is_block = op.type in ("If", "StatelessIf", "While", "StatelessWhile")
+        return is_block or bool(self._gates_at(op))
 
     def conditions(self, op: Any) -> list[Condition]:
         """The switches that an op is behind."""
@@ -60,12 +59,9 @@ class Fetchability:
 
         Within the run they could see a weight before or after its update.
         """
-        region = self._region
-        awaited = reach(updates, lambda op: [] if op.type in ops.SHAPES else region.needs(op))
-        varying = region.after(
-            op for op in region.ops if region.takes_feed(op) or not ops.is_pure(op)
-        )
-        settled = region.ops - awaited - varying
+        awaited = reach(updates, lambda op: [] if op.type in ops.SHAPES else self.needs(op))
+        varying = self.after(op for op in self.ops if self.takes_feed(op) or not ops.is_pure(op))
+        settled = self.ops - awaited - varying
         return [t for t in tensors if t.op in settled and t.graph.is_feedable(t)]
 
     def _gates_of(self, tensor: Any) -> Gates:
@@ -76,16 +72,12 @@ class Fetchability:
         return gates
 
     def _gates_at(self, op: Any) -> Gates:
-        if not self._gates:
-            for each in in_order(self._region.ops):  # So that the recursion stays shallow.
-                self._gates[each] = self._gates.get(each) or self._find_gates(each)
         if op not in self._gates:
             self._gates[op] = self._find_gates(op)
         return self._gates[op]
 
     def _find_gates(self, op: Any) -> Gates:
-        self._gates[op] = frozenset()
-        inputs = [t for t in self._region.inputs(op) if not t.op.type.endswith("NextIteration")]
+        inputs = [t for t in self.inputs(op) if not t.op.type.endswith("NextIteration")]
         found = [self._gates_of(tensor) for tensor in inputs]
         if op.type in ("Merge", "RefMerge") and found:
             found = [frozenset.intersection(*found)]
@@ -100,4 +92,5 @@ class Fetchability:
 
 def _gives_flow(op: Any) -> bool:
     """A TensorArray's flow is a float that only orders ops. Its memory is never initialized."""
-    return any(result.name.startswith("flow") for result in op.op_def.output_arg)
+    results = op.op_def.output_arg if op.type.startswith("TensorArray") else ()
+    return any(result.name.startswith("flow") for result in results)
