@@ -17,11 +17,12 @@ from ... import settings, sources
 from ...adapter import Adapter
 from ...lazy_modules import tf
 from ...patching import patch
-from . import epochs, layer_calls, models, optimizers, requirements, sessions, train_function
+from . import layer_calls, models, optimizers, requirements, sessions, train_function
 from .versions import (
     LAYER_MODULES,
     MODEL_MODULES,
     keras_base,
+    method,
     modules,
     patch_when_imported,
     release_of,
@@ -39,6 +40,7 @@ _OPTIMIZER_V2_MODULES = modules(
     "optimizers.legacy.optimizer_v2",
 )
 _SCALER_MODULES = modules("mixed_precision.loss_scale_optimizer")
+_CALLBACK_MODULES = modules("callbacks", "callbacks.callback_list")
 
 
 class KerasAdapter(Adapter):
@@ -78,53 +80,43 @@ ADAPTER = KerasAdapter()
 @functools.lru_cache(maxsize=None)
 def _follow_building() -> None:
     """From now on, note what a model does not keep about how it was built."""
+    creation = method("__init__", _on_create)
     patch_when_imported(
-        (LAYER_MODULES, "Layer", _follow_layers),
+        (LAYER_MODULES, "Layer", creation),
+        (LAYER_MODULES, "Layer", layer_calls.follow),
         (MODEL_MODULES, "Model", _follow_models),
         (["keras.src.trainers.trainer"], "Trainer", _follow_models),
         (["keras.src.trainers.trainer"], "BaseTrainer", _follow_models),
-        (["keras.src.ops.operation"], "Operation", _follow_operations),
-        (_OPTIMIZER_MODULES, "Optimizer", _follow_creation),
-        (_OPTIMIZER_V2_MODULES, "OptimizerV2", _follow_creation),
+        (["keras.src.ops.operation"], "Operation", method("symbolic_call", _on_symbolic_call)),
+        (_OPTIMIZER_MODULES, "Optimizer", creation),
+        (_OPTIMIZER_V2_MODULES, "OptimizerV2", creation),
         (_SCALER_MODULES, "LossScaleOptimizer", optimizers.kinds.add),
         (_SCALER_MODULES, "LossScaleOptimizerV3", optimizers.kinds.add),
-        (modules("losses", "losses.loss"), "Loss", _follow_creation),
-        (modules("callbacks", "callbacks.callback_list"), "CallbackList", epochs.follow),
+        (modules("losses", "losses.loss"), "Loss", creation),
+        (_CALLBACK_MODULES, "CallbackList", method("on_epoch_begin", models.on_epoch_begin)),
     )
 
 
-def _follow_creation(base: Any) -> None:
-    def create(initialize: Callable[..., None], created: Any, *args: Any, **kwargs: Any) -> None:
-        initialize(created, *args, **kwargs)
-        if isinstance(created, Hashable):
-            sources.remember(created)
-        if optimizers.is_optimizer(created):
-            optimizers.kinds.add(type(created))
-
-    patch(base, "__init__", create)
+def _on_create(initialize: Callable[..., None], created: Any, *args: Any, **kwargs: Any) -> None:
+    initialize(created, *args, **kwargs)
+    if isinstance(created, Hashable):
+        sources.remember(created)
+    if optimizers.is_optimizer(created):
+        optimizers.kinds.add(type(created))
 
 
-def _follow_operations(base: Any) -> None:
+def _on_symbolic_call(call: Callable[..., Any], operation: Any, *args: Any, **kwargs: Any) -> Any:
     """Keras 3 keeps a function that is applied to a symbolic tensor as an object, to replay it."""
-
-    def note(call: Callable[..., Any], operation: Any, *args: Any, **kwargs: Any) -> Any:
-        if not keras_base(operation, "Layer"):
-            sources.remember(operation)
-        return call(operation, *args, **kwargs)
-
-    patch(base, "symbolic_call", note)
+    if not keras_base(operation, "Layer"):
+        sources.remember(operation)
+    return call(operation, *args, **kwargs)
 
 
 def _follow_models(base: Any) -> None:
     if "compile" in vars(base):
         patch(base, "compile", models.on_compile)
-    sessions.follow_models(base)
-
-
-def _follow_layers(base: Any) -> None:
-    _follow_creation(base)
-    if base.__module__.endswith("_v1") or not hasattr(base, "_flatten_layers"):
-        layer_calls.follow(base)
+    if "_make_train_function" in vars(base):
+        patch(base, "_make_train_function", sessions.on_make_train_function)
 
 
 class DumpCallback:

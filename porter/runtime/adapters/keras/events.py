@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from typing import Any, Dict, Iterator, List, NamedTuple, Sequence, Tuple
 
 from ...labels import Op
@@ -54,24 +55,17 @@ class Scope:
         self.lineage = lineage
         self.events: list[Received] = []
         self.output_count = 0
-        self._factors: list[tuple[LossFactor, Event]] = []
-
-    @property
-    def has_factors(self) -> bool:
-        return bool(self._factors)
-
-    def keep_factor(self, factor: LossFactor, undoing: Event) -> None:
-        self._factors = [*self._factors[1 - MAX_REPEATS :], (factor, undoing)]
+        self.factors: deque[tuple[LossFactor, Event]] = deque(maxlen=MAX_REPEATS)
 
     def undoings(self, updated: Sequence[Any] = ()) -> Iterator[Received]:
         """The factors that gradients have lost by now. For `updated`, this is the last chance."""
-        factors, self._factors = self._factors, []
-        for factor, event in factors:
+        for _ in range(len(self.factors)):
+            factor, event = self.factors.popleft()
             numbers = factor.undoing()
             if numbers:
                 yield event, [numbers, {"values": factor.loss}]
             elif set(map(id, updated)).isdisjoint(map(id, event.variables)):
-                self._factors.append((factor, event))
+                self.factors.append((factor, event))
 
 
 def value_of(tensor: Any) -> Any:

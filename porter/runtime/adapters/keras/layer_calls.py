@@ -27,15 +27,16 @@ class LayerCall(NamedTuple):
 
 
 def follow(base: Any) -> None:
-    """Log the calls of every layer of this base class."""
-    standalone = base.__module__ == "keras.engine.base_layer"
-    patch(base, "__call__", _follow_call_method if standalone else _log)
+    """Log the calls of every layer of this base class, if it is one that trains in a session."""
+    if base.__module__.endswith("_v1") or not hasattr(base, "_flatten_layers"):
+        standalone = base.__module__ == "keras.engine.base_layer"
+        patch(base, "__call__", _follow_call_method if standalone else _log)
 
 
 def made_for(model: Any, graph: Any, used: Container[Any]) -> list[LayerCall]:
     """The calls that gave one of the used ops, in the order in which they were made."""
     logged = _among(ops.kept_on(graph, _ATTRIBUTE), used)
-    seen = {id(call.layer) for top in logged for call in (top, *_below(top))}
+    seen = {id(call.layer) for call in _flattened(logged)}
     # Those made before `start()` are known only as far as the model's own layers remember them.
     earlier = [
         LayerCall(layer, node.input_tensors, node.output_tensors, [])
@@ -43,7 +44,8 @@ def made_for(model: Any, graph: Any, used: Container[Any]) -> list[LayerCall]:
         if id(layer) not in seen and type(layer).__name__ != "InputLayer"
         for node in layer._inbound_nodes
     ]
-    return sorted(_among(earlier, used), key=_age) + logged
+    earlier = _among(earlier, used)
+    return sorted(earlier, key=lambda call: max(op._id for op in _makers(call))) + logged
 
 
 def _follow_call_method(invoke: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
@@ -72,14 +74,10 @@ def _among(calls: Iterable[LayerCall], used: Container[Any]) -> list[LayerCall]:
     return [call for call in pruned if call.inner or any(op in used for op in _makers(call))]
 
 
-def _below(call: LayerCall) -> list[LayerCall]:
-    return [found for inner in call.inner for found in (inner, *_below(inner))]
+def _flattened(calls: list[LayerCall]) -> list[LayerCall]:
+    return [found for call in calls for found in (call, *_flattened(call.inner))]
 
 
 def _makers(call: LayerCall) -> list[Any]:
     results = tf.nest.flatten(call.result)
     return [result.op for result in results if hasattr(result, "op")]
-
-
-def _age(call: LayerCall) -> int:
-    return int(max(op._id for op in _makers(call)))

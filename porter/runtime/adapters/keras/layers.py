@@ -41,8 +41,8 @@ def sublayers(layer: Any) -> list[Any]:
 def attributes_of(layer: Any) -> dict[str, Any]:
     """What it was made with. A port may give a layer of the script's own other arguments."""
     found = {}
-    for holder in filter(_exists, (*map(vars(layer).get, _PARTS), layer)):
-        own = vars(holder)
+    for holder in (*map(vars(layer).get, _PARTS), layer):
+        own = getattr(holder, "__dict__", {})
         kind: type = type(holder)
         for parameter, key in _parameters(kind):
             value = _plain(own.get(parameter, own.get(f"_{parameter}")))
@@ -72,10 +72,6 @@ def _parameters(kind: type) -> list[tuple[str, str]]:
         for name in inspect.signature(vars(base)["__init__"]).parameters
         if not _NOISE.fullmatch(name)
     ]
-
-
-def _exists(item: object) -> bool:
-    return hasattr(item, "__dict__")
 
 
 def _plain(value: Any) -> Any:

@@ -24,12 +24,11 @@ _MOVES = (
 
 class Ancestry(NamedTuple):
     inputs: tuple[Any, ...]
-    """The keys of the nearest dumped tensors."""
+    """The keys of the nearest dumped tensors: all of them, or none."""
     ops: list[Any]
     """All that ran after them, in order."""
     on_data: list[Any]
     """Those among the ops that computed from the inputs."""
-    is_known: bool
 
 
 class LayerLineage:
@@ -66,7 +65,7 @@ class LayerLineage:
             half = layers.compute_dtype(layer)
         label = Label("", "output", source=source_of(layer), op=type(layer).__name__, half=half)
         label = label._replace(attributes=layers.attributes_of(layer))
-        return _linked(label, origin, self._described(origin.on_data))
+        return self._linked(label, origin.inputs, origin.on_data)
 
     def of_loss(self, loss: Any, is_located: bool = True) -> Label:
         """The same for a loss. It is located at the last line of the script that computes it."""
@@ -75,14 +74,15 @@ class LayerLineage:
         source = next(lines, None) if is_located else None
         earlier = [op for op in origin.on_data if self._source_of(op) not in (None, source)]
         label = Label("", "loss", source=source, half=_half(origin.ops))
-        return _linked(label, origin, self._described(earlier))
+        return self._linked(label, origin.inputs, earlier)
 
-    def _described(self, ops: list[Any]) -> tuple[Op, ...]:
+    def _linked(self, label: Label, inputs: tuple[Any, ...], ops: list[Any]) -> Label:
         shown = [op for op in ops if op.type not in _PLUMBING and not op_history.is_conversion(op)]
-        return tuple(
+        between = (
             Op(op.type, self._source_of(op), op_history.attributes_of(op))
             for op in shown[:MAX_BETWEEN]
         )
+        return label._replace(inputs=inputs, between=tuple(between)) if inputs else label
 
     def _source_of(self, op: Any) -> Source | None:
         source = op_history.source_of(op)
@@ -99,14 +99,14 @@ class LayerLineage:
             if id(value) in self._producers:
                 keys.append(self._producers[id(value)][0])
             elif op is None or op.type == "Placeholder":
-                is_data = value.dtype.is_floating and op_history.rank_of(value) != 0
+                is_data = value.dtype.is_floating and value.shape.ndims != 0
                 is_known &= self._is_whole or not is_data
             elif op not in ops and op.type not in SHAPES:
                 ops.add(op)
                 is_known &= not (runs_function(op) or op.type.startswith("__"))
                 pending += list(op.inputs)[::-1]
-        ordered = in_order(ops)
-        return Ancestry(tuple(dict.fromkeys(keys)), ordered, self._on_data(ordered), is_known)
+        inputs, ordered = tuple(dict.fromkeys(keys)) if is_known else (), in_order(ops)
+        return Ancestry(inputs, ordered, self._on_data(ordered))
 
     def _on_data(self, ops: list[Any]) -> list[Any]:
         found: dict[Any, None] = {}
@@ -125,11 +125,6 @@ def tensors_in(structure: Any) -> list[Any]:
         elif isinstance(item, tf.Tensor) and item.dtype.is_numpy_compatible:
             tensors.append(item)
     return tensors
-
-
-def _linked(label: Label, origin: Ancestry, between: tuple[Op, ...]) -> Label:
-    is_linked = origin.is_known and origin.inputs
-    return label._replace(inputs=origin.inputs, between=between) if is_linked else label
 
 
 def _half(ops: list[Any]) -> str | None:

@@ -8,15 +8,17 @@ sparse or ragged output, or for weights, which are tapped on the host after the 
 
 from __future__ import annotations
 
+import functools
 import threading
 from typing import Any, Callable, Iterable, Sequence
 
 from ... import recording
-from ...labels import Label
+from ...labels import Label, Op
 from ...lazy_modules import tf
 from ...patching import replaced
-from ...sources import Source
+from ...sources import Source, is_library
 from ...step import Step, Tap
+from ..tensorflow import autograph
 from . import layers, optimizers, scaling
 from .events import Event, Parts, Scope
 from .lineage import tensors_in
@@ -44,7 +46,7 @@ class Listener:
         raise NotImplementedError
 
     def _send(self, event: Event, tensors: list[Parts]) -> None:
-        raise NotImplementedError
+        self._scope().events.append((event, tensors))
 
     def _is_in_step(self) -> bool:
         raise NotImplementedError
@@ -55,7 +57,22 @@ class Listener:
     def optimizer_hooks(self) -> dict[str, Callable[..., Any]]:
         """What goes around the methods of optimizers, by their names."""
         scalers = dict.fromkeys(("get_scaled_loss", "scale_loss"), self._scaler.on_scale)
-        return {**optimizers.update_hooks(self.on_update), **scalers}
+        return {"apply_gradients": self.on_apply_gradients, "apply": self.on_apply, **scalers}
+
+    def on_apply_gradients(
+        self, apply: Any, optimizer: Any, grads_and_vars: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        pairs = list(grads_and_vars)
+        update = functools.partial(_unwrapped(apply), optimizer, pairs, *args, **kwargs)
+        return self.on_update(optimizer, pairs, update)
+
+    def on_apply(
+        self, apply: Any, optimizer: Any, grads: Any, trainable_variables: Any = None
+    ) -> Any:
+        given = None if trainable_variables is None else list(trainable_variables)
+        pairs = list(zip(grads, given or optimizer._trainable_variables))
+        update = functools.partial(_unwrapped(apply), optimizer, grads, given)
+        return self.on_update(optimizer, pairs, update)
 
     def on_gradient(
         self,
@@ -89,7 +106,7 @@ class Listener:
         return self._substituted(result, [value for _, value in found], gradients)
 
     def _keep_factor(self, factor: scaling.LossFactor, undoing: Event) -> None:
-        self._scope().keep_factor(factor, undoing)
+        self._scope().factors.append((factor, undoing))
 
     def _loss_label(self, loss: Any) -> Label:
         return self._scope().lineage.of_loss(loss)
@@ -172,4 +189,11 @@ def variable_gradients(pairs: Iterable[tuple[Any, Any]]) -> list[tuple[Any, Any]
 
 def update_event(optimizer: Any, variables: Iterable[Any], fallback: Source | None) -> Event:
     """`fallback` locates an optimizer whose own line is not known."""
-    return Event("update", (), optimizer, tuple(variables), optimizers.as_op(optimizer, fallback))
+    kind, source = type(optimizers.chain(optimizer)[-1]), optimizers.line_of(optimizer) or fallback
+    return Event("update", (), optimizer, tuple(variables), Op(kind.__name__, source))
+
+
+def _unwrapped(method: Callable[..., Any]) -> Any:
+    """Without the hook around it, AutoGraph would convert a method of the script's own."""
+    is_plain = tf.executing_eagerly() or is_library(method.__module__)
+    return method if is_plain else autograph.converted(method)

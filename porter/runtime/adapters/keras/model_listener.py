@@ -138,16 +138,12 @@ class ModelListener(Listener):
             return update()
         result, settings = self._run_update(optimizer, update, self._is_in_step())
         variables = (variable for variable, _ in variable_gradients(pairs))
-        self._send(
-            update_event(optimizer, variables, models.compile_source(self._model)), [settings]
-        )
+        event = update_event(optimizer, variables, models.compile_source(self._model))
+        self._send(event, [settings])
         return result
 
     def _scope(self) -> Scope:
         return self._heard
-
-    def _send(self, event: Event, tensors: list[Parts]) -> None:
-        self._heard.events.append((event, tensors))
 
     def _is_in_step(self) -> bool:
         """Tensors of any other graph, such as a lazy build's or a loop's, cannot be returned."""

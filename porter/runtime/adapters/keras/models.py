@@ -1,7 +1,8 @@
-"""The models that are being dumped, and what outlasts their train functions."""
+"""The models that are being dumped: their optimizers, their epochs and their last weights."""
 
 from __future__ import annotations
 
+import math
 import weakref
 from typing import Any, Callable
 
@@ -19,16 +20,12 @@ _keys: weakref.WeakKeyDictionary[Any, object] = weakref.WeakKeyDictionary()
 class FinalWeights:
     """Those of a model that has trained. A full run keeps them, even if the script drops it."""
 
-    def __init__(self) -> None:
-        self._read: Callable[[], LastWeights] = list
-
-    def follow(self, read: Callable[[], LastWeights]) -> None:
-        self._read = read
+    read: Callable[[], LastWeights] = list
 
     def settle(self) -> LastWeights:
         """Read them now, and keep these values."""
-        values = list(self._read())
-        self._read = values.copy
+        values = list(self.read())
+        self.read = values.copy
         return values
 
 
@@ -38,6 +35,21 @@ def on_compile(original: Callable[..., Any], model: Any, *args: Any, **kwargs: A
     if model in watched:
         announce(model)
     return result
+
+
+def on_epoch_begin(
+    begin: Callable[..., Any], callbacks: Any, epoch: int, *args: Any, **kwargs: Any
+) -> Any:
+    """Note an epoch of `fit`, and the number of steps that it plans."""
+    if getattr(callbacks, "model", None) in watched:
+        course, given = recording.current().course, getattr(callbacks, "params", None) or {}
+        course.begin_epoch()
+        steps = given.get("steps")
+        if not steps and given.get("samples") and given.get("batch_size"):
+            steps = math.ceil(given["samples"] / given["batch_size"])
+        if steps and steps > 0 and given.get("epochs"):
+            course.plan((given["epochs"] - epoch) * steps)
+    return begin(callbacks, epoch, *args, **kwargs)
 
 
 def compile_source(model: Any) -> Source | None:

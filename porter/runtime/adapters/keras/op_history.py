@@ -26,8 +26,8 @@ _ids = itertools.count()
 class EagerValue:
     """Stands for an eager tensor or an array, without keeping its memory."""
 
-    def __init__(self, dtype: Any, rank: int, op: EagerOp | None = None) -> None:
-        self.dtype, self.rank, self.op = dtype, rank, op
+    def __init__(self, dtype: Any, shape: Any, op: EagerOp | None = None) -> None:
+        self.dtype, self.shape, self.op = dtype, shape, op
         self.tensor: Any = None
         """Kept only for a loss or a number that is multiplied."""
         self.uses: list[EagerOp] = []
@@ -59,13 +59,13 @@ class OpHistory:
         if isinstance(tensor, self._eager_tensor):
             if tensor._id not in self._values:
                 known = next((value for array, value in self._arrays if _same(array, tensor)), None)
-                self._values[tensor._id] = known or EagerValue(tensor.dtype, tensor._rank())
+                self._values[tensor._id] = known or EagerValue(tensor.dtype, tensor.shape)
             return self._values[tensor._id]
         if not is_array(tensor):
             return tensor
         known = next((value for array, value in self._arrays if array is tensor), None)
-        is_float = tensor.dtype.kind == "f"
-        return known or EagerValue(tf.float32 if is_float else tf.int64, tensor.ndim)
+        dtype = tf.float32 if tensor.dtype.kind == "f" else tf.int64
+        return known or EagerValue(dtype, tf.TensorShape(tensor.shape))
 
     def keep(self, tensor: Any) -> Any:
         """The same, and a tensor that is made of this array later will be taken for it."""
@@ -94,28 +94,23 @@ class OpHistory:
 
     def _note(self, kind: str, inputs: Any, attrs: Any, outputs: Any, is_hidden: bool) -> None:
         tensors = [item for item in inputs if isinstance(item, self._eager_tensor)]
-        op = EagerOp(
-            kind, list(map(self.value_of, tensors)), _settings(zip(attrs[::2], attrs[1::2]))
-        )
+        attributes = _settings(zip(attrs[::2], attrs[1::2]))
+        op = EagerOp(kind, list(map(self.value_of, tensors)), attributes)
         if not is_hidden:
             op.source = sources.caller()
-            op.is_conversion = kind == "Cast" and not _CONVERTERS.isdisjoint(_running_functions())
+            running = (frame.f_code.co_name for frame in sources.frames())
+            op.is_conversion = kind == "Cast" and not _CONVERTERS.isdisjoint(running)
         for tensor, value in zip(tensors, op.inputs):
             value.uses.append(op)
-            if kind in PRODUCTS and value.rank <= 1:
+            if kind in PRODUCTS and value.shape.ndims <= 1:
                 value.tensor = tensor
         for tensor in outputs:
-            op.outputs.append(EagerValue(tensor.dtype, tensor._rank(), op))
+            op.outputs.append(EagerValue(tensor.dtype, tensor.shape, op))
             self._values[tensor._id] = op.outputs[-1]
 
 
 def is_array(item: object) -> bool:
     return isinstance(item, np.ndarray)
-
-
-def rank_of(value: Any) -> int | None:
-    rank: int | None = value.rank if isinstance(value, EagerValue) else value.shape.ndims
-    return rank
 
 
 def tensor_of(value: Any) -> Any:
@@ -147,10 +142,6 @@ def _settings(attrs: Iterable[Sequence[Any]]) -> dict[str, Any]:
         for key, value in attrs
         if key in _SETTINGS or isinstance(value, float)
     }
-
-
-def _running_functions() -> Iterator[str]:
-    return (frame.f_code.co_name for frame in sources.frames())
 
 
 def _same(array: Any, tensor: Any) -> bool:

@@ -9,11 +9,9 @@ import weakref
 from contextlib import contextmanager
 from typing import Any, Callable, Iterator, Mapping
 
-from ...labels import Op
 from ...lazy_modules import np, tf
 from ...patching import replaced, wrap
-from ...sources import Source, is_library, source_of
-from ..tensorflow import autograph
+from ...sources import Source, source_of
 from .versions import is_keras
 
 _NUMBERS = (
@@ -45,38 +43,6 @@ def chain(optimizer: Any) -> list[Any]:
 
 def line_of(optimizer: Any) -> Source | None:
     return next(filter(None, map(source_of, reversed(chain(optimizer)))), None)
-
-
-def as_op(optimizer: Any, fallback: Source | None) -> Op:
-    return Op(type(chain(optimizer)[-1]).__name__, line_of(optimizer) or fallback)
-
-
-def update_hooks(on_update: Callable[..., Any]) -> dict[str, Callable[..., Any]]:
-    """For each method that updates, a hook that calls `on_update(optimizer, pairs, update)`."""
-
-    def apply_gradients(
-        method: Callable[..., Any], optimizer: Any, grads_and_vars: Any, *args: Any, **kwargs: Any
-    ) -> Any:
-        pairs = list(grads_and_vars)
-        update = functools.partial(_unwrapped(method), optimizer, pairs, *args, **kwargs)
-        return on_update(optimizer, pairs, update)
-
-    def apply(
-        method: Callable[..., Any], optimizer: Any, grads: Any, trainable_variables: Any = None
-    ) -> Any:
-        given = None if trainable_variables is None else list(trainable_variables)
-        pairs = list(zip(grads, given or optimizer._trainable_variables))
-        return on_update(
-            optimizer, pairs, functools.partial(_unwrapped(method), optimizer, grads, given)
-        )
-
-    return {"apply_gradients": apply_gradients, "apply": apply}
-
-
-def _unwrapped(method: Callable[..., Any]) -> Any:
-    """Without the hook around it, AutoGraph would convert a method of the script's own."""
-    is_plain = tf.executing_eagerly() or is_library(method.__module__)
-    return method if is_plain else autograph.converted(method)
 
 
 def settings_of(optimizer: Any) -> dict[str, Any]:

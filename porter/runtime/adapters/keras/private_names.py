@@ -23,7 +23,7 @@ _V1_MODEL = "_make_train_function _feed_sample_weights _targets _distribution_st
 # version of the TensorFlow that holds it, or is the standalone 2.2 or 2.3.
 _NAMES = {
     "layers": [
-        ((1, 15), (4, 0), f"{_TF}.framework.ops:EagerTensor", "_id _rank _numpy"),
+        ((1, 15), (4, 0), f"{_TF}.framework.ops:EagerTensor", "_id _numpy"),
         ((1, 15), (4, 0), f"{_TF}.framework.ops:Operation", "_control_flow_context"),
         ((2, 4), (4, 0), f"{_TF}.framework.op_callbacks", "add_op_callback remove_op_callback"),
         ((2, 4), (3, 0), _LAYER, "_flatten_layers _metrics"),

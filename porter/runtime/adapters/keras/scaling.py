@@ -9,7 +9,7 @@ from typing import Any, Callable, Mapping, NamedTuple
 
 from ...lazy_modules import tf
 from . import optimizers
-from .op_history import PRODUCTS, OpHistory, rank_of, tensor_of
+from .op_history import PRODUCTS, OpHistory, tensor_of
 
 _REMEMBERED = 8
 _COPIES = ("Identity", "Cast", "CheckNumerics")
@@ -66,7 +66,7 @@ class LossFactor(NamedTuple):
                     pending += op.outputs
                 elif op.type in PRODUCTS:
                     other = operands[operands[0] is value]
-                    if rank_of(other) == 0 and (op.type == "Mul" or operands[0] is value):
+                    if other.shape.ndims == 0 and (op.type == "Mul" or operands[0] is value):
                         key = "multiplier" if op.type == "Mul" else "divisor"
                         return {"factor": self.number, key: tensor_of(other)}
         return {}

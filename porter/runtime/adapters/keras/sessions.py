@@ -19,7 +19,6 @@ from typing import Any, Callable, Iterable, Sequence
 from ... import recording
 from ...lazy_modules import np, tf
 from ...patching import patch, patch_once, replaced
-from ...step import Step
 from ..tensorflow import internals, kernels, tfdbg
 from ..tensorflow.graph import ops
 from ..tensorflow.graph.subgraph import ancestors
@@ -34,12 +33,6 @@ _rates: weakref.WeakKeyDictionary[Any, list[Any]] = weakref.WeakKeyDictionary()
 _steps: weakref.WeakKeyDictionary[Any, TappedFunction] = weakref.WeakKeyDictionary()
 
 
-def follow_models(base: Any) -> None:
-    """Note the gradients of every train function: `load_model` makes one before any hook."""
-    if "_make_train_function" in vars(base):
-        patch(base, "_make_train_function", _make_train_function)
-
-
 def attach(model: Any) -> None:
     function = getattr(model, "train_function", None)
     if function is not None:
@@ -47,7 +40,8 @@ def attach(model: Any) -> None:
         patch_once(type(function), "__call__", _run)
 
 
-def _make_train_function(make: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> Any:
+def on_make_train_function(make: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> Any:
+    """Note the gradients of every train function: `load_model` makes one before any hook."""
     found = []
 
     def note(derive: Callable[..., Any], target: Any, sources: Any, *rest: Any, **more: Any) -> Any:
@@ -99,24 +93,18 @@ class TappedFunction:
             self._join_session(final)
         before = scale and self._session.run(scale)
         if dumping:
-            result, step = self._dump(run, model, function, inputs, first)
+            weights = self._traced.weights
+            initial = self._session.run([weight.variable for weight in weights]) if first else []
+            settings = self._settings_of(model.optimizer)
+            result, tensors = self._run_tapped(tfdbg.dumping()(run), function, inputs)
+            tensors[-1] = [settings]  # The update is the last event.
+            step = self._traced.filled(tensors, zip(weights, initial), self._session.run)
         else:
             result, step = run(function, inputs), None
         if scale and scaling.was_skipped(before, self._session.run(scale)):
             record.course.skip_update()
         record.end_step(step, keys)
         return result
-
-    def _dump(
-        self, run: Callable[[Any, Any], Any], model: Any, function: Any, inputs: Any, first: bool
-    ) -> tuple[Any, Step]:
-        weights = self._traced.weights
-        initial = self._session.run([weight.variable for weight in weights]) if first else []
-        settings = self._settings_of(model.optimizer)
-        result, values = self._run_tapped(tfdbg.dumping()(run), function, inputs)
-        tensors = tf.nest.map_structure(lambda tensor: values[tensor.name], self._tensors)
-        tensors[-1] = [settings]  # The update is the last event.
-        return result, self._traced.filled(tensors, zip(weights, initial), self._session.run)
 
     def _settings_of(self, optimizer: Any) -> dict[str, Any]:
         """The values that the next step will use, as far as they can be read without it."""
@@ -131,7 +119,7 @@ class TappedFunction:
 
     def _join_session(self, final: models.FinalWeights) -> None:
         session = self._get_session()
-        final.follow(functools.partial(self._traced.last_weights, session.run))
+        final.read = functools.partial(self._traced.last_weights, session.run)
         if session is self._session:
             return
         self._session = session
@@ -144,10 +132,8 @@ class TappedFunction:
 
             patch(session, "close", close)
 
-    def _run_tapped(
-        self, run: Callable[[Any, Any], Any], function: Any, inputs: Any
-    ) -> tuple[Any, dict[str, Any]]:
-        """The step's usual result, and the values of the tapped tensors by their names."""
+    def _run_tapped(self, run: Callable[..., Any], function: Any, inputs: Any) -> tuple[Any, Any]:
+        """The step's usual result, and the values of the tensors of each event."""
         fetches = {tensor.name: tensor for tensor in tf.nest.flatten(self._tensors)}
         values = {}
         given = zip(function.inputs, tf.nest.flatten(inputs, expand_composites=True))
@@ -166,7 +152,8 @@ class TappedFunction:
         twin.inputs = [tensor for tensor, _ in feeds.values()]
         fetched = dict(zip(outputs, run(twin, [value for _, value in feeds.values()])))
         values.update((name, fetched[tensor.name]) for name, tensor in fetches.items())
-        return [fetched[tensor.name] for tensor in function.outputs], values
+        tapped = tf.nest.map_structure(lambda tensor: values[tensor.name], self._tensors)
+        return [fetched[tensor.name] for tensor in function.outputs], tapped
 
     def _twin_of(self, function: Any, outputs: list[Any]) -> Any:
         """A copy with more outputs, so that each of the two is compiled only once."""

@@ -83,7 +83,7 @@ class TrainFunction:
             return result["logs"]
         final = models.final_weights(model)
         if record.settings.full and self._traces:
-            final.follow(functools.partial(self._traces[-1].last_weights, value_of))
+            final.read = functools.partial(self._traces[-1].last_weights, value_of)
         if any(map(scaling.was_skipped, scales, self._loss_scales())):
             record.course.skip_update()
         step = None

@@ -7,7 +7,7 @@ import sys
 from contextlib import nullcontext
 from typing import Any, Callable, ContextManager, Sequence, Tuple
 
-from ...patching import is_first_change, when_imported
+from ...patching import is_first_change, patch, when_imported
 from ...releases import Release
 
 PACKAGES = ("tf_keras", "keras", "tensorflow.python.keras")
@@ -24,6 +24,11 @@ def modules(*names: str) -> list[str]:
 
 LAYER_MODULES = [*modules("engine.base_layer", "engine.base_layer_v1"), "keras.src.layers.layer"]
 MODEL_MODULES = modules("engine.training", "engine.training_v1")
+
+
+def method(name: str, around: Callable[..., Any]) -> Callable[[Any], None]:
+    """The change that wraps one method of a class."""
+    return functools.partial(patch, name=name, around=around)
 
 
 def patch_when_imported(

@@ -24,8 +24,7 @@ from .weights import trace_variable_creation
 
 
 class TapeAdapter(Adapter):
-    def __init__(self) -> None:
-        self._listener: TapeListener | None = None
+    _listener: TapeListener | None = None
 
     def install(self) -> None:
         when_imported("tensorflow", _install)

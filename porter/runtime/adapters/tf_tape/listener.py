@@ -11,7 +11,7 @@ from ... import recording
 from ...labels import Label
 from ...lazy_modules import tf
 from ...names import leaves
-from ...patching import is_first_change, patch, patch_once, when_imported
+from ...patching import patch, patch_once, when_imported
 from ...sources import Source, caller
 from ...step import Step
 from ..keras import models, optimizers, requirements, scaling
@@ -50,12 +50,10 @@ class TapeListener(Listener):
             self._hook_keras(tf.keras)
 
     def watch(self, optimizer: Any) -> None:
-        kind = type(optimizer)
-        if is_first_change(kind, self):
-            # Hooking the class leaves nothing on the optimizer for a checkpoint to carry.
-            for name, hook in self.optimizer_hooks().items():
-                if hasattr(kind, name):
-                    patch(kind, name, hook)
+        for name, hook in self.optimizer_hooks().items():
+            if hasattr(type(optimizer), name):
+                # Hooking the class leaves nothing on the optimizer for a checkpoint to carry.
+                patch_once(type(optimizer), name, hook)
         if optimizer not in self._optimizers:
             line = self._optimizers[optimizer] = caller()
             source = optimizers.line_of(optimizer) or line
@@ -126,7 +124,7 @@ class TapeListener(Listener):
         ]
         trained = [variable for variable, _ in found]
         self._channel.send_undoings(trained)
-        if is_eager and not (self._thread.tapes or self._scope().has_factors):
+        if is_eager and not (self._thread.tapes or self._scope().factors):
             self._thread.eager_ops.close()
         variables = [weight.variable for weight in self._weights.around(trained)]
         is_wanted = not is_eager or record.wants_step(optimizers=[models.key_of(optimizer)])

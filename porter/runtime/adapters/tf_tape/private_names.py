@@ -19,7 +19,7 @@ def when_watching(release: tuple[int, ...]) -> list[str]:
         *within("eager.def_function", "Function._clone" if is_late else "Function._autograph"),
         *within("eager.def_function", "Function._list_all_concrete_functions_for_serialization"),
         *within("framework.op_callbacks", "add_op_callback" if is_late else ""),
-        *within("framework.ops", "EagerTensor._rank Graph._get_control_flow_context"),
+        *within("framework.ops", "Graph._get_control_flow_context"),
         *within("saved_model.save", "_build_meta_graph" if is_late else ""),
         *within("util.tf_decorator", "make_decorator"),
     ]

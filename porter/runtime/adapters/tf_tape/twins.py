@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import weakref
 from contextlib import ExitStack, nullcontext
-from typing import Any, Callable, ContextManager
+from typing import Any, Callable
 
 from ...lazy_modules import tf
 from ...patching import patch, replaced, when_imported
@@ -34,9 +34,6 @@ class TapeState(ThreadState):
     @property
     def is_taped(self) -> bool:
         return self.tapes > self.outer_tapes
-
-    def tracing(self) -> ContextManager[None]:
-        return replaced(self, "outer_tapes", self.tapes)
 
 
 class Twins:
@@ -112,7 +109,8 @@ class Twins:
             body = decorated.__wrapped__  # AutoGraph puts its conversion here
             if tf.executing_eagerly():
                 return body(*args, **kwargs), {0: []}
-            with self._channel.function() as scope, self._thread.tracing():
+            tracing = replaced(self._thread, "outer_tapes", self._thread.tapes)
+            with self._channel.function() as scope, tracing:
                 result = body(*args, **kwargs)
             if not scope.events:
                 return result, {0: []}

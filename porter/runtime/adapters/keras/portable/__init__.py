@@ -2,31 +2,35 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
-from ....patching import changes_to, when_imported
+from ....patching import changes_to, patch_function, when_imported
 from .. import naming, requirements, versions
-from ..versions import LAYER_MODULES, MODEL_MODULES, modules, release_of
-from . import arrays, fit, images, loaders, noise, weights
+from ..versions import LAYER_MODULES, MODEL_MODULES, method, modules, release_of
+from . import arrays, fit, loaders, noise, weights
 
 _IMAGE_MODULES = [
     *modules("preprocessing.image", "legacy.preprocessing.image"),
     "keras_preprocessing.image",
 ]
+_BACKEND_MODULES = modules("backend", "backend.tensorflow.random", "legacy.backend")
+_ADAPTER_MODULES = modules("engine.data_adapter", "trainers.data_adapters")
+_seed_loader = functools.partial(patch_function, around=loaders.seed)
 _PATCHES: list[versions.Patch] = [
     (LAYER_MODULES, "Layer", weights.draw_on_host),
-    (LAYER_MODULES, "Layer", noise.silence_layers),
-    (modules("backend", "backend.tensorflow.random", "legacy.backend"), "dropout", noise.skip),
-    (modules("backend"), "RandomGenerator", noise.silence_generator),
+    (LAYER_MODULES, "Layer", method("__init__", noise.silence_layer)),
+    (_BACKEND_MODULES, "dropout", functools.partial(patch_function, around=noise.skip)),
+    (modules("backend"), "RandomGenerator", method("dropout", noise.skip)),
     (MODEL_MODULES, "Model", fit.fix_order),
     (modules("backend.tensorflow.trainer"), "TensorFlowTrainer", fit.fix_order),
     (modules("backend.tensorflow.trainer"), "Trainer", fit.fix_order),
     (modules("backend.tensorflow.trainer"), "TFEpochIterator", arrays.count_passes),
-    (modules("engine.data_adapter"), "TensorLikeDataAdapter", arrays.reorder_keras_2),
-    (modules("trainers.data_adapters"), "ArrayDataAdapter", arrays.reorder_keras_3),
-    (_IMAGE_MODULES, "ImageDataGenerator", images.stop_transforming),
-    (_IMAGE_MODULES, "Iterator", images.fix_order),
-    *((homes, name, loaders.seed) for name, homes in loaders.HOMES.items()),
+    (_ADAPTER_MODULES, "TensorLikeDataAdapter", method("__init__", arrays.reorder_keras_2)),
+    (_ADAPTER_MODULES, "ArrayDataAdapter", method("get_tf_dataset", arrays.reorder_keras_3)),
+    (_IMAGE_MODULES, "ImageDataGenerator", loaders.stop_transforming),
+    (_IMAGE_MODULES, "Iterator", loaders.fix_order),
+    *((homes, name, _seed_loader) for name, homes in loaders.HOMES.items()),
 ]
 
 

@@ -6,8 +6,8 @@ Keras still splits, weights and batches the rows. Only its shuffle of their indi
 from __future__ import annotations
 
 import sys
-import types
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
+from types import SimpleNamespace
 from typing import Any, Callable, ContextManager, Iterator
 
 import numpy as np
@@ -42,50 +42,33 @@ class _Order:
             indices[:] = self.next(len(indices))
 
 
-class _ShufflingNumPy:
-    """NumPy, as the loop of a Keras that trains in a session sees it."""
-
-    def __init__(self, order: _Order) -> None:
-        self.random = types.SimpleNamespace(shuffle=order.shuffle)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(np, name)
-
-
 @contextmanager
 def permuted() -> Iterator[None]:
     """Give the enclosed `fit` its own series of orders."""
     _running.append(_Order())
+    # NumPy, as the loop of a Keras that trains in a session is to see it.
+    numpy = SimpleNamespace(**vars(np))
+    numpy.random = SimpleNamespace(shuffle=_running[-1].shuffle)
     with ExitStack() as stack:
         stack.callback(_running.pop)
         for loop in filter(None, map(sys.modules.get, _SESSION_LOOPS)):
-            stack.enter_context(replaced(loop, "np", _ShufflingNumPy(_running[-1])))
+            stack.enter_context(replaced(loop, "np", numpy))
         yield
 
 
-def reorder_keras_2(adapter: Any) -> None:
+def reorder_keras_2(initialize: Callable[..., None], *args: Any, **kwargs: Any) -> None:
     """One iterator serves all epochs, and shuffles once for each pass."""
-
-    def create(initialize: Callable[..., None], *args: Any, **kwargs: Any) -> None:
-        if not _running:
-            return initialize(*args, **kwargs)
-        with _shuffling_with(_running[-1].next):
-            return initialize(*args, **kwargs)
-
-    patch(adapter, "__init__", create)
+    with _shuffling_with(_running[-1].next) if _running else nullcontext():
+        initialize(*args, **kwargs)
 
 
-def reorder_keras_3(adapter: Any) -> None:
+def reorder_keras_3(get_dataset: Callable[[Any], Any], adapter: Any) -> Any:
     """Each pass has an iterator, and some more are made and dropped: see `count_passes`."""
-
-    def make(original: Callable[[Any], Any], self: Any) -> Any:
-        if not _running:
-            return original(self)
-        permutation = _running[-1].current
-        with _shuffling_with(permutation), replaced(self, "_tf_shuffle", _op(permutation)):
-            return original(self)
-
-    patch(adapter, "get_tf_dataset", make)
+    if not _running:
+        return get_dataset(adapter)
+    permutation = _running[-1].current
+    with _shuffling_with(permutation), replaced(adapter, "_tf_shuffle", _op(permutation)):
+        return get_dataset(adapter)
 
 
 def count_passes(epochs: Any) -> None:

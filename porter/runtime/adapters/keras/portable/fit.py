@@ -35,18 +35,14 @@ def _fit(fit: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> Any:
         return fit(model, *args, **kwargs)
     given = bind(fit, model, *args, **kwargs)
     with replaced(_fitting, "model", model), _kept_apart(given, "validation_data"):
-        return _fit_in_order(fit, given)
-
-
-def _fit_in_order(fit: Callable[..., Any], given: dict[str, Any]) -> Any:
-    data = given.get("x", given.get("generator"))
-    if _length(data) or _is_iterator(data):
-        return fit(**_with_own_feed(fit, given, data))
-    if given.get("shuffle") == "batch":
-        recording.current().note('With shuffle="batch", portable mode keeps the rows in order.')
-        given["shuffle"] = False
-    with arrays.permuted():
-        return fit(**given)
+        data = given.get("x", given.get("generator"))
+        if _length(data) or _is_iterator(data):
+            return fit(**_with_own_feed(fit, given, data))
+        if given.get("shuffle") == "batch":
+            recording.current().note('With shuffle="batch", portable mode keeps the rows in order.')
+            given["shuffle"] = False
+        with arrays.permuted():
+            return fit(**given)
 
 
 def _read_only(run: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> Any:

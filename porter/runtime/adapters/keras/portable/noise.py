@@ -6,32 +6,19 @@ from typing import Any, Callable
 
 from ....adapter import is_framework
 from ....lazy_modules import tf
-from ....patching import bind, is_first_change, patch, patch_function
+from ....patching import bind, is_first_change, patch
 from . import dropouts
 
 _NOISE = ("Dropout", "BaseSpatialDropout", "AlphaDropout", "GaussianDropout", "GaussianNoise")
 _AUGMENTATION = ("Rand", "AugMix", "CutMix", "MixUp", "Mosaic", "Solarization")
 
 
-def silence_layers(base: Any) -> None:
+def silence_layer(initialize: Callable[..., None], layer: Any, *args: Any, **kwargs: Any) -> None:
     """Patch each class when it is first used, as every version keeps them somewhere else."""
-
-    def create(initialize: Callable[..., None], layer: Any, *args: Any, **kwargs: Any) -> None:
-        for kind in type(layer).__mro__:
-            if is_framework(kind.__module__) and is_first_change(kind, _silence):
-                _silence(kind)
-        initialize(layer, *args, **kwargs)
-
-    patch(base, "__init__", create)
-
-
-def skip(dropout: Callable[..., Any]) -> None:
-    """The back end's function, which recurrent and attention layers call too."""
-    patch_function(dropout, _skip)
-
-
-def silence_generator(kind: Any) -> None:
-    patch(kind, "dropout", _skip)
+    for kind in type(layer).__mro__:
+        if is_framework(kind.__module__) and is_first_change(kind, _silence):
+            _silence(kind)
+    initialize(layer, *args, **kwargs)
 
 
 def _silence(kind: type) -> None:
@@ -45,7 +32,8 @@ def _silence(kind: type) -> None:
         patch(kind, "call", dropouts.on_layer)
 
 
-def _skip(dropout: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def skip(dropout: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Replaces the back end's function, which recurrent and attention layers call too."""
     result, given = _pass_on(dropout, *args, **kwargs), bind(dropout, *args, **kwargs)
     dropouts.on_function(result, given.get("rate", given.get("level")))
     return result

@@ -111,12 +111,8 @@ class _OnHost:
         values = self._draw(_dimensions(shape))
         if values is not None:
             return _constant(values, dtype)
+        draws: list[Any] = [self._draws.uniform, self._draws.normal, self._draws.truncated_normal]
         with ExitStack() as stack:
-            draws: list[Any] = [
-                self._draws.uniform,
-                self._draws.normal,
-                self._draws.truncated_normal,
-            ]
             for name, functions in _GENERATED.items():
                 module = sys.modules.get(f"tensorflow.python.ops.{name}")
                 for function, draw in zip(functions if module else (), draws):
