@@ -181,6 +181,11 @@ class Call(Site, Value):
         return self.api.rpartition(".")[2]
 
     @property
+    def written(self) -> str:
+        """The full name of the callee before aliases are resolved. A method has none."""
+        return self.callee.written if isinstance(self.callee, Symbol) else ""
+
+    @property
     def receivers(self) -> tuple[Value, ...]:
         """Each object on which this method may be called."""
         return self.receiver.options if self.receiver else ()

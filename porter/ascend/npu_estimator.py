@@ -10,7 +10,7 @@ from porter.analysis.trace import Call, Site
 from porter.analysis.values import Instance, Value
 from porter.ascend.packages import call_instead, is_ported
 from porter.frameworks.tensorflow.estimators import estimators_of, train_op
-from porter.frameworks.tensorflow.graphs import graph_of
+from porter.frameworks.tensorflow.graphs import default_graph
 from porter.lint.rule import Options
 from porter.rewrite.edits import Edit
 
@@ -41,8 +41,7 @@ class Spec(NamedTuple):
 
     def holds(self, site: Site) -> bool:
         """Whether `site` builds in the graph of this spec."""
-        graph = graph_of(site)
-        return graph is not None and graph[0] is self.run
+        return default_graph(site) is self.run
 
     def as_npu_spec(self, program: Program, options: Options) -> list[Edit] | None:
         """The edits after which this is an NPUEstimatorSpec that takes effect."""
@@ -56,7 +55,7 @@ class Spec(NamedTuple):
 def specs(program: Program) -> Iterator[Spec]:
     """The specs for training and evaluation, which alone get the adapter's hooks."""
     for call in program.calls(_SPECS) if is_ported(program) else ():
-        run, _ = graph_of(call) or (None, None)
+        run = default_graph(call)
         if isinstance(run, Call) and run.name.startswith(("train", "evaluate")):
             yield Spec(call, run)
 

@@ -100,10 +100,8 @@ class Variety:
 
     def is_spelled_by_fix(self, call: Call) -> bool:
         """Whether a statement that sets a seed is written, and placed, as `fix` does it."""
-        is_canonical = getattr(call.callee, "written", "") == call.api
-        return (
-            follows_the_setup(call) and is_canonical and not isinstance(call.callee_node, ast.Name)
-        )
+        is_canonical = call.written == call.api and not isinstance(call.callee_node, ast.Name)
+        return follows_the_setup(call) and is_canonical
 
     def _launches(self) -> Iterator[Hazard]:
         """A seed from a flag is no fault, since each launch can be given its own."""

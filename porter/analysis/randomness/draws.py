@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from porter.analysis import syntax
-from porter.analysis.api_tables import labels, listed
+from porter.analysis.api_tables import is_call, labels, listed, section
 from porter.analysis.pipelines import is_dataset
 from porter.analysis.program import Program
 from porter.analysis.randomness.generators import HOST, private_draws
@@ -15,7 +16,6 @@ from porter.analysis.randomness.sources import find_sources, is_off
 from porter.analysis.trace import Call, Callback, Entry, Handover, Loop, Site
 from porter.analysis.values import UNKNOWN, Const, Frame, Instance, Value, leaves
 
-T = TypeVar("T")
 _SAMPLE_METHODS = ("__getitem__", "__iter__", "__next__", "__call__")
 
 
@@ -38,24 +38,25 @@ class Draws:
             and not is_dataset(s.call)
             and not (s.seed and s.call.api.startswith(("sklearn.", "pandas.")))
         }
-        self._calls = program.of(Call)
         self._all = [*self._made.values()] + [
             Draw(call, frozenset([made]), labels("generator-objects").get(made.api) == "python")
             for call, makers in program.derive(private_draws).items()
             for made in makers
             if not _is_made_for(made, call)
         ]
-        self._draws_under = _by_step((draw.call, draw) for draw in self._all)
-        self._uses_under = _by_step((call, call) for call in program.calls("*.__call__"))
+        self._called_back: dict[Value, list[Call]] = defaultdict(list)
+        for call in program.of(Call):
+            for step in {callback.by for callback in call.within(Callback)}:
+                self._called_back[step].append(call)
 
     def under(self, step: Call) -> Iterator[tuple[Draw, Site]]:
         """The draws in the functions that `step` calls back, each with the place of its use."""
-        for draw in self._draws_under.get(step, ()):
-            if draw.call.api not in listed("random-layers"):
+        inner = dict.fromkeys(self._called_back[step])
+        for draw in self._all:
+            if draw.call in inner and draw.call.api not in listed("random-layers"):
                 yield draw, draw.call
-        for call in self._uses_under.get(step, ()):
-            training = call.argument("training")
-            if call.receiver and (training is None or not is_off(training)):
+        for call in inner:
+            if call.name == "__call__" and call.receiver and not is_off(call.argument("training")):
                 yield from ((draw, call) for draw in self.held_by(call.receiver))
         for value in step.args[:1]:
             yield from ((draw, step) for draw in self.held_by(value))
@@ -85,7 +86,7 @@ class Draws:
 
     def advanced_under(self, step: Call) -> list[Draw]:
         """The draws of the generators whose `next` items are taken by what `step` calls back."""
-        inner = [c for c in self._calls if c.index > step.index and c.is_called_back_by(step)]
+        inner = self._called_back[step]
         takers = {frame for frame in {call.frame for call in inner} if _calls_next(frame)}
         taken = (o for c in inner if c.frame in takers for arg in c.args for o in arg.options)
         items = {value for value in taken if not isinstance(value, Const) and value is not UNKNOWN}
@@ -96,26 +97,14 @@ def parts(value: Value) -> list[Value]:
     """`value` and the callables that it is composed of, as a `Sequential` or a `Compose` is."""
     found = list(leaves(value))
     for part in found:
-        if isinstance(part, Call) and _is_composite(part):
+        is_listed = is_call(part, section("composites")) or part.type in listed("composite-types")
+        if isinstance(part, Call) and is_listed:
             found += [leaf for leaf in leaves(*part.inputs) if leaf not in found]
     return found
 
 
-def _is_composite(call: Call) -> bool:
-    return call.api in listed("composites") or call.type in listed("composite-types")
-
-
 def _is_python(draws: tuple[str, ...]) -> bool:
     return bool(draws) and set(draws).issubset(HOST)
-
-
-def _by_step(pairs: Iterable[tuple[Site, T]]) -> dict[Value, list[T]]:
-    """Each item under every step that calls back the code at its site."""
-    found: dict[Value, list[T]] = {}
-    for site, item in pairs:
-        for step in {callback.by for callback in site.within(Callback)}:
-            found.setdefault(step, []).append(item)
-    return found
 
 
 def _calls_next(frame: Frame) -> bool:
@@ -127,9 +116,7 @@ def _is_run_by(site: Site, owners: set[Value], yielded: set[Value]) -> bool:
     if any(c.by in owners for c in site.within(Callback) if not isinstance(c, Handover)):
         return True
     for frame in (site.frame, *(entry.frame for entry in site.within(Entry))):
-        if not yielded.isdisjoint(frame.yielded):
-            return True
-        if frame.function in owners:
+        if frame.function in owners or not yielded.isdisjoint(frame.yielded):
             return True
         name = getattr(frame.function and frame.function.node, "name", None)
         first = next(iter(frame.names.values()), None)

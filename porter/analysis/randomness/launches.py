@@ -71,9 +71,8 @@ def _flowing_into(program: Program, kind: str) -> set[Value]:
     else:
         for call in program.calls(section("namers")):
             roots += call.callee.inputs if call.name == "mkdir" and call.receiver else call.args[:1]
-        roots += (
-            value for call in program.calls(section("second-namers")) for value in call.args[1:2]
-        )
+        for call in program.calls(section("second-namers")):
+            roots += call.args[1:2]
         roots += (call.args[0] for call in program.calls("builtins.open") if _writes(call))
     return set(ancestors(roots, stop=_is_data))
 

@@ -36,7 +36,7 @@ def task_of(site: Site) -> Entry | None:
 
 
 def _starts_a_child(by: Value) -> bool:
-    pools = by.receiver.options if isinstance(by, Call) and by.receiver else ()
+    pools = by.receivers if isinstance(by, Call) else ()
     is_pool = any(is_call(pool, section("process-pools")) for pool in (by, *pools))
     return is_pool or is_call(by, section("processes"))
 

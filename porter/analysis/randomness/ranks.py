@@ -75,10 +75,9 @@ class Ranks:
     def _find(self) -> RankReader | None:
         program = self._program
         for init in program.calls(section("horovod")):
-            callee = init.callee
-            package = callee.written.rpartition(".")[0] if isinstance(callee, Symbol) else None
+            package = init.written.rpartition(".")[0]
             guess = _from_environment(section("horovod-variables").split())
-            return RankReader(package and f"${{{package}.rank}}()", init, guess=guess)
+            return RankReader(f"${{{package}.rank}}()" if package else None, init, guess=guess)
         launched = (names for names, apis in section("launchers").items() if program.calls(apis))
         if variables := [*next(launched, "").split(), *self._named(section("rank-variables"))]:
             rank = _from_environment(dict.fromkeys(variables))

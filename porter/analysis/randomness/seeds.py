@@ -36,7 +36,7 @@ class Seeding(NamedTuple):
     def is_real(self) -> bool:
         """Whether the seed is the same in each run, as one from the clock or a None is not."""
         seed = self.value
-        return not (not seed or volatile_origin(seed) or may_be_none(seed, self.site))
+        return seed is not None and not (volatile_origin(seed) or may_be_none(seed, self.site))
 
     @property
     def is_recorded(self) -> bool:
@@ -81,11 +81,10 @@ class Seeds:
         """Each call that seeds a global generator."""
         for call, row in program.match(seed_calls()):
             spec = row["seed"]
-            self.calls.append(
-                Seeding.at(call, call.argument(spec) or NONE, call.argument_node(spec))
-            )
+            seeding = Seeding.at(call, call.argument(spec) or NONE, call.argument_node(spec))
+            self.calls.append(seeding)
             for generator in row["generators"].split():
-                self.note(generator, self.scope(generator, call), self.calls[-1])
+                self.note(generator, self.scope(generator, call), seeding)
         self.values = [seeding.value or NONE for seeding in self.calls]
         """Every seed that the program sets."""
 

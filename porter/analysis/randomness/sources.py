@@ -218,9 +218,9 @@ class Sources:
         return users
 
 
-def is_off(value: Value) -> bool:
-    """Whether a switch is off on every run."""
-    return all(
+def is_off(value: Value | None) -> bool:
+    """Whether a switch is given, and is off on every run."""
+    return value is not None and all(
         (type(option) is Const and not option.default)
         or (isinstance(option, Symbol) and option.api in listed("off-symbols"))
         for option in value.options

@@ -11,7 +11,7 @@ from porter.analysis.randomness.draws import Draw, parts
 from porter.analysis.randomness.races import Race, Races, is_several
 from porter.analysis.randomness.sources import is_given, is_off
 from porter.analysis.trace import Call
-from porter.analysis.values import NOTHING, Computed, Instance, Symbol, Value
+from porter.analysis.values import NOTHING, Computed, Instance, Value
 
 
 class MindSporeRaces(Races):
@@ -69,7 +69,7 @@ def _follows_the_device(switch: Value) -> bool:
 
 
 def _uses_pil(transform: Call) -> bool:
-    written = transform.callee.written if isinstance(transform.callee, Symbol) else ""
+    written = transform.written
     to_pil = transform.argument("to_pil", 0) if transform.name == "Decode" else None
     is_decoded = to_pil is not None and not is_off(to_pil) and ".c_transforms." not in written
     return is_decoded or transform.name == "ToPIL" or ".vision.py_transforms." in written

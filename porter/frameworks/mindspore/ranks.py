@@ -39,9 +39,8 @@ def shares_out_an_order(program: Program) -> bool:
     """Whether the ranks may make shards. Code that the default settings do not reach counts too."""
     scripts = (s for s in program.scripts if "num_shards" in s.text or SAMPLER in s.text)
     nodes = (node for script in scripts for node in ast.walk(script.tree))
-    return any(makes_shards(s.call) for s in find_sources(program)) or any(
-        map(_names_shards, nodes)
-    )
+    is_reached = any(makes_shards(source.call) for source in find_sources(program))
+    return is_reached or any(map(_names_shards, nodes))
 
 
 def _names_shards(node: ast.AST) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, combinations
 
 from porter.analysis import syntax
 from porter.analysis.api_tables import is_call
@@ -110,11 +110,9 @@ def _has_a_twin(pipelines: Pipelines, source: RandomSource, sources: list[Random
             if beside or any(call in zipped and o in zipped for zipped in zips for o in apart):
                 return True
         else:
-            maps = [step for step in steps if step.name == "map"]
-            users = [
-                m for m in maps for t in leaves(*m.args, *m.kwargs.values()) if _is_like(t, call)
-            ]
-            if any(together(a, b) for i, a in enumerate(users) for b in users[:i]):
+            given = ((s, leaves(*s.args, *s.kwargs.values())) for s in steps if s.name == "map")
+            users = [step for step, transforms in given for t in transforms if _is_like(t, call)]
+            if any(together(a, b) for a, b in combinations(users, 2)):
                 return True
     return False
 

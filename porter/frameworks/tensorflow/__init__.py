@@ -8,7 +8,6 @@ from porter.analysis.api_tables import labels
 from porter.analysis.framework import Framework, Training, Version
 from porter.analysis.program import parse_version
 from porter.analysis.trace import Call, Trace
-from porter.analysis.values import Symbol
 from porter.frameworks.tensorflow import api_models  # noqa: F401
 from porter.frameworks.tensorflow.datasets import DatasetPasses, SessionFlow
 from porter.frameworks.tensorflow.races import TensorFlowRaces
@@ -47,7 +46,7 @@ class TensorFlow(Framework):
         return [*known, *infer_training(trace, known)] if self.is_imported(trace) else known
 
     def infer_version(self, trace: Trace) -> Version | None:
-        written = {c.callee.written for c in trace.of(Call) if isinstance(c.callee, Symbol)}
+        written = {call.written for call in trace.of(Call)}
         found = set(filter(None, map(labels("tensorflow-versions").get, written)))
         if not found or ("1" in found and len(found) > 1):
             return None

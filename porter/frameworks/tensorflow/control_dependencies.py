@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import pairwise, takewhile
 
 from porter.analysis import paths, syntax
@@ -43,7 +42,21 @@ class _DependencyFixer:
 
     def __init__(self, program: Program, version: str | None) -> None:
         self._program = program
-        self._liveness = program.derive(Liveness)
+        self._liveness = liveness = program.derive(Liveness)
+        slim = program.training_in("slim")
+        self._runners = [
+            call
+            for call in liveness.runners
+            if is_run(call) or call.name.endswith("EstimatorSpec") or call in slim
+        ]
+        self._steps = {
+            update: runners
+            for update in updates(program)
+            if update.name != "import_meta_graph"
+            if caller_kinds(update) <= {"directly", "control-flow"}
+            if (runners := [r for r in self._runners if update in liveness.needs(r)])
+        }
+        """Each update that is run, with the calls that run it."""
         self._targets = {
             dead.op: targets
             for dead in program.derive(dead_ops, version)
@@ -71,8 +84,7 @@ class _DependencyFixer:
 
     def _targets_for(self, dead: DeadOp) -> list[Site]:
         """The statements that make the first train op which can take on `dead`, innermost first."""
-        in_order = sorted(self._steps, key=lambda update: update.index < dead.op.index)
-        for update in in_order:
+        for update in sorted(self._steps, key=lambda update: update.index < dead.op.index):
             visits = [u for u in self._steps if u.node is update.node]
             pairs = [
                 (op, visit)
@@ -85,26 +97,9 @@ class _DependencyFixer:
                 return list(takewhile(self._makes_only_the_train_op, sites))
         return []
 
-    @cached_property
-    def _steps(self) -> dict[Call, list[Call]]:
-        """Each update that is run, with the calls that run it."""
-        made = [u for u in updates(self._program) if u.name != "import_meta_graph"]
-        made = [u for u in made if caller_kinds(u) <= {"directly", "control-flow"}]
-        found = {u: [r for r in self._runners if u in self._liveness.needs(r)] for u in made}
-        return {update: runners for update, runners in found.items() if runners}
-
-    @cached_property
-    def _runners(self) -> list[Call]:
-        training = {call for call, style in self._program.training if style == "slim"}
-        return [
-            call
-            for call in self._liveness.runners
-            if is_run(call) or call.name.endswith("EstimatorSpec") or call in training
-        ]
-
     def _can_wait(self, update: Call, op: Call) -> bool:
         """Whether every run of `update` has all that `op` needs."""
-        if not self._liveness.fed.isdisjoint([op, *self._liveness.users(op)]):
+        if self._liveness.is_fed(op):
             return False
         for runner in self._steps[update]:
             has, wants = self._liveness.needs(runner), needed([op], fed(runner))

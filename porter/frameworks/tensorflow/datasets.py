@@ -61,8 +61,7 @@ class DatasetPasses(Pipelines):
         return not self._is_endless(trained) or len(trained) < len(self._steps[read])
 
     def _is_endless(self, steps: Steps) -> bool:
-        repeats = (step for step in steps if step.name == "repeat")
-        endless = [step for step in repeats if not (step.args or step.kwargs)]
+        endless = [s for s in steps if s.name == "repeat" and not (s.args or s.kwargs)]
         return any(
             not any(step.name == "take" and step.index > repeat.index for step in steps)
             and all(path_to(repeat).items() <= path_to(step).items() for step in steps)
@@ -83,24 +82,19 @@ class DatasetPasses(Pipelines):
         return not _start_alike([self._steps_in(part) for part in parts])
 
     def _is_walked_through(self, read: Read) -> bool:
-        node: ast.AST = read.node
-        holder = syntax.parent(read.statement, node)
-        while isinstance(holder, ast.Call) and not syntax.is_call_of(
-            holder, "list", "tuple", "next"
-        ):
-            if syntax.is_call_of(holder, "zip"):
-                others = [s for r, s in self._steps.items() if r.node in holder.args and s]
-                if len(others) < len(holder.args) or not _start_alike(others):
-                    return False
-            elif not (
-                syntax.is_call_of(holder, "enumerate", "iter") or "tqdm" in ast.unparse(holder.func)
-            ):
-                return False
-            node, holder = holder, syntax.parent(read.statement, holder)
+        holder = syntax.parent(read.statement, read.node)
+        while isinstance(holder, ast.Call) and self._passes_all_on(holder):
+            holder = syntax.parent(read.statement, holder)
         if isinstance(holder, ast.For):
             body = syntax.statements(holder.body)
             return not any(isinstance(inner, ast.Break | ast.Return) for inner in body)
         return isinstance(holder, ast.comprehension) or syntax.is_call_of(holder, "list", "tuple")
+
+    def _passes_all_on(self, call: ast.Call) -> bool:
+        if not syntax.is_call_of(call, "zip"):
+            return syntax.is_call_of(call, "enumerate", "iter") or "tqdm" in ast.unparse(call.func)
+        zipped = [steps for read, steps in self._steps.items() if read.node in call.args and steps]
+        return len(zipped) >= len(call.args) and _start_alike(zipped)
 
 
 def _start_alike(pipelines: list[Steps]) -> bool:

@@ -57,13 +57,9 @@ def _never_runs(program: Program, op: Call, version: str | None) -> bool:
     if "layers" in kinds and not is_version_1(program, version):
         return False
     if "function" in kinds:
-        return _is_call_discarded(op)
+        # In a graph, a `tf.function` is one more op, and runs its prints only if it runs.
+        return [site for kind, site in callbacks_to(op) if kind == "function"][-1].is_bare
     return op not in program.derive(Liveness).live
-
-
-def _is_call_discarded(op: Call) -> bool:
-    """In a graph, a `tf.function` is one more op, and runs its prints only if it runs."""
-    return [site for kind, site in callbacks_to(op) if kind == "function"][-1].is_bare
 
 
 def _explain(program: Program, visits: list[Call]) -> DeadOp:
@@ -71,13 +67,12 @@ def _explain(program: Program, visits: list[Call]) -> DeadOp:
     kinds = caller_kinds(op)
     if "function" in kinds:
         return DeadOp(visits, "its `tf.function` is called in a graph, and the result is dropped")
-    users = liveness.users(op)
-    if not liveness.fed.isdisjoint([op, *users]):
+    if liveness.is_fed(op):
         return DeadOp(visits, "its result is fed, which replaces it; feed the placeholder instead")
     gradients = program.calls(" ".join(section("gradients").values()))
     if any(op in needed(copies_of_loss(call)[0]) for call in gradients):
         return DeadOp(visits, "the train op needs only the gradient of the loss, not its value")
-    if users:
+    if users := liveness.users(op):
         is_aside = set(updates(program)).isdisjoint(ancestors(users))
         return DeadOp(visits, f"it is tied to {users[0].label}, which is never fetched", is_aside)
     if any(op in needed(block.args) for block in program.calls("*.control_dependencies")):

@@ -6,7 +6,7 @@ from typing import TypeGuard
 
 from porter.analysis.dataflow import makers
 from porter.analysis.trace import Call, Callback, Site, Trace, With
-from porter.analysis.values import Const, Member, Value
+from porter.analysis.values import Member, Value
 
 GRAPH_RESETS = "tensorflow.reset_default_graph keras.{backend,utils}.clear_session"
 _ESTIMATOR_RUNS = ("tensorflow.estimator.Estimator.", "tensorflow.estimator.train_and_evaluate")
@@ -19,13 +19,11 @@ def graph_of(site: Site) -> tuple[Value, Site] | None:
     """
     if is_estimator_run(site):
         return site, site
-    scope = site.scope
-    while scope:
+    for scope in site.within(Site):
         if isinstance(scope, With) and (graph := entered_graph(scope.manager)):
             return graph, scope
         if isinstance(scope, Callback) and is_estimator_run(scope.by):
             return scope.by, scope.by
-        scope = scope.scope
     return None
 
 
@@ -57,7 +55,7 @@ def entered_graph(value: Value) -> Value | None:
             inner = option.receiver
         elif isinstance(option, Call) and option.api == "tensorflow.Session":
             inner = option.argument("graph", 1)
-        if inner and type(inner) is not Const and (graph := entered_graph(inner)):
+        if inner and (graph := entered_graph(inner)):
             return graph
     return None
 
@@ -79,9 +77,7 @@ def name_scope_of(site: Site) -> With | None:
                 names = [*manager.args[:2], *(v for k, v in manager.kwargs.items() if "name" in k)]
                 if manager.name == "name_scope" and all(n.default in (None, "") for n in names):
                     return None
-                if any(
-                    n.default != "" and getattr(n, "name", "") != "get_variable_scope"
-                    for n in names[:1]
-                ):
+                is_current = names and getattr(names[0], "name", "") == "get_variable_scope"
+                if names and names[0].default != "" and not is_current:
                     return scope
     return None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from porter.analysis import syntax
 from porter.analysis.api_tables import labels, listed, section
@@ -24,7 +24,9 @@ class Liveness:
         self._calls = program.of(Call)
         self.runners = [c for c in self._calls if labels("uses").get(c.api) != "builds"]
         """The calls that run what they are given, or may."""
-        self._needs: dict[Call, set[Value]] = {}
+        self.needs = cache(lambda runner: needed(_given(runner), fed(runner)))
+        """What one of the runners computes."""
+        self._fed = {value for call in self.runners for value in fed(call)}
 
     @cached_property
     def live(self) -> set[Value]:
@@ -36,32 +38,21 @@ class Liveness:
         found = {value for feed, roots in by_feed.items() for value in needed(roots, feed)}
         return found | needed(self._looked_up(found))
 
-    def needs(self, runner: Call) -> set[Value]:
-        if runner not in self._needs:
-            self._needs[runner] = needed(_given(runner), fed(runner))
-        return self._needs[runner]
-
-    @cached_property
-    def fed(self) -> set[Value]:
-        return {value for call in self.runners for value in fed(call)}
+    def is_fed(self, op: Call) -> bool:
+        """Whether some run replaces `op`, or an op that uses it, by a feed."""
+        return not self._fed.isdisjoint([op, *self.users(op)])
 
     def users(self, op: Call) -> list[Call]:
         """The ops that take `op` as an argument, or wait for it."""
-        later = (call for call in self._calls if call.index > op.index)
-        return [
-            call
-            for call in later
-            if call.name != "control_dependencies" and op in _nearest_calls(call)
-        ]
+        later = (c for c in self._calls if c.index > op.index and c.name != "control_dependencies")
+        return [call for call in later if op in _nearest_calls(call)]
 
     def _kept_out_of_sight(self) -> Iterator[Value]:
         yield from (store.value for store in self._program.of(Store))
         for row in section("collected"):
             if self._program.calls(row["by"]):
                 yield from self._program.calls(row["ops"])
-        for call in self._program.calls("*.control_dependencies"):
-            if _spans_a_yield(call):
-                yield call
+        yield from filter(_spans_a_yield, self._program.calls("*.control_dependencies"))
         for call in self._calls:
             if call.results and labels("callers").get(call.api) != "control-flow":
                 yield from call.results

@@ -25,17 +25,14 @@ class TensorFlowRaces(Races):
     def _in_tf_data(self) -> Iterator[Race]:
         for step, row in self._program.match(rows("parallel")):
             workers = step.argument(row["workers"])
-            if step.api == "?.map" and "num_parallel_calls" not in step.kwargs:
-                continue
-            if not (is_several(workers) or ("default" in row and not is_given(workers))):
+            is_parallel = is_several(workers) or ("default" in row and not is_given(workers))
+            if not is_parallel or (step.api == "?.map" and "num_parallel_calls" not in step.kwargs):
                 continue
             found = self._draws.under(step)
             draw = next((d for d, use in found if _runs_in_threads(d, use, step, row)), None)
-            if (
-                draw
-                and self._flow.may_feed_training(step)
-                and not is_deterministic(self._program, step)
-            ):
+            if not draw or is_deterministic(self._program, step):
+                continue
+            if self._flow.may_feed_training(step):
                 serial = {row["workers"]: row["serial"]}
                 if step.argument(row.get("clear", "")):
                     serial[row["clear"]] = "None"

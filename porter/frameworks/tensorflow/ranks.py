@@ -40,6 +40,5 @@ class TensorFlowRanks(Ranks):
         if any(source.kind == "initializer" for source in seeded) and self.need_equal_weights:
             return True
         orders = {source.call for source in seeded if source.kind == "shuffle"}
-        return bool(orders) and not orders.isdisjoint(
-            ancestors(self._program.calls(section("cuts")))
-        )
+        cuts = self._program.calls(section("cuts"))
+        return bool(orders) and not orders.isdisjoint(ancestors(cuts))

@@ -19,21 +19,10 @@ from porter.analysis.randomness.sources import RandomSource, find_sources, is_of
 from porter.analysis.trace import Branch, Call, Callback, Iteration, Loop, Site
 from porter.analysis.training_flow import TrainingFlow
 from porter.analysis.values import NONE, Const, Flag, Value
+from porter.frameworks.tensorflow import tracing
 from porter.frameworks.tensorflow.datasets import DatasetPasses
 from porter.frameworks.tensorflow.graphs import default_graph, graph_of
 from porter.frameworks.tensorflow.seeds import GraphSeeds
-from porter.frameworks.tensorflow.tracing import (
-    PYTHON_OPS,
-    is_function,
-    is_in_a_layer,
-    is_step,
-    is_traced_for_many_objects,
-    loops_that_retrace,
-    retracing_loops,
-    tests_a_tensor,
-    trace_of,
-    traced_scopes,
-)
 from porter.frameworks.tensorflow.vary_by_epoch import is_wrapped, wrap
 from porter.lint.editing import at, text
 from porter.rewrite.edits import Code, Edit, Replace
@@ -54,6 +43,9 @@ class Restarts:
         self._variety = variety
         self._program = program = variety.program
         self._seeds = seeds
+        is_switched = bool(program.calls(section("graph-mode")))
+        has_graph = any(style in _GRAPH_STYLES for _, style in program.training)
+        self._is_graph_mode = seeds.version == (1,) or is_switched or has_graph
         self._sources = [
             source
             for source in find_sources(program)
@@ -91,12 +83,6 @@ class Restarts:
         return self._program.derive(DatasetPasses)
 
     @cached_property
-    def _is_graph_mode(self) -> bool:
-        styles = {training.style for training in self._program.training}
-        switches = self._program.calls(section("graph-mode"))
-        return self._seeds.version == (1,) or bool(switches) or not styles.isdisjoint(_GRAPH_STYLES)
-
-    @cached_property
     def _may_be_graph_mode(self) -> bool:
         if self._is_graph_mode or self._seeds.version:
             return self._is_graph_mode
@@ -109,9 +95,9 @@ class Restarts:
         """The steps of a pipeline whose traced functions hold `site`, from the innermost out."""
         steps: list[Call] = []
         for by in (scope.by for scope in site.within(Callback)):
-            if isinstance(by, Call) and by.name in PYTHON_OPS and not steps:
+            if isinstance(by, Call) and by.name in tracing.PYTHON_OPS and not steps:
                 return []
-            if is_step(by):
+            if tracing.is_step(by):
                 steps.append(by)
         return steps
 
@@ -139,7 +125,7 @@ class Restarts:
     def _is_in_a_model(self, source: RandomSource) -> bool:
         """Whether the same line is also traced elsewhere, in what may be saved or compiled."""
         visits = (s.call for s in self._sources if s.call.node is source.call.node)
-        return any(not self._step(call) and any(traced_scopes(call)) for call in visits)
+        return any(not self._step(call) and any(tracing.traced_scopes(call)) for call in visits)
 
     def _may_be_paired(self, source: RandomSource) -> bool:
         """Whether two pipelines of different data, as of images and masks, have this op."""
@@ -161,7 +147,7 @@ class Restarts:
             training = use.argument("training")
             if training and not is_off(training) and self._is_read_again(use):
                 in_steps += use.callee.inputs
-            elif not self._is_graph_mode and any(loops_that_retrace(use)):
+            elif not self._is_graph_mode and any(tracing.loops_that_retrace(use)):
                 retraced += use.callee.inputs
         return {
             **dict.fromkeys(ancestors(retraced), "draws the same masks after each retracing"),
@@ -170,7 +156,7 @@ class Restarts:
 
     def _use_in_a_step(self, op: Call) -> Call | None:
         """The step that runs `op` in every pass, as part of a model that was built elsewhere."""
-        if not is_in_a_layer(op):
+        if not tracing.is_in_a_layer(op):
             return None
         return next((step for step, held in self._models_in_steps if op in held), None)
 
@@ -231,22 +217,22 @@ class Restarts:
         if self._is_graph_mode:
             steps = self._steps(op)[:1]
             return next((scope for scope in op.within(Callback) if scope.by in steps), None)
-        traced = next(traced_scopes(op), None)
+        traced = next(tracing.traced_scopes(op), None)
         branches = (b for b in op.within(Branch) if traced and b.is_inside(traced))
-        return next(filter(tests_a_tensor, branches), traced)
+        return next(filter(tracing.tests_a_tensor, branches), traced)
 
     def _has_a_twin(self, source: RandomSource, ops: list[RandomSource]) -> bool:
         op, unit = source.call, self._unit(source.call)
         if not unit:
             return False
-        loops = [*retracing_loops(op, unit), *loops_that_retrace(op)]
+        loops = [*tracing.retracing_loops(op, unit), *tracing.loops_that_retrace(op)]
         if any(not self._is_seeded_anew(op, loop) for loop in loops):
             return True
-        if not self._is_graph_mode and is_traced_for_many_objects(self._program, op):
+        if not self._is_graph_mode and tracing.is_traced_for_many_objects(self._program, op):
             return True
         for other in (s.call for s in ops if s.call.index < op.index and s.draws and not s.seed):
             theirs = self._unit(other)
-            is_other = theirs and trace_of(theirs, other) != trace_of(unit, op)
+            is_other = theirs and tracing.trace_of(theirs, other) != tracing.trace_of(unit, op)
             if is_other and together(op, other) and not self._is_read_again(other):
                 is_reset = self._seeds.is_reset_between(other, op)
                 if not is_reset and default_graph(other) is default_graph(op):
@@ -261,28 +247,24 @@ class Restarts:
     def _is_inlined_twice(self, source: RandomSource, ops: list[RandomSource]) -> bool:
         """Whether one `tf.function` is called twice by traced code, which copies its ops."""
         op = source.call
-        scopes = [] if self._is_graph_mode else list(traced_scopes(op))
-        if len(scopes) < 2 or not is_function(scopes[0]):
+        scopes = [] if self._is_graph_mode else list(tracing.traced_scopes(op))
+        if len(scopes) < 2 or not tracing.is_function(scopes[0]):
             return False
         inner, outer = scopes[0], scopes[-1]
         if any(loop.is_inside(outer) for loop in inner.within(Loop)):
             return True
-        visits = (s.call for s in ops if s.call.node is op.node and s.call is not op)
-        return any(
-            v.is_inside(outer) and not v.is_inside(inner) and together(v, op) for v in visits
-        )
+        visits = (s.call for s in ops if s.call.node is op.node and not s.call.is_inside(inner))
+        return any(visit.is_inside(outer) and together(visit, op) for visit in visits)
 
     def _with_one_seed(self, source: RandomSource, ops: list[RandomSource]) -> Iterator[Hazard]:
         """An op with a constant seed, in a helper that is called twice with the same input."""
         op = source.call
-        is_traced = self._is_graph_mode or any(traced_scopes(op))
+        is_traced = self._is_graph_mode or any(tracing.traced_scopes(op))
         node = source.seed_node
         if not (is_traced and node and isinstance(source.seed, Const | Flag)):
             return
         earlier = (s.call for s in ops if s.call.node is op.node and s.call.index < op.index)
-        is_twice = any(
-            together(other, op) and self._variety.is_same_call(other, op) for other in earlier
-        )
+        is_twice = any(together(e, op) and self._variety.is_same_call(e, op) for e in earlier)
         if is_twice or _is_looped_alike(op, self._unit(op)):
             seed = drawn_seed(self._program, op)
             cure = (Replace(at(op, node), seed),) if seed else ()

@@ -14,8 +14,7 @@ from porter.analysis.randomness.seeds import Seeding, Seeds
 from porter.analysis.randomness.sources import RandomSource
 from porter.analysis.trace import Call, Loop, Site, With
 from porter.analysis.values import Function, Instance, Partial, Value
-from porter.frameworks.tensorflow.estimator_seeds import SeedArgument, seed_arguments
-from porter.frameworks.tensorflow.estimators import EstimatorRun
+from porter.frameworks.tensorflow.estimators import EstimatorRun, SeedArgument, seed_arguments
 from porter.frameworks.tensorflow.graphs import default_graph, entered_graph
 from porter.frameworks.tensorflow.seeds import GraphSeeds
 from porter.frameworks.tensorflow.tracing import is_in_a_layer, traced_scopes
@@ -31,20 +30,16 @@ def repeated_estimators(program: Program, seeds: GraphSeeds) -> Iterator[Hazard]
     """Each call of `train` builds a new graph with the seed of the config."""
     runs = program.training_in("estimator")
     for index, run in enumerate(runs):
-        arguments = seed_arguments(run)
         scope = repetition(run)
-        is_looped = scope is not None and not all(
-            _is_renewed(argument, scope) for argument in arguments
-        )
+        is_looped = scope and not all(_is_renewed(it, scope) for it in seed_arguments(run))
         earlier = [r for r in runs[:index] if together(r, run) and _share_a_seed(r, run)]
         own = [s for s in seeds.of("tensorflow") if default_graph(s.site) is run]
         fixed = [s for s in own if s.value and not varies(s.value, run.index)]
         if not (is_looped or earlier) or (own and not fixed):
             continue
         made = EstimatorRun(program, run).constructors
-        is_continued = any(
-            made == EstimatorRun(program, other).constructors for other in earlier
-        ) or (scope is not None and not any(call.is_inside(scope) for call in made))
+        is_reused = scope is not None and not any(call.is_inside(scope) for call in made)
+        is_continued = is_reused or made in (EstimatorRun(program, r).constructors for r in earlier)
         cure = _seed_each_graph(seeds, run, fixed)
         for source in seeds.sources("tensorflow"):
             is_restored = is_continued and source.kind == "initializer" and not source.is_unseen
@@ -55,9 +50,8 @@ def repeated_estimators(program: Program, seeds: GraphSeeds) -> Iterator[Hazard]
 
 def _is_renewed(argument: SeedArgument, scope: Site) -> bool:
     """Whether a config is made in `scope`, where it has or would get a new seed each time."""
-    return argument.call.is_inside(scope) and (
-        not argument.seed or varies(argument.seed, scope.index)
-    )
+    seed = argument.seed
+    return argument.call.is_inside(scope) and (not seed or varies(seed, scope.index))
 
 
 def _share_a_seed(first: Call, second: Call) -> bool:

@@ -6,16 +6,16 @@ import ast
 from collections.abc import Iterator
 
 from porter.analysis import insertion
-from porter.analysis.api_tables import is_call
+from porter.analysis.api_tables import is_call, listed
 from porter.analysis.insertion import InsertionPoint
 from porter.analysis.paths import repetition
 from porter.analysis.program import Program
 from porter.analysis.randomness.generators import generators
 from porter.analysis.randomness.seeds import SeedGap
 from porter.analysis.randomness.sources import RandomSource
-from porter.analysis.trace import Call, Site, With
+from porter.analysis.trace import Call, Site, With, parameter
 from porter.analysis.values import Value
-from porter.frameworks.tensorflow.estimator_seeds import pass_seed, seed_arguments
+from porter.frameworks.tensorflow.estimators import SeedArgument, seed_arguments
 from porter.frameworks.tensorflow.graphs import graph_of, is_estimator_run, is_in_an_estimator
 from porter.frameworks.tensorflow.restarts import Restarts
 from porter.frameworks.tensorflow.retraining import (
@@ -24,9 +24,9 @@ from porter.frameworks.tensorflow.retraining import (
     shared_masks,
 )
 from porter.frameworks.tensorflow.seeds import GraphSeeds
-from porter.lint.editing import after
+from porter.lint.editing import after, at
 from porter.lint.rule import Options
-from porter.rewrite.edits import Code, Edit
+from porter.rewrite.edits import Code, Edit, Replace, SetArgument
 from porter.seeding.expressions import drawn_or_recorded, plus, spelled, while_recording, within
 from porter.seeding.hazards import Hazard, has_own_seed
 from porter.seeding.placement import Need, Seeded, SeedPlanner
@@ -34,6 +34,7 @@ from porter.seeding.variety import Variety
 
 DEFAULT_GRAPH_SEED = 87654321
 """What TensorFlow mixes with the seed of an op when no global seed is set."""
+_NEW_CONFIG = "${tensorflow.compat.v1.estimator.RunConfig}(tf_random_seed=%s)"
 
 
 class GraphVariety(Variety):
@@ -56,7 +57,7 @@ class GraphVariety(Variety):
 
     def is_spelled_by_fix(self, call: Call) -> bool:
         if "tensorflow" in call.api:
-            return getattr(call.callee, "written", "").endswith("v1.set_random_seed")
+            return call.written.endswith("v1.set_random_seed")
         return super().is_spelled_by_fix(call)
 
     def _is_split_in_several_graphs(self) -> bool:
@@ -128,7 +129,7 @@ class GraphSeedPlanner(SeedPlanner):
                 seed = Code(str(DEFAULT_GRAPH_SEED))
             if not is_varied or self._variety.must_stay_unseeded([need.generator]):
                 seed = while_recording(seed)
-            if not (edit := pass_seed(argument, seed)):
+            if not (edit := _pass_seed(argument, seed)):
                 return None
             edits.append(edit)
         return Seeded(edits, all(it.holds != "unknown" for it in unseeded)) if edits else None
@@ -145,3 +146,20 @@ class GraphSeedPlanner(SeedPlanner):
             earlier = {self.seeds.graph_state(it) for it in moments if it.index < first.index}
             seed = plus(seed, len(earlier))
         return self._with_rank(need, seed, value, site)
+
+
+def _pass_seed(argument: SeedArgument, seed: Code) -> Edit | None:
+    """The edit that gets `seed` to the Estimator through `argument`."""
+    call, (keyword, position) = argument.call, parameter(argument.spec)
+    node = call.argument_node(keyword, position)
+    is_absent = not call.is_open and call.argument(keyword, position) is None
+    if argument.holds == "seed":
+        return SetArgument(at(call), keyword, seed, position) if node or is_absent else None
+    if argument.holds == "unknown":
+        replaced = within("${it}.replace(tf_random_seed=%s)", seed)
+        return Replace(at(call, node), replaced) if node else None
+    if call.api in listed("own-configs"):
+        return None
+    if argument.holds == "nothing" and (is_absent or isinstance(node, ast.Constant)):
+        return SetArgument(at(call), keyword, within(_NEW_CONFIG, seed), position)
+    return Replace(at(call, node), within("${it} or " + _NEW_CONFIG, seed)) if node else None

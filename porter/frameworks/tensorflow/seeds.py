@@ -12,7 +12,7 @@ from porter.analysis.program import Program, parse_version
 from porter.analysis.randomness.seeds import SeedGap, Seeding, Seeds
 from porter.analysis.trace import Call, Site, Store
 from porter.analysis.values import Value
-from porter.frameworks.tensorflow.estimator_seeds import seed_arguments
+from porter.frameworks.tensorflow.estimators import seed_arguments
 from porter.frameworks.tensorflow.graphs import default_graph, entered_graph, is_estimator_run
 
 _IF_ON_TENSORFLOW = """\

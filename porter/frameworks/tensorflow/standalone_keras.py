@@ -9,7 +9,7 @@ from porter.analysis.api_tables import is_call, section
 from porter.analysis.program import Program
 from porter.analysis.randomness.sources import is_off
 from porter.analysis.trace import Call
-from porter.analysis.values import Symbol, Value
+from porter.analysis.values import Value
 
 
 def racing_optimizers(program: Program, setting: str | None) -> Iterator[Call]:
@@ -19,7 +19,9 @@ def racing_optimizers(program: Program, setting: str | None) -> Iterator[Call]:
     for call in program.calls("keras.Model.compile"):
         optimizer = call.argument("optimizer", 0)
         options = optimizer.options if optimizer else ()
-        if any(map(_reads_its_step, options)) and not any(map(_is_tf_keras, call.inputs)):
+        given = (o for value in call.inputs for o in value.options if isinstance(o, Call))
+        is_tf_keras = any(made.written.startswith("tensorflow.") for made in given)
+        if any(map(_reads_its_step, options)) and not is_tf_keras:
             yield call
 
 
@@ -43,8 +45,3 @@ def _reads_its_step(optimizer: Value) -> bool:
     decay = optimizer.kwargs.get("decay")
     reads = optimizer.name.lower() in always or bool(decay and not is_off(decay))
     return reads and is_call(optimizer, "keras.optimizers.*")
-
-
-def _is_tf_keras(value: Value) -> bool:
-    callees = (call.callee for call in value.options if isinstance(call, Call))
-    return any(isinstance(c, Symbol) and c.written.startswith("tensorflow.") for c in callees)

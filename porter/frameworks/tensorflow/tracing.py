@@ -49,33 +49,32 @@ def tests_a_tensor(branch: Branch) -> bool:
     return any(getattr(value, "api", "").startswith("tensorflow.") for value in inputs)
 
 
-def _entered(unit: Site, op: Call) -> Entry | None:
-    return next((entry for entry in op.within(Entry) if entry.scope is unit), None)
+def _function_entry(unit: Site, op: Call) -> Entry | None:
+    """The entry into the function that holds `op`, if `unit` is a call of a `tf.function`."""
+    entries = op.within(Entry) if isinstance(unit, Callback) and is_function(unit) else ()
+    return next((entry for entry in entries if entry.scope is unit), None)
 
 
 def trace_of(unit: Site, op: Call) -> object:
     """All the calls of one `tf.function` share its graph."""
-    entry = _entered(unit, op) if isinstance(unit, Callback) and is_function(unit) else None
+    entry = _function_entry(unit, op)
     return entry.function if entry else unit
 
 
 def retracing_loops(op: Call, unit: Site) -> Iterator[Loop]:
     """The loops in each pass of which `unit` is traced again."""
-    owner = next((s for s in (unit, *unit.within(Callback)) if isinstance(s, Callback)), unit)
-    entry = _entered(owner, op) if isinstance(owner, Callback) and is_function(owner) else None
+    owner = unit if isinstance(unit, Callback) else next(unit.within(Callback))
+    entry = _function_entry(owner, op)
+    function = entry and entry.function
+    callers = [site for site in (owner, *owner.within(Entry)) if site.frame.function]
     for loop in unit.within(Loop):
+        frames = [s.frame for s in callers if s.frame is not loop.frame and s.is_inside(loop)]
         if (
-            not (entry and entry.function)
+            not function
             or loop.is_inside(owner)
-            or (isinstance(by := getattr(owner, "by", None), Call) and by.is_inside(loop))
-            or entry.function.statement in ast.walk(loop.node)
-            or any(
-                e.frame is entry.function.closure
-                and e.frame is not loop.frame
-                and e.is_inside(loop)
-                for e in (owner, *owner.within(Entry))
-                if e.frame.function
-            )
+            or (isinstance(owner.by, Call) and owner.by.is_inside(loop))
+            or function.statement in ast.walk(loop.node)
+            or function.closure in frames
         ):
             yield loop
 

@@ -32,9 +32,8 @@ def is_global_step(value: Value) -> bool:
         return False
     is_variable = value.api in ("tensorflow.Variable", "tensorflow.get_variable")
     is_named_so = any(v.default == "global_step" for v in (*value.args[:1], *value.kwargs.values()))
-    return value.name.endswith(("get_global_step", "create_global_step")) or (
-        is_variable and is_named_so
-    )
+    is_fetched = value.name.endswith(("get_global_step", "create_global_step"))
+    return is_fetched or (is_variable and is_named_so)
 
 
 def fetches(run: Call) -> Value | None:
@@ -47,8 +46,7 @@ def _searches(trace: Trace) -> list[Call]:
     """The calls that train a Keras model through scikit-learn or a tuner."""
     if not trace.calls(section("wrapped-models")):
         return []
-    calls = trace.calls(section("search-runs"))
-    return [call for call in calls if wrapped_model(call)]
+    return [call for call in trace.calls(section("search-runs")) if wrapped_model(call)]
 
 
 def wrapped_model(search: Call) -> Call | None:
@@ -60,10 +58,9 @@ def _untyped_fits(trace: Trace) -> Iterator[Call]:
     compiled = {o for call in trace.calls("*.compile") for o in _receivers(call)}
     keywords = set(section("keras-keywords").split())
     for call in trace.calls("*.fit *.fit_generator *.train_on_batch"):
-        if not call.receiver:
-            continue
+        is_untyped = call.receiver and call.api.startswith(ANY_TYPE)
         looks_like_keras = call.name != "fit" or not keywords.isdisjoint(call.kwargs)
-        if compiled & _receivers(call) or (call.api.startswith(ANY_TYPE) and looks_like_keras):
+        if compiled & _receivers(call) or (is_untyped and looks_like_keras):
             yield call
 
 
@@ -74,7 +71,7 @@ def _receivers(call: Call) -> set[Value]:
 def _update_loops(trace: Trace, managed: set[Call]) -> Iterator[Training]:
     """Updates that the program applies itself: under a tape, or through a session."""
     own = [u for u in updates(trace) if not any(c.by in managed for c in u.within(Callback))]
-    by_hand = [] if own else _descents(trace)
+    by_hand = _descents(trace)
     if not (own := own or by_hand):
         return
     runs = [(run, fetches(run)) for run in trace.calls(section("session-runs"))]

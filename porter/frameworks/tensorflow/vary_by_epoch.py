@@ -9,10 +9,9 @@ from porter.analysis import syntax
 from porter.analysis.api_tables import listed
 from porter.analysis.insertion import InsertionPoint
 from porter.analysis.trace import Call, Callback
-from porter.analysis.values import Symbol
 from porter.lint.editing import at, insert
 from porter.rewrite.edits import Code, Edit, Replace
-from porter.source.document import Span
+from porter.source.document import Script, Span
 
 VARY_BY_EPOCH = "vary_by_epoch"
 # The seeds come from an iterator and not from a `tf.random.Generator`. That would be a variable,
@@ -57,36 +56,27 @@ def is_wrapped(op: Call) -> bool:
 
 def wrap(op: Call, is_paired: bool) -> tuple[Edit, ...]:
     """The edits that pass `op` through the function, and define that. None if it cannot be done."""
+    name = op.written.rpartition(".")[2]
     has_old_argument = not op.kwargs.keys().isdisjoint(("keep_prob", "seed2"))
-    if (
-        op.api not in listed("stateless-ops")
-        or has_old_argument
-        or not isinstance(op.callee, Symbol)
-    ):
+    is_old = name.endswith("multinomial") or (op.name == "dropout" and ".v1." in op.written)
+    if not name or op.api not in listed("stateless-ops") or is_old or has_old_argument:
         return ()
-    if op.name == "dropout" and ".v1." in op.callee.written:
-        return ()
-    mentions = _mentions(op, op.callee.written.rpartition(".")[2])
-    if not mentions or op.callee.written.endswith("multinomial"):
+    if not (mentions := _mentions(op, name)):
         return ()
     wrapped = Code(f"{VARY_BY_EPOCH}(${{it}}{', paired=True' if is_paired else ''})")
     edits: list[Edit] = [Replace(at(op, node), wrapped) for node in mentions]
     body = op.script.tree.body
     if not any(getattr(statement, "name", None) == VARY_BY_EPOCH for statement in body):
         line = min(node.lineno for node in mentions)
-        first = next(
-            statement
-            for statement in body
-            if (statement.end_lineno or 0) >= line
-            or (
-                (not syntax.is_import(statement) and not syntax.is_text(statement))
-                and _MENTIONS_AN_OP.search(op.script.segment(Span.of(statement)))
-            )
-        )
-        edits.append(
-            insert(InsertionPoint(op.script, first), Code(_DEFINITION), 200, paragraph=True)
-        )
+        first = next(s for s in body if (s.end_lineno or 0) >= line or _may_draw(op.script, s))
+        place = InsertionPoint(op.script, first)
+        edits.append(insert(place, Code(_DEFINITION), 200, paragraph=True))
     return tuple(edits)
+
+
+def _may_draw(script: Script, statement: ast.stmt) -> bool:
+    is_code = not (syntax.is_import(statement) or syntax.is_text(statement))
+    return is_code and bool(_MENTIONS_AN_OP.search(script.segment(Span.of(statement))))
 
 
 def _mentions(op: Call, name: str) -> list[ast.expr]:
