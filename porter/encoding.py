@@ -1,7 +1,5 @@
 """The encoding of a file that does not declare one."""
 
-from __future__ import annotations
-
 import codecs
 import re
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """What the worker processes of `check` and of `compare` have in common."""
 
-from __future__ import annotations
-
 import os
 
 

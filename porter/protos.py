@@ -1,7 +1,5 @@
 """Protobuf messages described by a short table, so that no `.proto` file has to be compiled."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -4,8 +4,6 @@ Names are written apart by white space. `a.{b,c}` stands for `a.b` and `a.c`, an
 text. Every scalar is read as a string, which keeps loading fast.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from functools import cache

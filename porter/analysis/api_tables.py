@@ -4,8 +4,6 @@ The files lie in `analysis/tables` and in each framework's `tables` folder. Sect
 are merged: texts and lists are joined, and mappings are merged key by key.
 """
 
-from __future__ import annotations
-
 from functools import cache, reduce
 from pathlib import Path
 from typing import Any, TypeGuard

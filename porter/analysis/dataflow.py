@@ -1,7 +1,5 @@
 """Data flow: what a value was computed from, and what was computed from it."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from operator import attrgetter

@@ -1,7 +1,5 @@
 """Code that a script runs only while porter records it."""
 
-from __future__ import annotations
-
 import ast
 
 from porter.analysis.trace import Branch, Site

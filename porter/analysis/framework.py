@@ -1,7 +1,5 @@
 """The interface through which the linter learns about a framework."""
 
-from __future__ import annotations
-
 import inspect
 from functools import cache
 from importlib import import_module

@@ -1,7 +1,5 @@
 """Finding the program's own modules on disk."""
 
-from __future__ import annotations
-
 import ast
 import os
 import sys

@@ -1,7 +1,5 @@
 """Where in a program a new statement would run at the right moment."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator
 from typing import NamedTuple

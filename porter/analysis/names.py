@@ -1,7 +1,5 @@
 """One canonical name for each outside API, however a script spells it."""
 
-from __future__ import annotations
-
 from functools import cache
 
 from porter import tables

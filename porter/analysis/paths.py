@@ -1,7 +1,5 @@
 """Control flow: the calls and choices on the way to a site, and what one run can pass."""
 
-from __future__ import annotations
-
 from porter.analysis.trace import Branch, Callback, Entry, Fork, Loop, Site
 from porter.analysis.values import NOTHING, Flag
 

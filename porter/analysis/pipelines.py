@@ -1,7 +1,5 @@
 """The steps of input pipelines, and where each is read."""
 
-from __future__ import annotations
-
 from porter.analysis.api_tables import listed
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Iteration

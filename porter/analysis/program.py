@@ -1,7 +1,5 @@
 """A script that trains, with the local modules that it imports."""
 
-from __future__ import annotations
-
 import ast
 from collections import Counter
 from collections.abc import Callable, Hashable

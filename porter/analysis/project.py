@@ -1,7 +1,5 @@
 """The way in: from files to programs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from pathlib import Path
 from weakref import WeakKeyDictionary

@@ -1,7 +1,5 @@
 """Questions that the syntax tree answers alone."""
 
-from __future__ import annotations
-
 import ast
 import re
 from bisect import bisect_right

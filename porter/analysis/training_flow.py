@@ -1,7 +1,5 @@
 """Which values reach training, and whether the order of their elements still matters there."""
 
-from __future__ import annotations
-
 import ast
 import os
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """What a program prints on the NPU."""
 
-from __future__ import annotations
-
 from porter.analysis.api_tables import section
 from porter.analysis.program import Program
 from porter.analysis.trace import Call

@@ -1,7 +1,5 @@
 """The dumpers that users attach themselves: the adapter's, tfdbg_ascend and others."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Iterator

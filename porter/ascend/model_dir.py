@@ -4,8 +4,6 @@ A plain Estimator copies its `model_dir` into the config that the function gets.
 over the script's own config, in which `model_dir` is None unless the script put it there.
 """
 
-from __future__ import annotations
-
 import ast
 
 from porter.analysis import syntax

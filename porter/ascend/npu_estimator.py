@@ -1,7 +1,5 @@
 """NPUEstimator: its config, and the specs that the model functions of a ported program return."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

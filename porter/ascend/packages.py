@@ -1,7 +1,5 @@
 """Which of the adapter's packages a program can import, and the code that imports from it."""
 
-from __future__ import annotations
-
 import ast
 from textwrap import indent
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The options that the adapter has, and the one that a wrong name was meant to be."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import cache
 

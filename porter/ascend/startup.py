@@ -1,7 +1,5 @@
 """When the adapter starts: after the set-up and porter's runtime, and before the first op."""
 
-from __future__ import annotations
-
 import ast
 from operator import attrgetter
 

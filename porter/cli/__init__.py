@@ -1,7 +1,5 @@
 """The `porter` command: arguments and presentation only."""
 
-from __future__ import annotations
-
 import gc
 import io
 import sys

@@ -1,7 +1,5 @@
 """`porter baseline`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click

@@ -1,7 +1,5 @@
 """`porter check`, and the options and output that `porter fix` shares with it."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections.abc import Callable

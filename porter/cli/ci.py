@@ -1,7 +1,5 @@
 """The output formats that CI systems read."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

@@ -1,7 +1,5 @@
 """`porter compare`, and the options and output that `porter verify` shares with it."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Callable, Mapping

@@ -1,7 +1,5 @@
 """`porter completion`, and what the shell is offered."""
 
-from __future__ import annotations
-
 import click
 from click.shell_completion import CompletionItem, get_completion_class
 

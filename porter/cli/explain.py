@@ -1,7 +1,5 @@
 """`porter explain`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from textwrap import indent

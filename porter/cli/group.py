@@ -1,7 +1,5 @@
 """The list of commands, and how any of them ends."""
 
-from __future__ import annotations
-
 import os
 import sys
 from importlib import import_module

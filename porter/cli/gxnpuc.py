@@ -1,7 +1,5 @@
 """`porter gxnpuc`."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

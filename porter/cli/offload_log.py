@@ -1,7 +1,5 @@
 """`porter offload-log`."""
 
-from __future__ import annotations
-
 import json
 
 import click

@@ -1,7 +1,5 @@
 """The output formats of `check` and `fix`."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """`porter record`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click

@@ -1,7 +1,5 @@
 """How `porter compare` and `porter verify` hand over a comparison."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import click

@@ -1,7 +1,5 @@
 """The documentation of a rule as text, and of all rules as the page `docs/rules.md`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from inspect import cleandoc

@@ -1,7 +1,5 @@
 """What the commands that run training share: options, progress and being stopped."""
 
-from __future__ import annotations
-
 import re
 import signal
 import sys

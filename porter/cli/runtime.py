@@ -1,7 +1,5 @@
 """`porter runtime`."""
 
-from __future__ import annotations
-
 import shlex
 
 import click

@@ -1,7 +1,5 @@
 """`--statistics`: how many findings each rule has."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Showing users' text without letting it drive the terminal."""
 
-from __future__ import annotations
-
 import os
 import unicodedata
 from collections.abc import Iterable

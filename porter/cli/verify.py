@@ -1,7 +1,5 @@
 """`porter verify`."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 

@@ -1,7 +1,5 @@
 """`porter compare` as a library call."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The settings in which the ops, layers or optimizers of two recordings differ."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Decides which one-sided tensors matter."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from porter.compare.criteria import Criteria

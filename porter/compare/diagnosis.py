@@ -1,7 +1,5 @@
 """Tells where a failure arose, what kind of fault it is, and what the difference looks like."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """From two dumps to a comparison: pair, examine, judge."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Reads the files of each pair. This is all the heavy work, and no pair needs another."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import closing

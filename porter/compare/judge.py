@@ -1,7 +1,5 @@
 """Decides which differences matter, by the rules in docs/verdicts.md."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The differences that mean nothing, each found by a cause that the recording shows."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """What part each tensor plays in a training step, and in what order they were computed."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterator

@@ -1,7 +1,5 @@
 """Follows half types through a run: those that it declares, and those that its errors suggest."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Sequence

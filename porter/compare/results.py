@@ -1,7 +1,5 @@
 """What a comparison returns. Later versions may add fields, so none is positional."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """Follows the errors of one rank from step to step, and tells how far rounding can carry them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """Brings the rules to bear on a whole comparison, and settles which failure comes first."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from copy import copy
 

@@ -1,7 +1,5 @@
 """Writes the tensors of raw Ascend files as `.npy` files."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Opens tensors as an Ascend device stored them, and gives them back their original shape."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Walks the folders of a dump, and reads ranks and steps from their names."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Where each element of a tensor lies in an Ascend device format. Nothing here reads a file."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Turns a path into a `Dump`: a porter recording, a plain folder of tensors, or one file."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 

@@ -4,8 +4,6 @@ A converted Ascend file lacks its original shape, a raw one may lack the order o
 tfdbg_ascend labels bfloat16 as float16.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

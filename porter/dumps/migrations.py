@@ -1,7 +1,5 @@
 """Brings the manifest of an earlier format version to the current one, in memory."""
 
-from __future__ import annotations
-
 from typing import Any
 
 

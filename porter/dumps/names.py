@@ -1,7 +1,5 @@
 """What the names of dump files and their folders say."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Reads `.npy` files a block at a time. Nothing is ever unpickled."""
 
-from __future__ import annotations
-
 import io
 import math
 import stat

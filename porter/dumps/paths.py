@@ -1,7 +1,5 @@
 """The paths that a caller names."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

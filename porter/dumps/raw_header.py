@@ -4,8 +4,6 @@ The file is an 8-byte length, a protobuf `DumpData` message of that length, and 
 each input and each output.
 """
 
-from __future__ import annotations
-
 import stat
 from pathlib import Path
 from typing import Any

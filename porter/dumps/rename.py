@@ -1,7 +1,5 @@
 """Repairs names that break the vendor's rule, `{op_name}.{output_index}.{timestamp}.npy`."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """The CSV files that dump tools leave beside their tensors."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from porter.dumps.names import clean

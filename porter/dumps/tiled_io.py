@@ -1,7 +1,5 @@
 """Reads an array in another order than its file has, a box at a time, in bounded memory."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product

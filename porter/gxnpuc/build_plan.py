@@ -1,7 +1,5 @@
 """The files that a build reads and writes, as gxnpuc finds them in a config."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

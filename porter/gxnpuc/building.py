@@ -1,7 +1,5 @@
 """From a config to a compiled model: check, freeze, quantize, compile."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Callable, Sequence

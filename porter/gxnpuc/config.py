@@ -1,7 +1,5 @@
 """A config as the rules see it: its settings, and the ways to point at them and to mend them."""
 
-from __future__ import annotations
-
 import os
 import re
 from functools import cached_property, lru_cache

@@ -1,7 +1,5 @@
 """Telling a gxnpuc config from other YAML. It works on the text, since that may not parse."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 

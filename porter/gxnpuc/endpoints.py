@@ -1,7 +1,5 @@
 """Where a model starts and ends in its graph: what INPUT_OPS and OUTPUT_OPS should say."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """From a checkpoint or a SavedModel to a frozen graph, in the user's interpreter."""
 
-from __future__ import annotations
-
 import filecmp
 import json
 import os

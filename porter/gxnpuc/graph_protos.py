@@ -1,7 +1,5 @@
 """The few fields of TensorFlow's protobuf messages that porter reads."""
 
-from __future__ import annotations
-
 from porter.protos import ProtoSchema
 
 _TYPES = """INVALID FLOAT DOUBLE INT32 UINT8 INT16 INT8 STRING COMPLEX64 INT64 BOOL QINT8 QUINT8

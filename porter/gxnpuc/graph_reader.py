@@ -1,7 +1,5 @@
 """Reading a TensorFlow graph from any of its file formats, without TensorFlow."""
 
-from __future__ import annotations
-
 import os
 import re
 import stat

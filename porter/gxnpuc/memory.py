@@ -1,7 +1,5 @@
 """The memory report that gxnpuc prints after compiling."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 

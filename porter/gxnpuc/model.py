@@ -1,7 +1,5 @@
 """A graph, with the inputs and outputs that a config gives it."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 from porter.gxnpuc.config_yaml import YamlEntry, YamlValue

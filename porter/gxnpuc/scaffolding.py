@@ -1,7 +1,5 @@
 """Writing a first config for a graph."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

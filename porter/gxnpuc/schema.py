@@ -1,7 +1,5 @@
 """The tables of keys and ops, by core."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple

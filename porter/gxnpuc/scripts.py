@@ -1,7 +1,5 @@
 """The names that a TensorFlow script gives to the nodes of its graph."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """Following the inputs' dimensions through the common ops. A frozen graph does not store them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import zip_longest

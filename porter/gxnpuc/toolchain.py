@@ -1,7 +1,5 @@
 """Running the user's compiler and interpreter, and saying in one line why one of them failed."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

@@ -1,7 +1,5 @@
 """Small questions about the words in a config, and the wording of answers."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Sequence
 

@@ -1,7 +1,5 @@
 """The library's `check` and `fix`."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Sequence
 

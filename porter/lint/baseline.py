@@ -1,7 +1,5 @@
 """Baselines: the findings that a project has accepted for now."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache

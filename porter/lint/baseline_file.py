@@ -1,7 +1,5 @@
 """The file that holds a baseline: JSON with one finding a line, so that it diffs well."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

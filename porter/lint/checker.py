@@ -1,7 +1,5 @@
 """Running the rules on one file."""
 
-from __future__ import annotations
-
 import contextlib
 import gc
 import os

@@ -4,8 +4,6 @@ A finding in a module comes from a script that imports it. So that no finding ap
 nothing, if a script that was not checked may import the module.
 """
 
-from __future__ import annotations
-
 import contextlib
 import re
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """What holds for each file: its nearest settings, under the caller's overrides."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """From the analysis's sites and places to the rewriter's locations and edits."""
 
-from __future__ import annotations
-
 import ast
 
 from porter.analysis.insertion import InsertionPoint

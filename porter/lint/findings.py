@@ -1,7 +1,5 @@
 """Findings: the diagnostics of rules, placed in their files and merged for the user."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path

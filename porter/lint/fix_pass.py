@@ -1,7 +1,5 @@
 """One round of fixing: as many whole fixes as can be made side by side."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path

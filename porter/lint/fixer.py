@@ -1,7 +1,5 @@
 """The fix loop: rounds in memory until nothing is left to do, then one write of each file."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path

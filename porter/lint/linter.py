@@ -1,7 +1,5 @@
 """One run over a set of paths: which checks it takes, and what they found."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import groupby

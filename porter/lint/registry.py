@@ -1,7 +1,5 @@
 """Finding the rules, and choosing among them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from importlib import import_module

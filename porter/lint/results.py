@@ -1,7 +1,5 @@
 """What `check` and `fix` return."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from pathlib import Path
 

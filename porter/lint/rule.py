@@ -1,7 +1,5 @@
 """What a rule is. Each module in a folder of `rules/` defines one subclass of a class here."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import ClassVar, Literal, NamedTuple
 

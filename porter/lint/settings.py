@@ -1,7 +1,5 @@
 """Reading `.porter.yaml` and `[tool.porter]`, and checking their values."""
 
-from __future__ import annotations
-
 import os
 import re
 import reprlib

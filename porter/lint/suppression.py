@@ -1,7 +1,5 @@
 """`# porter: ignore[CODE]` and `# porter: ignore-file[CODE]`."""
 
-from __future__ import annotations
-
 import ast
 import contextlib
 import re

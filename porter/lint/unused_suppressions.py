@@ -1,7 +1,5 @@
 """Reporting the suppression comments that silence nothing, with the edit that removes them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterator
 

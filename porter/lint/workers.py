@@ -1,7 +1,5 @@
 """The processes that check files, and their limits for recursion and garbage collection."""
 
-from __future__ import annotations
-
 import contextlib
 import gc
 import sys

@@ -1,7 +1,5 @@
 """Changing the keyword arguments of a call or the parameters of a function, in their layout."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import reduce
 

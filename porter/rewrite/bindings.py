@@ -1,7 +1,5 @@
 """Every place where a script binds a name, by scope."""
 
-from __future__ import annotations
-
 import ast
 from collections import defaultdict
 from collections.abc import Iterator

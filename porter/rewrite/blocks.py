@@ -1,7 +1,5 @@
 """Inserting, enclosing and removing the statements of a block, among its comments."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence

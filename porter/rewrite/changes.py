@@ -1,7 +1,5 @@
 """Edits once they are resolved: tied to nodes of the script's tree, with their names spelled."""
 
-from __future__ import annotations
-
 import ast
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Choosing the fixes that can be made together."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterable, Sequence
 

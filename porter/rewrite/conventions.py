@@ -1,7 +1,5 @@
 """How packages are imported and named: the `spelling` section of the API tables."""
 
-from __future__ import annotations
-
 from functools import cache
 from itertools import product
 from typing import Any

@@ -1,7 +1,5 @@
 """The smallest text edits between a stretch of a script and what libcst printed for it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher

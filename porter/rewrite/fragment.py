@@ -5,8 +5,6 @@ placeholder. What remains is the changed statements, the headers of the blocks a
 comments and blank lines in between. libcst never sees the rest, so it cannot alter it.
 """
 
-from __future__ import annotations
-
 import ast
 import re
 from bisect import bisect_left

@@ -1,7 +1,5 @@
 """Where a new import goes."""
 
-from __future__ import annotations
-
 import ast
 import sys
 from bisect import bisect_left

@@ -1,7 +1,5 @@
 """The indentation that a script uses, and the lines that libcst does not indent as we want."""
 
-from __future__ import annotations
-
 import ast
 from collections import Counter
 from functools import cached_property

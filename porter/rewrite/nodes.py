@@ -1,7 +1,5 @@
 """Parsing, printing and searching libcst's trees."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Callable, Iterator

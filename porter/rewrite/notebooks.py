@@ -1,7 +1,5 @@
 """From edits of a notebook's code to edits of its JSON."""
 
-from __future__ import annotations
-
 import json
 import re
 from bisect import bisect_right

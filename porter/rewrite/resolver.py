@@ -1,7 +1,5 @@
 """From a rule's edits to changes: their nodes are found and checked, and their names spelled."""
 
-from __future__ import annotations
-
 import ast
 import keyword
 import re

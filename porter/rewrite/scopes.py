@@ -1,7 +1,5 @@
 """What the names of a script certainly mean at a site."""
 
-from __future__ import annotations
-
 import ast
 import math
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Spelling a dotted name the way a script can, with a new import if need be."""
 
-from __future__ import annotations
-
 import ast
 import builtins
 import keyword

@@ -1,7 +1,5 @@
 """Plain text edits: the layer under every kind of document."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from itertools import accumulate

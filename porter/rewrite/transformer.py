@@ -1,7 +1,5 @@
 """Making changes on libcst's tree of a fragment, in one pass from the leaves up."""
 
-from __future__ import annotations
-
 import ast
 from collections import Counter, defaultdict
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """The script's own seeds that are the same in every epoch, for every model or on every rank."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Iterator

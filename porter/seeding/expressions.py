@@ -1,7 +1,5 @@
 """The code of a seed: the user's own, one for each rank, or one that is drawn anew each time."""
 
-from __future__ import annotations
-
 import ast
 import textwrap
 

@@ -1,7 +1,5 @@
 """A place where a seed would make equal what differs without one."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from porter.analysis import dump_guard

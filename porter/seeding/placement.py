@@ -5,8 +5,6 @@ and give the layers built after it the weights of those built before. For the sa
 comes with the edits that keep the draws varying, or else applies only while porter records.
 """
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Child processes. A spawned one sets the module's seeds again, and a forked one inherits them."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator
 

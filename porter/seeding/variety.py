@@ -1,7 +1,5 @@
 """What varies in a program without seeds, and how to keep it varying with them."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Iterable, Iterator

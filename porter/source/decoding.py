@@ -1,7 +1,5 @@
 """Bytes to text and back."""
 
-from __future__ import annotations
-
 import codecs
 import tokenize
 from contextlib import suppress

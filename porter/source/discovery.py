@@ -1,7 +1,5 @@
 """Which files to read."""
 
-from __future__ import annotations
-
 import os
 import re
 import stat

@@ -1,7 +1,5 @@
 """Why a file cannot be used."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 Cause = Literal[

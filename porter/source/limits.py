@@ -1,7 +1,5 @@
 """How much porter reads. Past a limit, a file is refused before it can cost much."""
 
-from __future__ import annotations
-
 import re
 from itertools import islice
 from pathlib import Path

@@ -4,8 +4,6 @@ What is IPython's own is masked with Python of the same length. So a position me
 cell and in its masked text, and an edit worked out on one can be made in the other.
 """
 
-from __future__ import annotations
-
 import re
 
 from porter.source.parsing import parse_quietly

@@ -1,7 +1,5 @@
 """A Jupyter notebook, read as one script: its Python cells in order."""
 
-from __future__ import annotations
-
 import json
 import re
 from typing import Any

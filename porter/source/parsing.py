@@ -1,7 +1,5 @@
 """Text to a syntax tree, or the reason why there is none."""
 
-from __future__ import annotations
-
 import ast
 import re
 import sys

@@ -1,7 +1,5 @@
 """Patterns in the syntax of `.gitignore`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The files of one run: as they are on disk, or as `fix` means to leave them."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

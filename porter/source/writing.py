@@ -1,7 +1,5 @@
 """Replacing files so that a crash, a full disk or an open editor loses nothing."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import signal

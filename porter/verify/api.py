@@ -1,7 +1,5 @@
 """`porter record`, `porter verify` and `porter runtime` as library calls."""
 
-from __future__ import annotations
-
 import logging
 import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence

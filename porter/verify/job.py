@@ -1,7 +1,5 @@
 """What to run and what to dump, checked before any time is spent on it."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Runs one command with its output in a log, and leaves none of its processes behind."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

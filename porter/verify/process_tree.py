@@ -3,8 +3,6 @@
 The watchdog is this file, run as a script, so it imports nothing of porter.
 """
 
-from __future__ import annotations
-
 import os
 import shutil
 import signal

@@ -1,7 +1,5 @@
 """A finished recording, and the checks that it holds what was asked for."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple

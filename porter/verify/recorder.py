@@ -1,7 +1,5 @@
 """Makes one recording of a training command, and watches over it."""
 
-from __future__ import annotations
-
 import logging
 import shutil
 import time

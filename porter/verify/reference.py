@@ -1,7 +1,5 @@
 """A stored recording as the reference of a verification."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from porter.compare.reports.wording import name_steps

@@ -1,7 +1,5 @@
 """Lends `porter_runtime` to a Python that does not have porter installed."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """The folders that dumps and logs go to."""
 
-from __future__ import annotations
-
 import logging
 import os
 import shutil

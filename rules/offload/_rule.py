@@ -1,7 +1,5 @@
 """What the offload rules share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import ClassVar
 

@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from porter.ascend.offload.edits import add_options, pass_size

@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from porter.ascend.offload.edits import add_hook, add_options, all_of, name_train_op, pass_size

@@ -1,7 +1,5 @@
 """The base of this family's rules."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from porter.analysis.program import Program

@@ -1,7 +1,5 @@
 """The edits that several rules of this family make."""
 
-from __future__ import annotations
-
 import ast
 
 from porter.analysis import syntax

@@ -1,7 +1,5 @@
 """What the rules for unseeded sources share: they differ only in the kind of source."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator
 from typing import ClassVar

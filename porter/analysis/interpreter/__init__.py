@@ -4,8 +4,6 @@ The program's own functions are stepped into, both arms of an undecided `if` are
 body is passed once. Whatever the program asks of code outside itself becomes an event in a trace.
 """
 
-from __future__ import annotations
-
 from porter.analysis.imports import Finder
 from porter.analysis.interpreter import calls, expressions, modules, statements
 from porter.analysis.interpreter.machine import Loader, Machine

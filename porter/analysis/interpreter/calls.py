@@ -1,7 +1,5 @@
 """Calling a value: stepping into the program's own code, and recording every other call."""
 
-from __future__ import annotations
-
 import ast
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Evaluating expressions, and assigning to targets."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable
 from functools import partial

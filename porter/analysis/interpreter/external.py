@@ -1,7 +1,5 @@
 """Calls that leave the program, and the ways in which frameworks call back into it."""
 
-from __future__ import annotations
-
 from porter.analysis import names
 from porter.analysis.api_tables import is_call, labels, listed, section
 from porter.analysis.dataflow import reachable

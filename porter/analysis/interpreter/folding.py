@@ -1,7 +1,5 @@
 """Working out operators, where the operands are constants or flags with defaults."""
 
-from __future__ import annotations
-
 import ast
 import operator
 from collections.abc import Callable

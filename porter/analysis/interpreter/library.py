@@ -4,8 +4,6 @@ A model returns the call's result, or None to have the call recorded like any ot
 registers its own models with `models` when its folder is imported.
 """
 
-from __future__ import annotations
-
 import ast
 import os
 from collections.abc import Callable

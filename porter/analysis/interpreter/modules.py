@@ -1,7 +1,5 @@
 """Imports, and the lookup of variables."""
 
-from __future__ import annotations
-
 import ast
 import builtins
 import os

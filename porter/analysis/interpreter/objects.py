@@ -1,7 +1,5 @@
 """Reading and writing attributes and items, and iterating."""
 
-from __future__ import annotations
-
 import ast
 from operator import getitem
 from pathlib import PurePath

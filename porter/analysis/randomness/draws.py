@@ -1,7 +1,5 @@
 """The random draws that a step of an input pipeline makes each time it runs."""
 
-from __future__ import annotations
-
 import ast
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The global random generators, by the keys that the tables give them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What a launch draws for itself: the name of its folder, a port, or the values that it tries."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Iterable

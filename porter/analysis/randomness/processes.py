@@ -1,7 +1,5 @@
 """The code that runs in child processes."""
 
-from __future__ import annotations
-
 from porter.analysis import paths
 from porter.analysis.api_tables import is_call, section
 from porter.analysis.program import Program

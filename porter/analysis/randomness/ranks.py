@@ -1,7 +1,5 @@
 """Programs that run as several ranks, each of which must keep random numbers of its own."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Whether the value of a seed is the same in every run, and each time that it is set."""
 
-from __future__ import annotations
-
 import ast
 
 from porter.analysis import syntax

@@ -23,8 +23,6 @@ In place of `apis`, `seeded` lists them under their `seed`, and `initialized` un
 `initializers`.
 """
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Iterator

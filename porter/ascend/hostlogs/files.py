@@ -1,7 +1,5 @@
 """Finding log files, and streaming their bytes however they were packed."""
 
-from __future__ import annotations
-
 import bz2
 import codecs
 import gzip

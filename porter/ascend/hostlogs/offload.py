@@ -1,7 +1,5 @@
 """The verdict on iteration offload, and the records that it rests on."""
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple
 
 from porter.ascend.hostlogs.files import default_paths

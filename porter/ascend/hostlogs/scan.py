@@ -5,8 +5,6 @@ A record starts `[LEVEL] MODULE(pid,name):time [file:line]`. The vendor's guide 
 same words in every run.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections import Counter

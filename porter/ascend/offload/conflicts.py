@@ -1,7 +1,5 @@
 """What cannot be combined with more than one step for each call."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """With npu_device, the loop is the script's own, and the adapter is told its trip count."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from porter.analysis import paths

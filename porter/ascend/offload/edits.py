@@ -1,7 +1,5 @@
 """The edits that add each part of a recipe. Each function gives None where it cannot be sure."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterable
 from itertools import pairwise

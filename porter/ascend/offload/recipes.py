@@ -1,7 +1,5 @@
 """What a program has of iteration offload, for each call that trains."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 from porter.analysis import paths

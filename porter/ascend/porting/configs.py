@@ -1,7 +1,5 @@
 """The calls that take a config, whether it selects the NPU, and how to make it do so."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator
 from typing import NamedTuple

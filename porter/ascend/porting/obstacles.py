@@ -1,7 +1,5 @@
 """What keeps a whole program from being ported."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Which adapter a program needs."""
 
-from __future__ import annotations
-
 from enum import Enum, auto
 
 from porter.analysis.api_tables import section

@@ -1,7 +1,5 @@
 """Gives each block to the fastest code that is right for it, and adds up the results."""
 
-from __future__ import annotations
-
 import threading
 
 import numpy as np

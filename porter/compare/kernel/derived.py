@@ -1,7 +1,5 @@
 """Measures what the plain values of a pair hide: a weight's update, and scores beside a mask."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import NamedTuple

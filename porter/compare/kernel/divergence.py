@@ -1,7 +1,5 @@
 """The Kullback-Leibler divergence, as Huawei's accuracy analyzer defines it for tensors."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

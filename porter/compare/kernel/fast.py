@@ -7,8 +7,6 @@ could break this, by NaN, infinity or extreme size, are declined.
 A block is padded to whole rows with zeros on both sides, which change no sum, peak or count.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Measures a block of any type and any values, in float64 or wider."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Splits a pair of arrays into parts, and reads a part's two sides in step."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """A comparison as CSV, a row for each tensor, that a spreadsheet opens without rewriting it."""
 
-from __future__ import annotations
-
 import codecs
 import csv
 import io

@@ -1,7 +1,5 @@
 """A comparison as one web page that needs nothing else. Its parts are in `page/`."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import json

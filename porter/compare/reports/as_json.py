@@ -1,7 +1,5 @@
 """A comparison as JSON, with the field names of the result types."""
 
-from __future__ import annotations
-
 import json
 import math
 import os

@@ -1,7 +1,5 @@
 """A comparison as JUnit XML: a suite for each rank and step, and a case for each tensor."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring

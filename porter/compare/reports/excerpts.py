@@ -1,7 +1,5 @@
 """The lines of a training script around the one that made a tensor."""
 
-from __future__ import annotations
-
 import os
 import textwrap
 import tokenize

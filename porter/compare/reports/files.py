@@ -1,7 +1,5 @@
 """Writing a report to a file: whole or not at all, and never over a dump."""
 
-from __future__ import annotations
-
 import os
 import stat
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """The words that all formats share, and how users' text is kept as text."""
 
-from __future__ import annotations
-
 import os
 import re
 import unicodedata

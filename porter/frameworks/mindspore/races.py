@@ -1,7 +1,5 @@
 """The races of the Python code in a MindSpore pipeline."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import chain, islice
 

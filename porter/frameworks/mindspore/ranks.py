@@ -1,7 +1,5 @@
 """What the ranks of a MindSpore program must draw alike."""
 
-from __future__ import annotations
-
 import ast
 
 from porter.analysis.program import Program

@@ -1,7 +1,5 @@
 """Each step of a MindSpore pipeline starts from the one dataset seed, in each new iterator."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator
 from itertools import chain, combinations

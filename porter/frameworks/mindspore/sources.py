@@ -8,8 +8,6 @@
 - `function`: what does the primitive's job and follows `set_seed`, from MindSpore 2.0.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cached_property
 

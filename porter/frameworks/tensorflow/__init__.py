@@ -1,7 +1,5 @@
 """TensorFlow 1 and 2, with Keras, Estimators and the libraries built on them."""
 
-from __future__ import annotations
-
 from typing import ClassVar
 
 from porter.analysis.api_tables import labels

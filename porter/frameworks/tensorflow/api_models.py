@@ -1,7 +1,5 @@
 """How the interpreter follows Estimators, the graph's collections and Keras's back end."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from porter.analysis import names

@@ -1,7 +1,5 @@
 """The fix for a dead op: making the train op depend on it, where that cannot break the step."""
 
-from __future__ import annotations
-
 import ast
 from collections import Counter
 from collections.abc import Iterator

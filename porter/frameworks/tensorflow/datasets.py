@@ -1,7 +1,5 @@
 """How datasets get to training, and how often and how far each of their steps is read."""
 
-from __future__ import annotations
-
 import ast
 
 from porter.analysis import syntax

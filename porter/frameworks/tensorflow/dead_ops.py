@@ -1,7 +1,5 @@
 """The print and assert ops that never run, and the reason for each."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from porter.analysis.api_tables import listed, section

@@ -1,7 +1,5 @@
 """The parts of one run of an Estimator, which seeds its graph from its config alone."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Literal, NamedTuple

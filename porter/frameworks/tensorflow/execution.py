@@ -1,7 +1,5 @@
 """How TensorFlow runs an op: at once, or as part of a graph, when something depends on it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from porter.analysis.api_tables import labels

@@ -1,7 +1,5 @@
 """Which TensorFlow graph an op goes into. Each graph has a seed of its own."""
 
-from __future__ import annotations
-
 from typing import TypeGuard
 
 from porter.analysis.dataflow import makers

@@ -1,7 +1,5 @@
 """Which ops a program runs. Where the trace loses sight of an op, it counts as live."""
 
-from __future__ import annotations
-
 import ast
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator

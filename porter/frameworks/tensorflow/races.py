@@ -1,7 +1,5 @@
 """The races of `tf.data`, of Keras's workers and of scikit-learn's searches."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import chain, islice, takewhile
 

@@ -1,7 +1,5 @@
 """The ranks of a TensorFlow program."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 from porter.analysis.api_tables import section

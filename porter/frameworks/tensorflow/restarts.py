@@ -4,8 +4,6 @@ That happens for each pass over a dataset. And the first op of every traced func
 op seed, so two such functions draw alike.
 """
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A training that begins again, in an Estimator, a Keras model or a session, restarts its ops."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from porter.analysis.dataflow import alike

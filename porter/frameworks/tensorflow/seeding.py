@@ -1,7 +1,5 @@
 """Where the seed of each graph goes, and what a seed would make TensorFlow repeat."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator
 

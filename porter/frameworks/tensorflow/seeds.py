@@ -1,7 +1,5 @@
 """TensorFlow has a seed for each graph, and Keras draws from other generators in each version."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import ClassVar

@@ -5,8 +5,6 @@
 - `draws-since-2`: the generators of the API that has this name in TensorFlow 2.
 """
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterable, Iterator
 

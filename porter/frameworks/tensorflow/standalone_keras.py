@@ -1,7 +1,5 @@
 """Keras up to 2.3, which is a package of its own and not `tf.keras`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from porter import tables

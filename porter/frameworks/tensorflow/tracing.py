@@ -1,7 +1,5 @@
 """Which code TensorFlow 2 traces into a graph of its own, and when it traces that code again."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator
 from itertools import pairwise

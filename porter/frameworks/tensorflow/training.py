@@ -1,7 +1,5 @@
 """Weight updates, and the training that no call's name gives away."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from porter.analysis.api_tables import is_call, listed, section

@@ -1,7 +1,5 @@
 """The function that `fix` adds to a script, to keep the random ops of a dataset going."""
 
-from __future__ import annotations
-
 import ast
 import re
 

@@ -1,7 +1,5 @@
 """Runs a command so that no file of the user's changes, while it reads back what it writes."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import sys

@@ -1,7 +1,5 @@
 """What every sandbox can do."""
 
-from __future__ import annotations
-
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The sandbox that needs no privileges: a mirror, and a guard in each Python process."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 import time

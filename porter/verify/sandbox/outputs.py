@@ -1,7 +1,5 @@
 """Takes the files that a run wrote out of its sandbox."""
 
-from __future__ import annotations
-
 import logging
 import os
 import re

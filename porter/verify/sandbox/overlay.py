@@ -4,8 +4,6 @@ It needs the right to mount. One thread enters a mount namespace of its own and 
 from there, so the rest of this process, and of the machine, never sees the mounts.
 """
 
-from __future__ import annotations
-
 import ctypes
 import os
 import stat
