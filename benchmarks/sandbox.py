@@ -12,7 +12,10 @@ from benchmarks.measure import PORTER, Command, compare
 CLASSES = 1_000
 ONE_STEP = """\
 from porter_runtime import recording
-recording.current().end_step([(recording.Label("loss", "loss"), 1.0)])
+from porter_runtime.labels import Label
+step = recording.current().new_step()
+step.tap(Label("loss", "loss"), 1.0)
+recording.current().end_step(step)
 """
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
+
+import psutil
 
 from porter.errors import PorterError
 from porter.processes import follow_parent
@@ -48,7 +49,7 @@ def _pool(jobs: int) -> Executor:
 
     if sys.platform == "linux" and not multiprocessing.current_process().daemon:
         with suppress(OSError, NotImplementedError):  # Some containers have no semaphores.
-            if len(os.listdir("/proc/self/task")) == 1:  # Another thread might hold a lock.
+            if psutil.Process().num_threads() == 1:  # Another thread might hold a lock.
                 fork = multiprocessing.get_context("fork")
                 return ProcessPoolExecutor(jobs, fork, follow_parent)
     return ThreadPoolExecutor(jobs)

@@ -117,7 +117,7 @@ class BlockEditor:
                 suite, spacing = _assembled(items[start:], unit)
                 header = enclosure.code.statements(unit).body[0]
                 items[start:] = header.with_changes(body=deepened(suite, unit)), spacing
-            items += *_new_items(after, unit), *loose, *_new_items(before, unit)
+            items += *_new_items(after, block, unit), *loose, *_new_items(before, block, unit)
             opened, start = self._enclosures[gap], len(items)
             items += *attached, *self._unless_removed(gap, statement)
         suite, self._spacing[block.body[-1].end_lineno] = _assembled(items, unit)
@@ -183,13 +183,13 @@ def _sides(insertions: Sequence[Insertion], is_bare: bool) -> tuple[list[Inserti
     return after, imports + before
 
 
-def _new_items(insertions: Sequence[Insertion], unit: str) -> Iterator[Item]:
-    """Paragraphs have a blank line on each side, and functions have two."""
+def _new_items(insertions: Sequence[Insertion], block: Block, unit: str) -> Iterator[Item]:
+    """Paragraphs have a blank line on each side, and functions at the top level have two."""
     for (spacing, _), group in groupby(insertions, lambda each: (each.paragraph, each.is_import)):
         yield int(spacing)
         for insertion in group:
             code = insertion.code.statements(unit)
-            around = 2 if isinstance(code.body[0], cst.FunctionDef) else 0
+            around = 2 if isinstance(code.body[0], cst.FunctionDef) and not block.statement else 0
             yield around
             yield from code.header
             for statement in code.body:

@@ -139,6 +139,16 @@ INSERTS = {
         before("f", paragraph=True),
         "def g():\n  new()\n\n  f\n",
     ),
+    "function at the top level": (
+        "e\nf\n",
+        before("f", "def new(): 0", paragraph=True),
+        "e\n\n\ndef new(): 0\n\n\nf\n",
+    ),
+    "nested function": (
+        "if x:\n  e\n  g\n",
+        before("g", "def new(): 0", paragraph=True),
+        "if x:\n  e\n\n  def new(): 0\n\n  g\n",
+    ),
     "paragraph above a def": (
         "e\n\n\ndef f(): 0\n",
         before("def", paragraph=True),

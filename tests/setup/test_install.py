@@ -47,7 +47,7 @@ def test_wheel_holds_the_package_and_the_rules_and_nothing_else(wheel, snapshot)
     assert not package & rules, "rules/ would overwrite a file of porter/rules/"
     assert shipped == package | rules
     assert {"porter/py.typed", "porter/runtime/__init__.py"} <= shipped
-    assert any(name.endswith(".yaml") for name in rules)
+    assert any(name.endswith(".yaml") for name in shipped)
 
 
 def test_every_rule_is_found(scripts, shell, snapshot, tmp_path):

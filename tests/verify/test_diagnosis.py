@@ -16,13 +16,13 @@ from tests.dumps.writers import write_recording
     ("fault", "kind", "name", "code"),
     [
         ("data", "data_order", "batch_x", "record.end_step"),
-        ("initial", "initial_weights", "initial_kernel", "return Label"),
+        ("initial", "initial_weights", "initial_kernel", "KERNEL = "),
         ("dropout", "dropout_mask", "thinned", "return Label"),
         ("inner dropout", "dropout_mask", "hidden", "return Label"),
         ("forward", "forward", "hidden", "return Label"),
-        ("gradient", "gradient", "grad_kernel", "return Label"),
-        ("update", "update", "weight_kernel", "return Label"),
-        ("noise", "noise", "grad_kernel", "return Label"),
+        ("gradient", "gradient", "grad_kernel", "KERNEL = "),
+        ("update", "update", "weight_kernel", "KERNEL = "),
+        ("noise", "noise", "grad_kernel", "KERNEL = "),
     ],
 )
 def test_each_fault_is_told_apart(train, fault, kind, name, code):

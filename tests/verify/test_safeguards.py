@@ -15,9 +15,13 @@ RESUMED = r"second run resumed .*{}.*\{{run\}}"
 CORE = """\
 import porter_runtime
 from porter_runtime import recording
+from porter_runtime.labels import Label
 porter_runtime.start()
-def step(loss=1.0):
-    recording.current().end_step([(recording.Label("loss", "loss"), loss)])
+record = recording.current()
+def step(value=1.0, role="loss"):
+    tapped = record.new_step()
+    tapped.tap(Label("w", role), value)
+    record.end_step(tapped)
 """
 
 
@@ -49,11 +53,11 @@ def test_a_checkpoint_that_both_runs_load_is_no_obstacle(train):
 
 
 @pytest.mark.parametrize("steps", ["step(2.0)", ""])
-def test_a_style_can_report_that_it_resumed(train, steps):
+def test_an_adapter_can_report_that_it_resumed(train, steps):
     code = f"""
 import os
 if os.path.exists("model"):
-    recording.resumed(10, "model/ckpt-10")
+    record.resumed(10, "model/ckpt-10")
     {steps}
 else:
     os.mkdir("model")
@@ -79,13 +83,13 @@ with tf.Graph().as_default(), tf.Session() as session:
     else:
         session.run(weight.initializer)
         saver.save(session, "model/start")
-    recording.current().end_step([(recording.Label("w", "initial_weight"), session.run(weight))])
+    step(session.run(weight), "initial_weight")
 """
     assert not porter.verify([runtime.python, "-c", CORE + code], steps=[0])
 
 
 def test_the_time_limit_ends_the_run_and_removes_its_scratch(train, scratch):
-    code = "(recording.scratch() / 'model').touch(); import time; time.sleep(600)"
+    code = "(record.scratch() / 'model').touch(); import time; time.sleep(600)"
     with pytest.raises(PorterError, match=r"time limit of 1\.5 s"):
         porter.record("gpu", [sys.executable, "-c", CORE + code], timeout=1.5)
     assert os.listdir(scratch) == []
@@ -114,11 +118,10 @@ def test_limits_and_bad_options_give_no_verdict(train, options, message):
     [
         ("", {}, 'no dump hook saw a training step.*`dump-hooks = "porter"`'),
         ("step()", {"full": True}, "final weights were not written"),
-        ("recording.on_finish(lambda: 1 / 0); step()", {"full": True}, "final weights: division"),
+        ("record.on_finish(lambda: 1 / 0); step()", {"full": True}, "final weights: division"),
         (
             "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000));"
-            "print('x' * 2999); recording.current().end_step([(recording.Label('x', 'loss'),"
-            "[0.0] * 999)])",
+            "print('x' * 2999); step([0.0] * 999)",
             {},
             "Cause: cannot write step 0",
         ),
