@@ -17,17 +17,19 @@ def copy_runtime(directory: StrPath) -> Path:
     """
     package = named_path(directory, "folder") / "porter_runtime"
     try:
-        modules = _modules(RUNTIME)
         if os.path.lexists(package):
-            if _modules(package) == modules:
+            if _modules(package) == _modules(RUNTIME):
                 return package
             raise PorterError(
                 f"{package} is not this porter's runtime, and is never overwritten: remove it, or "
                 "name another folder"
             )
-        for name, code in modules.items():
-            (package / name).parent.mkdir(parents=True, exist_ok=True)
-            (package / name).write_bytes(code)
+        # With its bytecode and its times, or each process of the run would compile it again.
+        for path in (*RUNTIME.rglob("*.py"), *RUNTIME.rglob("*.pyc")):
+            copy, status = package / path.relative_to(RUNTIME), path.stat()
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(path.read_bytes())
+            os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
     except OSError as error:
         raise PorterError(f"cannot copy the runtime to {package}: {error.strerror}") from error
     return package

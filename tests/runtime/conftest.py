@@ -1,14 +1,11 @@
-import shutil
-from pathlib import Path
-
 import pytest
 
-import porter.runtime
+import porter
 
 
 @pytest.fixture(scope="session")
 def lent(tmp_path_factory):
     """The variables under which a child process can import `porter_runtime`."""
     folder = tmp_path_factory.mktemp("lent")
-    shutil.copytree(Path(porter.runtime.__file__).parent, folder / "porter_runtime")
+    porter.copy_runtime(folder)
     return {"PYTHONPATH": str(folder), "PYTHONDONTWRITEBYTECODE": ""}
