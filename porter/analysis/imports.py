@@ -4,7 +4,6 @@ import ast
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from functools import cache
 from typing import NamedTuple
 
 from porter.analysis.api_tables import listed
@@ -22,8 +21,9 @@ class Located(NamedTuple):
 class Finder:
     def __init__(self, source_roots: Iterable[os.PathLike[str]]) -> None:
         self._source_roots = [os.fspath(root) for root in source_roots]
-        self._listing = cache(_list_folder)
-        self._top_level = cache(self._search)
+        self._listings: dict[str, frozenset[str]] = {}
+        # functools.cache would make reference cycles, and the collector seldom runs.
+        self._top_levels: dict[tuple[str, ...], Located | None] = {}
 
     def search_path(self, script: os.PathLike[str]) -> list[str]:
         """Where a script's imports are sought.
@@ -49,11 +49,19 @@ class Finder:
         else:
             name, *parts = parts
             below = parts[0] if parts else ""
-            found = self._top_level(name, below, *search_path, os.path.dirname(importer))
+            key = (name, below, *search_path, os.path.dirname(importer))
+            if key not in self._top_levels:
+                self._top_levels[key] = self._search(*key)
+            found = self._top_levels[key]
         while found:
             yield found
             found = self.inside(found.folder, parts[0]) if found.folder and parts else None
             parts = parts[1:]
+
+    def _listing(self, folder: str) -> frozenset[str]:
+        if folder not in self._listings:
+            self._listings[folder] = _list_folder(folder)
+        return self._listings[folder]
 
     def _search(self, name: str, below: str, *search_path: str) -> Located | None:
         """Where an absolute import starts. A package that holds `below` is preferred."""

@@ -1,6 +1,10 @@
 """The interpreter and the import graph find the same local modules."""
 
+import weakref
+
 import pytest
+
+from porter.analysis.imports import Finder
 
 PACKAGE = {
     "net/__init__.py": "",
@@ -32,3 +36,12 @@ def test_each_package_on_the_way_is_run(analyse, tmp_path, statement, name, modu
 def test_a_missing_part_of_a_local_package_is_not_an_outside_module(trace):
     found = trace({"train.py": "from net.missing import build\nimport numpy", **PACKAGE})
     assert found.packages == {"numpy"}
+
+
+def test_a_finder_is_freed_without_the_collector(tmp_path):
+    """It holds the listing of every folder that it has searched."""
+    finder = Finder([])
+    assert list(finder.modules(["absent"], 0, tmp_path / "train.py", [str(tmp_path)])) == []
+    reference = weakref.ref(finder)
+    del finder
+    assert reference() is None
