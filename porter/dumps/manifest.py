@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
+import linecache
 import os
-from collections.abc import Callable, Mapping
+import zlib
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, TypeVar
 
@@ -115,30 +116,36 @@ def _load(path: Path) -> tuple[Any, list[Any]]:
     _check_usable(fields, path)
     if fields["version"] == 1:
         return from_version_1(fields), _field(fields, "tensors", list)
-    locate = _locator(_optional(fields, "project", str))
     count = _field(fields, "tensor_count", int)
     lines = path.with_name(INDEX_NAME).read_bytes().splitlines() if count else []
     if len(lines) != count:
         raise ValueError(f"it counts {count} tensors, but {INDEX_NAME} lists {len(lines)}")
-    index = json.loads(b"[" + b",".join(lines) + b"]", object_hook=locate)
-    return json.loads(data, object_hook=locate), index
-
-
-def _locator(project: str | None) -> Callable[[dict[str, Any]], dict[str, Any]]:
-    """A source is sought in the recorded project, and then in a checkout around this process."""
-
-    @cache
-    def find(file: str) -> str:
-        here = Path.cwd()
-        paths = (os.path.join(root, file) for root in (project, here, *here.parents) if root)
-        return next(filter(os.path.isfile, paths), file)
+    index = b"[" + b",".join(lines) + b"]"
+    project = _project_here(_optional(fields, "project", str) or "", json.loads(index))
 
     def locate(item: dict[str, Any]) -> dict[str, Any]:
         if "line" in item and isinstance(item.get("file"), str):
-            item["file"] = find(item["file"])
+            item["file"] = os.path.join(project, item["file"])
         return item
 
-    return locate
+    return json.loads(data, object_hook=locate), json.loads(index, object_hook=locate)
+
+
+def _project_here(project: str, index: list[Any]) -> str:
+    """The recorded project, or else a checkout around this process that has the recorded lines."""
+    if os.path.isdir(project):
+        return project
+    lines = {(_source(entry), _optional(entry, "line_crc", int)) for entry in index}
+    own = [(it, crc) for it, crc in lines if it and crc and not os.path.isabs(it.file)]
+
+    def has_line(root: Path, source: Source, crc: int) -> bool:
+        with suppress(SyntaxError, UnicodeError):
+            text = linecache.getline(str(root / source.file), source.line).strip()
+            return zlib.crc32(text.encode("utf-8", "replace")) == crc
+        return False
+
+    roots = (Path.cwd(), *Path.cwd().parents) if own else ()
+    return next((str(it) for it in roots if all(has_line(it, *line) for line in own)), project)
 
 
 def _check_usable(fields: Any, path: Path) -> None:

@@ -1,3 +1,5 @@
+import zlib
+
 import pytest
 
 from porter.dumps.layouts import open_dump
@@ -107,18 +109,26 @@ def test_a_recording_without_its_index_is_refused(tmp_path):
         open_dump(tmp_path)
 
 
-def test_a_source_is_found_in_the_project_or_else_in_the_checkout_at_hand(tmp_path, monkeypatch):
-    def source():
-        return open_dump(tmp_path / "npu").tensors[0].source.file
-
-    write_recording(tmp_path / "npu", {0: {"x": 1.0}}, project=str(tmp_path / "recorded"))
-    (tmp_path / "checkout" / "docs").mkdir(parents=True)
+@pytest.mark.parametrize(
+    ("code", "folders", "expected"),
+    [
+        ("y = net(x)", [], "checkout"),
+        ("of_another_project()", [], "recorded"),
+        ("y = net(x)", ["recorded"], "recorded"),
+    ],
+)
+def test_a_source_is_in_the_project_or_in_a_checkout_with_the_same_lines(
+    tmp_path, monkeypatch, code, folders, expected
+):
+    entry = {"source": {"file": "train.py", "line": 1}, "line_crc": zlib.crc32(b"y = net(x)")}
+    project = str(tmp_path / "recorded")
+    write_recording(tmp_path / "npu", {0: {"x": 1.0}}, entry=entry, project=project)
+    for folder in ("checkout/docs", *folders):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "checkout" / "train.py").write_text(code)
     monkeypatch.chdir(tmp_path / "checkout" / "docs")
-    assert source() == "train.py"
-    for project in (tmp_path / "checkout", tmp_path / "recorded"):
-        project.mkdir(exist_ok=True)
-        (project / "train.py").touch()
-        assert source() == str(project / "train.py")
+    source = open_dump(tmp_path / "npu").tensors[0].source
+    assert source.file == str(tmp_path / expected / "train.py")
 
 
 def test_a_rank_without_its_manifest_is_refused(tmp_path):

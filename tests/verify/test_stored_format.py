@@ -26,7 +26,7 @@ def test_it_opens_whole(folder):
     assert sorted(tensor.path for tensor in manifest.tensors) == sorted(folder.rglob("*.npy"))
     line = next(tensor for tensor in manifest.tensors if tensor.key.name == "line")
     assert (line.role, line.op, line.inputs) == ("output", "Mul", ("batch_x",))
-    assert (line.source.file, line.source.line) == ("train.py", 15)
+    assert (Path(line.source.file).name, line.source.line) == ("train.py", 15)
 
 
 @each_version
