@@ -24,7 +24,6 @@ TARGET = 1.25
 def step_times(folder: str) -> list[float]:
     with patch.dict(os.environ, PORTER_DUMP_DIR=folder, PORTER_STEPS=f"0-{STEPS}"):
         record = Recording(settings.read())
-    record.settings.folder.mkdir()
     label, value, times = Label("dense", "output", source=caller()), np.ones(64), []
     for _ in range(STEPS):
         start = time.process_time()

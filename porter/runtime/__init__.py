@@ -7,29 +7,37 @@ global random generator.
 
 from __future__ import annotations
 
-import functools
-from typing import TYPE_CHECKING, Any
-
+# Every Python process of a job loads this file, so even `typing` is not imported here.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from .adapters.keras import DumpCallback
 
 __all__ = ["DumpCallback", "add_dump_callback", "add_dump_hook", "start"]
 
-# The guard loads this package into every Python process, so its modules are imported on first use.
+_EVERYTHING = object()
+
+
+def add_dump_callback(model: object = _EVERYTHING) -> None:
+    """Dump the chosen steps of all training in this process, or else those of one model.
+
+    Without a model, call it before any is built.
+    """
+    from . import attachment
+
+    if model is _EVERYTHING:
+        attachment.attach_to_all()
+    else:
+        add_dump_hook(model)
 
 
 def start() -> None:
-    """Begin the recording. Call it before any model is built; further calls change nothing."""
-    from . import recording, settings
+    """Dump only the targets that the script names. Call it before any model is built."""
+    from . import attachment, targets
 
-    if settings.enabled():
-        recording.begin()
-        _install(settings.read().portable)
-
-
-def add_dump_callback(model: object) -> None:
-    """Dump the chosen training steps of a Keras or MindSpore model from now on."""
-    add_dump_hook(model)
+    targets.take_named()
+    attachment.attach()
 
 
 def add_dump_hook(target: object) -> None:
@@ -55,17 +63,3 @@ def __getattr__(name: str) -> Any:
 
         return DumpCallback
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-@functools.lru_cache(maxsize=None)
-def _install(portable: bool) -> None:
-    from .adapter import adapters
-
-    for adapter in adapters():
-        adapter.install()
-    if portable:
-        from .portable import streams  # it imports NumPy
-
-        streams.separate()
-        for adapter in adapters():
-            adapter.install_portable()

@@ -14,6 +14,7 @@ class Course:
         self._settings = settings
         self._last_requested = max(settings.steps)
         self.steps_run = 0
+        self.may_stop = settings.stop
         self.stopped = False
         """Whether porter ends the run, and not the script."""
         self._idle: dict[Hashable, Source | None] = {}
@@ -26,6 +27,10 @@ class Course:
         """Note that an optimizer exists. Its steps are counted under the same key."""
         if key not in self._stepped:
             self._idle.setdefault(key, source)
+
+    def forget_optimizer(self, key: Hashable) -> None:
+        """Wait no longer for an optimizer that cannot take a step any more."""
+        self._idle.pop(key, None)
 
     def begin_epoch(self) -> None:
         """The next step is the first of a pass over the data."""
@@ -52,7 +57,7 @@ class Course:
         for key in optimizers:
             self._idle.pop(key, None)
         is_done = step >= self._last_requested and not self._waits_at(step + 1)
-        self.stopped = self._settings.stop and is_done
+        self.stopped = self.may_stop and is_done
         return step
 
     def describe(self, project: ProjectPaths) -> dict[str, Any]:
@@ -62,7 +67,7 @@ class Course:
             "planned_steps": self._planned_steps,
             "epoch_starts": self._epoch_starts,
             "skipped_steps": self._skipped,
-            "idle_optimizers": [project.locate(source) for source in self._idle.values()],
+            "idle_optimizers": [project.locate(source) for source in list(self._idle.values())],
         }
 
     def _waits_at(self, step: int) -> bool:

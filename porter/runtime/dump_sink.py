@@ -20,9 +20,10 @@ INDEX = "tensors.jsonl"
 
 
 class DumpSink(Sink):
-    def __init__(self, settings: Settings, project: ProjectPaths) -> None:
+    def __init__(self, folder: Path, settings: Settings, project: ProjectPaths) -> None:
         self.count = 0
         """The number of entries in the index."""
+        self._folder = folder
         self._settings = settings
         self._project = project
         self._timestamp = 0
@@ -31,7 +32,7 @@ class DumpSink(Sink):
 
     def write(self, number: int, taps: Sequence[NamedTap]) -> None:
         is_final = any(named.tap.label.role == "final_weight" for named in taps)
-        folder = self._settings.folder / ("final" if is_final else f"step_{number}")
+        folder = self._folder / ("final" if is_final else f"step_{number}")
         wanted = [named for named in taps if self._settings.wants_tensor(named.name)]
         last, count = self._next_order
         first = count if last == number else 0
@@ -67,7 +68,7 @@ class DumpSink(Sink):
             )
 
     def _append(self, entries: Sequence[Mapping[str, Any]]) -> None:
-        with open(self._settings.folder / INDEX, "ab") as index:
+        with open(self._folder / INDEX, "ab") as index:
             index.write("".join(json.dumps(entry) + "\n" for entry in entries).encode())
         self.count += len(entries)
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import functools
-import importlib.util
 import inspect
 import sys
 import threading
 import weakref
 from contextlib import contextmanager, suppress
-from importlib.machinery import ModuleSpec
 from typing import Any, Callable, Iterator
+
+from .imports import when_imported as when_imported
 
 _changes: weakref.WeakKeyDictionary[Any, list[object]] = weakref.WeakKeyDictionary()
 
@@ -43,42 +43,6 @@ def replaced(owner: Any, name: str, value: object) -> Iterator[None]:
             base.__delattr__(owner, name)
         else:
             base.__setattr__(owner, name, previous)
-
-
-def when_imported(name: str, action: Callable[[Any], None], before: bool = False) -> None:
-    """Call `action` with a module as soon as the script has imported it, which may be now.
-
-    With `before`, it is called while the module is still empty, if that is not too late.
-    """
-    if name in sys.modules:
-        action(sys.modules[name])
-    else:
-        sys.meta_path.insert(0, _ImportWatcher(name, action, before))
-
-
-class _ImportWatcher:
-    def __init__(self, name: str, action: Callable[[Any], None], before: bool) -> None:
-        self._name = name
-        self._action = action
-        self._before = before
-        self._searching = False
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name != self._name or self._searching:
-            return None
-        with replaced(self, "_searching", True):
-            spec = importlib.util.find_spec(name)
-        loader: Any = spec and spec.loader
-        if hasattr(loader, "exec_module"):
-            loader.exec_module = wrap(loader.exec_module, self._execute)
-        return spec
-
-    def _execute(self, execute: Callable[[Any], None], module: Any) -> None:
-        if self._before and module.__name__ == self._name:
-            self._action(module)
-        execute(module)
-        if not self._before and module.__name__ == self._name:
-            self._action(module)
 
 
 def patch(owner: Any, name: str, around: Callable[..., Any]) -> None:

@@ -14,6 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Callable, NoReturn
 
+from . import journal
+
 GRACE_SECONDS = 2.0
 
 _clean_ups: list[tuple[int, Callable[[], None]]] = []
@@ -33,20 +35,42 @@ def _clean_up() -> None:
 
 
 def fail(message: str) -> NoReturn:
+    journal.write("error", message)
     halt(2, f"error: {message}")
 
 
 def halt(status: int, message: str) -> NoReturn:
     """Exit at once: no `except`, `finally` or `atexit` code of the script runs."""
     try:
-        _flush_output()
-        print(f"porter: {message}", file=sys.stderr, flush=True)
+        _say_last(message)
     finally:
         try:
             _end_workers()
             _clean_up()
+            journal.write("ended")
         finally:
             os._exit(status)
+
+
+def suspend(message: str) -> None:
+    """Do nothing more until porter ends the job. A pool would abort if its worker exited."""
+    _say_last(message)
+    _end_workers()
+    _clean_up()
+    threading.Event().wait()
+
+
+def ancestors() -> set[int]:
+    parents, found, pid = _parents(), set(), os.getppid()
+    while pid:
+        found.add(pid)
+        pid = parents.get(pid, 0)
+    return found
+
+
+def _say_last(message: str) -> None:
+    _flush_output()
+    print(f"porter: {message}", file=sys.stderr, flush=True)
 
 
 def _flush_output() -> None:

@@ -15,20 +15,10 @@ MAX_STEPS = 100_000
 OPTIMIZER_WAIT = 1000
 """For how many steps a run waits for the first step of an optimizer."""
 BACKENDS = ("porter", "tfdbg_ascend", "ascend")
-RANK_VARIABLES = (
-    "RANK_ID",
-    "RANK",
-    "HOROVOD_RANK",
-    "OMPI_COMM_WORLD_RANK",
-    "PMIX_RANK",
-    "PMI_RANK",
-    "SLURM_PROCID",
-)
 
 
 class Settings(NamedTuple):
     directory: Path
-    rank: int
     steps: frozenset[int]
     stop: bool
     backend: str = BACKENDS[0]
@@ -40,10 +30,6 @@ class Settings(NamedTuple):
     mirror: str = ""
     every_optimizer: bool = False
     """Whether to dump the first step of each optimizer too."""
-
-    @property
-    def folder(self) -> Path:
-        return self.directory / f"rank_{self.rank}"
 
     def wants_tensor(self, name: str) -> bool:
         return not self.tensors or any(fnmatchcase(name, pattern) for pattern in self.tensors)
@@ -58,7 +44,6 @@ def read() -> Settings:
     full = _switch("PORTER_FULL")
     return Settings(
         directory=directory,
-        rank=_rank(),
         steps=_steps(),
         stop=_switch("PORTER_STOP") and not full,
         backend=_backend(),
@@ -95,11 +80,6 @@ def parse_steps(text: str) -> frozenset[int]:
 
 def _text(name: str) -> str:
     return os.environ.get(name, "").strip()
-
-
-def _rank() -> int:
-    values = map(_text, RANK_VARIABLES)
-    return next((int(value) for value in values if value.isdecimal()), 0)
 
 
 def _steps() -> frozenset[int]:

@@ -47,7 +47,7 @@ def choose(stack: Iterable[Source]) -> Source | None:
 
 
 def _innermost(stack: list[Source]) -> Source | None:
-    own = [source for source in stack if not source.file.startswith(_LIBRARIES)]
+    own = [source for source in stack if not is_installed(source.file)]
     return own[0]._replace(callers=tuple(own[1:])) if own else next(iter(stack), None)
 
 
@@ -62,6 +62,10 @@ def _outside_frameworks(file: str) -> str | None:
 def _is_hidden(file: str) -> bool:
     is_generated = any(part in file for adapter in adapters() for part in adapter.generated_files)
     return is_generated or file.startswith("<frozen") or is_runtime(file)
+
+
+def is_installed(file: str) -> bool:
+    return file.startswith(_LIBRARIES)
 
 
 def is_runtime(file: str) -> bool:

@@ -7,26 +7,32 @@ from porter.dumps.paths import StrPath, named_path
 from porter.errors import PorterError
 
 RUNTIME = Path(__file__).parent.parent / "runtime"
+LOADER = RUNTIME / "autoload" / "sitecustomize.py"
 
 
 def copy_runtime(directory: StrPath) -> Path:
     """Make `porter_runtime` importable from `directory`, and give the package's path.
 
+    A `sitecustomize.py` beside it loads it into every Python that has `directory` on its path.
+
     Raises:
-        PorterError: The folder cannot be written, or holds another `porter_runtime`.
+        PorterError: The folder cannot be written, or holds another file of these names.
     """
     package = named_path(directory, "folder") / "porter_runtime"
+    loader = package.with_name(LOADER.name)
     try:
-        if os.path.lexists(package):
-            if _modules(package) == _modules(RUNTIME):
-                return package
-            raise PorterError(
-                f"{package} is not this porter's runtime, and is never overwritten: remove it, or "
-                "name another folder"
-            )
+        for copy, original in ((package, RUNTIME), (loader, LOADER)):
+            if os.path.lexists(copy) and _code(copy) != _code(original):
+                raise PorterError(
+                    f"{copy} is not from this porter's runtime, and is never overwritten: remove "
+                    "it, or name another folder"
+                )
+        copies = {} if loader.exists() else {loader: LOADER}
         # With its bytecode and its times, or each process of the run would compile it again.
-        for path in (*RUNTIME.rglob("*.py"), *RUNTIME.rglob("*.pyc")):
-            copy, status = package / path.relative_to(RUNTIME), path.stat()
+        for path in () if package.exists() else (*RUNTIME.rglob("*.py"), *RUNTIME.rglob("*.pyc")):
+            copies[package / path.relative_to(RUNTIME)] = path
+        for copy, path in copies.items():
+            status = path.stat()
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(path.read_bytes())
             os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
@@ -35,5 +41,6 @@ def copy_runtime(directory: StrPath) -> Path:
     return package
 
 
-def _modules(package: Path) -> dict[Path, bytes]:
-    return {path.relative_to(package): path.read_bytes() for path in package.rglob("*.py")}
+def _code(place: Path) -> dict[Path, bytes]:
+    files = [place] if place.is_file() else place.rglob("*.py")
+    return {path.relative_to(place): path.read_bytes() for path in files}

@@ -99,7 +99,7 @@ def test_bad_variable(run, name, value):
 
 
 def test_folder_that_cannot_be_made(run):
-    assert_stopped(run(PORTER_DUMP_DIR="train.py"), "cannot record into")
+    assert_stopped(run("step()", PORTER_DUMP_DIR="train.py"), "cannot record into")
 
 
 def test_recording_is_never_overwritten(run, manifest):
@@ -233,7 +233,7 @@ def test_the_process_that_trains_owns_the_recording(run, manifest, method, train
 def test_a_run_that_was_never_started_is_not_taken_for_portable(run, manifest):
     unstarted = PRELUDE.replace("porter_runtime.start()\n", "")
     result = run("step()", prelude=unstarted, PORTER_PORTABLE="1")
-    assert_stopped(result, "portable mode needs a script that calls porter_runtime.start()")
+    assert_stopped(result, "portable mode must begin before the model is built")
     assert (manifest()["status"], manifest()["steps"]) == ("failed", [])
 
 

@@ -40,7 +40,8 @@ def test_a_tensor_that_only_the_second_run_has_fails(script):
 def test_the_runtime_is_lent_alone_ahead_of_the_users_path(script, own, sandbox):
     command = script(f"""
         lent, *rest = os.environ["PYTHONPATH"].split(os.pathsep)
-        assert os.listdir(lent) == ["porter_runtime"]
+        names = [name for name in sorted(os.listdir(lent)) if name != "__pycache__"]
+        assert names == ["porter_runtime", "sitecustomize.py"]
         assert [entry for entry in rest if not entry.startswith(lent)] == {own}
         assert (STEPS, os.environ["PORTER_STOP"]) == ([2, 5], "1")
         dump(x=1)

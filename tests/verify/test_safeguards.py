@@ -150,7 +150,7 @@ def vendor(size, then=""):
     """A run whose only dumps are a vendor's file of this size, if any."""
     code = f"""
 if {size}:
-    folder = recording.current().settings.folder / "ascend" / "0"
+    folder = recording.current().folder / "ascend" / "0"
     folder.mkdir(parents=True)
     (folder / "MatMul.dense.1.2.3").write_bytes(bytes({size}))
 {then}

@@ -29,11 +29,7 @@ Adapt = Callable[[Mirror, List[str]], List[str]]
 
 def search_paths(mirror: Mirror) -> dict[str, str]:
     """What these variables must start with in every process of the run."""
-    lent = f"{mirror.folder}/lent"
-    return {
-        "PATH": f"{mirror.folder}/{_FOLDER}",
-        "PYTHONPATH": f"{lent}:{lent}/porter_runtime/guard/autoload",
-    }
+    return {"PATH": f"{mirror.folder}/{_FOLDER}", "PYTHONPATH": f"{mirror.folder}/lent"}
 
 
 def provide(mirror: Mirror, lent: str) -> None:

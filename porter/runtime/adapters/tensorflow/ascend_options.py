@@ -149,7 +149,7 @@ def _dump_options() -> dict[str, Any]:
     if settings.read().backend != "ascend":
         return {}
     record = recording.current()
-    parts, folder = step_ranges(record.settings.steps), record.settings.folder / "ascend"
+    parts, folder = step_ranges(record.settings.steps), record.folder / "ascend"
     if len(parts) > MAX_STEP_RANGES:
         record.fail(
             f"the Ascend adapter dumps at most {MAX_STEP_RANGES} ranges of steps, not {len(parts)}"

@@ -59,7 +59,7 @@ def switch_on(steps: int = 1) -> None:
     if steps > 1:
         record.note(f"One call ran {steps} steps, so {NAME} dumped them into one folder.")
     # The path is absolute, as it must be: the dumper ignores any other.
-    _dumper.set_dump_path(str(record.settings.folder / NAME / f"step_{min(wanted)}"))
+    _dumper.set_dump_path(str(record.folder / NAME / f"step_{min(wanted)}"))
     _dumper.enable()
 
 

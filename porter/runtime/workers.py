@@ -1,0 +1,142 @@
+"""Follows the workers of `multiprocessing`, `concurrent.futures` and joblib.
+
+Which worker of a pool gets which task is left to chance. So each task that trains is recorded as a
+rank of its own, and the ranks are numbered in the order in which the tasks were submitted.
+
+Every process loads this, so it imports little.
+"""
+
+from __future__ import annotations
+
+import atexit
+import os
+
+from . import journal
+from .imports import when_imported
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable
+
+JOB = "PORTER_JOB"
+"""Is equal in all processes of one job, which may therefore share a folder."""
+_EXECUTORS = (
+    "concurrent.futures.process",
+    "joblib.externals.loky.process_executor",
+    "loky.process_executor",
+)
+
+prepare_worker: Callable[[], None] | None = None
+"""Runs before each task: a worker need not have run the script's own hook."""
+_following = False
+_submitted = 0
+_running: Task | None = None
+
+
+def follow() -> None:
+    global _following
+    if _following:
+        return
+    _following = True
+    if JOB not in os.environ:
+        directory = os.path.abspath(os.environ["PORTER_DUMP_DIR"])
+        atexit.register(_end_job, os.getpid(), directory, job())
+    when_imported("multiprocessing.process", _follow_processes)
+    when_imported("multiprocessing.pool", _follow_pools)
+    for module in _EXECUTORS:
+        when_imported(module, _follow_executors)
+
+
+def job() -> str:
+    return os.environ.setdefault(JOB, os.urandom(8).hex())
+
+
+def running_task() -> Task | None:
+    return _running if _running and _running.worker == os.getpid() else None
+
+
+def order() -> list[int]:
+    """Sorts the processes and tasks of a job by when they were started or submitted."""
+    task = running_task()
+    if task:
+        return task.order
+    try:
+        with open("/proc/self/stat", "rb") as stat:
+            started = int(stat.read().rpartition(b")")[2].split()[19])
+    except OSError:
+        started = 0
+    return [started, os.getpid()]
+
+
+class Task:
+    """A function on its way to a worker of a pool."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        global _submitted
+        _submitted += 1
+        self.function = function
+        self.order = [*order(), _submitted]
+        self.prepare = prepare_worker
+        self.worker = 0
+        self.at_end: list[Callable[[], None]] = []
+
+    def __call__(*args: Any, **kwargs: Any) -> Any:
+        global _running
+        self, *arguments = args  # The function may have a parameter named `self`.
+        self.worker, _running = os.getpid(), self
+        try:
+            if self.prepare:
+                self.prepare()
+            return self.function(*arguments, **kwargs)
+        finally:
+            while self.at_end:
+                self.at_end.pop()()
+            _running = None
+
+
+def _follow_processes(module: Any) -> None:
+    bootstrap = module.BaseProcess._bootstrap
+
+    def run(process: Any, *args: Any, **kwargs: Any) -> Any:
+        journal.write("worker", process.name)
+        status = bootstrap(process, *args, **kwargs)
+        if status:
+            journal.write("failed", f"exit status {status}")
+        journal.write("ended")
+        return status
+
+    module.BaseProcess._bootstrap = run
+
+
+def _follow_pools(module: Any) -> None:
+    generate, apply = module.Pool._guarded_task_generation, module.Pool.apply_async
+
+    def is_threaded(pool: Any) -> bool:
+        return isinstance(pool, module.ThreadPool)
+
+    def generate_tasks(pool: Any, *args: Any) -> Any:
+        for job, index, function, *arguments in generate(pool, *args):
+            yield (job, index, function if is_threaded(pool) else Task(function), *arguments)
+
+    def apply_async(pool: Any, func: Any, *args: Any, **kwargs: Any) -> Any:
+        return apply(pool, func if is_threaded(pool) else Task(func), *args, **kwargs)
+
+    module.Pool._guarded_task_generation, module.Pool.apply_async = generate_tasks, apply_async
+
+
+def _follow_executors(module: Any) -> None:
+    submit = module.ProcessPoolExecutor.submit
+
+    def submit_task(*args: Any, **kwargs: Any) -> Any:
+        executor, *given = args
+        return submit(executor, Task(given.pop(0) if given else kwargs.pop("fn")), *given, **kwargs)
+
+    module.ProcessPoolExecutor.submit = submit_task
+
+
+def _end_job(pid: int, directory: str, job: str) -> None:
+    """Where porter has not started the job, its first process numbers the ranks."""
+    if pid == os.getpid() and os.path.isdir(directory) and len(os.listdir(directory)) > 1:
+        from .rank_folders import renumber
+
+        renumber(directory, job)
