@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import faulthandler
 import gc
 import io
 import os
@@ -17,8 +18,15 @@ from typing import Any, Callable, NoReturn
 from . import journal
 
 GRACE_SECONDS = 2.0
+SHUTDOWN_SECONDS = 60.0
 
 _clean_ups: list[tuple[int, Callable[[], None]]] = []
+_shutdowns: list[tuple[int, Callable[[], None]]] = []
+
+
+def before_halt(shut_down: Callable[[], None]) -> None:
+    """Call `shut_down` if porter ends this process, while its child processes still live."""
+    _shutdowns.append((os.getpid(), shut_down))
 
 
 def at_end(clean_up: Callable[[], None]) -> None:
@@ -45,6 +53,7 @@ def halt(status: int, message: str) -> NoReturn:
         _say_last(message)
     finally:
         try:
+            _shut_down()
             _end_workers()
             _clean_up()
             journal.write("ended")
@@ -55,6 +64,7 @@ def halt(status: int, message: str) -> NoReturn:
 def suspend(message: str) -> None:
     """Do nothing more until porter ends the job. A pool would abort if its worker exited."""
     _say_last(message)
+    _shut_down()
     _end_workers()
     _clean_up()
     threading.Event().wait()
@@ -71,6 +81,19 @@ def ancestors() -> set[int]:
 def _say_last(message: str) -> None:
     _flush_output()
     print(f"porter: {message}", file=sys.stderr, flush=True)
+
+
+def _shut_down() -> None:
+    """A device may never answer. If its call holds the GIL, only `faulthandler` can get out."""
+    while _shutdowns:
+        pid, shut_down = _shutdowns.pop()
+        if pid == os.getpid():
+            with suppress(OSError, RuntimeError):  # An exiting Python may start no thread.
+                faulthandler.dump_traceback_later(2 * SHUTDOWN_SECONDS, file=2, exit=True)
+                thread = threading.Thread(target=shut_down, daemon=True)
+                thread.start()
+                thread.join(SHUTDOWN_SECONDS)
+            faulthandler.cancel_dump_traceback_later()
 
 
 def _flush_output() -> None:
