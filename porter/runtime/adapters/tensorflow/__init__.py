@@ -6,7 +6,17 @@ from typing import Any
 
 from ...adapter import Adapter, PathParameters
 from ...patching import when_imported
-from . import ascend_options, autograph, internals, kernels, path_parameters, private_names, tfdbg
+from . import (
+    ascend_options,
+    ascend_shutdown,
+    autograph,
+    hccl,
+    internals,
+    kernels,
+    path_parameters,
+    private_names,
+    tfdbg,
+)
 
 
 class TensorFlowAdapter(Adapter):
@@ -19,7 +29,8 @@ class TensorFlowAdapter(Adapter):
 
     def install(self) -> None:
         when_imported("tensorflow", _install)
-        ascend_options.install()
+        for part in (ascend_options, ascend_shutdown, hccl):
+            part.install()
 
     def install_portable(self) -> None:
         when_imported("tensorflow", _install_portable)

@@ -1,4 +1,4 @@
-"""The options that a recorded run gives to Huawei's `npu_bridge` and `npu_device`.
+"""The options that a recorded run gives to Huawei's adapter for sessions.
 
 Iteration offload is off, deterministic kernels are on, and the `ascend` back end asks for dumps.
 """
@@ -6,16 +6,17 @@ Iteration offload is off, deterministic kernels are on, and the `ascend` back en
 from __future__ import annotations
 
 import functools
+import inspect
 import itertools
 import sys
-from contextlib import suppress
 from typing import Any, Callable
 
 from ... import recording, settings
-from ...patching import changing, patch, patch_function, when_imported
+from ...patching import bind, changing, patch, patch_function, when_imported
 
 # TensorFlow 1.15's adapter, and its copy in that of TensorFlow 2.
-PACKAGES = ("npu_bridge.estimator.npu", "npu_device.compat.v1.estimator.npu")
+ROOTS = ("npu_bridge", "npu_device.compat.v1")
+PACKAGES = tuple(f"{root}.estimator.npu" for root in ROOTS)
 MAX_STEP_RANGES = 100
 
 FEWER_STEPS = (
@@ -31,12 +32,16 @@ def install() -> None:
         for name, kind in (("npu_config", "NPURunConfig"), ("npu_hook", "SetIterationsVarHook")):
             when_imported(f"{package}.{name}", functools.partial(_patch_constructor, kind))
         when_imported(f"{package}.util", _patch_util)
-    when_imported("npu_device", _patch_device)
+        when_imported(f"{package}.npu_config", _patch_run_config)
 
 
 def is_npu_open() -> bool:
     """Whether `npu_device` has read its options, which it does only once."""
     return bool(getattr(sys.modules.get("npu_device.npu_device"), "_npu_device_instances", None))
+
+
+def is_for_npu(config: Any) -> bool:
+    return bool(_parameter_maps(config))
 
 
 def for_session(config: Any) -> Any:
@@ -50,7 +55,7 @@ def for_session(config: Any) -> Any:
         is_deterministic |= bool(parameters["deterministic"].i)
         if "iterations_per_loop" in parameters:
             parameters["iterations_per_loop"].i = _single(parameters["iterations_per_loop"].i)
-        for key, value in _dump_options().items():
+        for key, value in dump_options().items():
             if isinstance(value, bool):
                 parameters[key].b = value
             else:
@@ -65,13 +70,14 @@ def check_session(session: Any) -> None:
         count = parameters["iterations_per_loop"].i if "iterations_per_loop" in parameters else 1
         if count > 1:
             record.note(
-                f"A session was opened before start(), so its iterations_per_loop stayed {count}. "
+                "A session was opened before the recording began, so its iterations_per_loop "
+                f"stayed {count}. "
                 "Each call was counted as a step; on an NPU it gives the last step of its loop."
             )
-    path = _dump_options().get("dump_path")
+    path = dump_options().get("dump_path")
     if path and not any("dump_path" in p and p["dump_path"].s.decode() == path for p in maps):
         record.fail(
-            "the ascend back end needs a session that is opened after start(), with an "
+            "the ascend back end needs a session that is opened during the recording, with an "
             "NpuOptimizer entry in its config: port the script, or use the default back end"
         )
 
@@ -118,33 +124,19 @@ def _patch_util(module: Any) -> None:
         patch(module.IterationPerLoop, "load_iteration_per_loop_var", around)
 
 
-def _patch_device(module: Any) -> None:
-    def open_device(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        global is_deterministic
-        if not was_open:
-            with suppress(AttributeError, ValueError):  # Early releases lack the option.
-                module.global_options().deterministic = 1
-                is_deterministic = True
-        for key, value in _dump_options().items():
-            setattr(module.global_options().dump_config, key, value)
-        return original(*args, **kwargs)
+def _patch_run_config(module: Any) -> None:
+    """NPUEstimator writes `deterministic` even if the script has left it at its default of 0."""
 
-    was_open = is_npu_open()
-    if was_open and settings.read().backend == "ascend":
-        recording.current().fail(
-            "the ascend back end cannot set the dump options, because npu_device reads them "
-            "when it is opened: call porter_runtime.start() before npu_device.open(), "
-            "as `porter fix` does"
-        )
-    if was_open:
-        recording.current().note(
-            "The NPU was opened before start(), so porter could not switch on its deterministic "
-            "kernels. Run `porter fix` to move the start."
-        )
-    patch_function(module.open, open_device)
+    def create(initialize: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+        is_known = "deterministic" in inspect.signature(initialize).parameters
+        if is_known and "deterministic" not in bind(initialize, *args, **kwargs):
+            kwargs["deterministic"] = 1
+        initialize(*args, **kwargs)
+
+    patch(module.NPURunConfig, "__init__", create)
 
 
-def _dump_options() -> dict[str, Any]:
+def dump_options() -> dict[str, Any]:
     """What the `ascend` back end asks of the adapter. With any other, nothing."""
     if settings.read().backend != "ascend":
         return {}

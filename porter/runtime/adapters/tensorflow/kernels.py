@@ -13,7 +13,7 @@ from typing import Any, Callable
 
 from ... import environment, recording
 from ...patching import changing, patch
-from . import ascend_options, internals
+from . import ascend_options, ascend_shutdown, internals
 
 CUDNN = "TF_CUDNN_DETERMINISTIC"
 
@@ -23,7 +23,7 @@ _session_devices: set[str] = set()
 def install() -> None:
     os.environ.setdefault(CUDNN, "1")  # read at the first convolution, and only on a GPU
     patch(internals.session_class(), "__init__", changing(config=ascend_options.for_session))
-    patch(internals.session_class(), "__init__", _note_devices)
+    patch(internals.session_class(), "__init__", _note_session)
 
 
 def deterministic() -> list[str]:
@@ -63,8 +63,9 @@ def _context() -> Any:
     return getattr(sys.modules.get("tensorflow.python.eager.context"), "_context", None)
 
 
-def _note_devices(initialize: Callable[..., None], session: Any, *args: Any, **kwargs: Any) -> None:
+def _note_session(initialize: Callable[..., None], session: Any, *args: Any, **kwargs: Any) -> None:
     initialize(session, *args, **kwargs)
+    ascend_shutdown.note_session(session)
     if not session.sess_str:  # It has no remote target.
         with suppress(Exception):
             _session_devices.update(device.name for device in session.list_devices())

@@ -12,7 +12,7 @@ def within(modules: str, names: str) -> list[str]:
 def for_recording(release: tuple[int, ...]) -> list[str]:
     return [
         *within("autograph.impl.api", "converted_call.converted_f"),
-        *within("client.session", "BaseSession._config"),
+        *within("client.session", "BaseSession._closed BaseSession._config"),
         *within("distribute.values", "DistributedValues._values"),
         *within("eager.context", "_context Context._context_devices"),
         *within("framework.config", "is_op_determinism_enabled" if release >= (2, 15) else ""),

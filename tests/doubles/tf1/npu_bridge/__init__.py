@@ -10,6 +10,7 @@ The modules import each other by relative names, because the double of `npu_devi
 import tensorflow as tf
 
 from . import _graphs
+from .estimator.npu import npu_plugin  # noqa: F401
 
 if not tf.__version__.startswith("1.15."):
     raise ImportError(f"npu_bridge is built for TensorFlow 1.15, not {tf.__version__}")

@@ -12,6 +12,7 @@ from tensorflow.python.client.session import BaseSession
 
 Run = namedtuple("Run", "iterations options")
 runs = []
+is_closed = False
 
 
 @functools.lru_cache(maxsize=None)
@@ -39,6 +40,8 @@ def _compile(session, fetched, fed):
     maps = [entry.parameter_map for entry in entries if entry.name == "NpuOptimizer"]
     key = tuple(frozenset(item.name for item in items) for items in (fetched, fed))
     compiled = vars(session).setdefault("_npu_graphs", set())
+    if maps and is_closed:
+        _abort("a session was run after the adapter was closed")
     if not maps or key in compiled:
         return
     compiled.add(key)

@@ -11,10 +11,11 @@ from tensorflow.python.training import session_run_hook
 
 from . import _sessions
 from .estimator import npu_ops
-from .estimator.npu import keras_to_npu, util
+from .estimator.npu import keras_to_npu, npu_plugin, util
 from .estimator.npu.npu_config import DumpConfig, NPURunConfig, ProfilingConfig
 from .estimator.npu.npu_estimator import NPUEstimator, NPUEstimatorSpec
 from .estimator.npu.npu_hook import NPUBroadcastGlobalVariablesHook, SetIterationsVarHook
+from .estimator.npu.npu_optimizer import NPUDistributedOptimizer
 
 if __package__ == "npu_bridge":
     import tensorflow as tf

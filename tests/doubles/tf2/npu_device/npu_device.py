@@ -1,5 +1,6 @@
 """Opening the device, and what that does to TensorFlow."""
 
+import atexit
 import importlib
 import os
 import threading
@@ -15,7 +16,10 @@ if not tf.__version__.startswith("2.6."):
     raise ImportError(f"npu_device is built for TensorFlow 2.6, not {tf.__version__}")
 
 state = SimpleNamespace(
-    options=None, is_default=False, loop_size=int(os.environ.get("NPU_LOOP_SIZE", "1"))
+    options=None,
+    is_default=False,
+    is_closed=False,
+    loop_size=int(os.environ.get("NPU_LOOP_SIZE", "1")),
 )
 
 _npu_device_instances = {}
@@ -53,6 +57,11 @@ def open(device_id=None):
     if device_id not in _npu_device_instances:
         raise RuntimeError(f"cannot open device {device_id}: another one is open")
     return _npu_device_instances[device_id]
+
+
+@atexit.register
+def close():
+    state.is_closed = True
 
 
 class NpuDeviceHandle:

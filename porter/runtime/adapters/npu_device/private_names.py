@@ -1,0 +1,1 @@
+"""This folder needs no private name beyond those that `adapters/tensorflow` lists."""
