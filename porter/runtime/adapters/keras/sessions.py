@@ -19,7 +19,7 @@ from typing import Any, Callable, Iterable, Sequence
 from ... import recording
 from ...lazy_modules import np, tf
 from ...patching import patch, patch_once, replaced
-from ..tensorflow import internals, kernels, tfdbg
+from ..tensorflow import claims, internals, kernels, tfdbg
 from ..tensorflow.graph import ops
 from ..tensorflow.graph.subgraph import ancestors
 from . import layer_calls, models, optimizers, requirements, scaling
@@ -68,7 +68,8 @@ def _run(run: Callable[[Any, Any], Any], function: Any, inputs: Any) -> Any:
             if function not in _steps:
                 requirements.check_model(model)
                 _steps[function] = TappedFunction(model, function)
-            return _steps[function].run(run, model, function, inputs)
+            with claims.claimed():
+                return _steps[function].run(run, model, function, inputs)
     return run(function, inputs)
 
 

@@ -34,6 +34,11 @@ def layer_source() -> sources.Source | None:
     return next(filter(None, map(sources.source_of, layers)), None)
 
 
+def is_preparing_fit() -> bool:
+    """Whether a Keras that trains in a session is building the step of `fit`."""
+    return any(frame.f_code.co_name == "_make_train_function" for frame in sources.frames())
+
+
 def is_initializing() -> bool:
     """Whether an initializer, or the constructor of a variable, is running."""
     return any(

@@ -17,6 +17,7 @@ from . import internals
 def announce(strategy: Any) -> None:
     """Tell the recording about a strategy's replicas, before their first step."""
     name = type(strategy).__name__.replace("CollectiveAllReduce", "MultiWorkerMirrored")
+    name = name[:-2] if name.endswith("V1") else name
     record = recording.current()
     if getattr(strategy, "_should_use_with_coordinator", False):
         record.fail(

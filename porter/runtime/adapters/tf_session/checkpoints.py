@@ -13,6 +13,7 @@ from ... import recording, settings
 from ...lazy_modules import tf
 from ...patching import changing, patch, patch_function
 from ..tensorflow import internals
+from ..tensorflow.graph import variables
 
 _copies: dict[str, str] = {}  # The scratch folder of each redirected one.
 _filled: set[str] = set()
@@ -64,9 +65,9 @@ def report_resumption(session: Any) -> None:
     """Tell the recording if a session that is about to train holds an earlier run's state."""
     path = _restored.get(session)
     if path is not None:
-        counters = session.graph.get_collection("global_step") or [
+        counters = variables.collected(session.graph, "global_step") or [
             variable
-            for variable in session.graph.get_collection("variables")
+            for variable in variables.collected(session.graph, "variables")
             if variable.op.name == "global_step"
         ]
         try:

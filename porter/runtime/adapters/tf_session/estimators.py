@@ -10,7 +10,7 @@ import sys
 import weakref
 from typing import Any, Callable, Iterator
 
-from ... import recording
+from ... import journal, recording, sources, targets
 from ...lazy_modules import tf
 from ...names import leaves
 from ...patching import bind, changing, patch, patch_function, when_imported
@@ -74,6 +74,8 @@ def _redirected(config: Any) -> Any:
 def _train(module: Any, train: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     given = bind(train, *args, **kwargs)
     estimator, steps, last = given["self"], given.get("steps"), given.get("max_steps")
+    if targets.all_training():
+        watch(estimator)
     if estimator in _watched:
         if isinstance(last, numbers.Real):
             steps = last - module._load_global_step_from_checkpoint_dir(estimator.model_dir)
@@ -85,14 +87,25 @@ def _train(module: Any, train: Callable[..., Any], *args: Any, **kwargs: Any) ->
 def _call_model_fn(
     call: Callable[..., Any], estimator: Any, features: Any, labels: Any, mode: str, config: Any
 ) -> Any:
-    # Listed first, since a model function may take entries out of its features.
-    batch = [*_tensors("x", features), *_tensors("y", labels)]
+    if estimator not in _watched or mode != "train":
+        journal.saw("an Estimator", estimator)
+        return call(estimator, features, labels, mode, config)
+    # Listed first, since a model function may take entries out of its features. Under a strategy,
+    # it is called for each replica in turn.
+    state = graph_state.of(tf.compat.v1.get_default_graph())
+    state.batches.append([*_tensors("x", features), *_tensors("y", labels)])
     spec = call(estimator, features, labels, mode, config)
-    if estimator in _watched and mode == "train":
-        graph_state.watch(spec.train_op)
-        state = graph_state.of(spec.loss.graph)
-        state.trained, state.batch, state.losses = _watched[estimator], batch, [spec.loss]
+    graph_state.watch(spec.train_op)
+    state.trained, state.losses = _watched[estimator], [spec.loss]
+    hooks = (*spec.training_hooks, *spec.training_chief_hooks)
+    state.runs_one_op = targets.all_training() and not any(map(_may_train, hooks))
     return spec
+
+
+def _may_train(hook: object) -> bool:
+    """A hook that is made by the model function can run any of its ops."""
+    module = type(hook).__module__
+    return ".gan." in module or not (sources.is_library(module) or module.startswith("npu_"))
 
 
 def _tensors(path: str, structure: Any) -> Iterator[tuple[str, Any]]:

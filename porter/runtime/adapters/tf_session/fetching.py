@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterable
+from typing import Any, Callable, Hashable, Iterable, Sequence
 
 from ... import recording
 from ...lazy_modules import np
@@ -10,7 +10,7 @@ from ..tensorflow import tfdbg
 from ..tensorflow.graph import ops
 from ..tensorflow.graph.subgraph import Subgraph
 from ..tensorflow.internals import SessionRun
-from .taps import TappedRun
+from .tapped_run import TappedRun
 
 
 class SessionCall:
@@ -22,6 +22,12 @@ class SessionCall:
         self.results: list[Any] = []
         """What the script asked for."""
 
+    def fed_weights(self) -> dict[Hashable, Any]:
+        """The values that the script gives in the place of weights, by the keys of these."""
+        keys = self.tapped.fed_weights
+        feeds = ops.feeds_by_name(self.feeds) if keys else {}
+        return {key: feeds[name] for name, key in keys.items() if name in feeds}
+
     def substitute(self) -> None:
         """Feed what the sinks have given in the place of tensors."""
         for tensor, given in self.tapped.substitutes:
@@ -29,16 +35,21 @@ class SessionCall:
             value = value() if callable(value) else value
             self.feeds = ops.with_feeds(self.feeds, [(tensor, value)])
 
-    def run(self, tensors: Iterable[Any], known: Iterable[tuple[Any, Any]] = ()) -> dict[str, Any]:
+    def run(self, tensors: Sequence[Any], known: Sequence[tuple[Any, Any]] = ()) -> dict[str, Any]:
         """Train, with some more tensors fetched and some fed."""
-        feeds = ops.with_feeds(self.feeds, known)
-        more = _unfed(tensors, feeds) if self.tapped.takes_fetches else {}
+        feeds = ops.with_feeds(self.feeds, known) if known else self.feeds
+        more = _unfed(tensors, feeds) if tensors and self.tapped.takes_fetches else {}
+        if not more and feeds is self._given.feeds:
+            self.results = self._do_run(*self._given)
+            return {}
         wanted = {**_unfed(self._given.fetches, feeds), **more}
         results = self._do_run(*self._given._replace(fetches=list(wanted.values()), feeds=feeds))
         values, fed = dict(zip(wanted, results)), ops.feeds_by_name(feeds)
         names = (tensor.name for tensor in self._given.fetches)
         self.results = [values[name] if name in values else fed[name][()] for name in names]
-        return {name: values[name] for name in more}
+        # The script may change its own results before the step ends.
+        shared = {tensor.name for tensor in self._given.fetches}
+        return {name: np.array(values[name]) if name in shared else values[name] for name in more}
 
     def dump(self) -> dict[str, Any]:
         """Train, and give the values of the tapped tensors and of the scalars by name."""
@@ -54,7 +65,10 @@ class SessionCall:
         given = [(read, values[variable.name]) for read, variable in aliased.variables.values()]
         given += [(tensor, values[name]) for name, tensor in aliased.operands.items()]
         recomputed = _unfed(aliased.tensors, self.feeds).values()
-        return {**values, **self._ask(recomputed, ops.with_feeds({}, given))}
+        values.update(self._ask(recomputed, ops.with_feeds({}, given)))
+        for dropout in tapped.dropouts:
+            dropout.record(values)
+        return values
 
     def _compute(self, tensor: Any) -> Any:
         if not Subgraph([tensor], frozenset(ops.feeds_by_name(self.feeds))).is_repeatable():

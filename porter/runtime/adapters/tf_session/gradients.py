@@ -6,7 +6,7 @@ from typing import Any, Callable
 
 from ...lazy_modules import tf
 from ...patching import patch, patch_function
-from ..tensorflow import internals
+from ..tensorflow import frames, internals
 from ..tensorflow.graph import ops
 from . import graph_state
 from .graph_state import Derivation, Gradient
@@ -54,5 +54,7 @@ def _note(losses: Any, sources: Any, results: Any, seeds: Any) -> None:
             [item for item in tf.nest.flatten(given) if isinstance(item, tf.Tensor)]
             for given in (losses, seeds)
         )
-        derivation = Derivation(losses, gradients, *seeds[:1])
+        derivation = Derivation(
+            losses, gradients, next(iter(seeds), None), frames.is_preparing_fit()
+        )
         graph_state.of(gradients[0].variable.graph).derivations.append(derivation)

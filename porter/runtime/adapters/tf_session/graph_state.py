@@ -26,6 +26,8 @@ class Derivation(NamedTuple):
     gradients: list[Gradient]
     seed: Any = None
     """The gradient that the script gave for the loss itself."""
+    is_for_fit: bool = False
+    """Whether Keras made it for `fit`, whose steps are not counted here."""
 
 
 class ModelState:
@@ -41,8 +43,10 @@ class GraphState:
         self.watched = False
         self.train_ops: set[Any] = set()
         self.derivations: list[Derivation] = []
-        self.batch: list[tuple[str, Any]] = []
-        """The tensors that an Estimator takes as the batch, with their names."""
+        self.batches: list[list[tuple[str, Any]]] = []
+        """For each replica, the tensors that an Estimator takes as the batch, with their names."""
+        self.runs_one_op = False
+        """Whether it is known that nothing but the train op will be run, as in most Estimators."""
         self.losses: list[Any] = []
         """An Estimator's loss, should no derivation name one."""
         self.trained = ModelState()

@@ -5,14 +5,15 @@ from __future__ import annotations
 import re
 from typing import Any, Callable, Container, Hashable, Iterator, NamedTuple
 
-from ... import recording, sources
+from ... import journal, recording, sources, targets
 from ...lazy_modules import tf
 from ...patching import patch, patch_once
 from ...sources import Source
+from ..tensorflow import internals
 from ..tensorflow.graph import ops
 from ..tensorflow.graph.branches import current_nesting
 from ..tensorflow.graph.region import Condition
-from ..tensorflow.graph.subgraph import in_order, reach
+from ..tensorflow.graph.subgraph import descendants, in_order
 from . import graph_state
 
 _ATTRIBUTE = "_porter_applications"
@@ -43,6 +44,8 @@ class OptimizerCall(NamedTuple):
     """Those of the functions that it is in."""
     site: Source | None = None
     """The line that applied it. One optimizer may be applied twice, as in a GAN."""
+    derivation: graph_state.Derivation | None = None
+    """The last one that was made for its variables."""
     key: Hashable = None
     """It stays the same when an Estimator builds its graph again."""
 
@@ -52,6 +55,8 @@ def install() -> None:
 
     def create(initialize: Callable[..., None], optimizer: Any, *args: Any, **kwargs: Any) -> None:
         sources.remember(optimizer)
+        if not internals.is_eager_mode():
+            journal.saw("an optimizer", optimizer)
         for kind in type(optimizer).__mro__:
             if "apply_gradients" in vars(kind):
                 patch_once(kind, "apply_gradients", _apply)
@@ -86,14 +91,31 @@ class OptimizerCalls:
             if writers and not any(writers[0]._id in each.op_ids for each in self.found):
                 names = tuple(item.variable.name for item in derivation.gradients)
                 ids = {op._id for op in writers}
-                self._add(behind(writers[0])._replace(variables=names, op_ids=ids))
+                found = behind(writers[0])
+                self._add(found._replace(variables=names, op_ids=ids, derivation=derivation))
+
+    def forget(self, but: Container[Hashable] = ()) -> None:
+        """Tell the recording not to wait for their steps."""
+        for optimizer in self.found:
+            if optimizer.key not in but:
+                recording.current().course.forget_optimizer(optimizer.key)
 
     def _add(self, optimizer: OptimizerCall) -> None:
-        # Each call of an Estimator's `train` has a call stack of its own.
-        place = len(self.found) if self._state.losses else (optimizer.source, optimizer.site)
-        key = self._state.trained, optimizer.variables, place
+        key = self._state.trained, optimizer.variables, self._place(optimizer)
         self.found.append(optimizer._replace(key=key))
-        recording.current().course.expect_optimizer(key, optimizer.source)
+        is_for_fit = optimizer.derivation and optimizer.derivation.is_for_fit
+        if not (is_for_fit and targets.all_training() and not self._state.watched):
+            recording.current().course.expect_optimizer(key, optimizer.source)
+
+    def _place(self, optimizer: OptimizerCall) -> Hashable:
+        if self._state.losses:  # Each call of an Estimator's `train` has a call stack of its own.
+            return len(self.found)
+        places = [optimizer.source, optimizer.site]
+        if not (targets.all_training() and optimizer.derivation):
+            return tuple(places)
+        # A model that is built once more, for validation, has the same lines and other callers.
+        places += [ops.source_of(loss.op) for loss in optimizer.derivation.losses]
+        return tuple(place and place[:2] for place in places)
 
 
 def behind(writer: Any) -> OptimizerCall:
@@ -126,8 +148,14 @@ def _apply(apply: Callable[..., Any], optimizer: Any, *args: Any, **kwargs: Any)
         source = sources.source_of(optimizer) or site
         ids = range(last_id + 1, ops.last_id(graph) + 1)
         found = OptimizerCall(kind, source, _settings_of(optimizer), variables, ids, [], site)
-        applications.append((found, nesting))
+        derivation = _last_derivation(graph, variables)
+        applications.append((found._replace(derivation=derivation), nesting))
     return result
+
+
+def _last_derivation(graph: Any, variables: Container[str]) -> graph_state.Derivation | None:
+    derivations = reversed(graph_state.of(graph).derivations)
+    return next((it for it in derivations if it.gradients[0].variable.name in variables), None)
 
 
 def _variables(pairs: Any) -> tuple[str, ...]:
@@ -155,8 +183,5 @@ def _settings(given: dict[str, Any]) -> dict[str, Any]:
 def _writers(derivation: graph_state.Derivation) -> list[Any]:
     """The ops that change a derivation's variables by its gradients."""
     names = {item.variable.name for item in derivation.gradients}
-    found = reach(
-        (item.values.op for item in derivation.gradients),
-        lambda op: [user for tensor in op.outputs for user in tensor.consumers()],
-    )
+    found = descendants(item.values.op for item in derivation.gradients)
     return in_order(op for op in found if any(each.name in names for each in ops.written(op)))

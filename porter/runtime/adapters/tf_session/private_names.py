@@ -4,6 +4,7 @@ from ..tensorflow.private_names import within
 
 FOR_SESSIONS = [
     *within("client.session", "SessionInterface BaseSession._do_run"),
+    *within("client.session", "BaseSession._make_callable_from_options"),
     *within("ops.gradients_util", "_GradientsHelper"),
     *within("ops.resource_variable_ops", "BaseResourceVariable._in_graph_mode"),
     *within("training.checkpoint_utils", "_get_checkpoint_filename"),

@@ -12,7 +12,7 @@ from typing import Any, Container, Iterator, NamedTuple
 from ..tensorflow.graph import ops
 from ..tensorflow.graph.scalars import value_of
 from ..tensorflow.graph.subgraph import Subgraph, reach
-from .graph_state import Derivation
+from .graph_state import Derivation, Gradient
 from .run import Run
 
 
@@ -32,6 +32,14 @@ class LossScale(NamedTuple):
         return region.downstream(backward.intersection(users), backward.__contains__)
 
 
+class Unscaled(NamedTuple):
+    """A derivation whose losses are parted from their scales."""
+
+    losses: list[Any]
+    scales: list[LossScale]
+    gradients: list[Gradient]
+
+
 def origins(scales: list[LossScale], forward: set[Any]) -> set[Any]:
     """The variables and placeholders behind loss scales, which a plain script does not have."""
 
@@ -42,13 +50,11 @@ def origins(scales: list[LossScale], forward: set[Any]) -> set[Any]:
     return found and found - forward - {op for each in forward for op in operands(each)}
 
 
-def unscaled(
-    run: Run, derivation: Derivation, optimizers: list[Container[int]]
-) -> tuple[list[Any], list[LossScale]]:
-    """A derivation's losses without their scales, and these. `optimizers` hold ids of ops."""
+def unscaled(run: Run, derivation: Derivation, optimizers: list[Container[int]]) -> Unscaled:
+    """`optimizers` hold the ids of their ops."""
     losses = derivation.losses
     if not losses or (derivation.seed is None and not any(_products(losses[0]))):
-        return losses, []
+        return Unscaled(losses, [], derivation.gradients)
     search = _Search(run, derivation, optimizers)
     scales: list[LossScale] = []
     if derivation.seed is not None and len(losses) == 1:
@@ -57,7 +63,7 @@ def unscaled(
         peeled = [search.peel(loss) for loss in losses]
         found = [each for each in peeled if each]
         if len(found) < len(losses) or len({_trial(s.factor) for _, s in found}) > 1:
-            return losses, scales
+            return Unscaled(losses, scales, derivation.gradients)
         losses = [loss for loss, _ in found]
         scales.append(found[0][1]._replace(twins=tuple(s.factor for _, s in found[1:])))
         search.use_up(found[0][1])

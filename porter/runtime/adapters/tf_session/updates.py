@@ -34,8 +34,11 @@ class Updates:
                 self._add(optimizer)
                 conditions = [*optimizer.conditions, *region.conditions(own)]
                 self._guards += filter(self._checks_for_overflow, conditions)
+        self.are_applied = bool(self.optimizers) or any(map(ops.applies, run.updates))
+        """Whether an optimizer makes them, and not plain assignments."""
+        trainable = run.trainable()
         for op in in_order(run.updates & run.writers.keys()):
-            if run.writers[op][0] in run.trainable or ops.applies(op):
+            if run.writers[op][0] in trainable or ops.applies(op):
                 self._add(optimizers.behind(op))
         checks = Scalars(run.graph, run)
         for guard in self._guards:

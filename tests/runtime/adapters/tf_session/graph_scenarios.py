@@ -1,4 +1,4 @@
-"""Trains v1 graphs, first all without porter and then all with it: `graph_scenarios.py OUT`."""
+"""Trains v1 graphs without porter, with hooks and with none: `graph_scenarios.py OUT NAME...`."""
 
 import importlib
 import os
@@ -22,7 +22,12 @@ DATA = np.random.RandomState(0)
 X = DATA.normal(size=(STEPS * 4, 3)).astype("float32")
 Y = DATA.normal(size=(STEPS * 4, 2)).astype("float32")
 SCENARIOS = []
-hook = porter_runtime.add_dump_hook
+is_hooked = True
+
+
+def hook(target):
+    if is_hooked:
+        porter_runtime.add_dump_hook(target)
 
 
 def scenario(function):
@@ -422,25 +427,30 @@ def run(function, folder):
         return {"weights": function(), "seen": dict(SEEN), "untouched": files(".") == before}
 
 
-def main(out):
+def main(out, unhooked):
+    global is_hooked
     results = {function.__name__: {} for function in SCENARIOS}
-    for kind in ("undumped", "dumped"):
+    for kind in ("undumped", "dumped", "unhooked"):
+        is_hooked = kind != "unhooked"
         for function in SCENARIOS:
             name = function.__name__
+            if not (is_hooked or name in unhooked):
+                continue
             try:
-                if kind == "dumped":
+                if kind != "undumped":
                     backend = "ascend" if name == "ascend_back_end" else "porter"
+                    folder = out / name / ("" if is_hooked else "all")
                     os.environ.update(
-                        PORTER_DUMP_DIR=str(out / name), PORTER_FULL="1", PORTER_BACKEND=backend
+                        PORTER_DUMP_DIR=str(folder), PORTER_FULL="1", PORTER_BACKEND=backend
                     )
-                    porter_runtime.start()
+                    porter_runtime.start() if is_hooked else porter_runtime.add_dump_callback()
                 results[name][kind] = run(function, out / name / kind)
             except Exception:
                 results[name]["error"] = traceback.format_exc()
-            if kind == "dumped":
+            if kind != "undumped":
                 recording.current()._close()
                 recording.current().pid = recording._current = None
     (out / "results.pkl").write_bytes(pickle.dumps(results))
 
 
-main(Path(sys.argv[1]))
+main(Path(sys.argv[1]), sys.argv[2:])

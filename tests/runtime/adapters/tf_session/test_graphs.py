@@ -35,6 +35,7 @@ MLPS = [
     *("fed", "interactive", "callable_never_closed", "monitored", "supervised", "slim"),
     *("own_optimizer", "tape", "offload_session"),
 ]
+UNHOOKED = ["fed", "monitored", "slim", "imported", "alternating", "exported"]
 PATHS = ["out_bias", "out_kernel", "hidden_bias", "hidden_kernel"]
 RATE = 0.125
 DATA = np.random.RandomState(0)
@@ -68,7 +69,7 @@ def trained(tmp_path_factory, lent):
         if key not in folders:
             out = folders[key] = tmp_path_factory.mktemp("graphs")
             env = runtime.with_doubles({**lent, "TF_ENABLE_ONEDNN_OPTS": onednn})
-            runtime.run(SCRIPT, out, env=env)
+            runtime.run(SCRIPT, out, *(UNHOOKED if onednn == "0" else ()), env=env)
         results = pickle.loads((folders[key] / "results.pkl").read_bytes())
         return Dump(folders[key] / name, results[name])
 
@@ -107,6 +108,17 @@ def test_dumping_changes_no_weight_and_writes_nothing_of_the_users(dump):
         [0, 1, 9],
         12,
     )
+
+
+@scenarios(*UNHOOKED)
+def test_a_run_without_hooks_gives_the_same_tensors(dump):
+    folder = dump.folder.parent / "all" / "rank_0"
+    manifest = read_rank(folder)
+    for key in ("steps", "steps_run", "planned_steps", "idle_optimizers"):
+        assert manifest[key] == dump.manifest[key]
+    for found, hooked in zip(manifest["tensors"], dump.manifest["tensors"], strict=True):
+        assert (found["name"], found["inputs"]) == (hooked["name"], hooked["inputs"])
+        assert (folder / found["file"]).read_bytes() == (dump.folder / hooked["file"]).read_bytes()
 
 
 @on_runtimes("tf2new", "tf215")

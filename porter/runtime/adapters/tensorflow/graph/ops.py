@@ -115,9 +115,13 @@ def source_of(op: Any) -> Source | None:
     return sources.choose(Source(frame[0], frame[1]) for frame in reversed(op.traceback or ()))
 
 
+def fed_tensors(feeds: Any) -> list[Any]:
+    """The keys of a session's feeds, which TensorFlow 2 wraps."""
+    return [key.deref() if hasattr(key, "deref") else key for key in feeds]
+
+
 def feeds_by_name(feeds: Any) -> dict[str, Any]:
-    """A session's feeds, whose keys TensorFlow 2 wraps, by the names of their tensors."""
-    return {(k.deref() if hasattr(k, "deref") else k).name: value for k, value in feeds.items()}
+    return {tensor.name: value for tensor, value in zip(fed_tensors(feeds), feeds.values())}
 
 
 def with_feeds(feeds: Any, more: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:

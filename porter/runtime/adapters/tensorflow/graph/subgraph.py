@@ -72,6 +72,11 @@ def ancestors(roots: Iterable[Any]) -> set[Any]:
     return reach(roots, lambda op: [*(tensor.op for tensor in op.inputs), *op.control_inputs])
 
 
+def descendants(roots: Iterable[Any]) -> set[Any]:
+    """The roots, and all the ops of the graph that use their results."""
+    return reach(roots, lambda op: [user for tensor in op.outputs for user in tensor.consumers()])
+
+
 def in_order(found: Iterable[Any]) -> list[Any]:
     """As they were created. Unlike the executor's order, that is the same in every run."""
     return sorted(found, key=lambda op: op._id)

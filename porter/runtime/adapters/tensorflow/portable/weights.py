@@ -11,7 +11,7 @@ from ....lazy_modules import tf
 from ....patching import changing, patch, patch_function
 from ....portable.host_random import GRID, KeyedRng
 from .. import frames, internals
-from ..graph import ops
+from ..graph import ops, variables
 from ..graph.subgraph import ancestors, in_order
 from . import distributions
 
@@ -45,16 +45,17 @@ class _Initializers:
         return [(t, distributions.values(op.type, t, self._draws[op])) for op, t in results]
 
     def _survey(self, graph: Any) -> None:
-        variables = graph.get_collection("variables") + graph.get_collection("local_variables")
-        if len(variables) == self._count:
+        kinds = ("variables", "local_variables")
+        found = [variable for kind in kinds for variable in variables.collected(graph, kind)]
+        if len(found) == self._count:
             return
-        self._count = len(variables)
-        for variable in variables:
+        self._count = len(found)
+        for variable in found:
             start = variable.initializer
             if hasattr(start, "control_inputs") and start not in self._sources:
                 self._sources[start] = list(filter(_can_be_drawn, ancestors([start])))
         earlier: Counter[tuple[object, ...]] = Counter()
-        for op in in_order({op for found in self._sources.values() for op in found}):
+        for op in in_order({op for behind in self._sources.values() for op in behind}):
             key = distributions.key(op.type, op.outputs[0])
             if op not in self._draws:
                 self._draws[op] = KeyedRng(*key, earlier[key])
