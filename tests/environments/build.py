@@ -3,7 +3,9 @@
     python tests/environments/build.py [NAME...]
 
 A requirements file names the Python versions that suit it, best first, in a line such as
-`# python: 3.11 3.10`. An environment is reused until its file changes.
+`# python: 3.11 3.10`. The packages in a line `# compile: NAME==VERSION` are built last, against the
+others, with the variables of the lines `# with: KEY=VALUE`. An environment is reused until its
+file changes.
 """
 
 import fcntl
@@ -81,8 +83,20 @@ def install(python, recipe):
         run(python, "-m", "pip", "install", "-q", "-r", recipe)
 
 
-def run(*command):
-    if status := subprocess.run(command).returncode:
+def compile_packages(python, recipe):
+    """A wheel from pip's cache may have been built against other packages."""
+    if packages := words_after("compile", recipe):
+        variables = dict(word.split("=", 1) for word in words_after("with", recipe))
+        options = ["-q", "--no-deps", "--no-build-isolation", "--no-cache-dir"]
+        run(python, "-m", "pip", "install", *options, *packages, env=os.environ | variables)
+
+
+def words_after(key, recipe):
+    return " ".join(re.findall(rf"^# {key}:(.*)$", recipe.read_text("utf-8"), re.MULTILINE)).split()
+
+
+def run(*command, env=None):
+    if status := subprocess.run(command, env=env).returncode:
         raise BuildError(f"`{' '.join(map(str, command))}` exited with {status}")
 
 
@@ -119,6 +133,7 @@ def ensure(recipe, folder):
         clear(folder)
         create(folder, versions)
         install(python, recipe)
+        compile_packages(python, recipe)
         stamp.write(requirements)
     return "built"
 

@@ -35,6 +35,6 @@ def used_in(folder):
 @pytest.mark.parametrize("folder", ADAPTERS, ids=lambda folder: folder.name)
 def test_every_private_name_is_listed(folder):
     lists = {folder / "private_names.py", RUNTIME / "adapters/tensorflow/private_names.py"}
-    listed = set(re.findall(r"\w+", "".join(path.read_text() for path in lists)))
+    listed = set(re.findall(r"\w+", "".join(path.read_text() for path in lists if path.exists())))
     used = {name for name in used_in(folder) if PRIVATE.fullmatch(str(name))}
     assert {name for name in used - listed - OF_PYTHON if not name.startswith("_porter")} == set()
