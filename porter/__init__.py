@@ -24,6 +24,7 @@ _EXPORTS = {
         "Metrics",
         "Op",
         "RandomOp",
+        "Replicas",
         "Source",
         "TensorFile",
         "TensorResult",

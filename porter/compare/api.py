@@ -7,7 +7,7 @@ from dataclasses import replace
 from porter.compare.criteria import Criteria
 from porter.compare.renames import NameMap
 from porter.compare.reports.files import write_report
-from porter.compare.results import Comparison, Extent, Metrics, TensorFile, TensorResult
+from porter.compare.results import Comparison, Extent, Metrics, Replicas, TensorFile, TensorResult
 from porter.dumps.layouts import open_dump
 from porter.dumps.model import Op, RandomOp, Source
 from porter.dumps.paths import StrPath, named_path
@@ -18,6 +18,7 @@ __all__ = [
     "Metrics",
     "Op",
     "RandomOp",
+    "Replicas",
     "Source",
     "TensorFile",
     "TensorResult",

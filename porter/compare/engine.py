@@ -14,8 +14,9 @@ from porter.compare.judge import Ruling
 from porter.compare.noise import is_skipped
 from porter.compare.ordering import in_execution_order
 from porter.compare.pairing import Pairing, pair_up
+from porter.compare.replicas.agreement import check_runs
 from porter.compare.reports.wording import label, name_steps
-from porter.compare.results import Comparison, TensorResult
+from porter.compare.results import Comparison, Replicas, TensorResult
 from porter.compare.step_matching import place_of
 from porter.compare.verdict import Verdict, decide
 from porter.dumps.model import Dump, RankStep, distinct_ops
@@ -44,6 +45,10 @@ def compare_dumps(reference: Dump, candidate: Dump, criteria: Criteria) -> Compa
     tolerance = criteria.tolerance or Tolerance(PRESETS[verdict.precision], verdict.precision)
     onset = None if criteria.tolerance else verdict.onset
     tensors = course.with_failures([results[it] for it in _headline_first(nodes, verdict)], courses)
+    replicas = check_runs(
+        dumps[0], dumps[1], criteria, are_identical=all(map(_is_identical, nodes))
+    )
+    tensors = _with_disagreements(tensors, replicas)
     fails_anyway = any(
         it.status == "fail" and not (it.reference and it.candidate) for it in tensors
     )
@@ -65,6 +70,7 @@ def compare_dumps(reference: Dump, candidate: Dump, criteria: Criteria) -> Compa
         # The candidate's script is the one to mend, so its paths are preferred.
         live_random_ops=distinct_ops((*candidate.live_random_ops, *reference.live_random_ops)),
         notes=tuple(dict.fromkeys(pairing.reference.notes + pairing.candidate.notes)),
+        replicas=replicas,
     )
 
 
@@ -82,6 +88,24 @@ def _check_comparable(reference: Dump, candidate: Dump) -> None:
             "none to compare them with: record both with one --backend, or give `porter compare` "
             f"the folder rank_N/{having.backend} itself"
         )
+
+
+def _is_identical(node: Node) -> bool:
+    return bool(node.difference and not (node.difference.differing or node.difference.is_unbounded))
+
+
+def _with_disagreements(
+    tensors: list[TensorResult], replicas: Sequence[Replicas]
+) -> list[TensorResult]:
+    """Each goes after the tensors of its step, or after the initial weights if it is about one."""
+
+    def position(it: TensorResult) -> tuple[bool, int, bool]:
+        return it.role == "final_weight", it.step or 0, it.role != "initial_weight"
+
+    for failure in filter(None, (it.disagreement for it in replicas)):
+        later = (at for at, it in enumerate(tensors) if position(it) > position(failure))
+        tensors.insert(next(later, len(tensors)), failure)
+    return tensors
 
 
 def _headline_first(nodes: Sequence[Node], verdict: Verdict) -> list[Node]:

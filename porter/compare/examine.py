@@ -90,6 +90,14 @@ def examine_all(
     return opened
 
 
+def examine(pair: Pair) -> Evidence:
+    """The evidence on one pair, with no workers and no report of progress."""
+    evidence = _open(pair)
+    for outcome in _measure_all(split(*evidence.arrays) if evidence.arrays else [], kl=False):
+        evidence.take(outcome)
+    return evidence
+
+
 def _open(pair: Pair) -> Evidence:
     """What the headers tell."""
     opened: list[list[StoredArray]] = [[], []]

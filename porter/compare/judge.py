@@ -65,7 +65,7 @@ def _rule(
         plain = asked.value if asked else PRESETS[precision]
         return Ruling("negligible", noise) if noise else _non_finite(whole, plain)
     if (asked and not asked.value) or (whole.discrete and not (override and whole.finite)):
-        reason = _inequality(whole) if whole.differing else None
+        reason = f"differs {inequality(whole)}" if whole.differing else None
         return Ruling("fail" if reason else "pass", reason, 0.0)
     if asked and asked.preset == "vendor":
         ruling = _by_cosine(whole, asked.value)
@@ -156,9 +156,9 @@ def _non_finite(difference: Difference, tolerance: float) -> Ruling:
     )
 
 
-def _inequality(difference: Difference) -> str:
+def inequality(difference: Difference) -> str:
     amount = f", by up to {difference.error.peak:.3g}" if difference.error.peak else ""
-    return f"differs in {_elements(difference.differing, difference)}{amount}"
+    return f"in {_elements(difference.differing, difference)}{amount}"
 
 
 def _elements(count: int, difference: Difference) -> str:

@@ -18,7 +18,12 @@ Kind = Literal[
     "dropout_rate",
     "loss_scale",
     "length",
+    "not_averaged",
+    "no_broadcast",
+    "replica_drift",
 ]
+REPLICA_KINDS = ("not_averaged", "no_broadcast", "replica_drift")
+Run = Literal["reference", "candidate"]
 Origin = Literal["added", "inherited"]
 
 
@@ -67,7 +72,7 @@ METRIC_NAMES = tuple(field.name for field in fields(Metrics))
 
 @dataclass(frozen=True, kw_only=True)
 class TensorResult:
-    """The verdict on one tensor or, with neither file, on a fact in which the runs differ."""
+    """The verdict on one tensor. With neither file, on a fact in which runs or replicas differ."""
 
     name: str
     output: int
@@ -124,6 +129,25 @@ class Extent:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Replicas:
+    """Whether some ranks of one run hold the same trained weights after each dumped update."""
+
+    runs: tuple[Run, ...] = ()
+    """The runs of which this holds."""
+    ranks: tuple[int, ...]
+    status: Literal["agree", "disagree", "independent", "unchecked"]
+    """Independent ranks, such as folds, are not replicas and may differ."""
+    replicated_by: str | None = None
+    """The mechanism that a recording names, such as "Horovod"."""
+    weights: int = 0
+    """How many weights were checked."""
+    reason: str | None = None
+    """Why the ranks, or some of their weights, were not checked."""
+    disagreement: TensorResult | None = None
+    """The first weight and rank that disagree. It is also among the comparison's `tensors`."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Comparison:
     """The verdict on two dumps."""
 
@@ -152,6 +176,13 @@ class Comparison:
     """Whether a side was recorded with `--portable`."""
     live_random_ops: tuple[RandomOp, ...] = ()
     """The random ops that stayed in a portable run, and may draw other values elsewhere."""
+    replicas: tuple[Replicas, ...] = ()
+    """For each group of ranks. Empty if each run has a single rank."""
+
+    @property
+    def first_disagreement(self) -> TensorResult | None:
+        """The first weight on which the replicas of a run disagree."""
+        return next((tensor for tensor in self.tensors if tensor.kind in REPLICA_KINDS), None)
 
     @property
     def first_divergence(self) -> TensorResult | None:

@@ -59,6 +59,7 @@ def from_manifests(folder: Path, manifests: Sequence[Manifest]) -> Dump:
         portable=is_portable(folder, manifests),
         live_random_ops=tuple(op for manifest in manifests for op in manifest.live_random_ops),
         courses=tuple(manifest.course for manifest in manifests),
+        filter=tuple(dict.fromkeys(it for manifest in manifests for it in manifest.filter)),
     )
 
 

@@ -165,6 +165,7 @@ def _check_usable(fields: Any, path: Path) -> None:
 
 def _course(fields: Any, rank: int) -> Course:
     skipped, dropouts = _numbers(fields, "skipped_steps"), _optional(fields, "dropouts", list)
+    process = _optional(fields, "process", dict)
     return Course(
         rank=rank,
         steps_run=_field(fields, "steps_run", int),
@@ -174,6 +175,8 @@ def _course(fields: Any, rank: int) -> Course:
         skipped_steps=None if skipped is None else frozenset(skipped),
         idle_optimizers=tuple(map(_source, _optional(fields, "idle_optimizers", list) or ())),
         dropouts=None if dropouts is None else tuple(map(_dropout, dropouts)),
+        replicated_by=_optional(fields, "replicated_by", str),
+        process=(_optional(process, "job", str), _numbers(process, "order")) if process else None,
     )
 
 

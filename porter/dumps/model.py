@@ -68,6 +68,10 @@ class Course:
     """Those whose update a loss scaler skipped."""
     idle_optimizers: tuple[Source | None, ...]
     dropouts: tuple[Dropout, ...] | None
+    replicated_by: str | None
+    """The mechanism that keeps its weights equal to those of other ranks."""
+    process: tuple[object, ...] | None
+    """The same for the ranks that one process runs together."""
 
 
 class RankStep(NamedTuple):
@@ -175,6 +179,8 @@ class Dump:
     """Of a recording, one for each rank."""
     backend: str | None = None
     """The vendor's dumper whose files are among a recording's tensors."""
+    filter: tuple[str, ...] = ()
+    """The patterns that a recording's tensors were chosen by, if it does not have them all."""
 
     @property
     def recorded(self) -> bool:

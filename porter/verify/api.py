@@ -9,9 +9,10 @@ from pathlib import Path
 
 from porter.compare.criteria import Criteria
 from porter.compare.renames import NameMap
+from porter.compare.replicas.agreement import replica_warnings
 from porter.compare.reports.wording import name_steps
 from porter.compare.results import Comparison
-from porter.dumps.layouts import vendor_tensors
+from porter.dumps.layouts import from_manifests, vendor_tensors
 from porter.dumps.model import RandomOp, distinct_ops
 from porter.dumps.paths import StrPath
 from porter.errors import PorterError
@@ -131,6 +132,7 @@ def record(
     )
     if missed := run.missed(job.steps):
         warnings.append(f"the run ended without reaching {name_steps(missed)}")
+    warnings += replica_warnings(from_manifests(folder, manifests))
     return Recording(
         path=folder,
         log=recorder.log,

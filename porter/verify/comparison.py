@@ -39,7 +39,7 @@ def _selected(run: RecordedRun, job: Job, last: Mapping[int, int]) -> Dump:
                 kept.append(tensor)
         elif job.full:  # Final weights pair even if one run took more steps.
             kept.append(tensor.moved(RankStep(rank, last[rank])))
-    return replace(dump, tensors=tuple(kept))
+    return replace(dump, tensors=tuple(kept), filter=tuple(job.tensors) or dump.filter)
 
 
 def _conditions(reference: RecordedRun, candidate: RecordedRun) -> Iterator[str]:

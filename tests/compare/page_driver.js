@@ -25,7 +25,7 @@ seen.opening = names()[3];
 one("#previous").click();
 seen.start = names();
 seen.culprit = texts(".culprit code");
-seen.source = texts("#first mark");
+seen.source = texts(".failure mark");
 seen.labels = texts("#plot text");
 seen.points = all(".points").map((path) => path.getAttribute("d").split("M").length - 1);
 seen.injected = all("#x").length;

@@ -21,7 +21,7 @@ _STATUSES = {"fail": "Fail", "pass": "Match", "negligible": "Noise", "unpaired":
 
 
 def render(comparison: Comparison) -> str:
-    tensors, first = comparison.tensors, comparison.first_divergence
+    tensors = comparison.tensors
     excerpts = read_excerpts(tensor.source for tensor in tensors if tensor.source)
     folders = _folder([t.reference for t in tensors]), _folder([t.candidate for t in tensors])
     counts = Counter[str](tensor.status for tensor in tensors)
@@ -34,13 +34,15 @@ def render(comparison: Comparison) -> str:
         verdict=comparison.verdict,
         headline=summary.headline(comparison).partition(": ")[2],
         folders=[nearby(folder).rstrip(os.sep) or "." for folder in folders],
-        first=first
-        and {
-            "heading": summary.heading(first),
-            "name": label(first),
-            "context": summary.context(first, comparison),
-            "lines": list(summary.explanation(first, comparison)),
-        },
+        failures=[
+            {
+                "heading": summary.heading(failure),
+                "name": label(failure),
+                "context": summary.context(failure, comparison),
+                "lines": list(summary.explanation(failure, comparison)),
+            }
+            for failure in summary.explained(comparison)
+        ],
         remarks=[
             *summary.remarks(comparison),
             *(f"Warning: {warning}" for warning in comparison.warnings),
@@ -75,6 +77,7 @@ def _data(
         "keys": list(rows[0]) if rows else [],
         "rows": [list(row.values()) for row in rows],
         "first": positions.get(id(comparison.first_divergence)),
+        "explained": [positions[id(it)] for it in summary.explained(comparison)],
         "rounding": positions.get(id(comparison.first_rounding)),
         "sources": [
             {"place": printable(location(source)), "line": source.line, "excerpt": excerpt}

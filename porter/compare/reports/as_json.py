@@ -17,6 +17,7 @@ def render(comparison: Comparison) -> str:
         "version": VERSION,
         "verdict": comparison.verdict,
         "first_divergence": comparison.first_divergence,
+        "first_disagreement": comparison.first_disagreement,
         "widest_tolerance": comparison.widest_tolerance,
         **vars(comparison),
     }

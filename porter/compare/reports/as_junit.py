@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from porter.compare.reports import summary
 from porter.compare.reports.wording import label, location, nearby, printable
-from porter.compare.results import METRIC_NAMES, Comparison, TensorResult
+from porter.compare.results import METRIC_NAMES, REPLICA_KINDS, Comparison, TensorResult
 
 
 def render(comparison: Comparison) -> str:
@@ -42,7 +42,8 @@ def _counts(tensors: Sequence[TensorResult]) -> dict[str, str]:
 
 
 def _case(tensor: TensorResult, suite: str, *, is_first: bool) -> Element:
-    case = Element("testcase", classname=suite, name=printable(label(tensor)), time="0")
+    name = f"replicas of {label(tensor)}" if tensor.kind in REPLICA_KINDS else label(tensor)
+    case = Element("testcase", classname=suite, name=printable(name), time="0")
     if tensor.source:
         case.set("file", printable(nearby(tensor.source.file)))
         case.set("line", str(tensor.source.line))

@@ -3,8 +3,24 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from porter.compare.reports.wording import label, live_ops, location, name_steps, printable
-from porter.compare.results import Comparison, Extent, Kind, Origin, TensorResult
+from porter.compare.reports.wording import (
+    label,
+    live_ops,
+    location,
+    name_ranks,
+    name_runs,
+    name_steps,
+    printable,
+)
+from porter.compare.results import (
+    REPLICA_KINDS,
+    Comparison,
+    Extent,
+    Kind,
+    Origin,
+    Replicas,
+    TensorResult,
+)
 
 LISTED = 3
 KINDS: dict[Kind, str] = {
@@ -19,6 +35,9 @@ KINDS: dict[Kind, str] = {
     "dropout_rate": "dropout rate. The Ascend adapter's dropout takes the share to keep",
     "loss_scale": "loss scale. The runs part here: start from a scale that does not overflow",
     "length": "length of the run. Look for data that ends early, or another number of steps",
+    "not_averaged": "gradient not averaged. Every rank must apply the average of every gradient",
+    "no_broadcast": "no broadcast. Send one rank's weights to the others when training starts",
+    "replica_drift": "replicas drift apart. Look at the optimizer, the average and the broadcast",
 }
 ORIGINS: dict[Origin, str] = {
     "added": "the error arises here, not in its inputs",
@@ -35,15 +54,23 @@ VERBS: dict[str | None, str] = {"batch": "fed", "loss": "computed", "weight": "u
 def render(comparison: Comparison) -> list[str]:
     """The verdict's line, then its details."""
     lines = [headline(comparison)]
-    if first := comparison.first_divergence:
-        lines += ["", f"{heading(first)}: {_placed(first, comparison)}"]
-        lines += [f"  {line}" for line in explanation(first, comparison)]
+    for failure in explained(comparison):
+        lines += ["", f"{heading(failure)}: {_placed(failure, comparison)}"]
+        lines += [f"  {line}" for line in explanation(failure, comparison)]
     if rest := [*_lists(comparison), *remarks(comparison)]:
         lines += ["", *rest]
     return [printable(line) for line in lines]
 
 
+def explained(comparison: Comparison) -> list[TensorResult]:
+    """The failures that are shown in full: the first, and each on which replicas disagree."""
+    first = comparison.first_divergence
+    return [it for it in comparison.tensors if it is first or it.kind in REPLICA_KINDS]
+
+
 def heading(first: TensorResult) -> str:
+    if first.kind in REPLICA_KINDS:
+        return "Replicas disagree"
     return "First NaN" if first.kind == "nan" else "First divergence"
 
 
@@ -52,9 +79,13 @@ def headline(comparison: Comparison) -> str:
     counts = Counter("nan" if tensor.kind == "nan" else tensor.status for tensor in judged)
     outcomes = [key for key in ("fail", "nan") if counts[key]]
     claims = [_claim(key, counts[key], len(judged)) for key in outcomes or ["pass"]]
-    if not (comparison.passed or outcomes):
-        claims = [f"the runs differ, though {claims[0]}"]
-    claim = ", and ".join(claims)
+    facts = {it.kind for it in comparison.tensors if not _is_tensor(it)}
+    others = ["the runs differ"] if facts.difference(REPLICA_KINDS) and not outcomes else []
+    if runs := sorted({run for it in comparison.replicas if it.disagreement for run in it.runs}):
+        others.append(f"the replicas disagree in {name_runs(runs)}")
+    if others and not outcomes:
+        others[-1] += f", though {claims.pop()}"
+    claim = ", and ".join([*claims, *others])
     scope = [*(["portable"] if comparison.portable else []), _criterion(comparison)]
     if any(tensor.role == "final_weight" for tensor in judged):
         scope.insert(0, "final weights")
@@ -162,7 +193,7 @@ def _lists(comparison: Comparison) -> Iterator[str]:
         if tensors:
             yield f"{title}: {_some(map(label, tensors))}"
     for fact in comparison.tensors:
-        if not _is_tensor(fact) and fact is not first:
+        if not (_is_tensor(fact) or fact is first or fact.kind in REPLICA_KINDS):
             place = f", at {location(fact.source)}" if fact.source else ""
             yield f"Also: {fact.reason}{place}"
 
@@ -190,9 +221,21 @@ def remarks(comparison: Comparison) -> Iterator[str]:
         yield f"Widest tolerance: {_placed(needy, comparison)}, whose error is {error:.2g}"
     if comparison.extent and comparison.passed:
         yield from _covered(comparison.extent)
+    yield from (_agreement(it) for it in comparison.replicas if not it.disagreement)
     yield from live_ops(comparison.live_random_ops)
     for note in comparison.notes:
         yield f"Note: {note}"
+
+
+def _agreement(replicas: Replicas) -> str:
+    mechanism = f" ({replicas.replicated_by})" if replicas.replicated_by else ""
+    ranks = f"{name_ranks(replicas.ranks)}{mechanism}, in {name_runs(replicas.runs)}"
+    if replicas.status == "independent":
+        return f"Not treated as replicas: {ranks}: {replicas.reason}"
+    if replicas.status == "unchecked":
+        return f"Agreement of replicas not checked: {ranks}: {replicas.reason}"
+    weights = f"{replicas.weights:,} trained weight{'' if replicas.weights == 1 else 's'}"
+    return "; ".join(filter(None, (f"Replicas agree: {ranks}, on {weights}", replicas.reason)))
 
 
 def _covered(extent: Extent) -> Iterator[str]:

@@ -3,10 +3,10 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from porter.compare.results import TensorResult
+from porter.compare.results import Run, TensorResult
 from porter.dumps.model import RandomOp, Source
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -55,6 +55,17 @@ def name_steps(steps: Iterable[int]) -> str:
     if len(ordered) > 8:
         return f"{len(ordered)} steps from {ordered[0]} to {ordered[-1]}"
     return f"step{'s' if len(ordered) > 1 else ''} {', '.join(map(str, ordered))}"
+
+
+def name_ranks(ranks: Iterable[int]) -> str:
+    ordered = sorted(ranks)
+    if len(ordered) > 8:
+        return f"{len(ordered)} ranks from {ordered[0]} to {ordered[-1]}"
+    return f"rank{'s' if len(ordered) > 1 else ''} {', '.join(map(str, ordered))}"
+
+
+def name_runs(runs: Sequence[Run]) -> str:
+    return "both runs" if len(runs) > 1 else f"the {runs[0]}"
 
 
 def live_ops(ops: Iterable[RandomOp]) -> Iterator[str]:

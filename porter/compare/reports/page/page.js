@@ -31,10 +31,11 @@ filters.elements.place.hidden = places.size < 2;
 filters.oninput = refresh;
 filters.onsubmit = (event) => event.preventDefault();
 $("#unzoom").onclick = () => zoomTo();
-if (first) {
-  $(".culprit code").replaceWith(breakable(first.name));
-  $("#first").append(excerptOf(first.source));
-}
+document.querySelectorAll(".failure").forEach((section, n) => {
+  const { name, source } = tensors[data.explained[n]];
+  section.querySelector(".culprit code").replaceWith(breakable(name));
+  section.append(excerptOf(source));
+});
 $("#no-script").remove();
 $("main").hidden = false;
 zoomTo();

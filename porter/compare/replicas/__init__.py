@@ -1,0 +1,1 @@
+"""Checks that the replicas within one run hold the same weights after each update."""
