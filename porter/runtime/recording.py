@@ -63,6 +63,7 @@ class Recording:
         """Those that get every replica's steps, beside the sink that dumps them."""
         self._replicas = [_Replica()]
         self._replicated_by: str | None = None
+        self._before_closing: dict[Callable[[], None], None] = {}
         self._is_open = False
         self._notes: list[str] = []
         self._live_random_ops: dict[tuple[str, str, Source | None], None] = {}
@@ -110,6 +111,11 @@ class Recording:
         folder = tempfile.mkdtemp(prefix="porter-scratch-", dir=os.environ.get("PORTER_SCRATCH"))
         process.at_end(lambda: shutil.rmtree(folder, ignore_errors=True))
         return Path(folder)
+
+    def before_closing(self, end_step: Callable[[], None]) -> None:
+        """Have a step that is under way ended, should the recording close first."""
+        self._open()
+        self._before_closing[end_step] = None
 
     def on_finish(self, last_weights: Callable[[], LastWeights], replica: int = 0) -> None:
         """Have a full run call `last_weights` at exit."""
@@ -275,7 +281,10 @@ class Recording:
             return
         self._is_open = False
         error = getattr(sys, "last_value", None) or sys.exc_info()[1]
+        self.course.may_stop = False  # The script's own exit status stands.
         try:
+            for end_step in self._before_closing:
+                end_step()
             if error is None or isinstance(error, SystemExit):
                 self._finish()
             else:
