@@ -38,6 +38,8 @@ class Event(NamedTuple):
     update: Op | None = None
     taped: bool = True
     """False for a layer in a `tf.function`, until a call of that function is under a tape."""
+    replica: int = 0
+    """Among those of this process."""
 
     @property
     def name(self) -> str:

@@ -38,9 +38,13 @@ class Listener:
     """Its `on_` methods go around those of the framework. A subclass says where a step is."""
 
     def __init__(self, weights: Weights, thread: ThreadState) -> None:
-        self._weights = weights
+        self._given_weights = weights
         self._thread = thread
         self._scaler = scaling.ScaleListener()
+
+    @property
+    def _weights(self) -> Weights:
+        return self._given_weights
 
     def _scope(self) -> Scope:
         raise NotImplementedError
@@ -67,11 +71,17 @@ class Listener:
         return self.on_update(optimizer, pairs, update)
 
     def on_apply(
-        self, apply: Any, optimizer: Any, grads: Any, trainable_variables: Any = None
+        self,
+        apply: Any,
+        optimizer: Any,
+        grads: Any,
+        trainable_variables: Any = None,
+        *args: Any,
+        **kwargs: Any,
     ) -> Any:
         given = None if trainable_variables is None else list(trainable_variables)
         pairs = list(zip(grads, given or optimizer._trainable_variables))
-        update = functools.partial(_unwrapped(apply), optimizer, grads, given)
+        update = functools.partial(_unwrapped(apply), optimizer, grads, given, *args, **kwargs)
         return self.on_update(optimizer, pairs, update)
 
     def on_gradient(
@@ -195,5 +205,7 @@ def update_event(optimizer: Any, variables: Iterable[Any], fallback: Source | No
 
 def _unwrapped(method: Callable[..., Any]) -> Any:
     """Without the hook around it, AutoGraph would convert a method of the script's own."""
-    is_plain = tf.executing_eagerly() or is_library(method.__module__)
-    return method if is_plain else autograph.converted(method)
+    is_traced = not tf.executing_eagerly() and tf.compat.v1.get_default_graph().building_function
+    return (
+        autograph.converted(method) if is_traced and not is_library(method.__module__) else method
+    )

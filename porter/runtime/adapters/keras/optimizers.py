@@ -12,7 +12,7 @@ from typing import Any, Callable, Iterator, Mapping
 from ...lazy_modules import np, tf
 from ...patching import replaced, wrap
 from ...sources import Source, source_of
-from .versions import is_keras
+from .versions import is_keras, modules
 
 _NUMBERS = (
     *("learning_rate", "epsilon", "beta_1", "beta_2", "momentum", "rho", "weight_decay"),
@@ -26,6 +26,20 @@ _SPELLINGS = {
     "use_nesterov": "nesterov",
 }
 _WRAPPED = ("inner_optimizer", "_optimizer", "optimizer", "_opt")
+
+#: The base classes of optimizers, with the modules that may hold them.
+BASES = {
+    "Optimizer": [
+        *modules("optimizers", "optimizer_v1", "optimizers.optimizer_v1"),
+        *modules("optimizers.optimizer", "optimizers.optimizer_experimental.optimizer"),
+        "tensorflow.python.training.optimizer",
+    ],
+    "OptimizerV2": modules(
+        "optimizer_v2.optimizer_v2",
+        "optimizers.optimizer_v2.optimizer_v2",
+        "optimizers.legacy.optimizer_v2",
+    ),
+}
 
 #: The classes of the optimizers that were made since `start()`, and those that scale a loss.
 kinds: weakref.WeakSet[type] = weakref.WeakSet()

@@ -6,21 +6,55 @@ import dis
 import functools
 import inspect
 import itertools
+import re
+import threading
 from types import CodeType
 from typing import Any, Iterator
 
+from ...adapter import is_framework
 from ...sources import frames, is_library
+from ..keras import train_function
+from ..tensorflow import internals
+from ..tensorflow.frames import module_of, since_the_script
 
-# Keras's loops have a hook of their own, and an export must not carry any of this with it.
-_NOT_A_TAPE_LOOP = {"fit", "train_on_batch", "save_and_return_nodes", "_build_meta_graph"}
+# Keras's loops have an adapter of their own, and an export must not carry any of this with it.
+_NOT_A_TAPE_LOOP = {
+    *("fit", "fit_generator", "train_on_batch"),
+    *("evaluate", "test_on_batch", "predict", "predict_on_batch"),
+    *("save_and_return_nodes", "_build_meta_graph"),
+}
+_RESTORING = ("restore", "read", "load_weights")
 _AUTOGRAPH_BRANCHES = ("if_body", "else_body")
+_DATASETS = re.compile(r"tensorflow(_core)?\.python\.data\.")
+
+#: Its `is_in_tape_loop` is what held for the thread that started this one.
+inherited = threading.local()
 
 
 def is_in_tape_loop() -> bool:
-    return not any(
-        frame.f_code.co_name in _NOT_A_TAPE_LOOP and is_library(frame.f_globals.get("__name__"))
-        for frame in frames()
-    )
+    keras_step = vars(train_function)
+    for frame in frames():
+        if frame.f_globals is keras_step or (
+            frame.f_code.co_name in _NOT_A_TAPE_LOOP and is_library(module_of(frame))
+        ):
+            return False
+    return getattr(inherited, "is_in_tape_loop", True) and internals.is_eager_mode()
+
+
+def is_in_dataset() -> bool:
+    """Whether it is a dataset that calls or traces the running code."""
+    return any(_DATASETS.match(module_of(frame)) for frame in since_the_script())
+
+
+def is_restoring() -> bool:
+    """Whether a checkpoint is being read."""
+    return any(frame.f_code.co_name in _RESTORING for frame in since_the_script())
+
+
+def is_called_to_trace() -> bool:
+    """Whether the innermost hook was called by the code that traces a function."""
+    callers = (frame for frame in frames() if is_framework(module_of(frame)))
+    return next(callers).f_code.co_name == "func_graph_from_py_func"
 
 
 def step_data() -> dict[str, Any]:

@@ -6,97 +6,118 @@ and compiler can give. Only a step inside a loop or branch of the graph needs a 
 
 from __future__ import annotations
 
-from contextlib import contextmanager
-from typing import Any, Callable, Iterator, Sequence
+from collections import defaultdict
+from typing import Any, Iterator, Sequence
 
 from ... import recording
 from ...lazy_modules import tf
 from ..keras.events import Event, Parts, Received, Scope
 from ..keras.lineage import LayerLineage
 from ..keras.op_history import MAX_TENSORS
-from ..tensorflow import ascend_options, tfdbg
+from ..tensorflow import ascend_options, internals, strategies, tfdbg
+from . import call_stack, threads
+from .receiver import Receiver
+from .variables import Write
 
-_ATTRIBUTE = "_porter_scope"
+_ATTRIBUTE = "_porter_trace"
+#: The kinds of event that may end a step.
+UPDATES = ("update", "write")
 
 
-class NestedScope(Scope):
-    """Its `events` are those that have yet to leave its graph."""
+class Trace:
+    """What has been heard in one graph."""
 
-    def __init__(self, is_function: bool = False) -> None:
-        super().__init__(LayerLineage())
-        self.is_function = is_function
-        self.inner: list[NestedScope] = []
+    def __init__(self, graph: Any) -> None:
+        # Keras 2 puts the layers of all functional models into one graph, which never runs.
+        is_function = graph.building_function and graph.name != "keras_graph"
+        self.is_heard = is_function and call_stack.is_in_tape_loop()
+        self.has_results = False
+        """Whether it is that of a `tf.function`, which can return more than the script asks."""
         self.has_loop = False
+        self.scopes = _scopes()
+        self.inner: list[Trace] = []
+        self.events: list[Received] = []
+        """Those that have yet to leave the graph."""
+        self.writes: dict[int, Write] = {}
+        """Those since the last event."""
+        self.handles: dict[int, Any] = {}
+        """The variable that each resource placeholder, by its id, was traced with."""
 
 
 class Channel:
-    def __init__(self, receive: Callable[[Event, list[Parts]], None]) -> None:
-        self._receive = receive
-        self._eager = NestedScope()
-        self._is_stale = False
+    def __init__(self) -> None:
+        self._receiver = Receiver()
+        self._eager = _scopes()
+        self._eager_steps: dict[int, int] = {}
+        """For each replica, the step in which its eager scope began."""
         self._turn: Any = None
 
-    def scope(self) -> NestedScope:
-        if tf.executing_eagerly():
-            return self._eager
-        return self._scope_of(tf.compat.v1.get_default_graph())
+    @property
+    def receiver(self) -> Receiver:
+        """Each task of a process pool has a recording of its own."""
+        if self._receiver.recording is not recording.current():
+            self._receiver, self._eager = Receiver(), _scopes()
+        return self._receiver
+
+    def scope(self) -> Scope:
+        trace = current_trace()
+        return (trace.scopes if trace else self._eager)[strategies.local_id()]
 
     def send(self, event: Event, tensors: list[Parts]) -> None:
-        scope = self.scope()
-        if scope is self._eager:
-            self._receive(event, tensors)
-            self._is_stale |= event.kind == "update"
-            return
-        if event.kind == "loop":
-            scope.has_loop = True
-            return
-        scope.events.append((event, tensors))
-        if event.kind == "update" and not scope.is_function:
-            self._call_host()
+        trace = current_trace()
+        if trace is None:
+            self.receiver.receive(event, tensors)
+        elif event.kind == "loop":
+            trace.has_loop = True
+        else:
+            trace.events.append((event, tensors))
+            if event.kind in UPDATES and not trace.has_results:
+                self._call_host()
+
+    def send_values(self, event: Event, first: list[Parts], variables: Sequence[Any]) -> None:
+        """Send an event for each replica that this thread works for, with its own copies."""
+        for replica in filter(threads.stands_for, range(self.receiver.replicas)):
+            copies = (strategies.copy_of(variable, replica) for variable in variables)
+            values = [{"values": copy.read_value()} for copy in copies]
+            self.send(event._replace(replica=replica), [*first, *values])
 
     def begin_eager_pass(self) -> None:
         """Forget the last step's tensors. A second optimizer may have needed them until now."""
-        if self._is_stale or len(self._eager.lineage.history) >= MAX_TENSORS:
-            self._eager, self._is_stale = NestedScope(), False
+        receiver, replica = self.receiver, strategies.local_id()
+        receiver.begin_pass()
+        step = receiver.next_step(replica)
+        is_full = len(self._eager[replica].lineage.history) >= MAX_TENSORS
+        if step != self._eager_steps.get(replica) or is_full or not receiver.may_train:
+            self._eager.pop(replica, None)
+            self._eager_steps[replica] = step
 
     def send_undoings(self, updated: Sequence[Any] = ()) -> None:
         """Tell of the factors that gradients have lost by now, here or around this branch."""
-        scopes, graph = [self.scope()], tf.compat.v1.get_default_graph()
-        while not tf.executing_eagerly() and type(graph).__name__.startswith("Cond"):
+        trace, graph = current_trace(), tf.compat.v1.get_default_graph()
+        found = [trace.scopes if trace else self._eager]
+        while trace and type(graph).__name__.startswith("Cond"):
             graph = graph.outer_graph
-            scopes.append(self._scope_of(graph))
-        for scope in scopes:
-            for event, tensors in scope.undoings(updated):
-                self.send(event, tensors)
+            found.append(_trace_of(graph).scopes)
+        for scopes in found:
+            for replica in sorted(filter(threads.stands_for, scopes)):
+                for event, tensors in scopes[replica].undoings(updated):
+                    self.send(event._replace(replica=replica), tensors)
 
-    @contextmanager
-    def function(self) -> Iterator[NestedScope]:
-        """Collect the events of a `tf.function` that is being traced, or inlined by the adapter."""
-        graph = tf.compat.v1.get_default_graph()
-        outer, scope = getattr(graph, _ATTRIBUTE, None), NestedScope(is_function=True)
-        setattr(graph, _ATTRIBUTE, scope)
-        try:
-            yield scope
-            self.send_undoings()
-        finally:
-            setattr(graph, _ATTRIBUTE, outer)
-        missed = [event.name for event in _left_behind(scope) if event.kind == "output"]
-        if missed:
+    def end_trace(self, trace: Trace) -> None:
+        """Deal with the events that are still in the current graph."""
+        if not trace.has_results:
+            if trace.has_loop and any(event.kind == "backward" for event, _ in trace.events):
+                self._call_host()
+            return
+        self.send_undoings()
+        missed = [event.name for event in _left_behind(trace) if event.kind == "output"]
+        if missed and (trace.has_loop or any(event.variables for event, _ in trace.events)):
             recording.current().note(
                 "These layers run inside a loop or branch of a tf.function, so their outputs were "
                 f"not dumped: {', '.join(dict.fromkeys(missed))}."
             )
-        if scope.has_loop:
-            scope.events.append((Event("loop"), []))
-
-    def _scope_of(self, graph: Any) -> NestedScope:
-        scope: NestedScope | None = getattr(graph, _ATTRIBUTE, None)
-        if scope is None:
-            scope = NestedScope()
-            setattr(graph, _ATTRIBUTE, scope)
-            if type(graph).__name__.startswith(("While", "Cond")):
-                self._scope_of(graph.outer_graph).inner.append(scope)
-        return scope
+        if trace.has_loop:
+            trace.events.append((Event("loop"), []))
 
     def _call_host(self) -> None:
         """Have the current graph, and first those around it, hand over their events as they run."""
@@ -111,8 +132,8 @@ class Channel:
                 "a function of one step, and the loop or branch outside it"
             )
         record.note(
-            "Steps ran inside a loop or branch of a tf.function, or in a concrete function, and "
-            "called the host to be dumped. A device that cannot do that may run them on the CPU."
+            "Steps ran inside a loop or branch of a tf.function, and called the host to be dumped. "
+            "A device that cannot do that may run them on the CPU."
         )
         if ascend_options.is_npu_open():
             record.note(
@@ -120,15 +141,16 @@ class Channel:
                 "the steps as the NPU runs them, call a tf.function of one step from a Python loop."
             )
         if self._turn is None:
-            with tf.init_scope():
-                self._turn = tf.Variable(0, dtype=tf.int64, trainable=False)
+            with tf.init_scope():  # A strategy would make copies of a `tf.Variable`.
+                kind = internals.module("ops.resource_variable_ops").ResourceVariable
+                self._turn = kind(0, dtype=tf.int64, trainable=False)
         for graph in reversed(graphs):
-            scope = self._scope_of(graph)
-            scope.has_loop = True
-            if scope.events:
+            trace = _trace_of(graph)
+            trace.has_loop = True
+            if trace.events:
                 with tf.Graph.as_default(graph):
-                    self._add_host_call(scope.events)
-                scope.events = []
+                    self._add_host_call(trace.events)
+                trace.events = []
 
     def _add_host_call(self, events: list[Received]) -> None:
         plan = [event for event, _ in events]
@@ -137,7 +159,7 @@ class Channel:
 
         def receive(turn: Any, *values: Any) -> Any:
             for event, parts in zip(plan, tf.nest.pack_sequence_as(layout, values)):
-                self._receive(event, parts)
+                self.receiver.receive(event, parts)
             tfdbg.switch_on()  # the loop goes straight on to its next step
             return turn
 
@@ -146,8 +168,42 @@ class Channel:
         self._turn.assign(tf.reshape(tf.numpy_function(receive, inputs, tf.int64), ()))
 
 
-def _left_behind(scope: NestedScope) -> Iterator[Event]:
-    for inner in scope.inner:
+def current_trace() -> Trace | None:
+    """None for eager code."""
+    return None if tf.executing_eagerly() else _trace_of(tf.compat.v1.get_default_graph())
+
+
+def is_in_step() -> bool:
+    """Whether the running code may be a part of a tape loop."""
+    trace = current_trace()
+    return trace.is_heard if trace else call_stack.is_in_tape_loop()
+
+
+def known_trace(graph: Any) -> Trace | None:
+    return getattr(graph, _ATTRIBUTE, None)
+
+
+def is_loop_or_branch(graph: Any) -> bool:
+    return type(graph).__name__.startswith(("While", "Cond"))
+
+
+def _trace_of(graph: Any) -> Trace:
+    trace = known_trace(graph)
+    if trace is None:
+        trace = Trace(graph)
+        setattr(graph, _ATTRIBUTE, trace)
+        if is_loop_or_branch(graph):
+            _trace_of(graph.outer_graph).inner.append(trace)
+    return trace
+
+
+def _scopes() -> dict[int, Scope]:
+    """One for each replica."""
+    return defaultdict(lambda: Scope(LayerLineage()))
+
+
+def _left_behind(trace: Trace) -> Iterator[Event]:
+    for inner in trace.inner:
         yield from (event for event, _ in inner.events if event.taped)
         yield from _left_behind(inner)
 

@@ -3,77 +3,92 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import weakref
 from contextlib import nullcontext
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
-from ... import recording
+from ... import journal, recording, targets
 from ...labels import Label
 from ...lazy_modules import tf
 from ...names import leaves
 from ...patching import patch, patch_once, when_imported
-from ...sources import Source, caller
+from ...sources import caller
 from ...step import Step
 from ..keras import models, optimizers, requirements, scaling
-from ..keras.events import Event, Parts
+from ..keras.events import Event, Parts, Scope
 from ..keras.layers import data_given
 from ..keras.listener import Listener, update_event, variable_gradients
 from ..keras.naming import layer_path
 from ..keras.op_history import is_array
-from ..tensorflow import internals, tfdbg
-from . import call_stack
-from .channel import Channel, NestedScope
+from ..tensorflow import internals, strategies, tfdbg
+from . import call_stack, roster, threads, variables
+from .by_hand import HandUpdates
+from .calls import FunctionCalls
+from .channel import Channel, current_trace, is_in_step, is_loop_or_branch
+from .functions import loss_scale
 from .receiver import Receiver
-from .twins import TapeState, Twins
+from .weights import LoopWeights
+
+# The name of each method's first argument, where it means what it means in Keras.
+_FIRST_ARGUMENTS = {"apply_gradients": "grads_and_vars", "apply": "grads"}
 
 
 class TapeListener(Listener):
-    _thread: TapeState
+    _thread: threads.TapeState
 
     def __init__(self) -> None:
-        self._receiver = Receiver()
-        super().__init__(self._receiver.weights, TapeState())
-        self._initial = self._receiver.initial
-        self._channel = Channel(self._receiver.receive)
-        self._twins = Twins(self._channel, self._thread)
-        self._optimizers: weakref.WeakKeyDictionary[Any, Source | None]
-        self._optimizers = weakref.WeakKeyDictionary()
-        """Each with the line that hooked it."""
+        self._channel = Channel()
+        super().__init__(self._channel.receiver.weights, threads.state)
+        self._by_hand = HandUpdates(self._channel)
+        self.watches_all = False
+        self._stepping: weakref.WeakSet[Any] = weakref.WeakSet()
+        """The optimizers that the script itself has called."""
         self._first_updaters: dict[int, object] = {}
         self._tapes: weakref.WeakSet[Any] = weakref.WeakSet()
-        patch(tf.GradientTape, "_push_tape", self.on_tape_start)
         patch(tf.GradientTape, "_pop_tape", self.on_tape_stop)
         patch(tf.GradientTape, "gradient", self.on_gradient)
+        calls = FunctionCalls(self._channel, self._by_hand)
+        patch(internals.function_class(), "_call_flat", calls.on_call)
         for package in ("tf_keras", "keras"):
             when_imported(package, self._hook_keras)
         if internals.release().number < (2, 6):  # It has its Keras within.
             self._hook_keras(tf.keras)
 
-    def watch(self, optimizer: Any) -> None:
+    def watch(self, optimizer: Any) -> bool:
+        """Dump a hooked optimizer's steps. Tells whether it is a new one."""
         for name, hook in self.optimizer_hooks().items():
             if hasattr(type(optimizer), name):
                 # Hooking the class leaves nothing on the optimizer for a checkpoint to carry.
                 patch_once(type(optimizer), name, hook)
-        if optimizer not in self._optimizers:
-            line = self._optimizers[optimizer] = caller()
-            source = optimizers.line_of(optimizer) or line
-            recording.current().course.expect_optimizer(models.key_of(optimizer), source)
-            self._initial.idle.add(optimizer)
-            self._twins.retrace_incomplete()
-        recording.current().on_finish(self._receiver.last_weights)
+        is_new = optimizer not in self._receiver.roster.lines
+        self._receiver.roster.add(optimizer, caller())
+        return is_new
 
-    def on_tape_start(self, start: Callable[..., None], tape: Any) -> None:
-        start(tape)
-        if call_stack.is_in_tape_loop():
-            self._tapes.add(tape)
-            self._thread.tapes += 1
-            if tf.executing_eagerly():
-                tfdbg.switch_on()
-                if self._thread.tapes == 1:
-                    self._channel.begin_eager_pass()
-                    self._follow_eager_ops()
-            if self._thread.tapes == 1 and self._is_listening():
-                self._tap_batch(call_stack.step_data())
+    def watch_all(self) -> None:
+        """Dump every update. This is called again for each new optimizer."""
+        hooks = self.optimizer_hooks()
+        for kind in set(roster.classes()):
+            for name in hooks.keys() & vars(kind).keys():
+                if _is_as_in_keras(name, vars(kind)[name]):
+                    patch_once(kind, name, hooks[name])
+        if not self.watches_all:
+            self.watches_all = True
+            variables.follow_writes(self._by_hand.on_write)
+
+    def on_tape_start(self, tape: Any) -> None:
+        if not self._is_in_step():
+            return
+        self._by_hand.end()
+        self._tapes.add(tape)
+        self._thread.tapes += 1
+        if tf.executing_eagerly():
+            tfdbg.switch_on()
+            if self._thread.tapes == 1:
+                self._channel.begin_eager_pass()
+                self._follow_eager_ops()
+        if self._thread.tapes == 1 and self._is_listening():
+            self._tap_batch(call_stack.step_data())
 
     def on_tape_stop(self, stop: Callable[..., None], tape: Any) -> None:
         stop(tape)
@@ -83,6 +98,23 @@ class TapeListener(Listener):
             if not self._thread.tapes and tf.executing_eagerly():
                 self._thread.eager_ops.close()
 
+    def on_trace(self) -> int:
+        """A graph is about to be traced. Gives what `on_trace_end` needs."""
+        outer_tapes, trace = self._thread.outer_tapes, current_trace()
+        if trace and self._is_in_step():
+            is_part = is_loop_or_branch(tf.compat.v1.get_default_graph())
+            trace.has_results = not (is_part or call_stack.is_in_dataset())
+            if trace.has_results:
+                self._thread.outer_tapes = self._thread.tapes
+        return outer_tapes
+
+    def on_trace_end(self, outer_tapes: int, is_complete: bool) -> None:
+        self._thread.outer_tapes, trace = outer_tapes, current_trace()
+        if trace and is_complete and self._is_in_step():
+            if not trace.has_results:
+                self._by_hand.end()
+            self._channel.end_trace(trace)
+
     def on_loss(self, call: Callable[..., Any], loss: Any, *args: Any, **kwargs: Any) -> Any:
         if self._is_listening():
             self._tap_data("stand_in", "y", args[0] if args else kwargs.get("y_true"))
@@ -90,31 +122,27 @@ class TapeListener(Listener):
 
     def on_layer(self, call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
         run = functools.partial(call, layer, *args, **kwargs)
-        is_listening, enclosing = self._is_listening(), self._thread.layers
+        enclosing = self._thread.layers
+        if not (enclosing or self._thread.is_taped):
+            self._by_hand.end()
+        is_listening = self._is_listening()
         if not (self._thread.is_taped or is_listening) or self._is_in_building_block():
             return run()
         self._weights.note_call(layer)
         if not enclosing:
-            self._weights.models[id(layer)] = layer
+            self._weights.note_model(layer)
         if not is_listening:
             return self._call_layer(layer, run, None, None)
         if not enclosing:
             self._tap_data("stand_in", "x", args[0] if args else kwargs.get("inputs"))
         path = functools.reduce(layer_path, [*enclosing, layer], "")
         starts = self._thread.tapes and not enclosing
-        with self._initial.catching(layer) if starts else nullcontext():
+        with self._receiver.initial.catching(layer) if starts else nullcontext():
             return self._call_layer(layer, run, data_given(args, kwargs), path)
 
     def on_update(self, optimizer: Any, pairs: list[Any], update: Callable[[], Any]) -> Any:
-        if self._thread.is_updating or optimizer not in self._optimizers or not self._is_in_step():
+        if not self._is_dumped(optimizer):
             return update()
-        record, is_eager = recording.current(), tf.executing_eagerly()
-        strategy = tf.distribute.get_strategy()
-        if strategy.num_replicas_in_sync > 1:
-            record.fail(
-                f"cannot dump a step that {type(strategy).__name__} spreads over several devices: "
-                "record on one device, or with one process for each"
-            )
         found = [
             (
                 variable,
@@ -122,34 +150,88 @@ class TapeListener(Listener):
             )
             for variable, value in variable_gradients(pairs)
         ]
+        receiver, is_eager = self._receiver, tf.executing_eagerly()
         trained = [variable for variable, _ in found]
+        receiver.begin_training()
+        self._by_hand.before_optimizer(trained)
         self._channel.send_undoings(trained)
         if is_eager and not (self._thread.tapes or self._scope().factors):
             self._thread.eager_ops.close()
-        variables = [weight.variable for weight in self._weights.around(trained)]
-        is_wanted = not is_eager or record.wants_step(optimizers=[models.key_of(optimizer)])
+        around = [weight.variable for weight in self._weights.around(trained)]
+        keys = [models.key_of(optimizer)]
+        is_wanted = not is_eager or receiver.wants(1, strategies.local_id(), keys)
         if is_wanted:
-            self._initial.read(variables, optimizer in self._initial.idle)
+            receiver.initial.read(around, optimizer in receiver.roster.idle)
         self._send_initial(optimizer, trained)
-        if found:
+        if found and (is_wanted or not receiver.unused.issuperset(map(id, trained))):
             self._tap_gradients("applied", Step(), found)
-        before = self._loss_scale(optimizer)
+        before = loss_scale(optimizer)
         result, settings = self._run_update(optimizer, update, is_wanted)
         settings.update(self._scaler.left_in(optimizer, [value for _, value in found]))
-        values = [{"values": item if is_eager else item.read_value()} for item in variables]
-        event = update_event(optimizer, trained, self._optimizers[optimizer])
-        self._send(event, [settings, before, self._loss_scale(optimizer), *values])
+        event = update_event(optimizer, trained, receiver.roster.lines[optimizer])
+        first = [settings, before, loss_scale(optimizer)]
+        self._channel.send_values(event, first, around if is_wanted else [])
         return result
 
-    def _scope(self) -> NestedScope:
+    def _is_dumped(self, optimizer: Any) -> bool:
+        """Whether this call of an optimizer is a step."""
+        if not self._is_in_step():
+            return False
+        known = self._receiver.roster
+        if not targets.all_training():
+            return not threads.is_updating() and optimizer in known.lines
+        if threads.is_updating():
+            if optimizer not in self._stepping:
+                known.dismiss(optimizer)
+            return False
+        self._stepping.add(optimizer)
+        if optimizer not in known.lines:
+            known.add(optimizer, roster.made.get(optimizer) or caller())
+        for inner in optimizers.chain(optimizer)[1:]:
+            known.dismiss(inner)
+        return True
+
+    def _run_update(
+        self, optimizer: Any, update: Callable[[], Any], is_wanted: bool
+    ) -> tuple[Any, Parts]:
+        replicas = {strategies.local_id()} if threads.is_replica() else set()
+        threads.updating_replicas.update(replicas)
+        try:
+            return super()._run_update(optimizer, update, is_wanted)
+        finally:
+            threads.updating_replicas.difference_update(replicas)
+
+    def _tap_gradients(
+        self, kind: str, step: Step, found: Sequence[tuple[Any, Any]], scale: Any = None
+    ) -> list[Any]:
+        if kind == "backward":
+            self._receiver.begin_training()
+            known = self._by_hand.differentiated
+            known.update(id(variable) for variable, _ in found)
+            if not self._receiver.recording.next_step:
+                journal.saw("gradients that no update used")
+                for variable, _ in found:  # It may be older than this adapter.
+                    variables.note_handles(variable)
+        return super()._tap_gradients(kind, step, found, scale)
+
+    @property
+    def _receiver(self) -> Receiver:
+        return self._channel.receiver
+
+    @property
+    def _weights(self) -> LoopWeights:
+        return self._receiver.weights
+
+    def _scope(self) -> Scope:
         return self._channel.scope()
 
     def _send(self, event: Event, tensors: list[Parts]) -> None:
         is_untaped = event.kind in ("output", "stand_in") and not self._thread.is_taped
-        self._channel.send(event._replace(taped=not is_untaped), tensors)
+        event = event._replace(taped=not is_untaped, replica=strategies.local_id())
+        self._channel.send(event, tensors)
 
     def _is_in_step(self) -> bool:
-        return call_stack.is_in_tape_loop()
+        return is_in_step()
 
     def _keep_factor(self, factor: scaling.LossFactor, undoing: Event) -> None:
         super()._keep_factor(factor, undoing)
@@ -163,14 +245,15 @@ class TapeListener(Listener):
 
     def _is_listening(self) -> bool:
         """Whether the forward pass matters here. A traced one may be run under a tape later."""
-        if tf.executing_eagerly():
-            return self._thread.is_taped and recording.current().wants_step()
-        return self._thread.is_taped or self._scope().is_function
+        trace = current_trace()
+        if trace is None:
+            return self._thread.is_taped and self._receiver.wants(1, strategies.local_id())
+        return self._thread.is_taped or (trace.has_results and not threads.is_updating())
 
     def _follow_eager_ops(self) -> None:
         """Each optimizer may take a step from this pass, and a later one may be dumped."""
         self._thread.eager_ops.close()
-        if any(map(recording.current().wants_step, range(len(self._optimizers)))):
+        if self._receiver.wants(max(1, self._receiver.roster.count), strategies.local_id()):
             history = self._scope().lineage.history
             self._thread.eager_ops.enter_context(history.listening(self._is_in_building_block))
 
@@ -209,13 +292,19 @@ class TapeListener(Listener):
 
         Another optimizer may move those just before, or their initializer depends on the batch.
         """
-        key = models.key_of(optimizer)
-        shared = [v for v in trained if self._first_updaters.setdefault(id(v), key) is not key]
-        unknown = (*shared, *(item for item in trained if not self._initial.has(item)))
-        if unknown and optimizer in self._initial.idle and not tf.executing_eagerly():
-            values = [{"values": variable.read_value()} for variable in unknown]
-            self._send(Event("initial", (), optimizer, unknown), values)
+        receiver, key = self._receiver, models.key_of(optimizer)
+        if optimizer in receiver.roster.idle:
+            first = self._first_updaters
+            shared = [item for item in trained if first.setdefault(id(item), key) is not key]
+            unknown = [*shared, *(item for item in trained if not receiver.initial.has(item))]
+            if unknown and not tf.executing_eagerly():
+                event = Event("initial", (), optimizer, tuple(unknown))
+                self._channel.send_values(event, [], unknown)
 
-    def _loss_scale(self, optimizer: Any) -> Parts:
-        state = scaling.state_of(optimizer)
-        return {key: optimizers.read(part) for key, part in state.items()}
+
+def _is_as_in_keras(name: str, method: Any) -> bool:
+    """A subclass may give a method other arguments. Its base class is hooked as well."""
+    if not inspect.isfunction(method):
+        return False
+    names = list(inspect.signature(method).parameters)
+    return name not in _FIRST_ARGUMENTS or names[1:2] == [_FIRST_ARGUMENTS[name]]

@@ -1,124 +1,237 @@
 """Gathers events on the host, and makes a step of them at each update.
 
-Tape loops have four more kinds of event. A `stand_in` for the batch, the `applied` gradients and
+Tape loops have five more kinds of event. A `stand_in` for the batch, the `applied` gradients and
 the `initial` weights serve in case no better are found. A `loop` reports to the host by itself.
+A `write` is a part of an update by hand, which lasts until the next forward pass. Its owner is the
+list of the writes, and its tensors are the weights around them.
 """
 
 from __future__ import annotations
 
-import copy
 import functools
-from collections import Counter
-from typing import Any, Hashable, Iterator
+import threading
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any, Hashable, Iterator, Sequence
 
 from ... import recording
 from ...labels import Op, Weight
+from ...lazy_modules import tf
+from ...step import Step
 from ..keras import assembly, models, scaling
-from ..keras.events import MAX_REPEATS, Event, Parts, Received, on_host, value_of
-from ..tensorflow import tfdbg
+from ..keras.events import Event, Parts, on_host, value_of
+from ..tensorflow import strategies, tfdbg
+from .passes import Passes, copied, without_doubles
+from .roster import Roster
+from .variables import Write
 from .weights import LoopInitialValues, LoopWeights
 
-MAX_WAITING = 16
+# A program that has no optimizer, and runs this many tapes with no gradient for a weight, does not
+# train. It may be computing saliency maps.
+MAX_IDLE_PASSES = 16
+
+
+@dataclass
+class Ending:
+    """A step that some replicas have ended."""
+
+    keys: list[Hashable]
+    initial: list[tuple[Weight, list[Any]]]
+    is_skipped: bool
+    steps: dict[int, Step | None] = field(default_factory=dict)
 
 
 class Receiver:
+    """That of one recording."""
+
     def __init__(self) -> None:
+        self.recording = recording.current()
+        self.roster = Roster()
         self.weights = LoopWeights()
-        self.initial = LoopInitialValues()
-        self._events: list[Received] = []
-        self._repeats: Counter[tuple[str, str]] = Counter()
+        self.initial = LoopInitialValues(self.roster.idle)
+        self._strategy: Any = None
+        self._lock = threading.RLock()
+        self.unused: set[int] = set()
+        """The variables, by id, that have got a gradient since their last update."""
+        self.written: dict[int, Write] = {}
+        """The update by hand that is under way: the first write to each of its variables."""
+        self._written_values: dict[int, dict[Hashable, Parts]] = defaultdict(dict)
+        self._passes: dict[int, Passes] = defaultdict(Passes)
+        self._endings: list[Ending] = []
+        self._idle_passes = 0
         self._has_dumped_batch = False
         self._trained: dict[Hashable, Weight] = {}
         self._updates: dict[Hashable, Op | None] = {}
 
+    @property
+    def replicas(self) -> int:
+        return strategies.local_count(self._strategy) if self._strategy else 1
+
+    @property
+    def may_train(self) -> bool:
+        return self._idle_passes <= MAX_IDLE_PASSES or bool(self.roster.count)
+
+    def next_step(self, replica: int) -> int:
+        """One replica may end a step before another begins it."""
+        return self.recording.next_step + sum(replica in item.steps for item in self._endings)
+
+    def wants(self, steps: int = 1, replica: int = 0, keys: list[Hashable] | None = None) -> bool:
+        """Whether one of a replica's next steps may be dumped."""
+        ahead = self.next_step(replica) - self.recording.next_step
+        wanted = (self.recording.wants_step(ahead + step, keys) for step in range(steps))
+        return any(wanted) and self.may_train
+
+    def begin_training(self) -> None:
+        """A gradient for a weight is being computed or applied, perhaps under a strategy."""
+        self.roster.begin_waiting()
+        strategy = tf.distribute.get_strategy()
+        if strategy is not self._strategy and strategy.num_replicas_in_sync > 1:
+            strategies.announce(strategy)
+            self._strategy = strategy
+
+    def begin_pass(self) -> None:
+        self.roster.add_made()
+        self._idle_passes += 1
+        if not self.may_train:
+            self._passes.clear()
+
     def receive(self, event: Event, tensors: list[Parts]) -> None:
-        record = recording.current()
-        if event.kind == "update":
-            self._end_step(event, tensors)
+        with self._lock:
+            self._receive(event, tensors)
+
+    def _receive(self, event: Event, tensors: list[Parts]) -> None:
+        if event.kind == "write":
+            self._add_writes(event, tensors)
+        elif event.kind == "update":
+            self._end_optimizer_step(event, tensors)
         elif event.kind == "initial":
             for variable, parts in zip(event.variables, tensors):
-                if event.owner in self.initial.idle:
-                    self.initial.keep(variable, _copied(parts)["values"])
-        elif not event.taped or event.kind == "loop":
-            return
-        elif record.wants_step():
-            self._repeats[event.kind, event.name] += 1
-            if self._repeats[event.kind, event.name] <= MAX_REPEATS:
-                self._events.append((event, list(map(_copied, tensors))))
-            else:
-                record.note(f"What a step repeats was dumped only the first {MAX_REPEATS} times.")
-        elif event.variables:  # They may be for the optimizer after the next.
-            self._events = [*self._events[1 - MAX_WAITING :], (event, tensors)]
+                if event.owner in self.roster.idle:
+                    self.initial.keep_copy(variable, event.replica, copied(parts)["values"])
+        elif event.taped and event.kind != "loop":
+            if event.kind not in ("applied", "undoing"):
+                self.end_writes()
+            if event.kind == "backward":
+                self.unused.update(map(id, event.variables))
+                self._idle_passes = 0
+            self._passes[event.replica].add(event, tensors, self.wants(replica=event.replica))
 
-    def last_weights(self) -> Iterator[tuple[Weight, Any, Op | None]]:
-        for key, weight in self._trained.items():
-            yield weight, weight.variable.numpy, self._updates.get(key)
+    def is_update(self, variable: Any) -> bool:
+        """Whether a write to this variable is a part of a step."""
+        return id(variable) in self.unused or id(variable) in self.written
 
-    def _end_step(self, update: Event, tensors: list[Parts]) -> None:
+    def last_update(self, variable: Any) -> Op | None:
+        return self._updates.get(id(variable))
+
+    def end_writes(self) -> None:
+        """End the step of an update by hand, if one is under way."""
+        with self._lock:
+            if self.written:
+                self._end_writes()
+
+    def _end_writes(self) -> None:
+        writes, self.written = self.written, {}
+        found, self._written_values = self._written_values, defaultdict(dict)
+        variables = [write.variable for write in writes.values()]
+        self._updates.update((key, write.op) for key, write in writes.items())
+        for replica in range(self.replicas):
+            update = Event("write", variables=tuple(variables), replica=replica)
+            self._end_step(update, [], found[replica])
+
+    def _add_writes(self, event: Event, tensors: list[Parts]) -> None:
+        writes = [write for write in event.owner if self.is_update(write.variable)]
+        if writes and not self.written:
+            self.recording.before_closing(self.end_writes)
+        for write in writes:
+            self.written.setdefault(id(write.variable), write)
+        if writes:
+            self._written_values[event.replica].update(zip(map(id, event.variables), tensors))
+
+    def _end_optimizer_step(self, update: Event, tensors: list[Parts]) -> None:
         """The tensors are the settings, the loss scale before and after, and then the weights."""
-        tfdbg.switch_off()
-        record, keys = recording.current(), [models.key_of(update.owner)]
-        _, before, after, *values = tensors
-        if scaling.was_skipped(on_host(before), on_host(after)):
-            record.course.skip_update()
-        weights = self.weights.around(update.variables)
-        self._trained.update((weight.key, weight) for weight in weights)
+        if self.written.keys().isdisjoint(map(id, update.variables)):
+            self.end_writes()
+        else:  # The script has begun this update itself, as with weight decay.
+            self.written.clear()
+            self._written_values.clear()
         self._updates.update(dict.fromkeys(map(id, update.variables), update.update))
-        initial = self.initial.end_step(update.owner, weights, list(self.weights.known.values()))
-        events, step = self._take_events({weight.key for weight in weights}), None
-        if record.wants_step(optimizers=keys):
-            self._note_gaps({event.kind for event, _ in events})
-            kept = [*self.weights.listed_in(list(_without_doubles(events))), (update, tensors)]
-            updated = (functools.partial(value_of, parts["values"]) for parts in values)
-            step = assembly.assemble(kept, initial, zip(weights, updated))
-        record.end_step(step, keys)
+        keys = (weight.key for weight in self.weights.around(update.variables))
+        self._end_step(update, tensors[:3], dict(zip(keys, tensors[3:])))
 
-    def _take_events(self, updated: set[Hashable]) -> list[Received]:
-        """Those that are about other variables wait for another optimizer."""
-        taken: list[Received] = []
-        waiting: list[Received] = []
-        for event, tensors in self._events:
-            is_for_another = event.variables and updated.isdisjoint(map(id, event.variables))
-            (waiting if is_for_another else taken).append((event, tensors))
-        self._events = waiting[-MAX_WAITING:]
-        self._repeats.clear()
-        return taken
+    def _end_step(
+        self, update: Event, settings: list[Parts], values: dict[Hashable, Parts]
+    ) -> None:
+        replica, weights = update.replica, self.weights.around(update.variables)
+        ending = next((item for item in self._endings if replica not in item.steps), None)
+        ending = ending or self._begin_ending(update, settings, weights)
+        events, step = self._passes[replica].take({weight.key for weight in weights}), None
+        if self.wants(replica=replica, keys=ending.keys):
+            self._note_gaps({event.kind for event, _ in events})
+            kept = list(self.weights.listed_in(list(without_doubles(events))))
+            initial = [(weight, (held[replica:] or held)[0]) for weight, held in ending.initial]
+            updated = [(weight, _value(weight, replica, values)) for weight in weights]
+            if update.update:
+                step = assembly.assemble([*kept, (update, settings)], initial, updated)
+            else:
+                step = assembly.assemble(kept, initial, [])
+                own = {id(variable): self.last_update(variable) for variable in update.variables}
+                for weight, value in updated:
+                    step.tap_weight("weight", weight, value, own.get(id(weight.variable)))
+        ending.steps[replica] = step
+        if len(ending.steps) >= self.replicas:
+            self._finish(self._endings.pop(0))
+
+    def _begin_ending(self, update: Event, settings: list[Parts], weights: list[Weight]) -> Ending:
+        is_skipped = bool(settings) and scaling.was_skipped(*map(on_host, settings[1:]))
+        updated: set[Hashable] = set(map(id, update.variables))
+        self.unused.difference_update(updated)
+        self._keep_for_finish(weights)
+        keys: list[Hashable] = []
+        if update.owner is not None:
+            keys.append(models.key_of(update.owner))
+            self.roster.idle.discard(update.owner)
+        if self.roster.idle:
+            self.roster.dismiss_unused(self.weights.models.values(), updated)
+        initial = self.initial.end_step(weights, list(self.weights.known.values()))
+        self._endings.append(Ending(keys, initial, is_skipped))
+        return self._endings[-1]
+
+    def _finish(self, ending: Ending) -> None:
+        tfdbg.switch_off()
+        self.roster.add_made()
+        if ending.is_skipped:
+            self.recording.course.skip_update()
+        steps = [step for _, step in sorted(ending.steps.items()) if step]
+        self.recording.end_step(steps or None, ending.keys)
+
+    def _keep_for_finish(self, weights: Sequence[Weight]) -> None:
+        if not self._trained:
+            for replica in range(self.replicas):
+                last_weights = functools.partial(self._last_weights, replica)
+                self.recording.on_finish(last_weights, replica=replica)
+        self._trained.update((weight.key, weight) for weight in weights)
+
+    def _last_weights(self, replica: int) -> Iterator[tuple[Weight, Any, Op | None]]:
+        for key, weight in self._trained.items():
+            yield weight, strategies.copy_of(weight.variable, replica).numpy, self._updates.get(key)
 
     def _note_gaps(self, kinds: set[str]) -> None:
         # Of the optimizers that share a forward pass, only the first has its batch.
         self._has_dumped_batch |= bool(kinds & {"batch", "stand_in"})
         if not self._has_dumped_batch:
-            recording.current().note(
+            self.recording.note(
                 "No batch was dumped: it is sought in the arguments or loop variables of the code "
                 "that opens the tape, and in the inputs of Keras layers. If optimizers share a "
                 "forward pass, it goes with the step of the first."
             )
         if "backward" not in kinds:
-            recording.current().note(
+            self.recording.note(
                 "No GradientTape was in reach, so no loss was dumped, and the gradients are those "
                 "that the optimizer was given."
             )
 
 
-def _without_doubles(events: list[Received]) -> Iterator[Received]:
-    """Leave out the substitutes for what was found, and all but a pass's first stand-ins."""
-    kinds = {event.kind for event, _ in events}
-    stood_in: set[str] = set()
-    for event, tensors in events:
-        if event.kind == "backward":
-            stood_in.clear()
-        elif event.kind == "applied" and "backward" in kinds:
-            continue
-        elif event.kind == "stand_in":
-            if "batch" in kinds or event.name in stood_in:
-                continue
-            stood_in.add(event.name)
-        yield event, tensors
-
-
-def _copied(parts: Parts) -> Parts:
-    """The owner of an array may fill it anew before the step is written."""
-    return {
-        key: part.numpy() if hasattr(part, "numpy") else copy.copy(part)
-        for key, part in parts.items()
-    }
+def _value(weight: Weight, replica: int, read: dict[Hashable, Parts]) -> Any:
+    """What an update has left in a weight. It is read now if the update did not read it."""
+    own = {"values": strategies.copy_of(weight.variable, replica)}
+    return functools.partial(value_of, read.get(weight.key, own)["values"])

@@ -20,6 +20,7 @@ if tf.__version__.startswith("1."):
 keras = tf.keras
 layers = keras.layers
 KERAS_3 = hasattr(keras, "ops")
+IS_HOOKED = False
 RATE = 0.125
 DATA = np.random.RandomState(0)
 X = DATA.normal(size=(22, 4)).astype("float32")
@@ -34,8 +35,9 @@ def batches(x=X):
 
 def hooked(optimizer=None):
     optimizer = optimizer or keras.optimizers.SGD(RATE)
-    porter_runtime.add_dump_hook(optimizer)
-    porter_runtime.add_dump_hook(optimizer)
+    if IS_HOOKED:
+        porter_runtime.add_dump_hook(optimizer)
+        porter_runtime.add_dump_hook(optimizer)
     return optimizer
 
 
@@ -324,6 +326,248 @@ def saved():
     return module.weights, [loaded.forward(X[:4]).numpy().tobytes()]
 
 
+class Halving(keras.optimizers.SGD):
+    def apply_gradients(self, grads_and_vars, **kwargs):
+        """Two updates, which are one step."""
+        halves = [(gradient / 2, weight) for gradient, weight in grads_and_vars]
+        for _ in range(2):
+            keras.optimizers.SGD.apply_gradients(self, halves, **kwargs)
+
+
+def subclass():
+    model = mlp()
+    return train(model, make_step(model, Halving(RATE)))
+
+
+def lazy_optimizer():
+    model, made = mlp(), []
+    model.compile(keras.optimizers.Adam(), "mse")  # This optimizer never steps.
+
+    @tf.function
+    def step(x, y):
+        if not made:
+            made.append(keras.optimizers.SGD(RATE))
+        return make_step(model, made[0])(x, y)
+
+    return train(model, step)
+
+
+def own_train_step():
+    class Model(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.body = mlp()
+
+        def train_step(self, data):
+            return make_step(self.body, self.optimizer)(*data)
+
+    model = Model()
+    model.compile(keras.optimizers.SGD(RATE))
+    step = tf.function(model.train_step)
+    return train(model.body, lambda x, y: step((x, y)))
+
+
+def like_horovod():
+    """Its tape and its optimizer are of classes that are made while the script runs."""
+
+    def wrap_tape(self, tape):
+        tf.GradientTape.__init__(self)
+        self._tape = tape._tape
+
+    def gradient(self, target, sources):
+        return [tf.identity(g) for g in tf.GradientTape.gradient(self, target, sources)]
+
+    def apply_gradients(self, *args, **kwargs):
+        return super(type(self), self).apply_gradients(*args, **kwargs)
+
+    kind = type("GradientTape", (tf.GradientTape,), {"__init__": wrap_tape, "gradient": gradient})
+    model, local = mlp(), keras.optimizers.SGD(RATE)
+    methods = {"apply_gradients": apply_gradients}
+    optimizer = type("SGD", (type(local),), methods).from_config(local.get_config())
+
+    @tf.function
+    def step(x, y):
+        with tf.GradientTape() as tape:
+            loss = error(y, model(x))
+        weights = model.trainable_variables
+        optimizer.apply_gradients(zip(kind(tape).gradient(loss, weights), weights))
+        return loss
+
+    return train(model, step)
+
+
+def slow_generator():
+    """The second optimizer first steps after the last of the default steps."""
+    model = mlp()
+    first, second = (tf.function(make_step(model, hooked())) for _ in range(2))
+    for number, (x, y) in enumerate(batches()):
+        (second if number == 11 else first)(x, y)
+    return model.weights, []
+
+
+def gradients_of(model, x, y):
+    with tf.GradientTape() as tape:
+        loss = error(y, model(x, training=True))
+    return loss, tape.gradient(loss, model.trainable_variables)
+
+
+def hand_step(model):
+    def step(x, y):
+        loss, gradients = gradients_of(model, x, y)
+        for weight, gradient in zip(model.trainable_variables, gradients):
+            weight.assign_sub(RATE * gradient)  # line of the write
+        return loss
+
+    return step
+
+
+def by_hand():
+    model = mlp()
+    return train(model, hand_step(model))
+
+
+def by_hand_function():
+    model = mlp()
+    return train(model, tf.function(hand_step(model)))
+
+
+def by_hand_dropout():
+    model = noisy()
+    return train(model, tf.function(hand_step(model)))
+
+
+def by_hand_loop():
+    model = mlp()
+    model.build((None, 4))
+    step = hand_step(model)
+
+    @tf.function
+    def epochs(iterator):
+        for _ in tf.range(12):
+            step(*next(iterator))
+
+    epochs(iter(batches()))
+    return model.weights, []
+
+
+def raw_ops():
+    """Each variable is written twice."""
+    model, descend = mlp(), "ResourceApplyGradientDescent"
+
+    def step(x, y):
+        loss, gradients = gradients_of(model, x, y)
+        for weight, g in zip(model.trainable_variables, gradients):
+            variable, op = weight.value if KERAS_3 else weight, getattr(tf.raw_ops, descend)
+            op(var=variable.handle, alpha=RATE / 2, delta=g)  # line of the write
+            variable.scatter_sub(tf.IndexedSlices(RATE / 2 * g, tf.range(g.shape[0])))
+        return loss
+
+    return train(model, step)
+
+
+def in_numpy():
+    model = mlp()
+    compute = tf.function(lambda x, y: gradients_of(model, x, y))
+    for x, y in batches():
+        _, gradients = compute(x, y)
+        pairs = zip(model.get_weights(), gradients)
+        model.set_weights([w - RATE * g.numpy() for w, g in pairs])  # line of the write
+    return model.weights, []
+
+
+def write_first():
+    """As in a function for L-BFGS, which is given the weights to try."""
+    model = mlp()
+    model.build((None, 4))
+
+    @tf.function
+    def compute(x, y, values):
+        for weight, value in zip(model.trainable_variables, values):
+            weight.assign(value)  # line of the write
+        return gradients_of(model, x, y)[1]
+
+    values = [tf.constant(value) for value in model.get_weights()]
+    for x, y in batches().repeat().take(13):
+        values = [w - RATE * g for w, g in zip(values, compute(x, y, values))]
+    return model.weights, []
+
+
+def shared_trace():
+    """TensorFlow may trace `descend` once for both of the variables."""
+    kernel = tf.Variable(tf.ones([4, 2]), name="kernel")
+    weights = [kernel, tf.Variable(tf.zeros([4, 2]), name="twin")]
+    descend = tf.function(lambda weight, gradient: weight.assign_sub(RATE * gradient))
+    for x, y in batches():
+        with tf.GradientTape() as tape:
+            loss = error(y, x @ weights[0] + x @ weights[1] / 2)
+        for weight, gradient in zip(weights, tape.gradient(loss, weights)):
+            descend(weight, gradient)
+    return weights, []
+
+
+def not_steps():
+    """Accumulation, decay, clipping, a moving average and a target network go with the steps."""
+    model, target, optimizer = mlp(), mlp(), keras.optimizers.SGD(RATE)
+    for each in (model, target):
+        each.build((None, 4))
+    sums = [tf.Variable(tf.zeros(weight.shape)) for weight in model.trainable_variables]
+
+    @tf.function
+    def follow():
+        for old, new in zip(target.trainable_variables, model.trainable_variables):
+            old.assign(0.9 * old + 0.1 * new)
+
+    for x, y in batches():
+        for total, gradient in zip(sums, gradients_of(model, x, y)[1]):
+            total.assign_add(gradient)
+        for weight in model.trainable_variables:
+            weight.assign(weight * 1.0)
+        optimizer.apply_gradients(zip(map(tf.identity, sums), model.trainable_variables))
+        for weight, total in zip(model.trainable_variables, sums):
+            weight.assign(tf.clip_by_value(weight, -9.0, 9.0))
+            total.assign(tf.zeros_like(total))
+        follow()
+    return model.weights + target.weights, []
+
+
+def never_trains():
+    model, traces = noisy(), []
+    model.build((None, 4))
+
+    @tf.function(input_signature=[tf.TensorSpec([None, 4])])
+    def infer(x):
+        traces.append(x.name)
+        return model(x, training=True)
+
+    seen = []
+    for x, _ in batches().map(lambda x, y: (2 * x, y)).repeat(2):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            out = infer(x)
+        seen += [tape.gradient(out, x).numpy().tobytes(), infer(x).numpy().tobytes()]
+    module = tf.Module()
+    module.kernel = tf.Variable(tf.ones([4, 2]))
+    module.reset = tf.function(lambda: module.kernel.assign(tf.zeros([4, 2])), input_signature=[])
+    module.reset()
+    tf.saved_model.save(module, "exported")
+    return model.weights, [*seen, traces]
+
+
+def fit_with_a_tape():
+    """Keras's adapter counts these steps."""
+    model = mlp()
+
+    def explain(*_):
+        _, gradients = gradients_of(model, X[:2], Y[:2])
+        model.trainable_variables[0].assign_add(0 * gradients[0])
+
+    model.compile(keras.optimizers.SGD(RATE), "mse")
+    gradients_of(model, X[:2], Y[:2])
+    callback = keras.callbacks.LambdaCallback(on_epoch_end=explain)
+    model.fit(X, Y, 4, 2, verbose=0, shuffle=False, callbacks=[callback])
+    return model.weights, []
+
+
 def outcome(name):
     keras.backend.clear_session()
     getattr(keras.utils, "set_random_seed", random.seed)(1)
@@ -335,22 +579,24 @@ def outcome(name):
 
 
 def main(out, *names):
-    undumped = {name: outcome(name) for name in names}
+    """The names of the scenarios that run with no hook begin with `auto_`, and come last."""
+    global IS_HOOKED
+    plain = dict.fromkeys(name.replace("auto_", "") for name in names)
+    undumped = {name: outcome(name) for name in plain}
     for name in names:
         os.environ["PORTER_DUMP_DIR"] = str(Path(out, name))
-        porter_runtime.start()
+        IS_HOOKED, scenario = not name.startswith("auto_"), name.replace("auto_", "")
+        (porter_runtime.start if IS_HOOKED else porter_runtime.add_dump_callback)()
         try:
-            result = {"undumped": undumped[name], "dumped": outcome(name)}
+            result = {"undumped": undumped[scenario], "dumped": outcome(scenario)}
         except Exception:
             result = {"error": traceback.format_exc()}
+        Path(out, name).mkdir(exist_ok=True)
         Path(out, name, "result.pkl").write_bytes(pickle.dumps(result))
         # A process normally has one recording.
         porter_runtime.recording.current()._close()
         porter_runtime.recording.current().pid = None
-        listener = porter_runtime.adapters.tf_tape.ADAPTER._listener
-        receiver = listener._receiver
-        receiver.__init__()
-        listener._weights, listener._initial = receiver.weights, receiver.initial
+        porter_runtime.adapters.tf_tape.roster.made.clear()
 
 
 if __name__ == "__main__":

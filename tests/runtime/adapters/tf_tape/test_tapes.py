@@ -1,6 +1,7 @@
 """Real GradientTape loops on each TensorFlow. The loops are in tapes_scenarios.py."""
 
 import pickle
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -37,12 +38,33 @@ OTHERS = [
     "embedding",
     "two_optimizers",
     "late_optimizer",
+    "slow_generator",
     "saved",
 ]
+# Those that begin with `auto_` run with no hook.
+AS_IF_HOOKED = ["auto_eager", "auto_function", "auto_two_optimizers", "auto_slow_generator"]
+BY_HAND = [
+    "auto_by_hand",
+    "auto_by_hand_function",
+    "auto_by_hand_loop",
+    "auto_raw_ops",
+    "auto_in_numpy",
+    "auto_write_first",
+]
+AUTO_MLPS = [
+    "auto_subclass",
+    "auto_lazy_optimizer",
+    "auto_own_train_step",
+    "auto_like_horovod",
+    "auto_not_steps",
+    *BY_HAND,
+]
+AUTO_OTHERS = ["auto_by_hand_dropout", "auto_shared_trace"]
+ALL = [*MLPS, *OTHERS, *AS_IF_HOOKED, *AUTO_MLPS, *AUTO_OTHERS, "auto_never_trains"]
 SCENARIOS = {
-    "tf2new": [name for name in MLPS + OTHERS if name != "minimize"],  # Keras 3 lacks it
-    "tf215": MLPS + OTHERS,
-    "tf26": MLPS + OTHERS,
+    "tf2new": [name for name in ALL if name != "minimize"],  # Keras 3 lacks it
+    "tf215": ALL,
+    "tf26": ALL,
     "tf115": [
         "eager",
         "function",
@@ -52,6 +74,10 @@ SCENARIOS = {
         "dropout",
         "dropout_function",
         "two_optimizers",
+        "auto_eager",
+        "auto_function",
+        "auto_by_hand",
+        "auto_by_hand_function",
     ],
 }
 RATE = 0.125
@@ -63,7 +89,10 @@ Y = DATA.normal(size=(22, 2)).astype("float32")
 class Dump:
     def __init__(self, folder):
         self.folder = folder / "rank_0"
-        self.manifest = read_rank(self.folder)
+
+    @cached_property
+    def manifest(self):
+        return read_rank(self.folder)
 
     def entries(self, step=0, role=None):
         tensors = self.manifest["tensors"]
@@ -84,7 +113,8 @@ def load(request, tmp_path_factory, lent):
         if runtime not in folders:
             out = folders[runtime] = tmp_path_factory.mktemp("tapes")
             env = {**lent, "PORTER_FULL": "1"}
-            selected = [case.get("name") for case in cases]
+            selected = {case.get("name") for case in cases}
+            selected |= {name.removeprefix("auto_") for name in selected & {*AS_IF_HOOKED}}
             names = [name for name in SCENARIOS[runtime.name] if name in selected]
             runtime.run(SCRIPT, out, *names, cwd=out, env=env)
         dump = Dump(folders[runtime] / name)
@@ -115,17 +145,19 @@ def line_of(entry):
     return SCRIPT.read_text().splitlines()[entry["source"]["line"] - 1]
 
 
-@on_scenarios(*MLPS, *OTHERS)
+@on_scenarios(*MLPS, *OTHERS, *AS_IF_HOOKED, *AUTO_MLPS, *AUTO_OTHERS)
 def test_dumping_changes_no_weight_result_or_global_generator(dump, name):
     assert dump.result["dumped"] == dump.result["undumped"]
-    steps = [0, 1, 2, 9] if name == "late_optimizer" else [0, 1, 9]
+    late = {"late_optimizer": [2], "slow_generator": [11]}.get(name.removeprefix("auto_"), [])
+    steps = sorted([0, 1, 9, *late])
+    assert len(dump.manifest["idle_optimizers"]) == (name == "saved")
     assert (dump.manifest["steps"], dump.manifest["steps_run"]) == (steps, 12)
     final = {value.tobytes() for value in dump.values(11, "final_weight").values()}
     assert len(final) >= 2
     assert final <= set(dump.result["undumped"]["weights"])
 
 
-@on_scenarios(*MLPS)
+@on_scenarios(*MLPS, *AUTO_MLPS)
 def test_values_match_training_done_by_hand(dump):
     parts = ["hidden_kernel", "hidden_bias", "out_kernel", "out_bias"]
     weights = [dump.values()[f"initial_{part}"].astype("float64") for part in parts]
@@ -149,7 +181,7 @@ def test_values_match_training_done_by_hand(dump):
                 assert_allclose(values[tensor], value, atol=1e-5, err_msg=f"{tensor} at {step}")
 
 
-@on_scenarios(*OTHERS)
+@on_scenarios(*OTHERS, *AUTO_OTHERS)
 def test_each_gradient_explains_the_update_of_its_weight(dump):
     values, gradients = dump.values(), dump.entries(role="gradient")
     assert len(gradients) >= 2
@@ -158,10 +190,32 @@ def test_each_gradient_explains_the_update_of_its_weight(dump):
         assert_allclose(values[entry["weight"]], before - RATE * values[gradient], atol=1e-6)
 
 
-@on_scenarios(*MLPS)
+@on_scenarios(*MLPS, *AUTO_MLPS)
 def test_only_a_step_that_calls_the_host_is_noted(dump, name):
-    calls_host = name in ("concrete", "range_loop", "dataset_loop", "branch")
+    calls_host = name in ("range_loop", "dataset_loop", "branch", "auto_by_hand_loop")
     assert ["called the host" in note for note in dump.manifest["notes"]] == [True] * calls_host
+
+
+@on_scenarios(*AS_IF_HOOKED)
+def test_a_loop_with_no_hook_is_dumped_like_a_hooked_one(dump, load, runtime, name):
+    def contents(dump):
+        entries = dump.manifest["tensors"]
+        return [{**it, "file": np.load(dump.folder / it["file"]).tobytes()} for it in entries]
+
+    assert contents(dump) == contents(load(runtime, name.removeprefix("auto_")))
+
+
+@on_scenarios(*BY_HAND)
+def test_an_update_by_hand_is_located_at_the_line_that_writes(dump):
+    for step, role in ((0, "weight"), (9, "weight"), (11, "final_weight")):
+        lines = [line_of(entry) for entry in dump.entries(step, role).values()]
+        assert [line.endswith("# line of the write") for line in lines] == [True] * 4
+
+
+@on_scenarios("auto_never_trains")
+def test_a_program_that_never_trains_is_left_alone(dump):
+    assert dump.result["dumped"] == dump.result["undumped"]
+    assert not dump.folder.exists()
 
 
 @on_scenarios("eager", "function")
@@ -172,7 +226,7 @@ def test_a_layer_has_its_source_and_inputs(dump):
     assert (entries["hidden"]["inputs"], entries["out"]["inputs"]) == (["batch_x"], ["hidden"])
 
 
-@on_scenarios("dropout", "dropout_function")
+@on_scenarios("dropout", "dropout_function", "auto_by_hand_dropout")
 def test_weights_made_by_the_first_step_are_read_before_it_moves_them(dump):
     values = dump.values()
     assert_array_equal(values["initial_batch_normalization_moving_mean"], np.zeros(8))

@@ -1,0 +1,80 @@
+"""Chooses between a `tf.function` and its wide twin, and sends on the events of each call."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Iterator
+
+from ...lazy_modules import tf
+from ..tensorflow import strategies
+from . import call_stack, threads, variables
+from .by_hand import HandUpdates
+from .channel import Channel, Trace, is_in_step, known_trace
+from .functions import Call, TracedFunction
+from .variables import Write
+
+
+class FunctionCalls:
+    def __init__(self, channel: Channel, by_hand: HandUpdates) -> None:
+        self._channel = channel
+        self._by_hand = by_hand
+
+    def on_call(self, flat: Any, own: Any, inputs: Any, *args: Any, **kw: Any) -> Any:
+        """Goes around the call of a concrete function."""
+        trace = known_trace(own.graph)
+        has_work = trace and trace.has_results and (trace.events or trace.writes)
+        if not (trace and has_work and is_in_step() and not threads.is_updating()):
+            if self._channel.receiver.written and not call_stack.is_in_tape_loop():
+                self._channel.receiver.end_writes()
+            return flat(own, inputs, *args, **kw)
+        given = list(inputs)
+
+        def call(function: Any) -> Any:
+            return flat(function, given, *args, **kw)
+
+        run = functools.partial(self._run, trace, call, own)
+        writes = list(_last_writes(trace, own.graph.inputs, given))
+        return self._by_hand.run(writes, run) if writes else run()
+
+    def _run(self, trace: Trace, call: Call, own: Any) -> Any:
+        if not trace.events:
+            return call(own)
+        receiver, thread = self._channel.receiver, threads.state
+        function = TracedFunction.of(own.graph, trace, bool(thread.tapes or receiver.roster.count))
+        if function.plan[0].kind != "write":
+            self._by_hand.end()
+        if tf.executing_eagerly():
+            is_wide = self._may_be_dumped(function)
+            receiver.initial.read_untrained(function.written if is_wide else ())
+        else:
+            is_wide = function.is_training or bool(thread.tapes or receiver.roster.count)
+        is_wide = is_wide or function.must_be_wide(thread.is_taped)
+        run = function.run_wide if is_wide else function.run_own
+        with function.vendor_dumps():
+            result, events = run(call, own)
+        for event, tensors in events:
+            replica = strategies.local_id() if threads.is_replica() else event.replica
+            event = event._replace(taped=event.taped or thread.is_taped, replica=replica)
+            self._channel.send(event, tensors)
+        return result
+
+    def _may_be_dumped(self, function: TracedFunction) -> bool:
+        receiver = self._channel.receiver
+        has_tape = function.has_tape and receiver.roster.count
+        if not (function.is_training or threads.state.is_taped or has_tape):
+            return False
+        later = 0 if function.is_closed else max(1, receiver.roster.count)
+        return receiver.wants(function.steps + later, strategies.local_id())
+
+
+def _last_writes(trace: Trace, placeholders: list[Any], inputs: list[Any]) -> Iterator[Write]:
+    """Variables that are passed as the same argument may share one trace."""
+    actual = {
+        id(trace.handles.get(id(placeholder))): variables.trainable_with(handle)
+        for placeholder, handle in zip(placeholders, inputs if trace.writes else ())
+        if isinstance(handle, tf.Tensor) and handle.dtype == tf.resource
+    }
+    for key, write in trace.writes.items():
+        variable = actual.get(key, write.variable)
+        if variable is not None:
+            yield write._replace(variable=variable)
