@@ -202,8 +202,15 @@ def test_one_rank_or_a_plain_dump_is_not_checked(twice, tmp_path):
     assert statuses(compare(tmp_path / "plain", tmp_path / "plain")) == [((0, 1), "unchecked")]
 
 
-def test_a_tolerance_by_name_lets_a_weight_differ(twice):
-    assert twice(Job(left_out={1: KERNEL}), tolerances={"weight_out_kernel": 1})
+@pytest.mark.parametrize(("tolerance", "passes"), [(0.1, False), (1, True)])
+def test_only_a_whole_tolerance_exempts_a_weight(twice, tolerance, passes):
+    result = twice(Job(left_out={1: KERNEL}), tolerances={"weight_out_kernel": tolerance})
+    assert result.passed == passes == ("3 trained weights; 1 more may differ" in text(result))
+
+
+def test_a_rank_beside_declared_replicas_may_train_alone(tmp_path):
+    Job(ranks=3, groups=[(0, 1)]).record(tmp_path, local=2, replicated_by="Mirrored")
+    assert statuses(compare(tmp_path, tmp_path)) == [((0, 1), "agree"), ((2,), "independent")]
 
 
 def test_odd_weights(tmp_path):

@@ -8,7 +8,7 @@ from porter.compare.replicas.blame import blame
 from porter.compare.replicas.differences import Differences
 from porter.compare.replicas.faults import Faults
 from porter.compare.replicas.groups import replica_groups
-from porter.compare.replicas.weights import trained_weights
+from porter.compare.replicas.weights import History, trained_weights
 from porter.compare.reports.wording import location, name_runs
 from porter.compare.results import Replicas, Run
 from porter.compare.step_matching import place_of
@@ -73,6 +73,10 @@ def _check_group(dump: Dump, ranks: Sequence[int], criteria: Criteria) -> Replic
     if not histories:
         subject = "the tensor filter keeps" if dump.filter else "the ranks share"
         return _unchecked(dump, ranks, f"{subject} no trained weight")
+    exempt = [it for it in histories if _is_exempt(it, criteria)]
+    histories = [it for it in histories if it not in exempt]
+    gaps = ["other weights may be left out by the tensor filter"] if dump.filter else []
+    gaps += [f"{len(exempt):,} more may differ by their own tolerance"] if exempt else []
     differences = Differences(histories, criteria)
     faults = sorted(Faults(histories, differences), key=lambda it: it.snapshot.position)
     checked = Replicas(
@@ -80,18 +84,25 @@ def _check_group(dump: Dump, ranks: Sequence[int], criteria: Criteria) -> Replic
         replicated_by=_mechanism(dump, ranks),
         status="agree",
         weights=len(histories),
-        reason="other weights may be left out by the tensor filter" if dump.filter else None,
+        reason="; ".join(gaps) or None,
     )
     if fault := next((it for it in faults if it.confirmed_by), None):
         return replace(checked, status="disagree", disagreement=blame(fault, differences))
     if faults:
-        name = next(iter(faults[0].snapshot.values.values())).name
+        name = faults[0].snapshot.name
         reason = (
             f"{name} differs between the ranks, and only a later update shows whether a broadcast "
             "follows. Add one with --steps"
         )
         return _unchecked(dump, ranks, reason)
     return checked
+
+
+def _is_exempt(history: History, criteria: Criteria) -> bool:
+    """A smaller tolerance is meant for the other run's rounding, and would hide a fault here."""
+    update = next(it for it in history if it.is_update)
+    own = criteria.override_for(update.name)
+    return own is not None and own.value >= 1
 
 
 def _unchecked(dump: Dump, ranks: Sequence[int], reason: str) -> Replicas:

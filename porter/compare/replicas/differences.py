@@ -15,7 +15,6 @@ class Differences:
     """Each rank is compared with the first one, and no pair of files is read twice."""
 
     def __init__(self, histories: Iterable[History], criteria: Criteria) -> None:
-        self._criteria = criteria
         self._origins = {it: history[0] for history in histories for it in history}
         # Initial weights matter only where later ones differ, and are then read on demand.
         pairs = [pair for it in self._origins if not it.is_initial for pair in _with_first(it)]
@@ -47,8 +46,6 @@ class Differences:
             return True
         if not it.differing:
             return False
-        if override := self._criteria.override_for(tensor.key.name):
-            return it.relative_l2 > override.value
         # Ranks that add the gradients in different orders differ by a tiny part of the update.
         precision, origin = coarsest(tensor.dtype), self._origins[snapshot].values.get(rank)
         if it.discrete or snapshot.is_initial or it.relative_l2 > PRESETS[precision]:

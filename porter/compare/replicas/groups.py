@@ -22,8 +22,9 @@ def replica_groups(dump: Dump) -> list[list[int]]:
                 groups.update(dict.fromkeys(small, large))
     found = [sorted(group) for rank, group in sorted(groups.items()) if rank == group[0]]
     several = sorted(group for group in found if len(group) > 1)
-    # Beside one group, a rank that shares nothing is likely to be the fault.
-    return [sorted(groups)] if len(several) == 1 else several
+    # Where some ranks average by hand, one that shares nothing is likely to be the fault.
+    is_by_hand = len(several) == 1 and not any(it.replicated_by for it in dump.courses)
+    return [sorted(groups)] if is_by_hand else several
 
 
 def _declared(courses: Sequence[Course]) -> Iterator[tuple[int, int]]:

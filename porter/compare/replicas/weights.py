@@ -21,6 +21,10 @@ class Snapshot:
     gradients: dict[int, Tensor] = field(default_factory=dict)
 
     @property
+    def name(self) -> str:
+        return next(iter(self.values.values())).name
+
+    @property
     def is_initial(self) -> bool:
         return self.role == "initial_weight"
 
@@ -59,8 +63,7 @@ def trained_weights(tensors: Iterable[Tensor], ranks: Container[int]) -> list[Hi
     for moments in weights.values():
         shared = [it for it in moments.values() if len(it.values) > 1]
         for snapshot in shared:
-            name = next(iter(snapshot.values.values())).key.name
-            snapshot.gradients = gradients.get((snapshot.step, name), {})
+            snapshot.gradients = gradients.get((snapshot.step, snapshot.name), {})
         if any(it.is_update for it in shared):
             histories.append(sorted(shared, key=lambda it: it.position))
     return histories
