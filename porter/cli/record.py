@@ -27,9 +27,9 @@ class _FolderThenCommand(click.Command):
 def record(directory: str, command: tuple[str, ...], **options: Any) -> None:
     """Run a training command once and keep its tensors in DIR.
 
-    DIR must be new or empty. The script needs the dump hooks that `porter fix` adds, and stops
-    after the last of the steps. Your files stay as they are: what it writes goes to DIR/output.
-    Everything after `--` belongs to the command:
+    DIR must be new or empty. The script needs no edit, and stops after the last of the steps.
+    Your files stay as they are: what it writes goes to DIR/output. Everything after `--` belongs to
+    the command:
 
     \b
         porter record gpu/ --steps 0-2,50 -- python train.py

@@ -13,8 +13,8 @@ from porter.cli.terminal import printable
 def runtime(directory: str) -> None:
     """Copy porter_runtime into DIR, to record on a machine without porter.
 
-    With DIR on PYTHONPATH, a script that `porter fix` has hooked records into the folder that
-    PORTER_DUMP_DIR names. The runtime needs only Python 3.7, NumPy and the script's framework.
+    With DIR on PYTHONPATH, any training script records into the folder that PORTER_DUMP_DIR names.
+    The runtime needs only Python 3.7, NumPy and the script's framework.
     """
     package = porter.copy_runtime(directory)
     folder = shlex.quote(str(package.parent.absolute()))

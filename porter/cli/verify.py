@@ -26,9 +26,8 @@ def verify(
 ) -> None:
     """Run a training command twice and compare the tensors.
 
-    The script needs the dump hooks that `porter fix` adds. Each run stops after the last of the
-    steps. Your files stay as they are, so both runs start from the same state. Everything after
-    `--` belongs to the command:
+    The script needs no edit. Each run stops after the last of the steps. Your files stay as they
+    are, so both runs start from the same state. Everything after `--` belongs to the command:
 
     \b
         porter verify --steps 0-5 -- python train.py

@@ -48,8 +48,18 @@ def saw(what: str, created: object = ...) -> None:
 def open_process() -> None:
     """Note that this process has started, and later how it ends."""
     if is_read():
-        write("started")
+        write("started", _command())
         atexit.register(_close_process)
+
+
+def _command() -> str:
+    """Python has not yet set `sys.argv`."""
+    try:
+        with open("/proc/self/cmdline", "rb") as file:
+            program, *words = os.fsdecode(file.read()).split("\0")
+    except OSError:
+        program, words = sys.executable, []
+    return " ".join([os.path.basename(program), *words]).strip()
 
 
 def _close_process() -> None:

@@ -62,7 +62,7 @@ def halt(status: int, message: str) -> NoReturn:
 
 
 def suspend(message: str) -> None:
-    """Do nothing more until porter ends the job. A pool would abort if its worker exited."""
+    """Do nothing more until porter ends the job. The owner of a worker would fail if it exited."""
     _say_last(message)
     _shut_down()
     _end_workers()

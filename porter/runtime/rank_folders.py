@@ -89,6 +89,12 @@ def wait_for_others(directory: Path, replicas: int) -> None:
         time.sleep(0.1)
 
 
+def is_recorded_above(directory: Path) -> bool:
+    """Whether a process above this one has a rank that is running."""
+    running = (fields for _, fields in _manifests(directory) if fields.get("status") == "running")
+    return not process.ancestors().isdisjoint(it.get("process", {}).get("pid") for it in running)
+
+
 def renumber(directory: str | os.PathLike[str], job: str) -> None:
     """Sort the ranks of a job that has ended. The first to want a number comes before a second."""
     found = [it for it in _manifests(Path(directory)) if it[1].get("process", {}).get("job") == job]

@@ -201,22 +201,26 @@ class Recording:
     def _close_at_end(self) -> None:
         atexit.unregister(self._close)
         atexit.register(self._close)
-        multiprocessing, task = sys.modules.get("multiprocessing"), workers.running_task()
+        task = workers.running_task()
         if task:
             task.at_end.append(functools.partial(_end_task, self))
-            self.course.may_stop &= journal.is_read()  # Only porter can end the pool's owner.
-        elif multiprocessing and multiprocessing.current_process().name != "MainProcess":
-            # Its workers skip atexit.
-            multiprocessing.util.Finalize(None, self._close, exitpriority=0)
+            self.course.may_stop &= self._can_be_held()  # A pool aborts if a worker exits.
+        elif workers.is_worker():  # It skips atexit.
+            sys.modules["multiprocessing.util"].Finalize(None, self._close, exitpriority=0)
+
+    def _can_be_held(self) -> bool:
+        """Whether this worker can wait for porter to end the job, with its owner waiting too."""
+        is_watched = workers.is_worker() and journal.is_read()
+        return is_watched and not rank_folders.is_recorded_above(self.settings.directory)
 
     def _stop_if_done(self, where: str) -> None:
         if self.course.stopped:
             self._save("finished")
             journal.write("stopped")
-            if workers.running_task():
-                process.suspend(f"stopped after {where}")
             replicas = ranks.declared().size * len(self._replicas) if self._replicated_by else 0
             rank_folders.wait_for_others(self.settings.directory, replicas)
+            if self._can_be_held():
+                process.suspend(f"stopped after {where}")
             process.halt(0, f"stopped after {where}")
 
     def _write(self, replica: _Replica, number: int, step: Step) -> None:

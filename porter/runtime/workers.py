@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import atexit
 import os
+import sys
 
 from . import journal
 from .imports import when_imported
@@ -49,6 +50,11 @@ def follow() -> None:
 
 def job() -> str:
     return os.environ.setdefault(JOB, os.urandom(8).hex())
+
+
+def is_worker() -> bool:
+    multiprocessing = sys.modules.get("multiprocessing")
+    return bool(multiprocessing and multiprocessing.current_process().name != "MainProcess")
 
 
 def running_task() -> Task | None:

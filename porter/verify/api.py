@@ -80,7 +80,7 @@ def record(
     cwd: StrPath | None = None,
     env: Mapping[str, str] | None = None,
 ) -> Recording:
-    """Run a training command once, and keep the tensors that its dump hooks write.
+    """Run a training command once, and keep the tensors of a few of its steps.
 
     Args:
         directory: A new or empty folder. It is never taken relative to `cwd`.

@@ -10,6 +10,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from porter.errors import PorterError
 from porter.verify.process_tree import ProcessTree, watchdog
 from porter.verify.sandbox import Sandbox
@@ -19,14 +21,14 @@ TAIL_BYTES = 16_384
 TAIL_LINES = 20
 TERMINAL_CODES = r"\x08|\x1b\[[0-9;?]*[A-Za-z]"
 
+Watcher = Callable[[Sequence[psutil.Process], bool], bool]
 
-def run(
-    command: Sequence[str], sandbox: Sandbox, *, log: Path, watch: Callable[[bool], bool]
-) -> None:
-    """Run `command` to its end, and raise `PorterError` unless it succeeds.
 
-    `watch` is called a few times a second, and told whether the command has ended. From then on
-    it answers whether to go on waiting for the jobs that the command left in the background.
+def run(command: Sequence[str], sandbox: Sandbox, *, log: Path, goes_on: Watcher) -> str | None:
+    """Run `command`, and the jobs that it leaves in the background. Says how it failed, if it did.
+
+    `goes_on` is called a few times a second, with the living processes and whether the command has
+    ended. The run is ended as soon as it answers no.
     """
     with watchdog(sandbox.scratch) as tell_watchdog:
         with log.open("xb") as output:
@@ -37,21 +39,19 @@ def run(
         tree = ProcessTree(process.pid, sandbox.scratch)
         try:
             tell_watchdog(process.pid)
-            while process.poll() is None:
-                tree.living()
+            while process.poll() is None and goes_on(tree.living(), False):
                 sandbox.refresh()
-                watch(False)
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(WATCH_SECONDS)
-            while not process.returncode and tree.living() and watch(True):
+            status = process.returncode
+            while status == 0 and (living := tree.living()) and goes_on(living, True):
                 sandbox.refresh()
                 time.sleep(WATCH_SECONDS)
         finally:
             tree.end()
             process.wait()
             sandbox.rename_paths_in(log)
-    if process.returncode:
-        raise PorterError(f"`{shlex.join(command)}` {_describe_exit(process.returncode)}")
+    return f"`{shlex.join(command)}` {_describe_exit(status)}" if status else None
 
 
 def tail(log: Path) -> list[str]:

@@ -11,18 +11,13 @@ from porter.dumps.npy import UnreadableError
 from porter.errors import PorterError
 from porter.verify.job import Job
 
-NO_HOOK = (
-    "Run `porter fix` on the training script to add the dump hooks. If the script has a dump hook "
-    'of its own, set `dump-hooks = "porter"` in [tool.porter] first, and `fix` adds porter\'s '
-    "beside it."
-)
-
 
 class RecordedRun(NamedTuple):
     name: str
     """What messages call it."""
     folder: Path
     manifests: Sequence[Manifest]
+    warnings: Sequence[str] = ()
 
     @property
     def ranks(self) -> list[int]:
@@ -41,8 +36,6 @@ class RecordedRun(NamedTuple):
 def check_dumped(run: RecordedRun, job: Job) -> None:
     """Every rank has dumped a step, and all that the job asks for."""
     manifests = run.manifests
-    if not manifests:
-        raise PorterError(f"nothing was dumped: no dump hook ran. {NO_HOOK}")
     for manifest in manifests:
         where = f" on rank {manifest.rank}" if len(manifests) > 1 else ""
         notes = "".join(f"\nNote: {note}" for note in manifest.notes)
@@ -63,6 +56,7 @@ def check_dumped(run: RecordedRun, job: Job) -> None:
 
 def omissions(run: RecordedRun, job: Job) -> Iterator[str]:
     """Warnings of what the job asks for and a usable recording lacks."""
+    yield from run.warnings
     for manifest in run.manifests:
         if job.full and not _has_final_weights(manifest):
             yield "the filter leaves out every final weight: add final_* to it"
@@ -89,13 +83,8 @@ def _why_nothing(manifest: Manifest, job: Job) -> str:
             f"{name_steps(job.steps)}. Choose earlier ones with --steps."
         )
     if manifest.steps_run:
-        return f"the dump hook could not reach {name_steps(job.steps)}. Choose others with --steps."
-    if manifest.resumed:
-        return (
-            f"the script resumed from {manifest.resumed.path} and had no step left to train. "
-            "Give it an empty folder, such as {run}."
-        )
-    return f"no dump hook saw a training step. {NO_HOOK}"
+        return f"porter could not reach {name_steps(job.steps)}. Choose others with --steps."
+    return "no training step was seen."
 
 
 def check_whole(manifests: Sequence[Manifest]) -> None:

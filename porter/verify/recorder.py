@@ -1,26 +1,29 @@
 """Makes one recording of a training command, and watches over it."""
 
 import logging
+import secrets
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 from porter.dumps.layouts import read_recording
 from porter.dumps.manifest import read_states
 from porter.errors import PorterError
-from porter.verify import process
+from porter.runtime import journal, workers
+from porter.runtime.rank_folders import renumber
+from porter.verify import process, untrained
 from porter.verify.job import Job
+from porter.verify.journal import Journal
 from porter.verify.recorded_run import RecordedRun
 from porter.verify.sandbox import sandboxed
+from porter.verify.supervisor import Supervisor
 
 RUN_FOLDER = "{run}"
 FULL_DISK_BYTES = 1 << 20
-START_SECONDS = 120
-"""How long the jobs that a launcher left in the background may take to open a recording."""
-LINGER_SECONDS = 2
-"""How long they may live on once every rank that is known has ended."""
 
 logger = logging.getLogger(__name__)
 
@@ -34,15 +37,37 @@ class Recorder:
         self.log = log
         self._output = output.resolve()
         self._scratch = scratch
-        self._started = self._last_busy = time.monotonic()
+        self._started = time.monotonic()
+        self._journal = Journal(folder.resolve() / ".journal")
+        self._supervisor = Supervisor(folder, self._journal, full=job.full)
 
     def record(self, name: str) -> RecordedRun:
         """Run the job, once. Messages will call its recording `name`."""
         command = [word.replace(RUN_FOLDER, str(self._output)) for word in self.job.command]
         with self.explaining():
-            with sandboxed(self.job, self.folder, self._output, self._scratch) as sandbox:
-                process.run(command, sandbox, log=self.log, watch=self._watch)
-            return RecordedRun(name, self.folder, read_recording(self.folder))
+            failure = self._run(command)
+            if failure and not self._supervisor.stop_explains_failure():
+                self._supervisor.check_errors()
+                raise PorterError(failure)
+            self._supervisor.check_end()
+            manifests = read_recording(self.folder)
+            if not manifests:
+                raise PorterError(untrained.explain(self._journal, self._supervisor.pythons))
+        warnings = (f"after its training was stopped, {failure}",) if failure else ()
+        return RecordedRun(name, self.folder, manifests, warnings)
+
+    def _run(self, command: Sequence[str]) -> str | None:
+        token = secrets.token_hex(8)
+        variables = {journal.VARIABLE: str(self._journal.path), workers.JOB: token}
+        env = {**self.job.variables(self.folder), **variables}
+        try:
+            with sandboxed(self.job, env, self._output, self._scratch) as sandbox:
+                failure = process.run(command, sandbox, log=self.log, goes_on=self._goes_on)
+        finally:
+            self._journal.update()
+            self._journal.path.unlink(missing_ok=True)
+        renumber(self.folder, token)
+        return failure
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -63,7 +88,7 @@ class Recorder:
         if shutil.disk_usage(self.folder).free < FULL_DISK_BYTES:
             yield f"The disk that holds {self.folder} is full."
 
-    def _watch(self, command_ended: bool) -> bool:
+    def _goes_on(self, living: Sequence[psutil.Process], command_ended: bool) -> bool:
         """Hold the run to its limits, and tell whether it is still worth waiting for."""
         now, job = time.monotonic(), self.job
         if job.timeout and now - self._started > job.timeout:
@@ -75,14 +100,7 @@ class Recorder:
                 raise PorterError(f"the dumps passed their limit of {job.max_bytes:,} bytes")
         if logger.isEnabledFor(logging.DEBUG):
             logger.debug("%s", self._progress(int(now - self._started), command_ended))
-        if not command_ended:
-            self._last_busy = now
-            return True
-        statuses = [status for status, _ in read_states(self.folder).values()]
-        if "running" in statuses:
-            self._last_busy = now
-        patience = LINGER_SECONDS if statuses else START_SECONDS
-        return "failed" not in statuses and now - self._last_busy < patience
+        return self._supervisor.goes_on(living, command_ended)
 
     def _progress(self, seconds: int, command_ended: bool) -> str:
         dumped = len({step.name for step in self.folder.glob("rank_*/step_*")})

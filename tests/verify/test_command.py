@@ -117,7 +117,7 @@ def test_the_installed_command_exits_2_when_nothing_is_dumped():
     command = [*porter, "verify", "--output-format", "json", "--", sys.executable, "-c", "pass"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (result.returncode, result.stdout) == (2, "")
-    assert "Run `porter fix`" in result.stderr
+    assert "imported no framework" in result.stderr
 
 
 def test_options_reach_the_runtime_as_variables(script):

@@ -64,8 +64,8 @@ def test_a_step_that_one_run_lacks_fails(script, reached):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("pass", "nothing was dumped.*porter fix"),
-        ("dump([])", "no dump hook saw a training step.*porter fix"),
+        ("pass", "nothing was dumped: no process imported a framework"),
+        ("dump([])", "no training step was seen"),
         ("write_recording(DIR, {}, steps_run=3)", "ended after step 2, before step 5.*--steps"),
         ("dump(x=1); raise KeyError('lr')", "exit status 1.*KeyError: 'lr'.*kept in"),
         ("dump(x=1); sys.exit(3 * SECOND)", "exit status 3"),

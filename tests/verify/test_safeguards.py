@@ -65,9 +65,11 @@ else:
 """
     command = [sys.executable, "-c", CORE + code]
     porter.record("gpu", command, steps=[0])
-    with pytest.raises(PorterError, match=RESUMED.format("model/ckpt-10 at step 10")):
+    no_step = r"resumed from model/ckpt-10 and had no step left.*\{run\}"
+    message = RESUMED.format("model/ckpt-10 at step 10") if steps else no_step
+    with pytest.raises(PorterError, match=message):
         porter.verify(command, steps=[0], in_place=True)
-    with pytest.raises(PorterError, match="this run resumed"):
+    with pytest.raises(PorterError, match="this run resumed" if steps else no_step):
         porter.verify(command, against="gpu")
 
 
@@ -116,14 +118,14 @@ def test_limits_and_bad_options_give_no_verdict(train, options, message):
 @pytest.mark.parametrize(
     ("code", "options", "message"),
     [
-        ("", {}, 'no dump hook saw a training step.*`dump-hooks = "porter"`'),
+        ("", {}, "the script chooses what is dumped.*none of its targets trained"),
         ("step()", {"full": True}, "final weights were not written"),
         ("record.on_finish(lambda: 1 / 0); step()", {"full": True}, "final weights: division"),
         (
             "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000));"
             "print('x' * 2999); step([0.0] * 999)",
             {},
-            "Cause: cannot write step 0",
+            "the runtime ended the run: cannot write step 0",
         ),
     ],
     ids=["no step", "no final weights", "failing final weights", "no room, even in the log"],

@@ -10,6 +10,7 @@ import os
 import sys
 
 from .. import journal, workers
+from . import children
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 def install() -> None:
     journal.open_process()
     workers.follow()
+    children.follow()
     adapters = os.listdir(os.path.join(os.path.dirname(__file__), os.pardir, "adapters"))
     sys.meta_path.insert(0, _FrameworkWatcher(adapters))
 

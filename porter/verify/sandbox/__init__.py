@@ -3,11 +3,12 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from porter.errors import PorterError
+from porter.runtime.autoload import children
 from porter.verify.job import Job
 from porter.verify.process_tree import MARK
 from porter.verify.runtime_copy import copy_runtime
@@ -20,13 +21,16 @@ _SWITCHES = ("PORTER_IN_PLACE", "PORTER_OVERLAID", "PORTER_MIRROR")
 
 
 @contextmanager
-def sandboxed(job: Job, dumps: Path, output: Path, scratch: Path) -> Iterator[Sandbox]:
+def sandboxed(
+    job: Job, variables: Mapping[str, str], output: Path, scratch: Path
+) -> Iterator[Sandbox]:
     """A sandbox for one run. Afterwards, the files that the run wrote are moved to `output`.
 
-    The run writes straight to `dumps`, `output` and `scratch`, which is emptied at the end.
+    The run writes straight to its dump folder, `output` and `scratch`, which is emptied at the end.
     """
-    env = {name: value for name, value in job.variables(dumps).items() if name not in _SWITCHES}
+    env = {name: value for name, value in variables.items() if name not in _SWITCHES}
     lent = copy_runtime(scratch / "lent").parent
+    env[children.FOLDER] = str(lent)
     env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(lent), env.get("PYTHONPATH")]))
     env = {"PORTER_SCRATCH": str(scratch), **env, MARK: str(scratch), "PORTER_OUTPUT": str(output)}
     with ExitStack() as cleanup:

@@ -1,9 +1,16 @@
 """What every sandbox can do."""
 
 import subprocess
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO
+
+from porter.runtime.autoload import children
+from porter.verify.sandbox.python_path import command_keeping
+
+CLOCK_TICK_SECONDS = 0.01
+"""Files that change within this time may get the same time stamp."""
 
 
 class Sandbox:
@@ -19,7 +26,15 @@ class Sandbox:
         """A file in a layer that has not changed since this time was not written by the run."""
 
     def start(self, command: Sequence[str], output: IO[bytes]) -> subprocess.Popen[bytes]:
+        command = command_keeping(self.env[children.FOLDER], command)
         return spawn(command, self.cwd, self.env, output)
+
+    def mark_ready(self) -> None:
+        """What the layers hold by now is porter's own work."""
+        time.sleep(CLOCK_TICK_SECONDS)
+        stamp = self.scratch / "ready"
+        stamp.touch()
+        self.ready_ns = stamp.stat().st_ctime_ns
 
     def refresh(self) -> None:
         """Let the run see the files that others have created. Called a few times a second."""

@@ -2,21 +2,18 @@
 
 import os
 import subprocess
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from porter.runtime.autoload import children
 from porter.runtime.guard import open_mirror
 from porter.runtime.guard.copying import copy_ahead
-from porter.runtime.guard.program_shims import provide
+from porter.runtime.guard.program_shims import provide, search_paths
 from porter.runtime.guard.shell import guarded_code, is_script
 from porter.runtime.guard.subprocesses import guarded_command, guarded_variables, mirrored_paths
 from porter.verify.sandbox.base import Sandbox, spawn
-
-CLOCK_TICK_SECONDS = 0.01
-"""Files that change within this time may get the same time stamp."""
 
 
 class MirrorSandbox(Sandbox):
@@ -26,6 +23,7 @@ class MirrorSandbox(Sandbox):
         super().__init__(cwd, {**env, "PORTER_MIRROR": str(folder), "PYTHONPATH": own}, scratch)
         self._mirror = open_mirror(self.env, str(cwd))
         provide(self._mirror, lent)
+        self.env = {**self.env, children.FOLDER: search_paths(self._mirror)["PYTHONPATH"]}
         self._project = _project_of(cwd)
         self._start = Path(copy_ahead(self._mirror, str(cwd)))
         copy_ahead(self._mirror, str(self._project))  # A launch script often begins with `cd ..`.
@@ -41,10 +39,7 @@ class MirrorSandbox(Sandbox):
         }
         env["PWD"] = str(self._start)
         self._guard_scripts(command)
-        time.sleep(CLOCK_TICK_SECONDS)
-        stamp = Path(self._mirror.folder, "ready")
-        stamp.touch()
-        self.ready_ns = stamp.stat().st_ctime_ns
+        self.mark_ready()
         words = guarded_command(self._mirror, str(self._project), command)
         return spawn(words, self._start, guarded_variables(self._mirror, env), output)
 

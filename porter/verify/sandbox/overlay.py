@@ -19,7 +19,8 @@ from typing import IO
 import psutil
 
 from porter.runtime.guard.unprotected import SYSTEM
-from porter.verify.sandbox.base import Sandbox, spawn
+from porter.verify.sandbox.base import Sandbox
+from porter.verify.sandbox.python_path import rewrite_scripts
 
 REFRESH_SECONDS = 1
 _NEW_MOUNT_NAMESPACE = 0x20000
@@ -45,7 +46,9 @@ class OverlaySandbox(Sandbox):
             raise
 
     def start(self, command: Sequence[str], output: IO[bytes]) -> subprocess.Popen[bytes]:
-        return self._thread.submit(spawn, command, self.cwd, self.env, output).result()
+        if self._thread.submit(rewrite_scripts, command, self.cwd).result():
+            self.mark_ready()
+        return self._thread.submit(super().start, command, output).result()
 
     def refresh(self) -> None:
         """An overlay remembers that a name was missing until it is mounted again."""

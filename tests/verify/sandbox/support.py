@@ -19,12 +19,10 @@ def run_protected(command, cwd, results, **env):
     log = results / "log"
     with (
         scratch_folder() as scratch,
-        sandboxed(job, results / "dumps", results / "output", scratch) as sandbox,
+        sandboxed(job, job.variables(results / "dumps"), results / "output", scratch) as sandbox,
     ):
-        try:
-            process.run(job.command, sandbox, log=log, watch=lambda ended: True)
-        except Exception as error:
-            raise AssertionError(log.read_text()[-6000:]) from error
+        failure = process.run(job.command, sandbox, log=log, goes_on=lambda *_: True)
+    assert not failure, log.read_text()[-6000:]
     return log.read_text()
 
 

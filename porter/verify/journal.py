@@ -1,0 +1,87 @@
+"""Reads the journal in which the runtime tells what each process of a job does."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass
+class ProcessLog:
+    pid: int
+    command: str = ""
+    frameworks: list[str] = field(default_factory=list)
+    seen: list[str] = field(default_factory=list)
+    """The models and the like that it has built."""
+    resumed: str | None = None
+    names_targets: bool = False
+    worker: str | None = None
+    """Its name, if `multiprocessing` started it."""
+    rank: str | None = None
+    """The rank among several that a launcher gave it, or gave a process above it."""
+    folders: list[str] = field(default_factory=list)
+    """The names of those that it has recorded into."""
+    stopped: bool = False
+    ended: bool = False
+    failure: str | None = None
+    failed_after_stop: bool = False
+    """Whether porter had already stopped a rank, which may be why this process failed."""
+    error: str | None = None
+    """The message with which the runtime itself ended it."""
+
+    @property
+    def label(self) -> str:
+        rank = self.rank or (self.folders[-1].removeprefix("rank_") if self.folders else None)
+        if rank:
+            return f"rank {rank}"
+        return f"the worker {self.worker}" if self.worker else f"`{self.command}`"
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.processes: dict[int, ProcessLog] = {}
+        self.has_stopped = False
+        """Whether the runtime has stopped a rank after its last step."""
+        self._offset = 0
+
+    def update(self) -> None:
+        """Read the events that have been added."""
+        if not self.path.exists():
+            return
+        with self.path.open("rb") as file:
+            file.seek(self._offset)
+            lines, end, _ = file.read().rpartition(b"\n")
+        self._offset += len(lines + end)
+        for line in lines.split(b"\n"):
+            match [part.decode("unicode_escape", "replace") for part in line.split(b"\t")]:
+                case [pid, kind, text] if pid.isdecimal():
+                    self._apply(int(pid), kind, os.fsencode(text).decode(errors="replace"))
+
+    def _apply(self, pid: int, kind: str, text: str) -> None:
+        process = self.processes.setdefault(pid, ProcessLog(pid))
+        match kind:
+            case "started":
+                process.command, process.ended = text, False
+            case "framework":
+                process.frameworks.append(text)
+            case "saw":
+                process.seen.append(text)
+            case "resumed":
+                process.resumed = text
+            case "named":
+                process.names_targets = True
+            case "worker":
+                process.worker = text
+            case "rank":
+                process.rank = text
+            case "recording":
+                process.folders.append(text)
+            case "stopped":
+                process.stopped = self.has_stopped = True
+            case "ended":
+                process.ended = True
+            case "failed":
+                process.failure = process.failure or text
+                process.failed_after_stop = self.has_stopped
+            case "error":
+                process.error = text

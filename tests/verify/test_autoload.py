@@ -1,0 +1,139 @@
+"""The runtime reaches every Python process of a job, and says what it saw if none trained."""
+
+import os
+import shlex
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import porter
+from porter.errors import PorterError
+from tests.support.runtimes import on_runtimes
+
+PYTHON = shlex.quote(sys.executable)
+# Only the start-up of Python can have loaded the runtime, and the script's own path has survived.
+TRAIN = """\
+import sys
+assert "porter_runtime.autoload" in sys.modules
+import own_module
+from porter_runtime import recording
+from porter_runtime.labels import Label
+for _ in range(3):
+    step = recording.current().new_step()
+    step.tap(Label("loss", "loss"), 1.0)
+    recording.current().end_step(step)
+"""
+LAUNCH = f"import os, subprocess, sys; train = [sys.executable, 'train.py']; word = {PYTHON!r}; "
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Runs Python as a job launcher would, and gives its output."""
+    lent = porter.copy_runtime(tmp_path / "lent").parent
+
+    def start(*args, python=sys.executable, path=(), **variables):
+        search = os.pathsep.join(map(str, [lent, *path]))
+        env = {**os.environ, "PYTHONPATH": search, "PORTER_DUMP_DIR": "dumps", **variables}
+        return subprocess.check_output([python, *args], env=env, text=True, timeout=60).split()
+
+    return start
+
+
+@on_runtimes("tf2new", "tf115")
+def test_a_process_that_never_trains_loads_little_and_leaves_nothing(start, runtime):
+    code = "import sys; print(*sys.modules)"
+    plain = start("-c", code, python=runtime.python, PORTER_DUMP_DIR="")
+    added = set(start("-c", code, python=runtime.python)) - set(plain)
+    assert {name.partition(".")[0] for name in added} <= {"porter_runtime", "atexit", "__future__"}
+    assert "porter_runtime.autoload" in added
+    assert not Path("dumps").exists()
+
+
+def test_the_users_sitecustomize_still_runs_and_is_the_one_that_is_imported(start, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/sitecustomize.py").write_text("print('ran'); NAME = 'mine'")
+    other = porter.copy_runtime(tmp_path / "other").parent
+    code = "import porter_runtime, sitecustomize; print(sitecustomize.NAME)"
+    assert start("-c", code, path=[other, tmp_path / "mine"]) == ["ran", "mine"]
+
+
+def test_the_users_sitecustomize_is_never_overwritten(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("mine")
+    with pytest.raises(PorterError, match=r"sitecustomize\.py is not from this porter's runtime"):
+        porter.copy_runtime(tmp_path)
+    assert (tmp_path / "sitecustomize.py").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("later", "takes_all"),
+    [
+        ("pass", True),
+        ("porter_runtime.add_dump_callback()", True),
+        ("pass  # porter_runtime.start()", True),
+        ("thread.start()", True),
+        ("porter_runtime.start()", False),
+        ("porter_runtime.add_dump_callback(model)", False),
+        ("from porter_runtime import add_dump_hook as hook; hook(target=model)", False),
+        ("import porter_runtime as pr; model.fit(callbacks=[pr.DumpCallback()])", False),
+        ("porter_runtime.add_dump_callback(); porter_runtime.add_dump_hook(model)", True),
+    ],
+)
+def test_a_script_that_will_name_its_targets_keeps_the_choice(start, later, takes_all):
+    Path("library.py").write_text(f"def train():\n    import porter_runtime\n    {later}\n")
+    code = """
+        import importlib.util
+        importlib.util.find_spec("keras")
+        import library
+        from porter_runtime import targets
+        print(targets.all_training())
+    """
+    assert start("-c", textwrap.dedent(code)) == [str(takes_all)]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["env", "PYTHONPATH=src", sys.executable, "train.py"],
+        ["sh", "-c", f"PYTHONPATH=src {PYTHON} train.py"],
+        ["sh", "run.sh"],
+        [sys.executable, "-c", LAUNCH + "subprocess.run(train, env={'PYTHONPATH': 'src'})"],
+        [sys.executable, "-c", LAUNCH + "os.environ['PYTHONPATH'] = 'src'; subprocess.run(train)"],
+        [sys.executable, "-c", LAUNCH + "os.system(f'PYTHONPATH=src {word} train.py')"],
+    ],
+    ids=["env", "shell", "script", "own variables", "environ", "system"],
+)
+def test_a_launcher_that_sets_the_path_anew_keeps_the_runtime(command, sandbox):
+    scripts = {
+        "train.py": TRAIN,
+        "src/own_module.py": "",
+        "run.sh": "sh scripts/inner.sh\n",
+        "scripts/inner.sh": f"export PYTHONPATH=$PWD/src\nexec {PYTHON} train.py\n",
+    }
+    for name, code in scripts.items():
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(code)
+    assert porter.record("dumps", command, steps=[2]).steps == (2,)
+    assert {name: Path(name).read_text() for name in scripts} == scripts
+    assert sorted(os.listdir("dumps")) == ["rank_0", "training.log"]
+
+
+def test_a_python_that_the_runtime_cannot_reach_is_named():
+    command = [sys.executable, "-I", "-c", "import time; time.sleep(1)"]
+    message = r"(?s)no Python process loaded.*-E, -I or -S.*sleep\(1\)'`: did not load"
+    with pytest.raises(PorterError, match=message):
+        porter.record("dumps", command)
+
+
+def test_a_script_that_only_predicts_is_told_what_it_built():
+    Path("predict.py").write_text("import keras\nkeras.Sequential().compile('sgd', 'mse')\n")
+    with pytest.raises(PorterError) as raised:
+        porter.record("dumps", ["sh", "-c", f"{PYTHON} -c pass; {PYTHON} predict.py"])
+    message = str(raised.value)
+    assert message.startswith("nothing was dumped: no weight was updated by a gradient")
+    assert "predict.py`: imported tensorflow 2" in message
+    assert "-c pass`: imported no framework" in message
+    assert "saw a Keras model at " in message
+    assert "predict.py:2" in message
