@@ -268,13 +268,17 @@ def test_each_optimizer_has_a_step_with_its_own_loss(dump):
     assert_allclose(second["weight_judge_fc_kernel"], moved, atol=1e-6)
 
 
-UNFIXED = """\
+UNEDITED = """\
 import hashlib
+import random
 
 import numpy as np
 import tensorflow as tf
 
 tf.compat.v1.enable_eager_execution()
+random.seed(1)
+np.random.seed(1)
+tf.compat.v1.set_random_seed(1)
 
 x = np.random.normal(size=(16, 4)).astype("float32")
 dataset = tf.data.Dataset.from_tensor_slices((x, x[:, :1])).shuffle(16).batch(4)
@@ -307,11 +311,10 @@ with open("trained.txt", "a") as log:
 
 
 @on_runtimes(*SCENARIOS)
-def test_a_fixed_script_verifies_and_trains_as_if_undumped(runtime, tmp_path):
+def test_an_unedited_script_verifies_and_trains_as_if_undumped(runtime, tmp_path):
     """Steps 0 to 3 are eager, and 4 to 7 in a tf.function."""
     script, recording = tmp_path / "train.py", tmp_path / "recording"
-    script.write_text(UNFIXED)
-    porter.fix([script])
+    script.write_text(UNEDITED)
     command = [runtime.python, script]
     where = {"cwd": tmp_path, "in_place": True}  # Each run appends to one file.
 
