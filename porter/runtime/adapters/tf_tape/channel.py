@@ -118,6 +118,10 @@ class Channel:
             )
         if trace.has_loop:
             trace.events.append((Event("loop"), []))
+        plan = [*_left_behind(trace), *(e for e, _ in trace.events if e.kind == "update")]
+        unused = unused_gradients(plan)
+        if unused:
+            trace.events.append((Event("unreached", variables=tuple(unused.values())), []))
 
     def _call_host(self) -> None:
         """Have the current graph, and first those around it, hand over their events as they run."""
@@ -181,6 +185,13 @@ def is_in_step() -> bool:
 
 def known_trace(graph: Any) -> Trace | None:
     return getattr(graph, _ATTRIBUTE, None)
+
+
+def unused_gradients(plan: Sequence[Event]) -> dict[int, Any]:
+    """The variables, by id, that get a gradient but no call of an optimizer."""
+    updated = {id(item) for event in plan if event.kind == "update" for item in event.variables}
+    found = (item for event in plan if event.kind == "backward" for item in event.variables)
+    return {id(variable): variable for variable in found if id(variable) not in updated}
 
 
 def is_loop_or_branch(graph: Any) -> bool:

@@ -15,9 +15,10 @@ from ..keras import optimizers, scaling
 from ..keras.events import Event, Received
 from ..tensorflow import internals, tfdbg
 from ..tensorflow.graph import ops
-from .channel import UPDATES, Trace
+from .channel import UPDATES, Trace, unused_gradients
 
 _ATTRIBUTE = "_porter_function"
+_COUNTED = ("backward", "unreached", *UPDATES)
 #: Calls a concrete function with the script's arguments.
 Call = Callable[[Any], Any]
 
@@ -59,7 +60,7 @@ class TracedFunction:
 
     def run_own(self, call: Call, own: Any) -> tuple[Any, list[Received]]:
         """Gives the result, and the events that are needed to count the steps."""
-        counted = [event for event in self.plan if event.kind in ("backward", *UPDATES)]
+        counted = [event for event in self.plan if event.kind in _COUNTED]
         before = [loss_scale(event.owner) if event.kind == "update" else None for event in counted]
         result = call(own)
         return result, [
@@ -104,17 +105,6 @@ class TracedFunction:
         if hasattr(wide, "_build_call_outputs"):
             wide._build_call_outputs = lambda results: results if graph.outputs else []
         return wide
-
-
-def unused_gradients(plan: Sequence[Event]) -> set[int]:
-    """The ids of the variables that get a gradient, but no call of an optimizer."""
-
-    def variables(kind: str) -> set[int]:
-        return {
-            id(variable) for event in plan if event.kind == kind for variable in event.variables
-        }
-
-    return variables("backward") - variables("update")
 
 
 def loss_scale(optimizer: Any) -> dict[str, Any]:

@@ -1,9 +1,10 @@
 """Gathers events on the host, and makes a step of them at each update.
 
-Tape loops have five more kinds of event. A `stand_in` for the batch, the `applied` gradients and
+Tape loops have six more kinds of event. A `stand_in` for the batch, the `applied` gradients and
 the `initial` weights serve in case no better are found. A `loop` reports to the host by itself.
 A `write` is a part of an update by hand, which lasts until the next forward pass. Its owner is the
-list of the writes, and its tensors are the weights around them.
+list of the writes, and its tensors are the weights around them. `unreached` names the variables
+whose gradients were computed in a loop or branch, and could not leave it.
 """
 
 from __future__ import annotations
@@ -104,6 +105,8 @@ class Receiver:
             self._add_writes(event, tensors)
         elif event.kind == "update":
             self._end_optimizer_step(event, tensors)
+        elif event.kind == "unreached":
+            self.unused.update(map(id, event.variables))
         elif event.kind == "initial":
             for variable, parts in zip(event.variables, tensors):
                 if event.owner in self.roster.idle:

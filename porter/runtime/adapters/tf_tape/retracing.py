@@ -10,8 +10,7 @@ from ...patching import patch
 from ...sources import is_library
 from ..tensorflow import internals
 from . import call_stack, threads
-from .channel import known_trace
-from .functions import unused_gradients
+from .channel import known_trace, unused_gradients
 
 
 class Retracer:

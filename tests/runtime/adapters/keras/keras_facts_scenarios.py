@@ -274,7 +274,7 @@ def lacking():
     if FLAVOUR == "fit":
         del sys.modules["tensorflow.python.autograph.impl.api"].ag_ctx
     else:
-        del type(tf.function(abs))._list_all_concrete_functions_for_serialization
+        del type(tf.function(abs))._clone
     train(model, optimizer)
 
 

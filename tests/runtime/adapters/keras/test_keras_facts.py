@@ -216,7 +216,7 @@ def test_the_weights_follow_the_gradients_that_a_sink_returns(dump):
 
 @scenarios("lacking", "lacking_portable")
 def test_a_missing_private_name_stops_the_run(result, name, flavour):
-    missing = "api:ag_ctx" if flavour == "fit" else "Function._list_all_concrete_functions"
+    missing = "api:ag_ctx" if flavour == "fit" else "Function._clone"
     outcome = outcome_of(result)
     assert outcome.status == 2
     assert ("TensorLikeDataAdapter" if name == "lacking_portable" else missing) in outcome.output
