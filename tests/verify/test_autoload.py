@@ -93,6 +93,16 @@ def test_a_script_that_will_name_its_targets_keeps_the_choice(start, later, take
     assert start("-c", textwrap.dedent(code)) == [str(takes_all)]
 
 
+def test_a_portable_run_seeds_what_the_script_has_not(start):
+    draw = "print(random.random(), np.random.rand())"
+    code = f"import random, numpy as np; {draw}; random.seed(7); np.random.seed(7); {draw}"
+    first, second, other_rank = (start("-c", code, PORTER_PORTABLE="1", RANK_ID=n) for n in "001")
+    plain = start("-c", code)
+    assert first == second
+    assert len({*first[:2], *other_rank[:2], *plain[:2]}) == 6
+    assert first[2:] == other_rank[2:] == plain[2:]
+
+
 @pytest.mark.parametrize(
     "command",
     [

@@ -10,19 +10,31 @@ import os
 import sys
 
 from .. import journal, workers
+from ..imports import when_imported
 from . import children
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
+    from typing import Any
 
 
 def install() -> None:
     journal.open_process()
     workers.follow()
     children.follow()
+    if os.environ.get("PORTER_PORTABLE", "").strip() == "1":
+        for module in ("random", "numpy.random"):
+            when_imported(module, _seed)
     adapters = os.listdir(os.path.join(os.path.dirname(__file__), os.pardir, "adapters"))
     sys.meta_path.insert(0, _FrameworkWatcher(adapters))
+
+
+def _seed(generator: Any) -> None:
+    """This comes before any seed of the script's own, which then replaces it."""
+    from .. import ranks
+
+    generator.seed(ranks.declared().number)
 
 
 class _FrameworkWatcher:

@@ -12,7 +12,7 @@ from typing import Any, Callable, ContextManager, Iterator, Sequence
 
 from ...lazy_modules import tf
 from ..keras import optimizers, scaling
-from ..keras.events import Event, Received
+from ..keras.events import Received
 from ..tensorflow import internals, tfdbg
 from ..tensorflow.graph import ops
 from .channel import UPDATES, Trace, unused_gradients
