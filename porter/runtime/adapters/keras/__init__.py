@@ -13,11 +13,10 @@ import functools
 import sys
 from typing import Any, Callable, Hashable
 
-from ... import settings, sources
+from ... import journal, settings, sources
 from ...adapter import Adapter
 from ...lazy_modules import tf
-from ...patching import patch
-from . import layer_calls, models, optimizers, requirements, sessions, train_function
+from . import attachment, layer_calls, models, optimizers
 from .versions import (
     LAYER_MODULES,
     MODEL_MODULES,
@@ -25,7 +24,6 @@ from .versions import (
     method,
     modules,
     patch_when_imported,
-    release_of,
     trains_in_session,
 )
 
@@ -47,9 +45,6 @@ class KerasAdapter(Adapter):
     packages = ("keras", "tf_keras")
     companions = ("keras_preprocessing",)
 
-    def __init__(self) -> None:
-        self._versions: dict[str, str] = {}
-
     def install(self) -> None:
         _follow_building()
 
@@ -62,16 +57,10 @@ class KerasAdapter(Adapter):
         return keras_base(target, "Model") is not None
 
     def watch(self, model: Any) -> None:
-        package = keras_base(model, "Model").__module__.partition(".")[0]
-        self._versions[package] = release_of(package).version
-        requirements.check_model(model)
-        if model not in models.watched:
-            models.watched.add(model)
-            models.announce(model)
-            (sessions if trains_in_session(model) else train_function).attach(model)
+        attachment.watch(model)
 
     def versions(self) -> dict[str, str]:
-        return self._versions
+        return attachment.versions
 
 
 ADAPTER = KerasAdapter()
@@ -84,9 +73,9 @@ def _follow_building() -> None:
     patch_when_imported(
         (LAYER_MODULES, "Layer", creation),
         (LAYER_MODULES, "Layer", layer_calls.follow),
-        (MODEL_MODULES, "Model", _follow_models),
-        (["keras.src.trainers.trainer"], "Trainer", _follow_models),
-        (["keras.src.trainers.trainer"], "BaseTrainer", _follow_models),
+        (MODEL_MODULES, "Model", attachment.follow),
+        (["keras.src.trainers.trainer"], "Trainer", attachment.follow),
+        (["keras.src.trainers.trainer"], "BaseTrainer", attachment.follow),
         (["keras.src.ops.operation"], "Operation", method("symbolic_call", _on_symbolic_call)),
         (_OPTIMIZER_MODULES, "Optimizer", creation),
         (_OPTIMIZER_V2_MODULES, "OptimizerV2", creation),
@@ -101,7 +90,10 @@ def _on_create(initialize: Callable[..., None], created: Any, *args: Any, **kwar
     initialize(created, *args, **kwargs)
     if isinstance(created, Hashable):
         sources.remember(created)
-    if optimizers.is_optimizer(created):
+    if keras_base(created, "Model"):
+        attachment.follow(type(created))
+        journal.saw("a Keras model", created)
+    elif optimizers.is_optimizer(created):
         optimizers.kinds.add(type(created))
 
 
@@ -110,13 +102,6 @@ def _on_symbolic_call(call: Callable[..., Any], operation: Any, *args: Any, **kw
     if not keras_base(operation, "Layer"):
         sources.remember(operation)
     return call(operation, *args, **kwargs)
-
-
-def _follow_models(base: Any) -> None:
-    if "compile" in vars(base):
-        patch(base, "compile", models.on_compile)
-    if "_make_train_function" in vars(base):
-        patch(base, "_make_train_function", sessions.on_make_train_function)
 
 
 class DumpCallback:

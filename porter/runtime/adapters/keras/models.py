@@ -22,6 +22,9 @@ class FinalWeights:
 
     read: Callable[[], LastWeights] = list
 
+    def __init__(self) -> None:
+        self.recording = recording.current()
+
     def settle(self) -> LastWeights:
         """Read them now, and keep these values."""
         values = list(self.read())
@@ -80,12 +83,13 @@ def keys_of(model: Any) -> list[object]:
 
 
 def has_trained(model: Any) -> bool:
-    return model in _trained
+    """In this recording. Each task of a process pool has its own."""
+    return model in _trained and _trained[model].recording is recording.current()
 
 
 def final_weights(model: Any) -> FinalWeights:
     """Count the model as trained."""
-    if model not in _trained:
+    if not has_trained(model):
         _trained[model] = FinalWeights()
         recording.current().on_finish(_trained[model].settle)
     return _trained[model]

@@ -22,7 +22,7 @@ from ...patching import patch, patch_once, replaced
 from ..tensorflow import claims, internals, kernels, tfdbg
 from ..tensorflow.graph import ops
 from ..tensorflow.graph.subgraph import ancestors
-from . import layer_calls, models, optimizers, requirements, scaling
+from . import layer_calls, models, optimizers, requirements, scaling, waiting
 from .layer_calls import LayerCall
 from .listener import update_event, variable_gradients
 from .model_listener import ModelListener
@@ -87,6 +87,7 @@ class TappedFunction:
         self._feeds = listener.feeds
 
     def run(self, run: Callable[[Any, Any], Any], model: Any, function: Any, inputs: Any) -> Any:
+        waiting.before_step(model)
         record, keys = recording.current(), models.keys_of(model)
         dumping, first = record.wants_step(optimizers=keys), not models.has_trained(model)
         final, scale = models.final_weights(model), scaling.state_of(model.optimizer)

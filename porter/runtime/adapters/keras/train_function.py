@@ -8,52 +8,52 @@ from __future__ import annotations
 
 import functools
 import inspect
+import threading
 import types
 from contextlib import nullcontext
 from typing import Any, Callable
 
-from ... import recording
+from ... import recording, targets
 from ...lazy_modules import tf
-from ...patching import patch_once, replaced
+from ...patching import replaced
 from ...sources import caller
 from ..tensorflow import autograph, tfdbg
-from . import models, requirements, scaling, steps_per_execution
+from . import models, requirements, scaling, steps_per_execution, waiting
 from .events import on_host, value_of
 from .model_listener import ModelListener, TracedStep
-from .versions import is_keras_3
+from .versions import is_keras, is_keras_3
 from .weights import InitialValues, Weights
+
+#: The key of the tapped tensors among the logs of a step. It is sorted after any metric's name.
+TAPPED = "~tapped"
+# The key of a step's result that is not a dict.
+_WHOLE = "~result"
+
+_making = threading.local()
 
 
 def attach(model: Any) -> None:
-    # Hooking the class leaves nothing on the model for a save, a clone or a pickle to carry.
-    patch_once(type(model), "make_train_function", _make_train_function)
-    if not isinstance(getattr(model, "train_function", None), TrainFunction):
+    """Drop a train function that was made before. With no hook, one of the script's own stays."""
+    function = getattr(model, "train_function", None)
+    if is_keras(function) or not (isinstance(function, TrainFunction) or targets.all_training()):
         model.train_function = None
 
 
-def _make_train_function(make: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> Any:
-    if model not in models.watched:
+def on_make(make: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> Any:
+    """Goes around `make_train_function`. Where a subclass has one too, the outermost counts."""
+    if model not in models.watched or getattr(_making, "model", None) is model:
         return make(model, *args, **kwargs)
-    requirements.check_model(model)
-    previous = model.train_function
-    tapped = TrainFunction(model)
-    making = steps_per_execution.making_train_function(model)
-    models.watched.remove(model)  # its base classes may be hooked too
-    try:
-        with replaced(model, "train_step", tapped.train_step), making:
-            made = make(model, *args, **kwargs)
-    finally:
-        models.watched.add(model)
-    tapped.compiled = made or model.train_function
-    if tapped.compiled is not previous:
-        model.train_function = tapped
+    function = model.train_function
+    if not isinstance(function, TrainFunction):
+        requirements.check_model(model)
+        function = TrainFunction(model)
+    with replaced(_making, "model", model):
+        function.remake(functools.partial(make, model, *args, **kwargs))
     return model.train_function
 
 
 class TrainFunction:
     """Runs Keras's train function a step at a time, and takes the tapped tensors off its logs."""
-
-    compiled: Callable[[Any], Any]
 
     def __init__(self, model: Any) -> None:
         self._model = model
@@ -62,25 +62,40 @@ class TrainFunction:
         self._calls: dict[int, tuple[int, Any]] = {}
         self._dumping = False
         self._initial: InitialValues | None = None
-        self.train_step = self._tap_train_step()
+        self._compiled: Any = None
+        self._train_step: Any = None
+
+    def remake(self, make: Callable[[], Any]) -> None:
+        """Have the model make its train function of the tapped step, unless it keeps the last."""
+        model, step = self._model, self._tap_train_step()
+        previous = self._compiled if model.train_function is self else model.train_function
+        object.__setattr__(model, "train_function", previous)
+        with replaced(model, "train_step", step), steps_per_execution.making_train_function(model):
+            compiled = make() or model.train_function
+        if compiled is not previous:
+            self._compiled, self._train_step = compiled, step
+        if compiled is self._compiled:
+            object.__setattr__(model, "train_function", self)
 
     def __call__(self, iterator: Any) -> Any:
         return steps_per_execution.run_singly(self._model, self._step, iterator)
 
     def _step(self, iterator: Any) -> Any:
         model, record = self._model, recording.current()
+        waiting.before_step(model)
         watched, keys = model in models.watched, models.keys_of(model)
         self._dumping = watched and record.wants_step(optimizers=keys)
         initial = InitialValues() if self._dumping and not models.has_trained(model) else None
         if initial:
             initial.read_model(model)
         scales = self._loss_scales()
-        with replaced(model, "train_step", self.train_step), replaced(self, "_initial", initial):
-            result = (tfdbg.dumping()(self.compiled) if self._dumping else self.compiled)(iterator)
-        if not (isinstance(result, dict) and "tapped" in result):
+        with replaced(model, "train_step", self._train_step), replaced(self, "_initial", initial):
+            logs = (tfdbg.dumping()(self._compiled) if self._dumping else self._compiled)(iterator)
+        logs, tapped = _split(logs)
+        if self._dumping and tapped is None:
             record.fail(f"{type(model).__name__}'s train function does not return train_step's")
         if not watched:
-            return result["logs"]
+            return logs
         final = models.final_weights(model)
         if record.settings.full and self._traces:
             final.read = functools.partial(self._traces[-1].last_weights, value_of)
@@ -88,11 +103,11 @@ class TrainFunction:
             record.course.skip_update()
         step = None
         if self._dumping:
-            traced = self._traces[int(result["trace"])]
+            traced = self._traces[int(tapped["trace"])]
             before = initial.of(traced.weights) if initial else []
-            step = traced.filled(result["tapped"], before, value_of)
+            step = traced.filled(tapped["tensors"], before, value_of)
         record.end_step(step, keys)
-        return result["logs"]
+        return logs
 
     def _loss_scales(self) -> list[dict[str, Any]]:
         return [on_host(scaling.state_of(item)) for item in models.optimizers_of(self._model)]
@@ -116,9 +131,9 @@ class TrainFunction:
         )
 
     def _tap(self, step: Callable[[Any], Any], convert: bool) -> Callable[[Any], Any]:
-        def tapped(data: Any) -> dict[str, Any]:
+        def tapped(data: Any) -> Any:
             if tf.executing_eagerly() and not self._dumping and self._traces:
-                return {"logs": step(data), "tapped": []}
+                return step(data)
             listener = ModelListener(self._model, Weights(self._calls), caller())
             data = listener.tap_batch(data)
             catching = self._initial.catching(self._model) if self._initial else nullcontext()
@@ -128,7 +143,16 @@ class TrainFunction:
             self._traces.append(traced)
             # A step is traced anew for new shapes, so each graph says which trace describes it.
             number = tf.constant(len(self._traces) - 1)
-            return {"logs": logs, "tapped": tensors, "trace": number}
+            logs = logs if isinstance(logs, dict) else {_WHOLE: logs}
+            return {**logs, TAPPED: {"tensors": tensors, "trace": number}}
 
         vars(tapped)["autograph_info__"] = None  # AutoGraph is for the user's code, not for this
         return tapped
+
+
+def _split(result: Any) -> tuple[Any, Any]:
+    """What the script's step has returned, and what was added to that."""
+    if not (isinstance(result, dict) and TAPPED in result):
+        return result, None
+    logs = {key: value for key, value in result.items() if key != TAPPED}
+    return logs.get(_WHOLE, logs), result[TAPPED]
