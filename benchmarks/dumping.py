@@ -4,52 +4,82 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 import porter
-from benchmarks.measure import Command, judge, measure
+from benchmarks.measure import judge
 
 SCRIPT = Path(__file__).parent / "scripts" / "timed_steps.py"
-STYLES = ("Keras fit", "session loop")
+STYLES = ("keras", "keras-session", "tape", "tape-function", "session", "estimator")
 STEPS = 50
 # The steps before these trace and compile the graphs, which is paid once.
 OTHER, DUMPED = range(10, 40), range(40, STEPS)
-KINDS = {"a dumped step": (DUMPED, 4.0), "any other step": (OTHER, 1.5)}
+KINDS = {"a dumped step": (DUMPED, 4.0), "any other step": (OTHER, 1.2)}
+# With one thread, none spins while it waits, so CPU time is work.
+ONE_THREAD = {"TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"}
 
 
 class Run(NamedTuple):
-    seconds: dict[str, list[float]]
-    """The CPU time of each step, by style."""
-    peak_bytes: int
+    seconds: list[float]
+    """The CPU time of each step."""
+    peak_memory: int
 
-    def typical(self, style: str, steps: range) -> float:
-        return statistics.median(self.seconds[style][step] for step in steps)
+    @classmethod
+    def read(cls, output: str) -> Run:
+        return cls(**json.loads(output.partition("TIMES")[2].splitlines()[0]))
+
+    def typical(self, steps: range) -> float:
+        return statistics.median(self.seconds[step] for step in steps)
 
 
-def train(python: str, *, recording: bool) -> Run:
-    steps = [place * STEPS + step for place in range(len(STYLES)) for step in (0, *DUMPED)]
-    arguments = ["dumps", ",".join(map(str, steps))] if recording else []
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        porter.copy_runtime(scratch)
-        argv = [python, shutil.copy(SCRIPT, scratch), "seconds.json", str(STEPS), *arguments]
-        usage = measure(Command("training", argv), scratch)
-        if recording:
-            manifest = json.loads(next(scratch.glob("dumps/*/manifest.json")).read_text())
-            if manifest["steps"] != steps:
-                sys.exit(f"steps {manifest['steps']} were dumped, in place of {steps}")
-        return Run(json.loads((scratch / "seconds.json").read_text()), usage.peak_bytes)
+def plain(command: list[str]) -> Run:
+    result = subprocess.run(command, env=os.environ | ONE_THREAD, capture_output=True, text=True)
+    if result.returncode:
+        sys.exit(result.stderr)
+    return Run.read(result.stdout)
+
+
+def recorded(command: list[str]) -> Run:
+    steps = [0, *DUMPED]
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "dumps")
+        porter.record(folder, command, steps=steps, full=True, cwd=SCRIPT.parent, env=ONE_THREAD)
+        manifest = json.loads((folder / "rank_0" / "manifest.json").read_text())
+        if (manifest["steps"], manifest["steps_run"]) != (steps, STEPS):
+            sys.exit(f"steps {manifest['steps']} of {manifest['steps_run']} were dumped")
+        return Run.read((folder / "training.log").read_text())
+
+
+def meets_targets(python: str, style: str, rounds: int) -> bool:
+    command, pairs = [python, str(SCRIPT), style, str(STEPS)], []
+    for _ in range(rounds):
+        baseline = plain(command)
+        if not baseline.seconds:
+            print(f"{style}: not in this TensorFlow")
+            return True
+        pairs.append((recorded(command), baseline))
+    met = True
+    for kind, (steps, target) in KINDS.items():
+        usual = statistics.median(theirs.typical(steps) for _, theirs in pairs)
+        print(f"{style}, {kind}, against {usual * 1000:.1f} ms")
+        met &= judge([ours.typical(steps) / run.typical(steps) for ours, run in pairs], target)
+    memory = statistics.median(ours.peak_memory / theirs.peak_memory for ours, theirs in pairs)
+    print(f"{style}, peak memory ratio {memory:.2f}", flush=True)
+    return met
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.dumping", description=__doc__)
     parser.add_argument("python", nargs="?", default=sys.executable, help="one with TensorFlow")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--style", action="append", choices=STYLES, help="by default, each")
     options = parser.parse_args()
     python = shutil.which(options.python)
     if not python:
@@ -59,20 +89,8 @@ def main() -> int:
     python = str(Path(python).absolute())
 
     print(f"A recorded training against a plain one, median of {options.rounds}", flush=True)
-    pairs = [
-        (train(python, recording=True), train(python, recording=False))
-        for _ in range(options.rounds)
-    ]
-    met = True
-    for style in STYLES:
-        for kind, (steps, target) in KINDS.items():
-            usual = statistics.median(plain.typical(style, steps) for _, plain in pairs)
-            print(f"{style}, {kind}, against {usual * 1000:.1f} ms")
-            ratios = [ours.typical(style, steps) / run.typical(style, steps) for ours, run in pairs]
-            met &= judge(ratios, target)
-    memory = statistics.median(ours.peak_bytes / plain.peak_bytes for ours, plain in pairs)
-    print(f"Peak memory ratio {memory:.2f}")
-    return 0 if met else 1
+    met = [meets_targets(python, style, options.rounds) for style in options.style or STYLES]
+    return 0 if all(met) else 1
 
 
 if __name__ == "__main__":
