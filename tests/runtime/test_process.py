@@ -274,19 +274,6 @@ def test_callback_alone_dumps_a_session_that_was_never_started(run, manifest, ru
     assert {"only", "grad_only_bias"} <= {tensor["name"] for tensor in manifest()["tensors"]}
 
 
-@on_runtimes("tf2new", "tf215")
-def test_several_replicas_are_refused(run, runtime):
-    code = """
-        import tensorflow as tf
-        cpu, = tf.config.list_physical_devices("CPU")
-        halves = [tf.config.LogicalDeviceConfiguration()] * 2
-        tf.config.set_logical_device_configuration(cpu, halves)
-        with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
-            porter_runtime.add_dump_callback(tf.keras.Sequential())
-    """
-    assert_stopped(run(code, runtime=runtime), "MirroredStrategy spreads over several devices")
-
-
 def test_other_objects_are_refused(run):
     assert_stopped(
         run("porter_runtime.add_dump_callback({})"), "cannot dump the training of a dict"

@@ -16,7 +16,8 @@ from typing import Any, Callable, Hashable
 from ... import journal, settings, sources
 from ...adapter import Adapter
 from ...lazy_modules import tf
-from . import attachment, layer_calls, models, optimizers
+from ...patching import patch_function
+from . import attachment, layer_calls, models, optimizers, tapped_step
 from .versions import (
     LAYER_MODULES,
     MODEL_MODULES,
@@ -38,6 +39,7 @@ _OPTIMIZER_V2_MODULES = modules(
     "optimizers.legacy.optimizer_v2",
 )
 _SCALER_MODULES = modules("mixed_precision.loss_scale_optimizer")
+_REDUCER_MODULES = modules("engine.training", "backend.tensorflow.trainer")
 _CALLBACK_MODULES = modules("callbacks", "callbacks.callback_list")
 
 
@@ -70,6 +72,7 @@ ADAPTER = KerasAdapter()
 def _follow_building() -> None:
     """From now on, note what a model does not keep about how it was built."""
     creation = method("__init__", _on_create)
+    reduction = functools.partial(patch_function, around=tapped_step.on_reduce)
     patch_when_imported(
         (LAYER_MODULES, "Layer", creation),
         (LAYER_MODULES, "Layer", layer_calls.follow),
@@ -77,6 +80,7 @@ def _follow_building() -> None:
         (["keras.src.trainers.trainer"], "Trainer", attachment.follow),
         (["keras.src.trainers.trainer"], "BaseTrainer", attachment.follow),
         (["keras.src.ops.operation"], "Operation", method("symbolic_call", _on_symbolic_call)),
+        (_REDUCER_MODULES, "reduce_per_replica", reduction),
         (_OPTIMIZER_MODULES, "Optimizer", creation),
         (_OPTIMIZER_V2_MODULES, "OptimizerV2", creation),
         (_SCALER_MODULES, "LossScaleOptimizer", optimizers.kinds.add),

@@ -60,5 +60,7 @@ _OF_ANY_CLASS: dict[str, Callable[..., Any]] = {
 }
 _OF_KERAS: dict[str, Callable[..., Any]] = {
     "compile": _on_compile,
-    **dict.fromkeys(("fit", "fit_generator", "train_on_batch"), _on_train),
+    "fit": _on_train,
+    "fit_generator": _on_train,
+    "train_on_batch": _on_train,
 }

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import functools
 import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, Callable, Iterable, Iterator, NamedTuple
 
 from ... import recording
 from ...labels import Label, Op, Weight
 from ...lazy_modules import tf
 from ...names import leaves
-from ...patching import replaced, wrap
+from ...patching import patch_once, replaced
 from ...sources import Source, source_of
 from ...step import Step
 from . import assembly, layers, losses, models, optimizers
@@ -19,12 +19,14 @@ from .events import Event, Parts, Scope
 from .lineage import LayerLineage
 from .listener import Listener, ThreadState, update_event, variable_gradients
 from .naming import drop_fillers, is_operator, layer_path
-from .versions import is_keras, keras_base
+from .versions import is_keras, is_keras_3, keras_base
 from .weights import Weights
 
 BATCH_PARTS = ("x", "y", "sample_weight")
 #: Gives the value of a variable.
 Reader = Callable[[Any], Any]
+
+_this_thread = threading.local()
 
 
 class TracedStep(NamedTuple):
@@ -56,7 +58,6 @@ class ModelListener(Listener):
         super().__init__(weights, ThreadState())
         self._model = model
         self._context = self._current_context()
-        self._thread_id = threading.get_ident()
         self._heard = Scope(LayerLineage(is_whole=True, entry=entry))
         self._notes: list[str] = []
         self._out_of_reach: dict[int, Any] = {}
@@ -65,21 +66,17 @@ class ModelListener(Listener):
 
     @contextmanager
     def listening(self) -> Iterator[None]:
-        hooks: list[tuple[type, str, Callable[..., Any]]] = [
-            (keras_base(self._model, "Layer"), "__call__", self.on_layer),
-            (tf.GradientTape, "gradient", self.on_gradient),
-        ]
-        kinds = {*optimizers.kinds, *map(type, models.optimizers_of(self._model))}
-        bases = {base for kind in kinds for base in kind.__mro__ if _is_library(base)}
-        for name, hook in self.optimizer_hooks().items():
-            hooks += [(base, name, hook) for base in bases if name in vars(base)]
-        operation = keras_base(self._model, "Operation")
-        hooks += [(operation, "__call__", self.on_operation)] if operation else []
-        with ExitStack() as stack:
-            for kind, name, hook in hooks:
-                stack.enter_context(replaced(kind, name, wrap(getattr(kind, name), hook)))
-            if self._context is None:
-                stack.enter_context(self._heard.lineage.history.listening(self._is_hidden))
+        """Hear what this thread runs. The replicas of a strategy each have a thread."""
+        hooks = {
+            "layer": self.on_layer,
+            "operation": self.on_operation,
+            "gradient": self.on_gradient,
+            **self.optimizer_hooks(),
+        }
+        self._patch_classes()
+        history = self._heard.lineage.history
+        eager_ops = history.listening(self._is_hidden) if self._context is None else nullcontext()
+        with replaced(_this_thread, "hooks", hooks), eager_ops:
             yield
 
     def tap_batch(self, batch: Any) -> Any:
@@ -113,7 +110,7 @@ class ModelListener(Listener):
 
     def on_layer(self, call: Callable[..., Any], layer: Any, *args: Any, **kwargs: Any) -> Any:
         run = functools.partial(call, layer, *args, **kwargs)
-        if self._is_in_building_block() or threading.get_ident() != self._thread_id:
+        if self._is_in_building_block():
             return run()
         if is_operator(layer):
             return self._located(run(), layer)
@@ -134,7 +131,7 @@ class ModelListener(Listener):
         return self._located(result, owner) if is_function else result
 
     def on_update(self, optimizer: Any, pairs: list[Any], update: Callable[[], Any]) -> Any:
-        if self._thread.is_updating or threading.get_ident() != self._thread_id:
+        if self._thread.is_updating:
             return update()
         result, settings = self._run_update(optimizer, update, self._is_in_step())
         variables = (variable for variable, _ in variable_gradients(pairs))
@@ -142,12 +139,22 @@ class ModelListener(Listener):
         self._send(event, [settings])
         return result
 
+    def _patch_classes(self) -> None:
+        patch_once(keras_base(self._model, "Layer"), "__call__", _relay("layer"))
+        patch_once(tf.GradientTape, "gradient", _relay("gradient"))
+        if is_keras_3(self._model):
+            patch_once(keras_base(self._model, "Operation"), "__call__", _relay("operation"))
+        kinds = {*optimizers.kinds, *map(type, models.optimizers_of(self._model))}
+        for base in {base for kind in kinds for base in kind.__mro__ if _is_library(base)}:
+            for name in self.optimizer_hooks().keys() & vars(base).keys():
+                patch_once(base, name, _relay(name))
+
     def _scope(self) -> Scope:
         return self._heard
 
     def _is_in_step(self) -> bool:
         """Tensors of any other graph, such as a lazy build's or a loop's, cannot be returned."""
-        return threading.get_ident() == self._thread_id and self._current_context() is self._context
+        return self._current_context() is self._context
 
     def _loss_label(self, loss: Any) -> Label:
         return losses.label_of(self._model, self._heard.lineage, loss)
@@ -162,6 +169,17 @@ class ModelListener(Listener):
 
     def _current_context(self) -> Any:
         return None if tf.executing_eagerly() else tf.compat.v1.get_default_graph()
+
+
+@functools.lru_cache(maxsize=None)
+def _relay(name: str) -> Callable[..., Any]:
+    """Goes around a method, and hands its calls to the listener of their thread, if any."""
+
+    def relay(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        hook = getattr(_this_thread, "hooks", {}).get(name)
+        return hook(original, *args, **kwargs) if hook else original(*args, **kwargs)
+
+    return relay
 
 
 def _is_library(kind: type) -> bool:

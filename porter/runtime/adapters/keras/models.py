@@ -12,7 +12,7 @@ from ...sources import Source, caller
 from . import optimizers
 
 watched: weakref.WeakSet[Any] = weakref.WeakSet()
-_trained: weakref.WeakKeyDictionary[Any, FinalWeights] = weakref.WeakKeyDictionary()
+_trained: weakref.WeakKeyDictionary[Any, list[FinalWeights]] = weakref.WeakKeyDictionary()
 _compiled: weakref.WeakKeyDictionary[Any, Source | None] = weakref.WeakKeyDictionary()
 _keys: weakref.WeakKeyDictionary[Any, object] = weakref.WeakKeyDictionary()
 
@@ -82,14 +82,19 @@ def keys_of(model: Any) -> list[object]:
     return [key_of(model), *map(key_of, held)]
 
 
+def has_ever_trained(model: Any) -> bool:
+    return model in _trained
+
+
 def has_trained(model: Any) -> bool:
     """In this recording. Each task of a process pool has its own."""
-    return model in _trained and _trained[model].recording is recording.current()
+    return model in _trained and _trained[model][0].recording is recording.current()
 
 
-def final_weights(model: Any) -> FinalWeights:
-    """Count the model as trained."""
+def final_weights(model: Any, replicas: int = 1) -> list[FinalWeights]:
+    """Count the model as trained. Gives those of each local replica."""
     if not has_trained(model):
-        _trained[model] = FinalWeights()
-        recording.current().on_finish(_trained[model].settle)
+        _trained[model] = [FinalWeights() for _ in range(replicas)]
+        for replica, final in enumerate(_trained[model]):
+            final.recording.on_finish(final.settle, replica=replica)
     return _trained[model]

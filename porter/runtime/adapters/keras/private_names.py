@@ -5,7 +5,8 @@ Each is required of the releases in which its place is known. These are read whe
 - of optimizers, the `_optimizer` or `_opt` inside a wrapper, and an old scaler's `_num_good_steps`;
 - of layers, `_dropout`, `_compute_dtype`, and `_self_tracked_trackables` or `_layers`;
 - in some releases of Keras 3, `_maybe_convert`, `_convert_inputs_to_tensors` and `_tf_shuffle`;
-- a tensor's `_keras_mask`, and a strategy's `_should_use_with_coordinator`.
+- in the closure of its train function, `one_step_on_data` and `multi_step_on_iterator`;
+- a tensor's `_keras_mask`.
 """
 
 from __future__ import annotations
@@ -42,7 +43,11 @@ _NAMES = {
         ((2, 4), (3, 0), f"{_TF}.autograph.operators.control_flow", "_placeholder_value"),
         ((2, 4), (2, 5), f"{_TF}.eager.def_function:Function", "_autograph _experimental_compile"),
         ((2, 6), (4, 0), f"{_TF}.eager.def_function:Function", "_autograph _jit_compile"),
-        ((2, 4), (3, 0), ".engine.training:Model", "_steps_per_execution"),
+        ((2, 4), (4, 0), f"{_TF}.eager.def_function:Function", "_clone"),
+        ((2, 4), (4, 0), f"{_TF}.framework.op_def_registry", "get"),
+        ((2, 4), (3, 0), ".engine.training:Model", "_steps_per_execution _train_counter"),
+        ((2, 4), (3, 0), ".engine.training", "reduce_per_replica"),
+        ((3, 0), (4, 0), ".backend.tensorflow.trainer", "reduce_per_replica"),
         ((2, 8), (3, 0), ".engine.training:Model", "_jit_compile"),
         ((2, 6), (3, 0), ".losses:LossFunctionWrapper", "_fn_kwargs"),
         ((3, 0), (4, 0), ".losses.losses:LossFunctionWrapper", "_fn_kwargs"),

@@ -33,7 +33,13 @@ def check_model(model: Any) -> None:
     elif trains_in_session(model):
         fail("cannot dump a model that was made in a v1 graph from outside that graph")
     check_names(layer_class, "session" if trains_in_session(model) else "train_step")
-    _check_strategy(model)
+    # Standalone Keras has no strategy. `tf.keras` trains copies of the model, even on one device.
+    strategy = trains_in_session(model) and getattr(model, "_distribution_strategy", None)
+    if strategy:
+        fail(
+            f"cannot dump a model that {type(strategy).__name__} trains in a session: record it "
+            "without the strategy, or on TensorFlow 2 with eager execution on"
+        )
 
 
 def check_backend(keras: Any) -> None:
@@ -50,18 +56,3 @@ def check_names(layer_class: type, style: str) -> None:
     release = release_of(root.partition(".")[0])
     parts = {"layers", style, *(["portable"] if recording.current().settings.portable else [])}
     release.require(private_names.needed(root, release.number, parts))
-
-
-def _check_strategy(model: Any) -> None:
-    if trains_in_session(model):
-        strategy = getattr(model, "_distribution_strategy", None)  # Standalone Keras has none.
-        spread = strategy is not None  # It trains copies of the model, even on one device.
-    else:
-        strategy = model.distribute_strategy
-        remote = getattr(strategy, "_should_use_with_coordinator", False)
-        spread = remote or strategy.num_replicas_in_sync > 1
-    if spread:
-        recording.current().fail(
-            f"cannot dump a model that {type(strategy).__name__} spreads over several devices: "
-            "record on one device without it, or with one process for each"
-        )

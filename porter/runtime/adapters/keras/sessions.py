@@ -5,6 +5,9 @@ shift the seeds of the random ops made after it, and the other steps run as they
 
 The graph is complete before it is tapped. So what `Step.tap` returns in the place of a dense tensor
 is fed, in the dumped steps, and is recorded as that tensor's value. It must not depend on it.
+
+Huawei's dumper counts the steps of each graph, and other fetches would make another graph. So with
+the `ascend` back end, every step runs the script's own function, and only feeds are tapped.
 """
 
 from __future__ import annotations
@@ -19,10 +22,11 @@ from typing import Any, Callable, Iterable, Sequence
 from ... import recording
 from ...lazy_modules import np, tf
 from ...patching import patch, patch_once, replaced
-from ..tensorflow import claims, internals, kernels, tfdbg
+from ..tensorflow import ascend_options, claims, internals, kernels, tfdbg
 from ..tensorflow.graph import ops
 from ..tensorflow.graph.subgraph import ancestors
 from . import layer_calls, models, optimizers, requirements, scaling, waiting
+from .events import Parts
 from .layer_calls import LayerCall
 from .listener import update_event, variable_gradients
 from .model_listener import ModelListener
@@ -85,12 +89,13 @@ class TappedFunction:
         listener.replay(_gradients.get(function, []))
         self._traced, self._tensors = listener.finish()
         self._feeds = listener.feeds
+        self._takes_fetches = recording.current().settings.backend != "ascend"
 
     def run(self, run: Callable[[Any, Any], Any], model: Any, function: Any, inputs: Any) -> Any:
         waiting.before_step(model)
         record, keys = recording.current(), models.keys_of(model)
         dumping, first = record.wants_step(optimizers=keys), not models.has_trained(model)
-        final, scale = models.final_weights(model), scaling.state_of(model.optimizer)
+        [final], scale = models.final_weights(model), scaling.state_of(model.optimizer)
         if dumping or scale or record.settings.full:
             self._join_session(final)
         before = scale and self._session.run(scale)
@@ -98,7 +103,8 @@ class TappedFunction:
             weights = self._traced.weights
             initial = self._session.run([weight.variable for weight in weights]) if first else []
             settings = self._settings_of(model.optimizer)
-            result, tensors = self._run_tapped(tfdbg.dumping()(run), function, inputs)
+            dump = self._run_tapped if self._takes_fetches else self._run_untapped
+            result, tensors = dump(tfdbg.dumping()(run), function, inputs)
             tensors[-1] = [settings]  # The update is the last event.
             step = self._traced.filled(tensors, zip(weights, initial), self._session.run)
         else:
@@ -125,6 +131,7 @@ class TappedFunction:
         if session is self._session:
             return
         self._session = session
+        ascend_options.check_session(session)
         kernels.note_threads(session)
         if recording.current().settings.full:
 
@@ -137,18 +144,13 @@ class TappedFunction:
     def _run_tapped(self, run: Callable[..., Any], function: Any, inputs: Any) -> tuple[Any, Any]:
         """The step's usual result, and the values of the tensors of each event."""
         fetches = {tensor.name: tensor for tensor in tf.nest.flatten(self._tensors)}
-        values = {}
         given = zip(function.inputs, tf.nest.flatten(inputs, expand_composites=True))
         feeds = {tensor.name: (tensor, value) for tensor, value in (*given, *self._feeds)}
-        for tensor, value in feeds.values():
-            if value is None or tensor.name not in fetches:
-                continue
-            if tf.is_tensor(value):  # what is fed cannot be fetched, but its source can
-                fetches[tensor.name] = value
-            else:
-                dense = value.toarray() if hasattr(value, "toarray") else value
-                values[tensor.name] = np.asarray(dense, tensor.dtype.as_numpy_dtype)
-                del fetches[tensor.name]
+        values = _arrays_among(feed for name, feed in feeds.items() if name in fetches)
+        fetches = {name: tensor for name, tensor in fetches.items() if name not in values}
+        for name, (_, value) in feeds.items():
+            if name in fetches and tf.is_tensor(value):
+                fetches[name] = value  # What is fed cannot be fetched, but its source can.
         outputs = {tensor.name: tensor for tensor in (*function.outputs, *fetches.values())}
         twin = self._twin_of(function, list(outputs.values()))
         twin.inputs = [tensor for tensor, _ in feeds.values()]
@@ -156,6 +158,16 @@ class TappedFunction:
         values.update((name, fetched[tensor.name]) for name, tensor in fetches.items())
         tapped = tf.nest.map_structure(lambda tensor: values[tensor.name], self._tensors)
         return [fetched[tensor.name] for tensor in function.outputs], tapped
+
+    def _run_untapped(self, run: Callable[..., Any], function: Any, inputs: Any) -> tuple[Any, Any]:
+        """The same with no more fetches. An event whose tensors are not fed gets none."""
+        fed = _arrays_among(zip(function.inputs, tf.nest.flatten(inputs, expand_composites=True)))
+
+        def values_of(tensors: list[Parts]) -> Any:
+            is_fed = all(tensor.name in fed for tensor in tf.nest.flatten(tensors))
+            return tf.nest.map_structure(lambda tensor: fed[tensor.name], tensors) if is_fed else []
+
+        return run(function, inputs), list(map(values_of, self._tensors))
 
     def _twin_of(self, function: Any, outputs: list[Any]) -> Any:
         """A copy with more outputs, so that each of the two is compiled only once."""
@@ -226,6 +238,16 @@ class GraphListener(ModelListener):
     def _tensors_in(self, structure: Any) -> list[Any]:
         """Leaves out what the step does not compute, such as a target that no loss reads."""
         return [tensor for tensor in super()._tensors_in(structure) if tensor.op in self._used]
+
+
+def _arrays_among(feeds: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
+    """The values that come from the host, by the names of the tensors that they are fed for."""
+    arrays = {}
+    for tensor, value in feeds:
+        if value is not None and not tf.is_tensor(value):
+            dense = value.toarray() if hasattr(value, "toarray") else value
+            arrays[tensor.name] = np.asarray(dense, tensor.dtype.as_numpy_dtype)
+    return arrays
 
 
 def _is_readable(setting: Any) -> bool:

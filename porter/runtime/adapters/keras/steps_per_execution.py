@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, Callable, ContextManager, Iterator
@@ -13,12 +14,9 @@ from ..tensorflow import internals
 from .versions import is_keras_3
 
 
-def run_singly(model: Any, step: Callable[[Any], Any], iterator: Any) -> Any:
+def run_singly(model: Any, step: Callable[[Any], Any], iterator: Any, count: int) -> Any:
     """Run the steps of one call. Gives the logs of the last."""
-    count = _count(model, iterator)
-    if count == 1:
-        return step(iterator)
-    recording.current().note("steps_per_execution was set: its steps ran one to a call.")
+    recording.current().note("steps_per_execution was set: the dumped steps ran one to a call.")
     with _single_steps(model):
         logs = step(iterator)
         with suppress(StopIteration) if is_keras_3(model) else nullcontext():
@@ -28,18 +26,27 @@ def run_singly(model: Any, step: Callable[[Any], Any], iterator: Any) -> Any:
 
 
 def making_train_function(model: Any) -> ContextManager[None]:
-    if is_keras_3(model):
-        return _single_steps(model)
-    # An older AutoGraph cannot bring a tensor of unknown batch size out of Keras 2's loop.
+    is_kept = not is_keras_3(model) and (keeps_loop() or count_of(model, None) == 1)
+    return nullcontext() if is_kept else _single_steps(model)
+
+
+@functools.lru_cache(maxsize=None)
+def keeps_loop() -> bool:
+    """An older AutoGraph cannot bring a tensor of unknown batch size out of Keras 2's loop."""
     placeholder = internals.module("autograph.operators.control_flow")._placeholder_value
-    is_capable = "shape_invariant" in inspect.signature(placeholder).parameters
-    return nullcontext() if is_capable or _count(model, None) == 1 else _single_steps(model)
+    return "shape_invariant" in inspect.signature(placeholder).parameters
 
 
-def _count(model: Any, iterator: Any) -> int:
+def is_iterator(data: Any) -> bool:
+    """Keras 3's `train_on_batch` gives a generator instead."""
+    return isinstance(data, (tf.data.Iterator, tf.distribute.DistributedIterator))
+
+
+def count_of(model: Any, iterator: Any) -> int:
+    """The number of steps that the next call is to run."""
     if is_keras_3(model):
-        iterators = tf.data.Iterator, tf.distribute.DistributedIterator
-        return int(model.steps_per_execution) if isinstance(iterator, iterators) else 1
+        count = int(model.steps_per_execution)
+        return count if count == 1 or is_iterator(iterator) else 1
     return 1 if model._steps_per_execution is None else int(model._steps_per_execution.numpy())
 
 

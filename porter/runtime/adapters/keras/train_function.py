@@ -1,33 +1,25 @@
 """Dumps a Keras that has a `train_step`, by putting a tapped train function in place of its own.
 
-Every step runs the one tapped graph, dumped or not. A second graph for the dumped steps would
-restart the stateful random ops, and so change the training that it is meant to observe.
+A step that is not dumped runs without the tapped results, unless its graph has a stateful random
+op. A second graph would restart that op, and so change the training that it is meant to observe.
 """
 
 from __future__ import annotations
 
 import functools
-import inspect
 import threading
-import types
-from contextlib import nullcontext
 from typing import Any, Callable
 
 from ... import recording, targets
 from ...lazy_modules import tf
 from ...patching import replaced
-from ...sources import caller
-from ..tensorflow import autograph, tfdbg
-from . import models, requirements, scaling, steps_per_execution, waiting
-from .events import on_host, value_of
-from .model_listener import ModelListener, TracedStep
-from .versions import is_keras, is_keras_3
-from .weights import InitialValues, Weights
-
-#: The key of the tapped tensors among the logs of a step. It is sorted after any metric's name.
-TAPPED = "~tapped"
-# The key of a step's result that is not a dict.
-_WHOLE = "~result"
+from ...step import Step
+from ..tensorflow import strategies, tfdbg
+from . import compiled_step, models, pruning, requirements, scaling, steps_per_execution, waiting
+from .events import on_host
+from .tapped_step import StepTapper, split
+from .versions import is_keras
+from .weights import InitialValues
 
 _making = threading.local()
 
@@ -53,106 +45,113 @@ def on_make(make: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> 
 
 
 class TrainFunction:
-    """Runs Keras's train function a step at a time, and takes the tapped tensors off its logs."""
+    """Runs Keras's train function, counts its steps, and takes the tapped tensors off its logs."""
 
     def __init__(self, model: Any) -> None:
         self._model = model
-        self._traces: list[TracedStep] = []
-        # A layer's own tf.function shows its calls to one trace only.
-        self._calls: dict[int, tuple[int, Any]] = {}
-        self._dumping = False
-        self._initial: InitialValues | None = None
-        self._compiled: Any = None
+        self._tapper = StepTapper(model)
         self._train_step: Any = None
+        self._compiled = compiled_step.of(model, None)
+        self._has_random_state = False
 
     def remake(self, make: Callable[[], Any]) -> None:
         """Have the model make its train function of the tapped step, unless it keeps the last."""
-        model, step = self._model, self._tap_train_step()
-        previous = self._compiled if model.train_function is self else model.train_function
+        model, step = self._model, self._tapper.train_step()
+        previous = self._compiled.function if model.train_function is self else model.train_function
         object.__setattr__(model, "train_function", previous)
         with replaced(model, "train_step", step), steps_per_execution.making_train_function(model):
-            compiled = make() or model.train_function
-        if compiled is not previous:
-            self._compiled, self._train_step = compiled, step
-        if compiled is self._compiled:
+            made = make() or model.train_function
+        if made is not previous:
+            self._compiled, self._train_step = compiled_step.of(model, made), step
+        if made is self._compiled.function:
             object.__setattr__(model, "train_function", self)
 
     def __call__(self, iterator: Any) -> Any:
-        return steps_per_execution.run_singly(self._model, self._step, iterator)
+        count = steps_per_execution.count_of(self._model, iterator)
+        with replaced(self._model, "train_step", self._train_step):
+            if count == 1:
+                return self._step(iterator)
+            if self._may_loop(count):
+                return self._loop(iterator)
+            return steps_per_execution.run_singly(self._model, self._step, iterator, count)
 
     def _step(self, iterator: Any) -> Any:
         model, record = self._model, recording.current()
+        if model not in models.watched:
+            return split(self._compiled.run(iterator, self._may_prune()))[0]
         waiting.before_step(model)
-        watched, keys = model in models.watched, models.keys_of(model)
-        self._dumping = watched and record.wants_step(optimizers=keys)
-        initial = InitialValues() if self._dumping and not models.has_trained(model) else None
-        if initial:
-            initial.read_model(model)
-        scales = self._loss_scales()
-        with replaced(model, "train_step", self._train_step), replaced(self, "_initial", initial):
-            logs = (tfdbg.dumping()(self._compiled) if self._dumping else self._compiled)(iterator)
-        logs, tapped = _split(logs)
-        if self._dumping and tapped is None:
-            record.fail(f"{type(model).__name__}'s train function does not return train_step's")
-        if not watched:
-            return logs
-        final = models.final_weights(model)
-        if record.settings.full and self._traces:
-            final.read = functools.partial(self._traces[-1].last_weights, value_of)
-        if any(map(scaling.was_skipped, scales, self._loss_scales())):
+        is_first, keys = not models.has_trained(model), models.keys_of(model)
+        if is_first:
+            strategies.announce(model.distribute_strategy)
+        scales, steps = self._loss_scales(), None
+        if record.wants_step(optimizers=keys):
+            logs, steps = self._dump(iterator, is_first)
+        else:
+            logs, _ = split(self._compiled.run(iterator, self._may_prune()))
+        if is_first or record.settings.full:
+            self._note_weights()
+        if any(scales) and any(map(scaling.was_skipped, scales, self._loss_scales())):
             record.course.skip_update()
-        step = None
-        if self._dumping:
-            traced = self._traces[int(tapped["trace"])]
-            before = initial.of(traced.weights) if initial else []
-            step = traced.filled(tapped["tensors"], before, value_of)
-        record.end_step(step, keys)
+        record.end_step(steps, keys)
         return logs
+
+    def _dump(self, iterator: Any, is_first: bool) -> tuple[Any, list[Step]]:
+        model, tapper = self._model, self._tapper
+        initial = list(map(InitialValues, self._replicas())) if is_first else []
+        for values in initial:
+            values.read_model(model)
+        with replaced(tapper, "is_dumping", True), replaced(tapper, "initial", initial):
+            logs, tapped = split(tfdbg.dumping()(self._compiled.run)(iterator, prune=False))
+        if tapped is None:
+            name = type(model).__name__
+            recording.current().fail(f"{name}'s train function does not return train_step's")
+        steps = []
+        for replica, (traced, tensors) in enumerate(tapper.runs_in(tapped)):
+            before = initial[replica].of(traced.weights) if initial else []
+            steps.append(traced.filled(tensors, before, functools.partial(_read, replica)))
+        return logs, steps
+
+    def _may_prune(self) -> bool:
+        graphs = self._tapper.new_graphs
+        while graphs:
+            graph = graphs.pop()
+            self._has_random_state = self._has_random_state or pruning.has_random_state(graph)
+        # Huawei's dumper counts the steps of each graph.
+        is_one_graph = self._has_random_state or recording.current().settings.backend == "ascend"
+        return bool(self._tapper.traces) and not (is_one_graph or tf.config.functions_run_eagerly())
+
+    def _may_loop(self, count: int) -> bool:
+        model, record = self._model, recording.current()
+        keys = models.keys_of(model)
+        is_wanted = any(record.wants_step(ahead, keys) for ahead in range(count))
+        # A loss scaler's skipped updates show only between steps.
+        if is_wanted or not models.has_trained(model) or any(self._loss_scales()):
+            return False
+        return record.settings.backend != "ascend" and self._compiled.can_loop(self._may_prune())
+
+    def _loop(self, iterator: Any) -> Any:
+        model, before = self._model, self._compiled.counter()
+        try:
+            return split(self._compiled.run_loop(iterator, self._may_prune()))[0]
+        finally:
+            keys = models.keys_of(model)
+            for _ in range(self._compiled.counter() - before if model in models.watched else 0):
+                waiting.before_step(model)
+                recording.current().end_step(None, keys)
+
+    def _note_weights(self) -> None:
+        finals = models.final_weights(self._model, len(self._replicas()))
+        if self._tapper.traces and recording.current().settings.full:
+            for replica, final in enumerate(finals):
+                read = functools.partial(_read, replica)
+                final.read = functools.partial(self._tapper.traces[-1].last_weights, read)
+
+    def _replicas(self) -> range:
+        return range(strategies.local_count(self._model.distribute_strategy))
 
     def _loss_scales(self) -> list[dict[str, Any]]:
         return [on_host(scaling.state_of(item)) for item in models.optimizers_of(self._model)]
 
-    def _tap_train_step(self) -> Any:
-        model = self._model
-        declared = inspect.getattr_static(model, "train_step")
-        if not hasattr(declared, "python_function"):
-            # Under XLA, Keras 2 has AutoGraph convert it.
-            convert = not is_keras_3(model) and bool(getattr(model, "_jit_compile", False))
-            return self._tap(model.train_step, convert)
-        # Tensors cannot leave a tf.function except as its results, so tap it from the inside.
-        step = declared.python_function
-        if "train_step" not in vars(model):
-            step = types.MethodType(step, model)
-        xla = "jit_compile" if hasattr(declared, "_jit_compile") else "experimental_compile"
-        return tf.function(
-            self._tap(step, convert=declared._autograph),
-            input_signature=model.train_step.input_signature,
-            **{xla: getattr(declared, f"_{xla}")},
-        )
 
-    def _tap(self, step: Callable[[Any], Any], convert: bool) -> Callable[[Any], Any]:
-        def tapped(data: Any) -> Any:
-            if tf.executing_eagerly() and not self._dumping and self._traces:
-                return step(data)
-            listener = ModelListener(self._model, Weights(self._calls), caller())
-            data = listener.tap_batch(data)
-            catching = self._initial.catching(self._model) if self._initial else nullcontext()
-            with catching, listener.listening():
-                logs = (autograph.converted(step) if convert else step)(data)
-            traced, tensors = listener.finish()
-            self._traces.append(traced)
-            # A step is traced anew for new shapes, so each graph says which trace describes it.
-            number = tf.constant(len(self._traces) - 1)
-            logs = logs if isinstance(logs, dict) else {_WHOLE: logs}
-            return {**logs, TAPPED: {"tensors": tensors, "trace": number}}
-
-        vars(tapped)["autograph_info__"] = None  # AutoGraph is for the user's code, not for this
-        return tapped
-
-
-def _split(result: Any) -> tuple[Any, Any]:
-    """What the script's step has returned, and what was added to that."""
-    if not (isinstance(result, dict) and TAPPED in result):
-        return result, None
-    logs = {key: value for key, value in result.items() if key != TAPPED}
-    return logs.get(_WHOLE, logs), result[TAPPED]
+def _read(replica: int, variable: Any) -> Any:
+    return strategies.copy_of(variable, replica).numpy()

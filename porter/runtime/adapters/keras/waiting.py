@@ -54,7 +54,7 @@ def _yet_to_train(stepping: Any) -> list[Any]:
     trained: set[int] = set()
     others = []
     for model, weights in list(_trainable.items()):
-        if model is not stepping and not models.has_trained(model):
+        if model is not stepping and not models.has_ever_trained(model):
             others.append((model, weights))
         elif model.built:
             trained |= _trainable_now(model) if weights is None else weights

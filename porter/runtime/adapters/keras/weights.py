@@ -10,6 +10,7 @@ from ...lazy_modules import tf
 from ...names import join
 from ...sources import source_of
 from ...step import Tap
+from ..tensorflow import strategies
 from . import layers
 from .events import Received
 from .naming import layer_path, short_name
@@ -87,7 +88,8 @@ class Weights:
 class InitialValues:
     """The values of variables before a step, though that very step may create them."""
 
-    def __init__(self) -> None:
+    def __init__(self, replica: int = 0) -> None:
+        self._replica = replica
         self._values: dict[Hashable, tuple[Any, Any]] = {}
         """Each variable with its value."""
         self._fresh: set[Hashable] = set()
@@ -105,8 +107,9 @@ class InitialValues:
             if id(variable) not in self._fresh:
                 # tf.function initializes the variables of its first trace only before its second.
                 with tf.init_scope():
-                    if variable.is_initialized():
-                        self.keep(variable, variable.numpy())
+                    own = strategies.copy_of(variable, self._replica)
+                    if own.is_initialized():
+                        self.keep(variable, own.numpy())
 
     def read_model(self, model: Any) -> None:
         self.read([variable for _, variable in owned_variables(model)])

@@ -52,4 +52,5 @@ FOR_FEEDING = [
     f"{FEEDING}:fqr._FeedingQueueRunner",
 ]
 
+# A strategy's `_should_use_with_coordinator` and a thread's `replica_id` are read where they exist.
 # `_npu_device_instances` of `npu_device` is not checked: the releases that have it are not known.

@@ -1,6 +1,7 @@
 """Trains each scenario without and then with dumps, in one process, for test_keras.py.
 
 Usage: keras_scenarios.py OUT FLAVOUR NAME... Each leaves OUT/NAME/rank_0 and OUT/NAME/result.pkl.
+A NAME that begins with `unhooked_` runs its scenario with no hook, and comes after the others.
 This file must run on Python 3.7.
 """
 
@@ -11,6 +12,7 @@ import importlib
 import os
 import pickle
 import random
+import re
 import sys
 import traceback
 from pathlib import Path
@@ -19,6 +21,7 @@ from types import SimpleNamespace
 import numpy as np
 import porter_runtime
 import tensorflow as tf
+from tensorflow.python.eager import execute
 
 OUT, FLAVOUR, *NAMES = sys.argv[1:]
 if FLAVOUR == "v1":
@@ -48,14 +51,15 @@ def scenario(function):
 class Run:
     """Six steps to an epoch, the last of them short."""
 
-    def __init__(self):
+    def __init__(self, is_hooked):
         self.logs = []
+        self.hook = porter_runtime.add_dump_callback if is_hooked else lambda model: None
 
     def fit(self, model, x=X, y=Y, epochs=1, callbacks=(), hook=True, **options):
         if options or getattr(model, "optimizer", None) is None:
             model.compile(SGD(RATE), "mse", **options)
         if hook:
-            porter_runtime.add_dump_callback(model)
+            self.hook(model)
         listener = keras.callbacks.LambdaCallback(
             on_batch_end=lambda batch, logs: self.logs.append(
                 (batch, {key: float(value) for key, value in logs.items()})
@@ -91,7 +95,7 @@ def noisy(rate=0.5):
 @scenario
 def plain(run):
     model = mlp()
-    porter_runtime.add_dump_callback(model)
+    run.hook(model)
     return run.fit(run.fit(model))
 
 
@@ -142,7 +146,7 @@ def on_batch(run):
     model = mlp()
     model.compile(SGD(RATE), "mse")
     for step, batch in enumerate(BATCHES * 2):
-        porter_runtime.add_dump_callback(model)
+        run.hook(model)
         run.logs.append(float(model.train_on_batch(*batch)))
         if step == 0:
             run.logs.append(float(model.test_on_batch(*batch)))
@@ -161,7 +165,7 @@ def adversarial(run):
     for _ in range(6):
         for model in (critic, both):
             critic.trainable = model is critic
-            porter_runtime.add_dump_callback(model)
+            run.hook(model)
             run.logs.append(float(model.train_on_batch(*BATCHES[0])))
     return both
 
@@ -170,9 +174,12 @@ def adversarial(run):
 def loaded(run):
     model = mlp()
     model.compile(SGD(RATE), "mse")
-    model._make_train_function()
-    model.save("start.h5")
-    return run.fit(keras.models.load_model("start.h5"), epochs=2)
+    if IN_SESSION:
+        model._make_train_function()
+    path = "start.keras" if KERAS_3 else "start.h5"
+    model.save(path)
+    del model
+    return run.fit(keras.models.load_model(path), epochs=2)
 
 
 @scenario
@@ -364,7 +371,7 @@ def two_models(run):
 @scenario
 def copied(run):
     model = mlp()
-    porter_runtime.add_dump_callback(model)
+    run.hook(model)
     copy.deepcopy(model)
     saver = keras.callbacks.ModelCheckpoint("during.keras")
     run.fit(model, epochs=2, callbacks=[saver])
@@ -378,27 +385,118 @@ def copied(run):
     return model
 
 
+class Overriding(Net):
+    """It goes around each of the methods that lead to training, and reads the step's logs."""
+
+    def compile(self, *args, **kwargs):
+        super().compile(*args, **kwargs)
+
+    def fit(self, *args, **kwargs):
+        super().fit(*args, **kwargs)
+
+    def make_train_function(self):
+        self.train_function = None
+        inner = super().make_train_function() or self.train_function
+
+        def train_function(iterator):
+            logs = inner(iterator)
+            return {**logs, "twice": 2 * logs["loss"]}
+
+        self.train_function = train_function
+        return train_function
+
+
+@scenario
+def overriding(run):
+    return run.fit(Overriding(), *EVEN, epochs=2)
+
+
+@scenario
+def bystanders(run):
+    """Of the models that never train, only one looks as if it might."""
+    model, frozen, spare = mlp(), mlp(), mlp()
+    frozen.trainable = False
+    part = keras.Model(model.inputs, model.layers[0].output)
+    for other in (mlp(), frozen, part):
+        other.compile(SGD(RATE), "mse")
+    spare.compile(SGD(RATE), "mse")  # line of spare
+    spare.evaluate(X, Y, verbose=0)
+    return run.fit(model, epochs=2)
+
+
+@scenario
+def searched(run):
+    """As a tuner does it: the first model is only looked at, and each trial starts afresh."""
+    mlp().compile(SGD(RATE), "mse")
+    for _ in range(2):
+        keras.backend.clear_session()
+        tf.compat.v1.set_random_seed(1)
+        model = run.fit(keras.models.clone_model(mlp()))
+    return model
+
+
+class Changing(keras.Model):
+    """A second trace of its step would give another graph."""
+
+    def __init__(self, is_noisy):
+        super().__init__()
+        self.net, self.is_noisy = mlp(), is_noisy
+
+    def call(self, x):
+        if self.is_noisy:
+            x += tf.function(lambda: tf.random.normal([4], seed=2))()
+        return self.net(x * np.random.uniform(0.5, 1))
+
+
+@scenario
+def drawn_in_trace(run):
+    return run.fit(Changing(is_noisy=False), *EVEN, epochs=2)
+
+
+@scenario
+def nested_noise(run):
+    return run.fit(Changing(is_noisy=True), *EVEN, epochs=2)
+
+
 def outcome(name):
     keras.backend.clear_session()
     random.seed(1)
     np.random.seed(1)
     getattr(keras.utils, "set_random_seed", tf.compat.v1.set_random_seed)(1)
-    run = Run()
-    weights = [weight.tobytes() for weight in SCENARIOS[name](run).get_weights()]
+    plain = name.replace("unhooked_", "")
+    run = Run(is_hooked=plain == name)
+    weights = [weight.tobytes() for weight in SCENARIOS[plain](run).get_weights()]
     return {"weights": weights, "logs": run.logs, "draws": (random.random(), np.random.rand())}
+
+
+def counting_results(name):
+    """The outcome, and the number of results of each call of a compiled train function."""
+    original, counts = execute.execute, []
+
+    def spy(op, num_outputs, *args, **kwargs):
+        if re.search("train_function|step_on_data|step_on_iterator", str(op)):
+            counts.append(num_outputs)
+        return original(op, num_outputs, *args, **kwargs)
+
+    execute.execute = spy
+    try:
+        return outcome(name), counts
+    finally:
+        execute.execute = original
 
 
 def main():
     gc.collect()
     gc.freeze()  # or each clear_session() goes through all of TensorFlow's objects
-    undumped = {name: outcome(name) for name in NAMES}
+    undumped = {name: counting_results(name) for name in NAMES}
     os.environ["PORTER_FULL"] = "1"
     for name in NAMES:
         os.environ["PORTER_DUMP_DIR"] = str(Path(OUT, name))
         porter_runtime.recording._current = None  # a process normally has one recording
-        porter_runtime.start()
+        (porter_runtime.add_dump_callback if "unhooked_" in name else porter_runtime.start)()
         try:
-            result = {"undumped": undumped[name], "dumped": outcome(name)}
+            keys = "undumped", "undumped_calls", "dumped", "dumped_calls"
+            result = dict(zip(keys, (*undumped[name], *counting_results(name))))
         except Exception:
             result = {"error": traceback.format_exc()}
         porter_runtime.recording.current()._close()

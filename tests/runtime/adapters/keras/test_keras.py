@@ -15,26 +15,28 @@ SCRIPT = Path(__file__).with_name("keras_scenarios.py")
 ANYWHERE = "plain generator on_batch callback lazy functional subclassed recurrent adversarial"
 WITH_TRAIN_STEP = (
     "recompiled hooked_twice two_models eager jit several_steps lazy_eager lazy_jit "
-    "lazy_several_steps compiled_call custom_step compiled_step float16 bfloat16 copied"
+    "lazy_several_steps compiled_call custom_step compiled_step float16 bfloat16 copied "
+    "drawn_in_trace nested_noise"
 )
 IN_SESSION = "recompiled hooked_twice two_models loaded made_later closed v1_optimizer"
+UNHOOKED = "unhooked_adversarial unhooked_loaded unhooked_bystanders unhooked_searched"
+EAGER_SUITE = f"{ANYWHERE} {WITH_TRAIN_STEP} {UNHOOKED} unhooked_overriding".split()
+SESSION_SUITE = f"{ANYWHERE} {IN_SESSION} {UNHOOKED} unhooked_generator".split()
 # Keras 2.6 has no `jit_compile`, and cannot pickle a model.
 AFTER_2_6 = ("jit", "lazy_jit", "copied")
 # The scenarios of each runtime and flavour of Keras, which share a process.
 SUITES = {
-    ("tf2new", "tf"): f"{ANYWHERE} {WITH_TRAIN_STEP}".split(),
-    ("tf215", "tf"): f"{ANYWHERE} {WITH_TRAIN_STEP}".split(),
-    ("tf26", "tf"): [
-        name for name in f"{ANYWHERE} {WITH_TRAIN_STEP}".split() if name not in AFTER_2_6
-    ],
+    ("tf2new", "tf"): EAGER_SUITE,
+    ("tf215", "tf"): EAGER_SUITE,
+    ("tf26", "tf"): [name for name in EAGER_SUITE if name not in AFTER_2_6],
     ("tf26", "v1"): ["plain", "lazy", "functional", "subclassed"],
     ("tf215", "v1"): ["plain", "lazy", "functional", "subclassed"],
-    ("tf115", "tf"): f"{ANYWHERE} {IN_SESSION} dataset scaled".split(),
-    ("tf115", "standalone"): f"{ANYWHERE} {IN_SESSION}".split(),
+    ("tf115", "tf"): ["dataset", "scaled", *SESSION_SUITE],
+    ("tf115", "standalone"): SESSION_SUITE,
 }
 MLPS = (
     "plain eager jit several_steps recompiled callback hooked_twice copied generator dataset "
-    "on_batch loaded closed v1_optimizer scaled"
+    "on_batch loaded closed v1_optimizer scaled unhooked_loaded unhooked_generator"
 )
 RATE = 0.125
 DATA = np.random.RandomState(0)
@@ -105,13 +107,23 @@ def test_with_onednn_dumping_changes_only_last_bits(runtime, tmp_path, lent):
         assert_allclose(dumped, undumped, rtol=0, atol=1e-6, err_msg=name)
 
 
+@scenarios("drawn_in_trace nested_noise several_steps")
+def test_other_steps_run_without_the_taps_unless_that_would_restart_a_random_op(recording, name):
+    [usual], counts = set(recording.result["undumped_calls"]), recording.result["dumped_calls"]
+    calls = "".join("-" if count == usual else "T" for count in counts)
+    # With steps_per_execution=4, steps 4 and 5 share a call, and so do 10 and 11.
+    expected = {"drawn_in_trace": "TT-------T--", "several_steps": "TT------T-"}
+    assert calls == expected.get(name, "T" * 12)
+
+
 @scenarios()
 def test_manifest_describes_the_files(recording):
     manifest = recording.manifest
     assert (manifest["status"], manifest["error"]) == ("finished", None)
-    steps = [0, 1, 6, 9] if recording.name in ("two_models", "made_later") else [0, 1, 9]
+    has_two = recording.name in ("two_models", "made_later", "unhooked_searched")
+    steps = [0, 1, 6, 9] if has_two else [0, 1, 9]
     assert (manifest["steps"], manifest["steps_run"]) == (steps, 12)
-    assert manifest["idle_optimizers"] == []
+    assert len(manifest["idle_optimizers"]) == (recording.name == "unhooked_bystanders")
     assert "tensorflow" in manifest["frameworks"]
     files = [recording.folder / tensor["file"] for tensor in manifest["tensors"]]
     assert sorted(files) == sorted(recording.folder.glob("*/*"))
@@ -222,6 +234,20 @@ def test_models_that_take_turns_count_a_step_each(recording):
         "grad_maker_make_bias",
         "grad_maker_make_kernel",
     ]
+
+
+@scenarios("unhooked_adversarial")
+def test_a_run_with_no_hook_dumps_what_a_hooked_one_does(recording):
+    hooked = Dump(recording.folder.parents[1] / "adversarial", recording.flavour)
+    for step in (0, 1, 9):
+        assert list(recording.entries(step)) == list(hooked.entries(step))
+        np.testing.assert_equal(recording.values(step), hooked.values(step))
+
+
+@scenarios("unhooked_bystanders")
+def test_a_run_waits_only_for_a_model_that_may_still_train(recording):
+    [idle] = recording.manifest["idle_optimizers"]
+    assert SCRIPT.read_text().split("\n")[idle["source"]["line"] - 1].endswith("# line of spare")
 
 
 @scenarios("functional")

@@ -1,0 +1,101 @@
+"""A `train_step` that returns the tapped tensors among its logs."""
+
+from __future__ import annotations
+
+import inspect
+import types
+from contextlib import nullcontext
+from typing import Any, Callable
+
+from ...lazy_modules import tf
+from ...sources import caller
+from ..tensorflow import autograph, strategies
+from .events import Parts
+from .model_listener import ModelListener, TracedStep
+from .versions import is_keras_3
+from .weights import InitialValues, Weights
+
+# The key of the tapped tensors. It is sorted after the name of any metric.
+_TAPPED = "~tapped"
+# The key of a result that is not a dict.
+_WHOLE = "~result"
+
+
+class StepTapper:
+    """Taps each trace of a model's step, for each replica, and the eager runs that are wanted."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        # A layer's own tf.function shows its calls to one trace only.
+        self._calls: dict[int, tuple[int, Any]] = {}
+        self.traces: list[TracedStep] = []
+        self.new_graphs: list[Any] = []
+        """Those that the step has been traced into, for the reader to take."""
+        self.is_dumping = False
+        self.initial: list[InitialValues] = []
+        """Those of each replica, during a first step that is dumped."""
+
+    def train_step(self) -> Any:
+        """What stands for the model's present `train_step`."""
+        model = self._model
+        declared = inspect.getattr_static(model, "train_step")
+        if not hasattr(declared, "python_function"):
+            # Under XLA, Keras 2 has AutoGraph convert it.
+            convert = not is_keras_3(model) and bool(getattr(model, "_jit_compile", False))
+            return self._tap(model.train_step, convert)
+        # Tensors cannot leave a tf.function except as its results, so tap it from the inside.
+        step = declared.python_function
+        if "train_step" not in vars(model):
+            step = types.MethodType(step, model)
+        xla = "jit_compile" if hasattr(declared, "_jit_compile") else "experimental_compile"
+        return tf.function(
+            self._tap(step, convert=declared._autograph),
+            input_signature=model.train_step.input_signature,
+            **{xla: getattr(declared, f"_{xla}")},
+        )
+
+    def runs_in(self, tapped: Any) -> list[tuple[TracedStep, list[list[Parts]]]]:
+        """Each local replica's trace, with the tensors of its events."""
+        if isinstance(tapped, dict):
+            tapped = strategies.unpacked(self._model.distribute_strategy, tapped)
+        return [(self.traces[int(run["trace"])], run["tensors"]) for run in tapped]
+
+    def _tap(self, step: Callable[[Any], Any], convert: bool) -> Callable[[Any], Any]:
+        def tapped(data: Any) -> Any:
+            if not tf.executing_eagerly():
+                self.new_graphs.append(tf.compat.v1.get_default_graph())
+            elif self.traces and not self.is_dumping:
+                return step(data)
+            listener = ModelListener(self._model, Weights(self._calls), caller())
+            data = listener.tap_batch(data)
+            initial = self.initial[strategies.local_id()] if self.initial else None
+            with initial.catching(self._model) if initial else nullcontext(), listener.listening():
+                logs = (autograph.converted(step) if convert else step)(data)
+            traced, tensors = listener.finish()
+            self.traces.append(traced)
+            # A step is traced anew for new shapes, so each graph says which trace describes it.
+            number = tf.constant(len(self.traces) - 1)
+            logs = logs if isinstance(logs, dict) else {_WHOLE: logs}
+            return {**logs, _TAPPED: {"tensors": tensors, "trace": number}}
+
+        vars(tapped)["autograph_info__"] = None  # AutoGraph is for the user's code, not for this
+        return tapped
+
+
+def split(result: Any) -> tuple[Any, Any]:
+    """What the script's step has returned, and what was tapped or None."""
+    if not (isinstance(result, dict) and _TAPPED in result):
+        return result, None
+    logs = {key: value for key, value in result.items() if key != _TAPPED}
+    return logs.get(_WHOLE, logs), result[_TAPPED]
+
+
+def on_reduce(
+    reduce: Callable[..., Any], values: Any, strategy: Any, *args: Any, **kwargs: Any
+) -> Any:
+    """Keras sums or averages the results of the replicas. The tapped ones are kept apart."""
+    if not (isinstance(values, dict) and _TAPPED in values):
+        return reduce(values, strategy, *args, **kwargs)
+    logs = {key: value for key, value in values.items() if key != _TAPPED}
+    tapped = strategies.unpacked(strategy, values[_TAPPED])
+    return {**reduce(logs, strategy, *args, **kwargs), _TAPPED: tapped}
