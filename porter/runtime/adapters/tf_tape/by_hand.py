@@ -26,9 +26,10 @@ class HandUpdates:
 
     def on_write(self, variable: Any, kind: str, write: Callable[[], Any]) -> Any:
         """Goes around an op that changes a trainable variable."""
+        if threads.is_updating() or not targets.all_training():
+            return write()
         receiver, is_eager = self._channel.receiver, tf.executing_eagerly()
-        is_candidate = not is_eager or receiver.is_update(variable)
-        if not is_candidate or threads.is_updating() or not targets.all_training():
+        if is_eager and not receiver.is_update(variable):
             return write()
         is_first = not (is_eager and receiver.written)
         if is_first and (not is_in_step() or call_stack.is_restoring()):

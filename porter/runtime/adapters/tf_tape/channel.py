@@ -121,7 +121,7 @@ class Channel:
         plan = [*_left_behind(trace), *(e for e, _ in trace.events if e.kind == "update")]
         unused = unused_gradients(plan)
         if unused:
-            trace.events.append((Event("unreached", variables=tuple(unused.values())), []))
+            trace.events.append((Event("differentiated", variables=tuple(unused.values())), []))
 
     def _call_host(self) -> None:
         """Have the current graph, and first those around it, hand over their events as they run."""

@@ -18,7 +18,7 @@ from ..tensorflow.graph import ops
 from .channel import UPDATES, Trace, unused_gradients
 
 _ATTRIBUTE = "_porter_function"
-_COUNTED = ("backward", "unreached", *UPDATES)
+_COUNTED = ("backward", "differentiated", *UPDATES)
 #: Calls a concrete function with the script's arguments.
 Call = Callable[[Any], Any]
 

@@ -12,7 +12,7 @@ from ... import journal, recording, targets
 from ...labels import Label
 from ...lazy_modules import tf
 from ...names import leaves
-from ...patching import patch, patch_once, when_imported
+from ...patching import patch, patch_once, replaced, when_imported
 from ...sources import caller
 from ...step import Step
 from ..keras import models, optimizers, requirements, scaling
@@ -77,7 +77,7 @@ class TapeListener(Listener):
             variables.follow_writes(self._by_hand.on_write)
 
     def on_tape_start(self, tape: Any) -> None:
-        if not self._is_in_step():
+        if self._thread.is_in_backward_pass or not self._is_in_step():
             return
         self._by_hand.end()
         self._tapes.add(tape)
@@ -97,6 +97,31 @@ class TapeListener(Listener):
             self._thread.tapes -= 1
             if not self._thread.tapes and tf.executing_eagerly():
                 self._thread.eager_ops.close()
+
+    def on_gradient(
+        self,
+        gradient: Callable[..., Any],
+        tape: Any,
+        target: Any,
+        sources: Any,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
+        def backward(*args: Any, **kwargs: Any) -> Any:
+            with replaced(self._thread, "is_in_backward_pass", True):
+                return gradient(*args, **kwargs)
+
+        if self._thread.is_in_backward_pass:
+            return gradient(tape, target, sources, *args, **kwargs)
+        if not tf.executing_eagerly() or self._is_pass_wanted():
+            return super().on_gradient(backward, tape, target, sources, *args, **kwargs)
+        result = backward(tape, target, sources, *args, **kwargs)
+        found = variable_gradients(zip(tf.nest.flatten(result), tf.nest.flatten(sources)))
+        if found and self._is_in_step():
+            differentiated = tuple(variable for variable, _ in found)
+            self._note_differentiated(differentiated)
+            self._send(Event("differentiated", variables=differentiated), [])
+        return result
 
     def on_trace(self) -> int:
         """A graph is about to be traced. Gives what `on_trace_end` needs."""
@@ -143,13 +168,7 @@ class TapeListener(Listener):
     def on_update(self, optimizer: Any, pairs: list[Any], update: Callable[[], Any]) -> Any:
         if not self._is_dumped(optimizer):
             return update()
-        found = [
-            (
-                variable,
-                value if isinstance(value, tf.IndexedSlices) else tf.convert_to_tensor(value),
-            )
-            for variable, value in variable_gradients(pairs)
-        ]
+        found = variable_gradients(pairs)
         receiver, is_eager = self._receiver, tf.executing_eagerly()
         trained = [variable for variable, _ in found]
         receiver.begin_training()
@@ -163,11 +182,12 @@ class TapeListener(Listener):
         if is_wanted:
             receiver.initial.read(around, optimizer in receiver.roster.idle)
         self._send_initial(optimizer, trained)
-        if found and (is_wanted or not receiver.unused.issuperset(map(id, trained))):
-            self._tap_gradients("applied", Step(), found)
+        if found and is_wanted:
+            self._tap_gradients("applied", Step(), [(it, _as_tensor(value)) for it, value in found])
         before = loss_scale(optimizer)
         result, settings = self._run_update(optimizer, update, is_wanted)
-        settings.update(self._scaler.left_in(optimizer, [value for _, value in found]))
+        if is_wanted:
+            settings.update(self._scaler.left_in(optimizer, [value for _, value in found]))
         event = update_event(optimizer, trained, receiver.roster.lines[optimizer])
         first = [settings, before, loss_scale(optimizer)]
         self._channel.send_values(event, first, around if is_wanted else [])
@@ -205,14 +225,16 @@ class TapeListener(Listener):
         self, kind: str, step: Step, found: Sequence[tuple[Any, Any]], scale: Any = None
     ) -> list[Any]:
         if kind == "backward":
-            self._receiver.begin_training()
-            known = self._by_hand.differentiated
-            known.update(id(variable) for variable, _ in found)
-            if not self._receiver.recording.next_step:
-                journal.saw("gradients that no update used")
-                for variable, _ in found:  # It may be older than this adapter.
-                    variables.note_handles(variable)
+            self._note_differentiated([variable for variable, _ in found])
         return super()._tap_gradients(kind, step, found, scale)
+
+    def _note_differentiated(self, found: Sequence[Any]) -> None:
+        self._receiver.begin_training()
+        self._by_hand.differentiated.update(map(id, found))
+        if not self._receiver.recording.next_step:
+            journal.saw("gradients that no update used")
+            for variable in found:  # It may be older than this adapter.
+                variables.note_handles(variable)
 
     @property
     def _receiver(self) -> Receiver:
@@ -245,15 +267,21 @@ class TapeListener(Listener):
 
     def _is_listening(self) -> bool:
         """Whether the forward pass matters here. A traced one may be run under a tape later."""
+        if self._thread.is_in_backward_pass:
+            return False
         trace = current_trace()
         if trace is None:
             return self._thread.is_taped and self._receiver.wants(1, strategies.local_id())
         return self._thread.is_taped or (trace.has_results and not threads.is_updating())
 
+    def _is_pass_wanted(self) -> bool:
+        """Each optimizer may take a step from this eager pass, and a later one may be dumped."""
+        receiver = self._receiver
+        return receiver.wants(max(1, receiver.roster.count), strategies.local_id())
+
     def _follow_eager_ops(self) -> None:
-        """Each optimizer may take a step from this pass, and a later one may be dumped."""
         self._thread.eager_ops.close()
-        if self._receiver.wants(max(1, self._receiver.roster.count), strategies.local_id()):
+        if self._is_pass_wanted():
             history = self._scope().lineage.history
             self._thread.eager_ops.enter_context(history.listening(self._is_in_building_block))
 
@@ -300,6 +328,10 @@ class TapeListener(Listener):
             if unknown and not tf.executing_eagerly():
                 event = Event("initial", (), optimizer, tuple(unknown))
                 self._channel.send_values(event, [], unknown)
+
+
+def _as_tensor(gradient: Any) -> Any:
+    return gradient if isinstance(gradient, tf.IndexedSlices) else tf.convert_to_tensor(gradient)
 
 
 def _is_as_in_keras(name: str, method: Any) -> bool:

@@ -3,8 +3,8 @@
 Tape loops have six more kinds of event. A `stand_in` for the batch, the `applied` gradients and
 the `initial` weights serve in case no better are found. A `loop` reports to the host by itself.
 A `write` is a part of an update by hand, which lasts until the next forward pass. Its owner is the
-list of the writes, and its tensors are the weights around them. `unreached` names the variables
-whose gradients were computed in a loop or branch, and could not leave it.
+list of the writes, and its tensors are the weights around them. `differentiated` stands for a
+`backward` whose tensors are not needed, or cannot leave a loop or branch.
 """
 
 from __future__ import annotations
@@ -105,8 +105,6 @@ class Receiver:
             self._add_writes(event, tensors)
         elif event.kind == "update":
             self._end_optimizer_step(event, tensors)
-        elif event.kind == "unreached":
-            self.unused.update(map(id, event.variables))
         elif event.kind == "initial":
             for variable, parts in zip(event.variables, tensors):
                 if event.owner in self.roster.idle:
@@ -114,10 +112,11 @@ class Receiver:
         elif event.taped and event.kind != "loop":
             if event.kind not in ("applied", "undoing"):
                 self.end_writes()
-            if event.kind == "backward":
+            if event.kind in ("backward", "differentiated"):
                 self.unused.update(map(id, event.variables))
                 self._idle_passes = 0
-            self._passes[event.replica].add(event, tensors, self.wants(replica=event.replica))
+            if tensors:
+                self._passes[event.replica].add(event, tensors, self.wants(replica=event.replica))
 
     def is_update(self, variable: Any) -> bool:
         """Whether a write to this variable is a part of a step."""
@@ -169,7 +168,7 @@ class Receiver:
         ending = ending or self._begin_ending(update, settings, weights)
         events, step = self._passes[replica].take({weight.key for weight in weights}), None
         if self.wants(replica=replica, keys=ending.keys):
-            self._note_gaps({event.kind for event, _ in events})
+            self._note_gaps({event.kind for event, _ in events}, update.kind == "write")
             kept = list(self.weights.listed_in(list(without_doubles(events))))
             initial = [(weight, (held[replica:] or held)[0]) for weight, held in ending.initial]
             updated = [(weight, _value(weight, replica, values)) for weight in weights]
@@ -218,7 +217,7 @@ class Receiver:
         for key, weight in self._trained.items():
             yield weight, strategies.copy_of(weight.variable, replica).numpy, self._updates.get(key)
 
-    def _note_gaps(self, kinds: set[str]) -> None:
+    def _note_gaps(self, kinds: set[str], is_by_hand: bool) -> None:
         # Of the optimizers that share a forward pass, only the first has its batch.
         self._has_dumped_batch |= bool(kinds & {"batch", "stand_in"})
         if not self._has_dumped_batch:
@@ -227,7 +226,12 @@ class Receiver:
                 "that opens the tape, and in the inputs of Keras layers. If optimizers share a "
                 "forward pass, it goes with the step of the first."
             )
-        if "backward" not in kinds:
+        if "backward" not in kinds and is_by_hand:
+            self.recording.note(
+                "No GradientTape was in reach, as when it runs in a loop of a tf.function, so an "
+                "update by hand was dumped without its loss and gradients."
+            )
+        elif "backward" not in kinds:
             self.recording.note(
                 "No GradientTape was in reach, so no loss was dumped, and the gradients are those "
                 "that the optimizer was given."

@@ -19,6 +19,8 @@ class TapeState(ThreadState):
         """How many are recording."""
         self.outer_tapes = 0
         """Those among them that are outside the function being traced, and may be gone later."""
+        self.is_in_backward_pass = False
+        """The layers and tapes that run there, as for `recompute_grad`, are no forward pass."""
         self.eager_ops = ExitStack()
         """Open while eager ops are noted."""
 
