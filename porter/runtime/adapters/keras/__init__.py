@@ -28,16 +28,6 @@ from .versions import (
     trains_in_session,
 )
 
-_OPTIMIZER_MODULES = [
-    *modules("optimizers", "optimizer_v1", "optimizers.optimizer_v1"),
-    *modules("optimizers.optimizer", "optimizers.optimizer_experimental.optimizer"),
-    "tensorflow.python.training.optimizer",
-]
-_OPTIMIZER_V2_MODULES = modules(
-    "optimizer_v2.optimizer_v2",
-    "optimizers.optimizer_v2.optimizer_v2",
-    "optimizers.legacy.optimizer_v2",
-)
 _SCALER_MODULES = modules("mixed_precision.loss_scale_optimizer")
 _REDUCER_MODULES = modules("engine.training", "backend.tensorflow.trainer")
 _CALLBACK_MODULES = modules("callbacks", "callbacks.callback_list")
@@ -81,8 +71,7 @@ def _follow_building() -> None:
         (["keras.src.trainers.trainer"], "BaseTrainer", attachment.follow),
         (["keras.src.ops.operation"], "Operation", method("symbolic_call", _on_symbolic_call)),
         (_REDUCER_MODULES, "reduce_per_replica", reduction),
-        (_OPTIMIZER_MODULES, "Optimizer", creation),
-        (_OPTIMIZER_V2_MODULES, "OptimizerV2", creation),
+        *((homes, name, creation) for name, homes in optimizers.BASES.items()),
         (_SCALER_MODULES, "LossScaleOptimizer", optimizers.kinds.add),
         (_SCALER_MODULES, "LossScaleOptimizerV3", optimizers.kinds.add),
         (modules("losses", "losses.loss"), "Loss", creation),

@@ -33,8 +33,9 @@ class TapeAdapter(Adapter):
 
     def install(self) -> None:
         when_imported("tensorflow", self._install)
-        creation = method("__init__", self._on_create)
-        patch_when_imported(*((homes, name, creation) for name, homes in optimizers.BASES.items()))
+        bases = optimizers.BASES.items()
+        for change in (roster.bases.add, method("__init__", self._on_create)):
+            patch_when_imported(*((homes, name, change) for name, homes in bases))
 
     def accepts(self, target: object) -> bool:
         return hasattr(type(target), "apply_gradients")

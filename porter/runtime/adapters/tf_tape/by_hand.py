@@ -6,6 +6,7 @@ target network gets no gradient, and a weight that is clipped after an optimizer
 
 from __future__ import annotations
 
+import threading
 from typing import Any, Callable, Iterable
 
 from ... import targets
@@ -23,6 +24,8 @@ class HandUpdates:
         self._channel = channel
         self.differentiated: set[int] = set()
         """The variables, by id, whose last gradient no optimizer took, eager or in a trace."""
+        self._writer: int | None = None
+        """The thread that began the last eager update."""
 
     def on_write(self, variable: Any, kind: str, write: Callable[[], Any]) -> Any:
         """Goes around an op that changes a trainable variable."""
@@ -56,6 +59,7 @@ class HandUpdates:
             if not receiver.written:
                 self._channel.send_undoings([write.variable for write in writes])
                 threads.state.eager_ops.close()
+                self._writer = threading.get_ident()
             self._send(writes, receiver.wants(), with_models=not receiver.written)
         return result
 
@@ -72,6 +76,11 @@ class HandUpdates:
         if writes:
             self._channel.send_undoings([write.variable for write in writes])
             self._send(writes, is_wanted=True, with_models=True)
+
+    def end_own(self) -> None:
+        """The same for an evaluation. Another thread may run one at any time, as for its data."""
+        if self._writer == threading.get_ident() or not tf.executing_eagerly():
+            self.end()
 
     def before_optimizer(self, trained: Iterable[Any]) -> None:
         """Writes to its own variables, as for weight decay, are a part of an optimizer's step."""

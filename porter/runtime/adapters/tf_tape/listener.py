@@ -12,7 +12,7 @@ from ... import journal, recording, targets
 from ...labels import Label
 from ...lazy_modules import tf
 from ...names import leaves
-from ...patching import patch, patch_once, replaced, when_imported
+from ...patching import patch, patch_once, replaced
 from ...sources import caller
 from ...step import Step
 from ..keras import models, optimizers, requirements, scaling
@@ -21,6 +21,7 @@ from ..keras.layers import data_given
 from ..keras.listener import Listener, update_event, variable_gradients
 from ..keras.naming import layer_path
 from ..keras.op_history import is_array
+from ..keras.versions import keras_base, method, modules, patch_when_imported
 from ..tensorflow import internals, strategies, tfdbg
 from . import call_stack, roster, threads, variables
 from .by_hand import HandUpdates
@@ -32,6 +33,7 @@ from .weights import LoopWeights
 
 # The name of each method's first argument, where it means what it means in Keras.
 _FIRST_ARGUMENTS = {"apply_gradients": "grads_and_vars", "apply": "grads"}
+_LAYER_MODULES = modules("engine.base_layer", "layers.layer")
 
 
 class TapeListener(Listener):
@@ -50,10 +52,10 @@ class TapeListener(Listener):
         patch(tf.GradientTape, "gradient", self.on_gradient)
         calls = FunctionCalls(self._channel, self._by_hand)
         patch(internals.function_class(), "_call_flat", calls.on_call)
-        for package in ("tf_keras", "keras"):
-            when_imported(package, self._hook_keras)
-        if internals.release().number < (2, 6):  # It has its Keras within.
-            self._hook_keras(tf.keras)
+        patch_when_imported(
+            (_LAYER_MODULES, "Layer", method("__call__", self.on_layer)),
+            (modules("losses", "losses.loss"), "Loss", method("__call__", self.on_loss)),
+        )
 
     def watch(self, optimizer: Any) -> bool:
         """Dump a hooked optimizer's steps. Tells whether it is a new one."""
@@ -149,13 +151,14 @@ class TapeListener(Listener):
         run = functools.partial(call, layer, *args, **kwargs)
         enclosing = self._thread.layers
         if not (enclosing or self._thread.is_taped):
-            self._by_hand.end()
+            self._by_hand.end_own()
         is_listening = self._is_listening()
         if not (self._thread.is_taped or is_listening) or self._is_in_building_block():
             return run()
         self._weights.note_call(layer)
-        if not enclosing:
-            self._weights.note_model(layer)
+        if not enclosing and id(layer) not in self._weights.models:
+            requirements.check_names(keras_base(layer, "Layer"), "tape")
+            self._weights.add_model(layer)
         if not is_listening:
             return self._call_layer(layer, run, None, None)
         if not enclosing:
@@ -260,11 +263,6 @@ class TapeListener(Listener):
         if tf.executing_eagerly():
             self._follow_eager_ops()
 
-    def _hook_keras(self, api: Any) -> None:
-        requirements.check_names(api.layers.Layer, "tape")
-        patch_once(api.layers.Layer, "__call__", self.on_layer)
-        patch_once(api.losses.Loss, "__call__", self.on_loss)
-
     def _is_listening(self) -> bool:
         """Whether the forward pass matters here. A traced one may be run under a tape later."""
         if self._thread.is_in_backward_pass:
@@ -334,9 +332,9 @@ def _as_tensor(gradient: Any) -> Any:
     return gradient if isinstance(gradient, tf.IndexedSlices) else tf.convert_to_tensor(gradient)
 
 
-def _is_as_in_keras(name: str, method: Any) -> bool:
+def _is_as_in_keras(name: str, function: Any) -> bool:
     """A subclass may give a method other arguments. Its base class is hooked as well."""
-    if not inspect.isfunction(method):
+    if not inspect.isfunction(function):
         return False
-    names = list(inspect.signature(method).parameters)
+    names = list(inspect.signature(function).parameters)
     return name not in _FIRST_ARGUMENTS or names[1:2] == [_FIRST_ARGUMENTS[name]]

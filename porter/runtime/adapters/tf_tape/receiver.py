@@ -52,7 +52,7 @@ class Receiver:
         self.initial = LoopInitialValues(self.roster.idle)
         self._strategy: Any = None
         self._lock = threading.RLock()
-        self.unused: set[int] = set()
+        self._unused: dict[int, Any] = {}
         """The variables, by id, that have got a gradient since their last update."""
         self.written: dict[int, Write] = {}
         """The update by hand that is under way: the first write to each of its variables."""
@@ -113,14 +113,14 @@ class Receiver:
             if event.kind not in ("applied", "undoing"):
                 self.end_writes()
             if event.kind in ("backward", "differentiated"):
-                self.unused.update(map(id, event.variables))
+                self._unused.update((id(variable), variable) for variable in event.variables)
                 self._idle_passes = 0
             if tensors:
                 self._passes[event.replica].add(event, tensors, self.wants(replica=event.replica))
 
     def is_update(self, variable: Any) -> bool:
         """Whether a write to this variable is a part of a step."""
-        return id(variable) in self.unused or id(variable) in self.written
+        return id(variable) in self._unused or id(variable) in self.written
 
     def last_update(self, variable: Any) -> Op | None:
         return self._updates.get(id(variable))
@@ -186,7 +186,7 @@ class Receiver:
     def _begin_ending(self, update: Event, settings: list[Parts], weights: list[Weight]) -> Ending:
         is_skipped = bool(settings) and scaling.was_skipped(*map(on_host, settings[1:]))
         updated: set[Hashable] = set(map(id, update.variables))
-        self.unused.difference_update(updated)
+        self._unused = {key: item for key, item in self._unused.items() if key not in updated}
         self._keep_for_finish(weights)
         keys: list[Hashable] = []
         if update.owner is not None:

@@ -18,12 +18,12 @@ _BY_KERAS = {"compile", "compile_from_config", "load_model"}
 
 #: The optimizers that the script has made itself, and that may step in their own right.
 made: weakref.WeakKeyDictionary[Any, Source | None] = weakref.WeakKeyDictionary()
-_bases: set[type] = set()
+#: The base classes of optimizers that have been imported.
+bases: set[type] = set()
 
 
 def note_made(optimizer: Any) -> None:
     kinds = type(optimizer).__mro__
-    _bases.update(kind for kind in kinds if kind.__name__ in optimizers.BASES)
     running = (frame.f_code.co_name for frame in since_the_script())
     if internals.is_eager_mode() and _BY_KERAS.isdisjoint(running):
         # Horovod replaces an optimizer with one of a new subclass, which has the same name.
@@ -35,8 +35,8 @@ def note_made(optimizer: Any) -> None:
 
 
 def classes() -> Iterator[type]:
-    """Those of the optimizers that have been made, with all their relatives."""
-    pending = list(_bases)
+    """All classes of optimizers, and their mixins."""
+    pending = list(bases)
     while pending:
         kind = pending.pop()
         pending += kind.__subclasses__()

@@ -19,9 +19,8 @@ class LoopWeights(Weights):
         super().__init__()
         self._counts: Counter[str] = Counter()
 
-    def note_model(self, model: Any) -> None:
-        if id(model) not in self.models:  # Another thread may be going through the old ones.
-            self.models = {**self.models, id(model): model}
+    def add_model(self, model: Any) -> None:
+        self.models = {**self.models, id(model): model}  # Another thread may be reading the old.
 
     def with_siblings(self, variables: Sequence[Any]) -> list[Any]:
         """These variables and the others of their models. Unlike `around`, it names none."""

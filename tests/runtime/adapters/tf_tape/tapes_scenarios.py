@@ -21,6 +21,7 @@ keras = tf.keras
 layers = keras.layers
 KERAS_3 = hasattr(keras, "ops")
 IS_HOOKED = False
+LAST_CALLED = []
 RATE = 0.125
 DATA = np.random.RandomState(0)
 X = DATA.normal(size=(22, 4)).astype("float32")
@@ -530,6 +531,22 @@ def not_steps():
     return model.weights + target.weights, []
 
 
+def recomputed():
+    model = mlp()
+    model.build((None, 4))
+    forward = tf.recompute_grad(model)
+    return train(model, make_step(model, hooked(), lambda x, training: forward(x)))
+
+
+def own_graph():
+    model, is_own = mlp(), []
+    step = tf.function(make_step(model, hooked()))
+    for _ in range(12):
+        step(X[:4], Y[:4])
+        is_own.append(LAST_CALLED[0] is step.get_concrete_function(X[:4], Y[:4]))
+    return model.weights, is_own
+
+
 def never_trains():
     model, traces = noisy(), []
     model.build((None, 4))
@@ -578,9 +595,21 @@ def outcome(name):
     return {"weights": [weight.numpy().tobytes() for weight in weights], "seen": [*seen, draws]}
 
 
+def follow_calls():
+    kind = type(tf.function(lambda: None).get_concrete_function())
+    call = kind._call_flat
+
+    def noted(function, *args, **kwargs):
+        LAST_CALLED[:] = [function]
+        return call(function, *args, **kwargs)
+
+    kind._call_flat = noted
+
+
 def main(out, *names):
     """The names of the scenarios that run with no hook begin with `auto_`, and come last."""
     global IS_HOOKED
+    follow_calls()
     plain = dict.fromkeys(name.replace("auto_", "") for name in names)
     undumped = {name: outcome(name) for name in plain}
     for name in names:

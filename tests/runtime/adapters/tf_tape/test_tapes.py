@@ -57,10 +57,12 @@ AUTO_MLPS = [
     "auto_own_train_step",
     "auto_like_horovod",
     "auto_not_steps",
+    "auto_recomputed",
     *BY_HAND,
 ]
-AUTO_OTHERS = ["auto_by_hand_dropout", "auto_shared_trace"]
-ALL = [*MLPS, *OTHERS, *AS_IF_HOOKED, *AUTO_MLPS, *AUTO_OTHERS, "auto_never_trains"]
+AUTO_OTHERS = ["auto_by_hand_dropout", "auto_shared_trace", "auto_fit_with_a_tape"]
+APART = ["auto_never_trains", "auto_own_graph"]
+ALL = [*MLPS, *OTHERS, *AS_IF_HOOKED, *AUTO_MLPS, *AUTO_OTHERS, *APART]
 SCENARIOS = {
     "tf2new": [name for name in ALL if name != "minimize"],  # Keras 3 lacks it
     "tf215": ALL,
@@ -150,7 +152,8 @@ def test_dumping_changes_no_weight_result_or_global_generator(dump, name):
     assert dump.result["dumped"] == dump.result["undumped"]
     late = {"late_optimizer": [2], "slow_generator": [11]}.get(name.removeprefix("auto_"), [])
     steps = sorted([0, 1, 9, *late])
-    assert len(dump.manifest["idle_optimizers"]) == (name == "saved")
+    if name not in ("saved", "auto_fit_with_a_tape"):  # These leave models or optimizers to `fit`.
+        assert dump.manifest["idle_optimizers"] == []
     assert (dump.manifest["steps"], dump.manifest["steps_run"]) == (steps, 12)
     final = {value.tobytes() for value in dump.values(11, "final_weight").values()}
     assert len(final) >= 2
@@ -210,6 +213,12 @@ def test_an_update_by_hand_is_located_at_the_line_that_writes(dump):
     for step, role in ((0, "weight"), (9, "weight"), (11, "final_weight")):
         lines = [line_of(entry) for entry in dump.entries(step, role).values()]
         assert [line.endswith("# line of the write") for line in lines] == [True] * 4
+
+
+@on_scenarios("auto_own_graph")
+def test_the_steps_that_are_not_dumped_run_the_graph_of_the_script(dump):
+    is_own = dump.result["dumped"]["seen"][:12]
+    assert [step for step in range(12) if not is_own[step]] == [0, 1, 9]
 
 
 @on_scenarios("auto_never_trains")
