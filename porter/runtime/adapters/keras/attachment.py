@@ -19,7 +19,8 @@ def watch(model: Any) -> None:
     requirements.check_model(model)
     if model not in models.watched:
         models.watched.add(model)
-        models.announce(model)
+        if not targets.all_training():
+            models.announce(model)
         follow(type(model))
         (sessions if trains_in_session(model) else train_function).attach(model)
 

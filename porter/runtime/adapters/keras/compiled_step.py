@@ -17,7 +17,6 @@ class CompiledStep:
     """This class serves a function that is eager, or whose insides are not known."""
 
     def __init__(self, model: Any, function: Callable[[Any], Any]) -> None:
-        self.function = function
         self._model = model
         self._call = function
         self._graph: Prunable | None = None
@@ -48,6 +47,7 @@ class _Function(CompiledStep):
 
     def __init__(self, model: Any, function: Any) -> None:
         super().__init__(model, function)
+        self._is_known = is_keras(function) and not is_keras_3(model)
         self._call = self._graph = graph = Prunable(function, function)
 
         def train_function(iterator: Any) -> Any:
@@ -58,8 +58,7 @@ class _Function(CompiledStep):
         self._loop = None if steps_per_execution.keeps_loop() else function._clone(train_function)
 
     def can_loop(self, prune: bool) -> bool:
-        is_known = is_keras(self.function) and not is_keras_3(self._model)
-        return is_known and (prune or self._loop is None)
+        return self._is_known and (prune or self._loop is None)
 
     def run_loop(self, iterator: Any, prune: bool) -> Any:
         return self.run(iterator, prune) if self._loop is None else self._loop(iterator)

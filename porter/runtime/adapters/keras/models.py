@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
+import threading
 import weakref
 from typing import Any, Callable
 
-from ... import recording
+from ... import recording, targets
 from ...recording import LastWeights
 from ...sources import Source, caller
 from . import optimizers
 
 watched: weakref.WeakSet[Any] = weakref.WeakSet()
+#: Held through each step: threads that train side by side take turns.
+stepping = threading.RLock()
 _trained: weakref.WeakKeyDictionary[Any, list[FinalWeights]] = weakref.WeakKeyDictionary()
 _compiled: weakref.WeakKeyDictionary[Any, Source | None] = weakref.WeakKeyDictionary()
 _keys: weakref.WeakKeyDictionary[Any, object] = weakref.WeakKeyDictionary()
@@ -35,7 +38,7 @@ class FinalWeights:
 def on_compile(original: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> Any:
     _compiled[model] = caller()
     result = original(model, *args, **kwargs)
-    if model in watched:
+    if model in watched and not targets.all_training():
         announce(model)
     return result
 

@@ -67,14 +67,15 @@ def on_make_train_function(make: Callable[..., Any], model: Any, *args: Any, **k
 
 
 def _run(run: Callable[[Any, Any], Any], function: Any, inputs: Any) -> Any:
-    for model in models.watched:
-        if getattr(model, "train_function", None) is function:
-            if function not in _steps:
-                requirements.check_model(model)
-                _steps[function] = TappedFunction(model, function)
-            with claims.claimed():
-                return _steps[function].run(run, model, function, inputs)
-    return run(function, inputs)
+    owners = [it for it in list(models.watched) if getattr(it, "train_function", None) is function]
+    # A subclass that compiles in a way of its own is a plain graph, for the adapter of sessions.
+    if not owners or getattr(owners[0], "total_loss", None) is None:
+        return run(function, inputs)
+    with models.stepping, claims.claimed():
+        if function not in _steps:
+            requirements.check_model(owners[0])
+            _steps[function] = TappedFunction(owners[0], function)
+        return _steps[function].run(run, owners[0], function, inputs)
 
 
 class TappedFunction:

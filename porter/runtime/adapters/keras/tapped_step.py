@@ -28,6 +28,7 @@ class StepTapper:
         self._model = model
         # A layer's own tf.function shows its calls to one trace only.
         self._calls: dict[int, tuple[int, Any]] = {}
+        self._has_tapped_step = False
         self.traces: list[TracedStep] = []
         self.new_graphs: list[Any] = []
         """Those that the step has been traced into, for the reader to take."""
@@ -43,16 +44,17 @@ class StepTapper:
             # Under XLA, Keras 2 has AutoGraph convert it.
             convert = not is_keras_3(model) and bool(getattr(model, "_jit_compile", False))
             return self._tap(model.train_step, convert)
-        # Tensors cannot leave a tf.function except as its results, so tap it from the inside.
         step = declared.python_function
         if "train_step" not in vars(model):
             step = types.MethodType(step, model)
-        xla = "jit_compile" if hasattr(declared, "_jit_compile") else "experimental_compile"
-        return tf.function(
-            self._tap(step, convert=declared._autograph),
-            input_signature=model.train_step.input_signature,
-            **{xla: getattr(declared, f"_{xla}")},
-        )
+        return _compiled_like(model.train_step, self._tap(step, convert=declared._autograph))
+
+    def train_function(self, function: Any) -> Any:
+        """What stands for a subclass's own train function, which may not call `train_step`."""
+        if not hasattr(function, "python_function"):
+            return self._tap(function, convert=False, is_step=False)
+        tapped = self._tap(function.python_function, function._autograph, is_step=False)
+        return function._clone(tapped)
 
     def runs_in(self, tapped: Any) -> list[tuple[TracedStep, list[list[Parts]]]]:
         """Each local replica's trace, with the tensors of its events."""
@@ -60,8 +62,9 @@ class StepTapper:
             tapped = strategies.unpacked(self._model.distribute_strategy, tapped)
         return [(self.traces[int(run["trace"])], run["tensors"]) for run in tapped]
 
-    def _tap(self, step: Callable[[Any], Any], convert: bool) -> Callable[[Any], Any]:
+    def _tap(self, step: Callable[[Any], Any], convert: bool, is_step: bool = True) -> Any:
         def tapped(data: Any) -> Any:
+            self._has_tapped_step |= is_step
             if not tf.executing_eagerly():
                 self.new_graphs.append(tf.compat.v1.get_default_graph())
             elif self.traces and not self.is_dumping:
@@ -71,6 +74,8 @@ class StepTapper:
             initial = self.initial[strategies.local_id()] if self.initial else None
             with initial.catching(self._model) if initial else nullcontext(), listener.listening():
                 logs = (autograph.converted(step) if convert else step)(data)
+            if self._has_tapped_step and not is_step:
+                return logs
             traced, tensors = listener.finish()
             self.traces.append(traced)
             # A step is traced anew for new shapes, so each graph says which trace describes it.
@@ -80,6 +85,12 @@ class StepTapper:
 
         vars(tapped)["autograph_info__"] = None  # AutoGraph is for the user's code, not for this
         return tapped
+
+
+def _compiled_like(function: Any, body: Callable[[Any], Any]) -> Any:
+    """Tensors cannot leave a `tf.function` except as its results, so it is tapped from inside."""
+    xla = "jit_compile" if hasattr(function, "_jit_compile") else "experimental_compile"
+    return tf.function(body, function.input_signature, **{xla: getattr(function, f"_{xla}")})
 
 
 def split(result: Any) -> tuple[Any, Any]:

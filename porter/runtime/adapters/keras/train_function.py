@@ -39,7 +39,7 @@ def on_make(make: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> 
     if not isinstance(function, TrainFunction):
         requirements.check_model(model)
         function = TrainFunction(model)
-    with replaced(_making, "model", model):
+    with models.stepping, replaced(_making, "model", model):
         function.remake(functools.partial(make, model, *args, **kwargs))
     return model.train_function
 
@@ -51,24 +51,28 @@ class TrainFunction:
         self._model = model
         self._tapper = StepTapper(model)
         self._train_step: Any = None
+        self._made: Any = None
+        """What the model's own `make_train_function` gave."""
         self._compiled = compiled_step.of(model, None)
         self._has_random_state = False
 
     def remake(self, make: Callable[[], Any]) -> None:
         """Have the model make its train function of the tapped step, unless it keeps the last."""
         model, step = self._model, self._tapper.train_step()
-        previous = self._compiled.function if model.train_function is self else model.train_function
+        previous = self._made if model.train_function is self else model.train_function
         object.__setattr__(model, "train_function", previous)
         with replaced(model, "train_step", step), steps_per_execution.making_train_function(model):
             made = make() or model.train_function
         if made is not previous:
-            self._compiled, self._train_step = compiled_step.of(model, made), step
-        if made is self._compiled.function:
+            function = made if is_keras(made) else self._tapper.train_function(made)
+            self._compiled = compiled_step.of(model, function)
+            self._made, self._train_step = made, step
+        if made is self._made:
             object.__setattr__(model, "train_function", self)
 
     def __call__(self, iterator: Any) -> Any:
-        count = steps_per_execution.count_of(self._model, iterator)
-        with replaced(self._model, "train_step", self._train_step):
+        with models.stepping, replaced(self._model, "train_step", self._train_step):
+            count = steps_per_execution.count_of(self._model, iterator)
             if count == 1:
                 return self._step(iterator)
             if self._may_loop(count):

@@ -21,6 +21,7 @@ from types import SimpleNamespace
 import numpy as np
 import porter_runtime
 import tensorflow as tf
+from porter_runtime import recording
 from tensorflow.python.eager import execute
 
 OUT, FLAVOUR, *NAMES = sys.argv[1:]
@@ -411,6 +412,25 @@ def overriding(run):
     return run.fit(Overriding(), *EVEN, epochs=2)
 
 
+class NoTrainStep(Net):
+    def make_train_function(self):
+        @tf.function
+        def train_function(iterator):
+            x, y = next(iterator)
+            with tf.GradientTape() as tape:
+                loss = tf.reduce_mean((self(x) - y) ** 2)
+            self.optimizer.apply_gradients(zip(tape.gradient(loss, self.weights), self.weights))
+            return {"loss": loss}
+
+        self.train_function = train_function
+        return train_function
+
+
+@scenario
+def no_train_step(run):
+    return run.fit(NoTrainStep(), *EVEN, epochs=2)
+
+
 @scenario
 def bystanders(run):
     """Of the models that never train, only one looks as if it might."""
@@ -492,15 +512,15 @@ def main():
     os.environ["PORTER_FULL"] = "1"
     for name in NAMES:
         os.environ["PORTER_DUMP_DIR"] = str(Path(OUT, name))
-        porter_runtime.recording._current = None  # a process normally has one recording
+        recording._current = None  # a process normally has one recording
         (porter_runtime.add_dump_callback if "unhooked_" in name else porter_runtime.start)()
         try:
             keys = "undumped", "undumped_calls", "dumped", "dumped_calls"
             result = dict(zip(keys, (*undumped[name], *counting_results(name))))
         except Exception:
             result = {"error": traceback.format_exc()}
-        porter_runtime.recording.current()._close()
-        atexit.unregister(porter_runtime.recording.current()._close)
+        recording.current()._close()
+        atexit.unregister(recording.current()._close)
         Path(OUT, name, "result.pkl").write_bytes(pickle.dumps(result))
 
 

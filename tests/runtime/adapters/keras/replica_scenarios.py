@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import porter_runtime
 import tensorflow as tf
+from porter_runtime import recording
 
 keras = tf.keras
 RATE = 0.125
@@ -90,9 +91,9 @@ def main(out, *names):
         porter_runtime.add_dump_callback()
         dumped = outcome(name)
         assert dumped == undumped.get(name, dumped), name
-        porter_runtime.recording.current()._close()
-        atexit.unregister(porter_runtime.recording.current()._close)
-        porter_runtime.recording._current = None  # a process normally has one recording
+        recording.current()._close()
+        atexit.unregister(recording.current()._close)
+        recording._current = None  # a process normally has one recording
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from tests.support.forks import Job, outcome_of, run_jobs
 from tests.support.recordings import read_rank
 from tests.support.runtimes import on_runtimes, runtime_param
 
@@ -20,7 +21,8 @@ WITH_TRAIN_STEP = (
 )
 IN_SESSION = "recompiled hooked_twice two_models loaded made_later closed v1_optimizer"
 UNHOOKED = "unhooked_adversarial unhooked_loaded unhooked_bystanders unhooked_searched"
-EAGER_SUITE = f"{ANYWHERE} {WITH_TRAIN_STEP} {UNHOOKED} unhooked_overriding".split()
+OVERRIDING = "unhooked_overriding unhooked_no_train_step"
+EAGER_SUITE = f"{ANYWHERE} {WITH_TRAIN_STEP} {UNHOOKED} {OVERRIDING}".split()
 SESSION_SUITE = f"{ANYWHERE} {IN_SESSION} {UNHOOKED} unhooked_generator".split()
 # Keras 2.6 has no `jit_compile`, and cannot pickle a model.
 AFTER_2_6 = ("jit", "lazy_jit", "copied")
@@ -187,6 +189,8 @@ OUTPUTS = {
     "functional": "shared shared-2 loss-2 fc head_fc",
     "subclassed": "block_inner block last",
     "compiled_step": "block_inner block last",
+    "unhooked_overriding": "block_inner block last",
+    "unhooked_no_train_step": "block_inner block last",
     "custom_step": "first second",
     "recurrent": "embed both over_time rnn",
 }
@@ -320,3 +324,56 @@ def test_source_is_the_line_that_created_the_layer(recording, name):
         source = recording.entries()[tensor]["source"]
         assert source["file"] == str(SCRIPT)
         assert SCRIPT.read_text().split("\n")[source["line"] - 1].endswith(f"# line of {layer}")
+
+
+ON_ASCEND = """\
+import numpy as np
+import porter_runtime
+from npu_bridge.npu_init import *
+
+porter_runtime.add_dump_callback()
+sess = set_keras_session_npu_config()
+make = sess._make_callable_from_options
+sess._make_callable_from_options = lambda options: print("GRAPH") or make(options)
+model = tf.keras.Sequential([tf.keras.layers.Dense(2, input_shape=(4,))])
+model.compile("sgd", "mse")
+for step in range(10):
+    model.train_on_batch(np.full((1, 4), step / 8), np.ones((1, 2)))
+"""
+
+
+@on_runtimes("tf115")
+def test_the_ascend_back_end_runs_every_step_in_one_graph(runtime, tmp_path, lent):
+    (tmp_path / "train.py").write_text(ON_ASCEND)
+    env = runtime.with_doubles(lent | {"PORTER_DUMP_DIR": "dumps", "PORTER_BACKEND": "ascend"})
+    assert runtime.run("train.py", cwd=tmp_path, env=env).stdout.count("GRAPH") == 1
+    folder = tmp_path / "dumps" / "rank_0"
+    last = {entry["name"]: entry for entry in read_rank(folder)["tensors"] if entry["step"] == 9}
+    assert list(last) == ["batch_x", "batch_y", "weight_dense_kernel", "weight_dense_bias"]
+    assert_array_equal(np.load(folder / last["batch_x"]["file"]), np.full((1, 4), 9 / 8))
+
+
+UNDER_A_STRATEGY = """\
+import numpy as np
+import porter_runtime
+import tensorflow as tf
+
+porter_runtime.add_dump_callback()
+with tf.distribute.MirroredStrategy(["CPU:0"]).scope():
+    model = tf.keras.Sequential([tf.keras.layers.Dense(2, input_shape=(2,))])
+    model.compile("sgd", "mse")
+x = np.ones((4, 2), "float32")
+print("LOSS", model.evaluate(x, model.predict(x), verbose=0))
+model.fit(x, x)
+"""
+
+
+@on_runtimes("tf115")
+def test_a_model_that_cannot_be_dumped_is_refused_only_when_it_trains(runtime, tmp_path, lent):
+    script = tmp_path / "train.py"
+    script.write_text(UNDER_A_STRATEGY)
+    job = Job(script, [], {"PORTER_DUMP_DIR": "dumps"}, tmp_path / "job")
+    run_jobs(runtime, "tensorflow", [job], lent)
+    outcome = outcome_of(job.result)
+    assert outcome.status == 2
+    assert re.search("LOSS 0.*MirroredStrategy.* trains in a session", outcome.output, re.S)
