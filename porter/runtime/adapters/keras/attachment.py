@@ -40,9 +40,9 @@ def _on_compile(original: Callable[..., Any], model: Any, *args: Any, **kwargs: 
     return result
 
 
-def _on_train(train: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> Any:
-    _adopt(model)
-    return train(model, *args, **kwargs)
+def _on_train(train: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    _adopt(args[0] if args else kwargs["self"])
+    return train(*args, **kwargs)
 
 
 def _on_make(make: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> Any:
