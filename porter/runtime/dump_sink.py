@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import math
 import numbers
+import os
 import shutil
 import time
+import weakref
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
@@ -17,6 +21,7 @@ from .sources import caller
 from .step import NamedTap, Sink
 
 INDEX = "tensors.jsonl"
+MIN_LINKED_BYTES = 1 << 16
 
 
 class DumpSink(Sink):
@@ -25,10 +30,12 @@ class DumpSink(Sink):
         """The number of entries in the index."""
         self._folder = folder
         self._settings = settings
-        self._project = project
+        self._locate = functools.lru_cache(maxsize=None)(project.locate)
         self._timestamp = 0
         self._bytes = 0
         self._next_order = (-1, 0)
+        self._written: dict[int, tuple[weakref.ref[Any], str]] = {}
+        """The large arrays of the step by their ids, each with its file."""
 
     def write(self, number: int, taps: Sequence[NamedTap]) -> None:
         is_final = any(named.tap.label.role == "final_weight" for named in taps)
@@ -37,6 +44,7 @@ class DumpSink(Sink):
         last, count = self._next_order
         first = count if last == number else 0
         folder.mkdir()
+        self._written.clear()
         try:
             entries = [
                 {**self._describe(named), "step": number, "order": n, **self._store(named, folder)}
@@ -55,8 +63,19 @@ class DumpSink(Sink):
         array, dtype, write = arrays.storable(named.tap.value)
         self._spend(array.nbytes)
         if not (write and write(str(folder / file), array)):
-            arrays.write(str(folder / file), array)
+            self._write_once(str(folder / file), array)
         return {"dtype": dtype, "shape": list(array.shape), "file": f"{folder.name}/{file}"}
+
+    def _write_once(self, path: str, array: Any) -> None:
+        """Writing is most of what a dumped step costs, so an array's second name is a hard link."""
+        earlier, first = self._written.get(id(array), (None, ""))
+        if earlier and earlier() is array:
+            with suppress(OSError):  # Some file systems have no links.
+                os.link(first, path)
+                return
+        arrays.write(path, array)
+        if array.nbytes >= MIN_LINKED_BYTES:
+            self._written[id(array)] = weakref.ref(array), path
 
     def _spend(self, size: int) -> None:
         self._bytes += size
@@ -73,7 +92,7 @@ class DumpSink(Sink):
         self.count += len(entries)
 
     def _describe(self, named: NamedTap) -> dict[str, Any]:
-        label, locate = named.tap.label, self._project.locate
+        label, locate = named.tap.label, self._locate
         between = label.between and [
             {"op": op, **locate(source), "attributes": _plain(attributes)}
             for op, source, attributes in label.between

@@ -25,6 +25,7 @@ class Draft:
         self.runs: list[TappedRun] = []
         """Those of its calls, each once."""
         self.weights: dict[Copy, Weight] = {}
+        self.keys: set[Hashable] = set()
         self.initial: dict[Copy, Any] = {}
         self.awaited: set[Hashable] = set()
         """The weights whose gradients the host has."""
@@ -41,6 +42,12 @@ class Draft:
             self.awaited.update(variable.name for variable in tapped.run.handed_out)
             for number, taps in enumerate(tapped.replicas):
                 self.weights.update(((number, each.key), each) for each in taps.weights.values())
+            self.keys.update(key for _, key in self.weights)
+
+    def apply(self, tapped: TappedRun, values: Mapping[str, Any] | None = None) -> None:
+        """Take the updates of the call that ends the step."""
+        for weight in self.weights.values():
+            self.updates[weight.key] = tapped.updates.of(weight, values)
 
     def has_room(self) -> bool:
         """Gradients that are only looked at would pile up without end."""

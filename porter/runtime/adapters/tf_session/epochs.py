@@ -15,15 +15,19 @@ _restarted: weakref.WeakKeyDictionary[Any, dict[Any, Any]] = weakref.WeakKeyDict
 
 def note_restarts(session: Any, targets: Iterable[Any]) -> None:
     for target in targets:
-        for op in target.control_inputs if target.type == "NoOp" else [target]:
-            if op.type == "MakeIterator":
-                dataset, iterator = op.inputs
-                _restarted.setdefault(session, {})[iterator.op] = dataset.op
+        if not hasattr(target, "_porter_restarts"):  # This is asked in every call.
+            parts = target.control_inputs if target.type == "NoOp" else [target]
+            target._porter_restarts = [op for op in parts if op.type == "MakeIterator"]
+        for op in target._porter_restarts:
+            dataset, iterator = op.inputs
+            _restarted.setdefault(session, {})[iterator.op] = dataset.op
 
 
 def begins(session: Any, step: Subgraph) -> bool:
     """Whether a step reads the start of a dataset that holds a single pass."""
-    restarted = _restarted.get(session, {})
+    restarted = _restarted.get(session)
+    if not restarted:
+        return False
     datasets = [restarted.pop(op) for op in list(restarted) if op in step.ops]
     kinds = (kind for op in ancestors(datasets) for kind in ops.types_within(op))
     return bool(datasets) and not any(map(_MAY_REPEAT.fullmatch, kinds))

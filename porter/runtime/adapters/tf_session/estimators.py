@@ -19,11 +19,13 @@ from . import graph_state
 from .checkpoints import redirect, writable
 from .private_names import ESTIMATOR, FOR_ESTIMATORS
 
+_FROM_KERAS = ("model_to_estimator", "model_to_npu_estimator")
+
 _watched: weakref.WeakKeyDictionary[Any, graph_state.ModelState] = weakref.WeakKeyDictionary()
 
 
 def install() -> None:
-    """From now on, give each new Estimator a scratch copy of its `model_dir`."""
+    """From now on, give each Estimator that may train a scratch copy of its `model_dir`."""
     when_imported(ESTIMATOR, _patch_estimator)
     for package in ascend_options.PACKAGES:
         when_imported(f"{package}.npu_estimator", _patch_npu_estimator)
@@ -36,7 +38,6 @@ def is_estimator(target: object) -> bool:
 def watch(estimator: Any) -> None:
     if estimator not in _watched:
         _watched[estimator] = graph_state.ModelState()
-        # It may be older than start().
         estimator._config = _redirected(estimator._config)
         estimator._model_dir = estimator._config.model_dir
 
@@ -47,7 +48,8 @@ def _classes(module: Any) -> tuple[type, ...]:
 
 def _patch_estimator(module: Any) -> None:
     def configure(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        return _redirected(original(*args, **kwargs))
+        config = original(*args, **kwargs)
+        return config if _waits_for_train() else _redirected(config)
 
     internals.release().require(FOR_ESTIMATORS)
     # model_to_estimator calls this too, and then writes a first checkpoint.
@@ -60,8 +62,20 @@ def _patch_estimator(module: Any) -> None:
 
 
 def _patch_npu_estimator(module: Any) -> None:
+    def create(initialize: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+        changes: dict[str, Any] = (
+            {} if _waits_for_train() else {"model_dir": redirect, "config": _redirected}
+        )
+        changing(**changes)(initialize, *args, **kwargs)
+
     # It hands the folder to its own checkpoint hook before Estimator's constructor sees it.
-    patch(module.NPUEstimator, "__init__", changing(model_dir=redirect, config=_redirected))
+    patch(module.NPUEstimator, "__init__", create)
+
+
+def _waits_for_train() -> bool:
+    """One that only evaluates or exports keeps its folder. A Keras model's writes there at once."""
+    callers = (frame.f_code.co_name for frame in sources.frames())
+    return targets.all_training() and not any(map(_FROM_KERAS.__contains__, callers))
 
 
 def _redirected(config: Any) -> Any:
@@ -87,6 +101,8 @@ def _train(module: Any, train: Callable[..., Any], *args: Any, **kwargs: Any) ->
 def _call_model_fn(
     call: Callable[..., Any], estimator: Any, features: Any, labels: Any, mode: str, config: Any
 ) -> Any:
+    if targets.all_training() and estimator.config.train_distribute:
+        _watched.setdefault(estimator, graph_state.ModelState())  # A cluster trains a copy of it.
     if estimator not in _watched or mode != "train":
         journal.saw("an Estimator", estimator)
         return call(estimator, features, labels, mode, config)

@@ -71,12 +71,13 @@ class OptimizerCalls:
     def __init__(self, graph: Any) -> None:
         self._graph = graph
         self._state = graph_state.of(graph)
+        self._applied = ops.kept_on(graph, _ATTRIBUTE)
         self._applications = self._derivations = 0
         self.found: list[OptimizerCall] = []
 
     def find_new(self) -> None:
         """Tell the recording of those that the script has made since the last time."""
-        applications = ops.kept_on(self._graph, _ATTRIBUTE)[self._applications :]
+        applications = self._applied[self._applications :]
         self._applications += len(applications)
         for optimizer, nesting in applications:
             caller, conditions = nesting.caller()

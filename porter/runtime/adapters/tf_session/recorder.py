@@ -42,6 +42,11 @@ class SessionRecorder:
         self._plans: dict[object, Plan] = {}
         self._draft: Draft | None = None
         """A step whose gradients the script has fetched."""
+        self._half_written: Any = None
+        """The session, while that step has only some of its new weights."""
+        self._loads: dict[Any, Op] = {}
+        self._shared_drafts: dict[TappedRun, Draft] = {}
+        self._last_draft: Draft | None = None
         self._started = False
         self._just_dumped: set[Hashable] = set()
         self._session: Any = None
@@ -106,17 +111,25 @@ class SessionRecorder:
     def _load(self, session: Any, writers: Mapping[str, Any]) -> None:
         draft = self._draft
         if draft:
-            source = sources.caller()
-            draft.updates.update((name, Op(op.type, source)) for name, op in writers.items())
+            for name, op in writers.items():
+                if op not in self._loads:
+                    self._loads[op] = Op(op.type, sources.caller())
+                draft.updates[name] = self._loads[op]
             if draft.awaited <= draft.updates.keys():
                 self._end_written(session, {})
+            else:
+                self._half_written = session
+                recording.current().before_closing(self._end_at_exit)
+
+    def _end_at_exit(self) -> None:
+        self._end_written(self._half_written, {})
 
     def _end_written(self, session: Any, fed: Mapping[Hashable, Any]) -> None:
         """End a step whose weights have new values. SciPy's optimizers feed them to each call."""
         draft = self._draft
         if draft and (draft.updates or draft.awaited & fed.keys()):
             with _stepping:
-                self._draft = None
+                self._draft = self._half_written = None
                 draft.updates.update((key, Op("Feed", sources.caller())) for key in fed)
                 self._start(session, draft.runs[0])
                 self._end(session, draft, [], fed)
@@ -125,26 +138,27 @@ class SessionRecorder:
         record, tapped = recording.current(), call.tapped
         self._start(session, tapped)
         self._optimizers.find_new()
-        draft = self._draft_for(tapped)
-        draft.add(tapped)
-        is_dumped = record.wants_step(optimizers=tapped.optimizers)
-        if is_dumped:
+        draft = self._take_draft(tapped)
+        if record.wants_step(optimizers=tapped.optimizers):
+            draft = draft or Draft()
+            draft.add(tapped)
             self._read_initial(session, draft, call)
             values = call.dump()
             if not draft.dumped_calls:
                 draft.fill(tapped, values)
+            draft.apply(tapped, values)
         else:
             values = call.run(tapped.updates.checks)
-        for weight in draft.weights.values() if is_dumped or self._session else ():
-            draft.updates[weight.key] = tapped.updates.of(weight, values if is_dumped else None)
-        draft.begins_epoch |= epochs.begins(session, tapped.run)
+            draft = self._undumped(tapped, draft)
+        if epochs.begins(session, tapped.run):
+            record.course.begin_epoch()
         if tapped.updates.were_skipped(values):
             record.course.skip_update()
         if self._state.runs_one_op and not tapped.run.ops.isdisjoint(self._state.train_ops):
             self._optimizers.forget(but=tapped.optimizers)
         self._end(session, draft, tapped.optimizers, {})
 
-    def _draft_for(self, tapped: TappedRun) -> Draft:
+    def _take_draft(self, tapped: TappedRun) -> Draft | None:
         """An update that computes no gradients applies those that the script has fetched."""
         draft = self._draft
         if draft and not tapped.run.derivations:
@@ -152,24 +166,35 @@ class SessionRecorder:
             return draft
         if draft and any(variable.name in draft.awaited for variable in tapped.run.changed):
             self._draft = None  # They were only looked at.
-        return Draft()
+        return None
+
+    def _undumped(self, tapped: TappedRun, begun: Draft | None) -> Draft:
+        """Most steps are alike, and can share a draft."""
+        if not begun and tapped in self._shared_drafts:
+            return self._shared_drafts[tapped]
+        draft = begun or self._shared_drafts.setdefault(tapped, Draft())
+        draft.add(tapped)
+        draft.apply(tapped)
+        return draft
 
     def _end(
         self, session: Any, draft: Draft, optimizers: list[Hashable], fed: Mapping[Hashable, Any]
     ) -> None:
         record, trained = recording.current(), self._state.trained
-        steps, keys = None, {key for _, key in draft.weights}
+        steps = None
         if record.wants_step(optimizers=optimizers):
             for note in draft.notes:
                 record.note(note)
             steps = draft.steps(_read(session, draft.weights, fed))
-        self._just_dumped = keys if steps else set()
-        trained.weights.update(keys)
+        self._just_dumped = draft.keys if steps else set()
+        trained.weights.update(draft.keys)
         trained.optimizers.update(optimizers)
-        for copy, weight in draft.weights.items() if self._session else ():
+        is_news = self._session and draft is not self._last_draft
+        for copy, weight in draft.weights.items() if is_news else ():
             update = draft.updates.get(weight.key)
             if update or copy not in self._weights:
                 self._weights[copy] = weight, update and update._replace(attributes=None)
+        self._last_draft = None if steps else draft
         if draft.begins_epoch:
             record.course.begin_epoch()
         record.end_step(steps, optimizers)

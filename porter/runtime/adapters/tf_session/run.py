@@ -62,34 +62,36 @@ class Run(Subgraph):
         # A hook may have been given a loss along with its train op.
         given = self.ops & self.state.train_ops
         named = {op for op in given if not op.outputs or op in self.writers}
-        derived = self.writers.keys() & self._derived
-        batched = (self.writers.keys() & self.from_batch() if self.writers else set()) - derived
-        trainable = self.trainable() if derived or batched else set()
-        learned = {op for op in batched if self.writers[op][0] in trainable}
-        if targets.all_training():  # Nobody has said that this graph trains, so it has to show.
-            learned = set(filter(self._learns, learned))
-            derived = derived if self._reach_a_weight(derived, trainable) else set()
-        else:
-            learned = {op for op in learned if _RELATIVE.fullmatch(op.type)}
-        return {*filter(ops.applies, self.writers), *derived, *learned} or named
+        if not self.writers:
+            return named
+        is_named = not targets.all_training()  # Otherwise the run has to show that it trains.
+        trainable, derived = self.trainable(), self.writers.keys() & self._derived
+        found = set(filter(ops.applies, self.writers))
+        if found or is_named or self._reach_a_weight(derived, trainable):
+            found |= derived
+        batched = self.from_batch()
+        changes = {op for op in self.writers.keys() & batched if self.writers[op][0] in trainable}
+        if found or is_named:
+            return found | {op for op in changes if _RELATIVE.fullmatch(op.type)} or named
+        return {op for op in changes if self._learns(op, batched)} or named
 
-    def _learns(self, writer: Any) -> bool:
+    def _learns(self, writer: Any, batched: set[Any]) -> bool:
         """Whether a write is a learning rule, unlike a metric, a moving average or a state."""
         variable = self.writers[writer][0]
         if not _is_relative(writer, variable):
             return False
-        behind = self.upstream([writer])
+        behind = self.upstream([writer]) - {writer}
+        mixed = behind & self.downstream([variable]) & batched
+        if mixed:
+            return not all(_BLENDS.fullmatch(op.type) for op in mixed)
         arrays = {op for op in behind if op.type in ops.VARIABLES and _is_array(op)}
-        mixed = behind & self.downstream([variable]) & self.from_batch()
-        if any(not _BLENDS.fullmatch(op.type) for op in mixed - {writer}):
-            return True
-        return arrays == {variable} and mixed <= {writer}  # The change itself is fed.
+        return arrays == {variable}  # The change itself is fed.
 
     def _reach_a_weight(self, writers: set[Any], trainable: set[Any]) -> bool:
         """Whether what is written is a weight, or is kept for a later call to apply to one."""
         weights = trainable | {item.variable for item in self._gradients}
         written = {variable for op in writers for variable in self.writers[op]}
-        if written & weights or any(map(ops.applies, writers)):
+        if written & weights:
             return True
         return any(weights.intersection(ops.written(op)) for op in descendants(written))
 
@@ -98,22 +100,27 @@ class Run(Subgraph):
         fetched = (item for item in wanted if hasattr(item, "dtype") and item.op in self._derived)
         outlets = [(it.op, it.shape.ndims != 0) for it in fetched if it.dtype.is_floating]
         outlets += [(op, _is_array(self.writers[op][0])) for op in self._derived & {*self.writers}]
-        found = set()
-        for op, is_array in outlets:
-            behind = self.upstream([op])
-            items = (item for item in self._gradients if item.values.op in behind)
-            found |= {item.variable for item in items if is_array or not _is_array(item.variable)}
-        return found
+        by_array = self.upstream(op for op, is_array in outlets if is_array)
+        by_any = self.upstream(op for op, _ in outlets)
+        return {
+            variable
+            for variable, values, _ in self._gradients
+            if values.op in (by_array if _is_array(variable) else by_any)
+        }
 
     def _loaded(self) -> dict[str, Any]:
-        found = {}
-        for op in self.writers.keys() - self._derived:
-            variable, value = self.writers[op][0], op.inputs[-1]
-            is_literal = value.op.type == "Const" and not op.name.startswith(f"{variable.name}/")
-            given = (t for each in self.upstream([op]) for t in each.inputs if t.name in self.fed)
-            if not ops.applies(op) and (is_literal or any(t.dtype.is_floating for t in given)):
-                found[variable.name] = op
-        return found
+        writers = [op for op in self.writers.keys() - self._derived if not ops.applies(op)]
+        fed = map(self.graph.get_tensor_by_name, self.fed if writers else ())
+        # Portable mode feeds the random ops of initializers.
+        data = (it for it in fed if it.dtype.is_floating and not ops.is_random(it.op))
+        given = self.downstream(op for it in data for op in it.consumers() if op in self.ops)
+        found = ((self.writers[op][0].name, op) for op in writers)
+        return {name: op for name, op in found if op in given or _is_literal(op, name)}
+
+
+def _is_literal(writer: Any, variable: str) -> bool:
+    """Whether an op is made to write one array. An initializer is in the scope of its variable."""
+    return writer.inputs[-1].op.type == "Const" and not writer.name.startswith(f"{variable}/")
 
 
 def _is_relative(writer: Any, variable: Any) -> bool:

@@ -65,6 +65,8 @@ class Taps:
         self._lineage = OpLineage(run.fed, self.varying, self.weights)
         self.substitutes: list[tuple[Any, Any]] = []
         """The tensors for which a sink has returned something else, and that."""
+        self._origins: dict[str, Any] = {}
+        """For each tapped tensor's name, the first tensor that has the same value."""
         self._tap_batch()
         self._tap_results()
 
@@ -173,6 +175,9 @@ class Taps:
         result = self.step.tap(label, tensor, key)
         if result is not tensor:
             self.substitutes.append((tensor, result))
+        elif op.type == "Identity" and self._run.fed.isdisjoint((tensor.name, op.inputs[0].name)):
+            fetch = fetch._replace(tensor=self._origins.get(op.inputs[0].name, tensor))
+        self._origins[tensor.name] = fetch.tensor
         tap = self.step.taps[-1]
         tap.value = fetch
         self._lineage.keys.setdefault(tensor.name, tap.key)

@@ -62,7 +62,7 @@ class Updates:
         return Op(optimizer.kind, optimizer.source, settings)
 
     def were_skipped(self, values: Mapping[str, Any]) -> bool:
-        return is_ruled_out(self._guards, values)
+        return bool(self._guards) and is_ruled_out(self._guards, values)
 
     def _add(self, optimizer: OptimizerCall) -> None:
         new = [name for name in optimizer.variables if name not in self._by_variable]

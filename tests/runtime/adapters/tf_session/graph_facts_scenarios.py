@@ -287,6 +287,7 @@ def taped():
     compiled(drop(variable * 1, 0.9))
     with tf.GradientTape():
         compiled(drop(variable * 1, tf.constant(0.1)))
+    recording.current().end_step()
 
 
 def main(out, kind):

@@ -35,7 +35,15 @@ MLPS = [
     *("fed", "interactive", "callable_never_closed", "monitored", "supervised", "slim"),
     *("own_optimizer", "tape", "offload_session"),
 ]
-UNHOOKED = ["fed", "monitored", "slim", "imported", "alternating", "exported"]
+UNHOOKED = [
+    "fed",
+    "monitored",
+    "slim",
+    "imported",
+    "alternating",
+    "exported",
+    "offload_npu_estimator",
+]
 PATHS = ["out_bias", "out_kernel", "hidden_bias", "hidden_kernel"]
 RATE = 0.125
 DATA = np.random.RandomState(0)
@@ -47,6 +55,7 @@ class Dump:
     def __init__(self, folder, result):
         assert "error" not in result, result["error"]
         self.dumped, self.undumped = result["dumped"], result["undumped"]
+        self.unhooked = result.get("unhooked")
         self.folder = folder / "rank_0"
         self.manifest = read_rank(self.folder)
         self.notes = " ".join(self.manifest["notes"])
@@ -112,6 +121,7 @@ def test_dumping_changes_no_weight_and_writes_nothing_of_the_users(dump):
 
 @scenarios(*UNHOOKED)
 def test_a_run_without_hooks_gives_the_same_tensors(dump):
+    assert dump.unhooked["untouched"]
     folder = dump.folder.parent / "all" / "rank_0"
     manifest = read_rank(folder)
     for key in ("steps", "steps_run", "planned_steps", "idle_optimizers"):

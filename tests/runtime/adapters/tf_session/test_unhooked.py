@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import porter
 from tests.support.recordings import read_rank
-from tests.support.runtimes import runtime_param
+from tests.support.runtimes import on_runtimes, runtime_param
 
 SCRIPT = Path(__file__).with_name("unhooked_scenarios.py")
 HAS = {"tf2new": ("",), "tf215": ("HAS_KERAS_2",), "tf115": ("", "HAS_KERAS_2", "IS_V1")}
@@ -113,8 +114,8 @@ def test_a_step_ends_though_some_gradients_are_not_applied(rank):
     assert_allclose(values["weight_kernel"], expected, atol=1e-6)
 
 
-@scenarios("never_trained")
-def test_metrics_states_and_gradients_that_are_looked_at_leave_no_recording(out):
+@scenarios("never_trained", "only_exported")
+def test_a_program_that_never_trains_leaves_no_recording(out):
     assert not out.exists()
 
 
@@ -122,6 +123,15 @@ def test_metrics_states_and_gradients_that_are_looked_at_leave_no_recording(out)
 def test_a_learning_rule_needs_no_gradients(rank):
     values = rank.values(0)
     assert_allclose(values["weight_centres"], X[5] + RATE * np.tanh(X[0] - X[5]), atol=1e-6)
+
+
+@scenarios("wide")
+def test_a_large_tensor_with_two_names_is_written_once(rank):
+    files = [
+        [rank.folder / rank.entries(n)[key]["file"] for key in ("Tanh", "same")] for n in (0, 1)
+    ]
+    assert all(first.samefile(second) for first, second in files)
+    assert_allclose(rank.values(1)["same"], np.tanh(rank.values(0)["weight_w"]), atol=1e-6)
 
 
 @scenarios("built_twice")
@@ -166,4 +176,33 @@ def test_an_estimator_that_a_library_makes_is_dumped(rank):
 
 @scenarios("keras_fit")
 def test_a_step_of_keras_is_counted_once(rank):
+    assert "dense" in rank.entries(0)
     assert rank.manifest["idle_optimizers"] == []
+
+
+MADE_LATE = """\
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+
+def session():
+    return tf.get_default_session() or tf.InteractiveSession()
+
+
+tf.disable_v2_behavior()
+w, x = tf.Variable(tf.random_normal([2])), tf.placeholder(tf.float32, [2])
+loss = tf.reduce_sum(tf.nn.dropout(w - x, rate=0.5) ** 2)
+train, [gradient] = tf.train.GradientDescentOptimizer(0.1).minimize(loss), tf.gradients(loss, w)
+session().run(tf.global_variables_initializer())
+for _ in range(20):
+    session().run(train, {x: np.random.rand(2)})
+    change, old = session().run([gradient, w], {x: np.random.rand(2)})
+    w.load(old - 0.1 * change)
+"""
+
+
+@on_runtimes("tf115")
+def test_an_untouched_script_passes_a_portable_verify(runtime, tmp_path):
+    (tmp_path / "train.py").write_text(MADE_LATE)
+    result = porter.verify([runtime.python, "train.py"], cwd=tmp_path, portable=True)
+    assert result.verdict == "pass"

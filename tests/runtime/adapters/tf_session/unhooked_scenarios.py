@@ -3,6 +3,7 @@
 import os
 import pickle
 import sys
+import tempfile
 import traceback
 from pathlib import Path
 
@@ -123,8 +124,7 @@ def accumulated():
 @scenario()
 def partly_written():
     model = Model()
-    with model.session:
-        return in_numpy(model, lambda values: model.variables[0].load(values[0]))
+    return in_numpy(model, lambda values: model.variables[0].load(values[0], model.session))
 
 
 @scenario(when=IS_V1)
@@ -189,6 +189,17 @@ def learning_rule():
         for step in range(STEPS):
             session.run(learn, {x: X[step]})
         return [session.run(centres)]
+
+
+@scenario()
+def wide():
+    w = tf.Variable(tf.ones([128, 128]), name="w")
+    train = descent().minimize(tf.reduce_sum(tf.identity(tf.tanh(w), name="same")))
+    with tf.Session() as session:
+        session.run(w.initializer)
+        for _ in range(STEPS):
+            session.run(train)
+        return [session.run(w)]
 
 
 @scenario()
@@ -283,6 +294,22 @@ def mirrored_estimator():
 
     estimator = tf.estimator.Estimator(model_fn, config=config(train_distribute=mirrored()))
     return estimate(estimator, lambda: tf.data.Dataset.from_tensor_slices(X))
+
+
+@scenario(when=IS_V1)
+def only_exported():
+    def model_fn(features, mode):
+        return tf.estimator.EstimatorSpec(mode, loss_of(features["row"]))
+
+    with tempfile.TemporaryDirectory() as folder, tf.Session() as session:
+        loss_of(X[0])
+        tf.train.create_global_step()
+        session.run(tf.global_variables_initializer())
+        tf.train.Saver().save(session, f"{folder}/model")
+        row = {"row": tf.placeholder(tf.float32, [None, 3])}
+        serve = tf.estimator.export.build_raw_serving_input_receiver_fn(row)
+        tf.estimator.Estimator(model_fn, folder).export_saved_model(f"{folder}/export", serve)
+        return [sorted(os.listdir(folder))]
 
 
 def labelled():
