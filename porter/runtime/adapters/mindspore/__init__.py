@@ -53,14 +53,14 @@ class MindSporeAdapter(Adapter):
 def _install(mindspore: Any) -> None:
     release = Release("MindSpore", mindspore.__version__)
     release.require(private_names.for_recording(release.number))
-    from . import cells, checkpoints, device, epochs, training
+    from . import calls, cells, checkpoints, device, epochs
 
     cells.note_creation()
     checkpoints.redirect()
     device.ask_for_determinism()
     device.note_thread_count()
     epochs.epochs.follow()
-    training.intercept_calls()
+    calls.intercept()
 
 
 def _install_portable(mindspore: Any) -> None:

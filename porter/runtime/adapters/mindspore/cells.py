@@ -6,11 +6,11 @@ import functools
 import inspect
 import itertools
 import weakref
-from typing import Any, Callable, Container, Iterator, NamedTuple, Sequence
+from typing import Any, Callable, Container, Iterable, Iterator, NamedTuple, Sequence
 
 from mindspore import nn
 
-from ... import sources
+from ... import journal, sources
 from ...labels import Label, Weight
 from ...names import join
 from ...patching import patch
@@ -44,11 +44,20 @@ class NamedCell(NamedTuple):
         return label._replace(attributes=_attributes(self.cell))
 
 
+class ManualUpdate:
+    """Stands for an optimizer where the script updates these weights itself."""
+
+    def __init__(self, parameters: Iterable[Any]) -> None:
+        self.parameters = tuple(parameters)
+
+
 def note_creation() -> None:
     def create(initialize: Callable[..., None], cell: Any, *args: Any, **kwargs: Any) -> None:
         initialize(cell, *args, **kwargs)
         sources.remember(cell)
         number(cell)
+        if _is_optimizer_class(cell.__class__):
+            journal.saw("a MindSpore optimizer", cell)
 
     patch(nn.Cell, "__init__", create)
     patch(nn.Cell, "__setstate__", create)  # a copy
@@ -63,18 +72,31 @@ def number(cell: Any) -> int:
     return _numbers[cell]
 
 
-def is_optimizer(cell: Any) -> bool:
+@functools.lru_cache(maxsize=None)
+def _is_optimizer_class(kind: type) -> bool:
     return any(
-        kind.__name__ == _OPTIMIZER_BASE and kind.__module__.startswith("mindspore.")
-        for kind in type(cell).__mro__
+        base.__name__ == _OPTIMIZER_BASE and base.__module__.startswith("mindspore.")
+        for base in kind.__mro__
     )
+
+
+def is_optimizer(cell: Any) -> bool:
+    """A script's subclass may leave out its base's constructor, and so is only a cell."""
+    return _is_optimizer_class(cell.__class__) and hasattr(cell, "parameters")
 
 
 def optimizers_in(cell: Any) -> list[Any]:
     """The outermost optimizers: one that wraps another makes a single step."""
     if is_optimizer(cell):
         return [cell]
-    return [found for child in cell.cells() for found in optimizers_in(child)]
+    parts = cell.cells() if isinstance(cell, nn.Cell) else ()
+    return [found for part in parts for found in optimizers_in(part)]
+
+
+def has_layers(cell: Any) -> bool:
+    """Whether one of MindSpore's own cells in it has weights."""
+    parts = (part for _, part in cell.cells_and_names())
+    return any(it._params and type(it).__module__.startswith("mindspore.") for it in parts)
 
 
 def is_evaluation(cell: Any) -> bool:
@@ -114,13 +136,25 @@ def named_cells() -> dict[Any, NamedCell]:
     return {it.cell: it for root in roots for it in visit(root, "", None, False, None)}
 
 
-def weights_of(trainer: Any, ran: Sequence[Any] = ()) -> dict[int, Weight]:
-    """All the weights, trainable or not, of the networks that an optimizer or train cell trains.
+def trainable_weights() -> list[Any]:
+    """Those of all networks."""
+    return [it for cell in named_cells() for _, it in _parameters(cell) if it.requires_grad]
+
+
+def weights_of(trainer: Any) -> dict[int, Weight]:
+    """The weights of the networks that an optimizer, a train cell or a manual update trains."""
+    if isinstance(trainer, ManualUpdate):
+        return weights_around(trainer.parameters)
+    trained = [it for optimizer in optimizers_in(trainer) for it in optimizer.parameters]
+    return weights_around(trained or trainer.get_parameters())
+
+
+def weights_around(parameters: Iterable[Any], ran: Sequence[Any] = ()) -> dict[int, Weight]:
+    """All the weights, trainable or not, of the networks that have these parameters.
 
     Their keys are the `id` of their parameters. `ran` lists the cells of the forward pass.
     """
-    trained = [it for optimizer in optimizers_in(trainer) for it in optimizer.parameters]
-    own = {id(parameter): parameter for parameter in trained or trainer.get_parameters()}
+    own = {id(parameter): parameter for parameter in parameters}
     first_run = {cell: index for index, cell in reversed(list(enumerate(ran)))}
     held = [(it, *named) for it in named_cells().values() for named in _parameters(it.cell)]
     networks = {id(owner.network) for owner, _, parameter in held if id(parameter) in own}

@@ -11,6 +11,7 @@ from mindspore.train import ModelCheckpoint, serialization
 
 from ... import recording, settings
 from ...patching import patch
+from .training import recorder
 
 _stand_ins: dict[str, Path] = {}
 
@@ -46,6 +47,7 @@ def _stand_in(directory: str) -> str:
 
 def _load(load: Callable[..., Any], file: Any, *args: Any, **kwargs: Any) -> Any:
     """Give the script the checkpoint that it believes it has saved."""
+    recorder.settle()
     if isinstance(file, str):
         folder, name = os.path.split(os.path.realpath(file))
         if folder in _stand_ins and (_stand_ins[folder] / name).exists():

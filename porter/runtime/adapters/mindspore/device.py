@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import sys
 from contextlib import suppress
+from importlib import import_module
+from typing import Any
 
 import mindspore as ms
+from mindspore.communication import GlobalComm, get_group_size
 
 from ...recording import Recording
 
@@ -21,12 +24,18 @@ def synchronize() -> None:
     compiler_api._pynative_executor.sync()
 
 
+def parser() -> Any:
+    """The class that reads each function that is compiled."""
+    newer = sys.modules.get("mindspore.graph._parse.parser")
+    return (newer or import_module("mindspore._extends.parse.parser")).Parser
+
+
 def ask_for_determinism() -> None:
     """Switch on deterministic kernels, and leave the script its one call of `set_deterministic`."""
     global _switched_on
     if not _script_chose() and ms.get_context("deterministic") != "ON":
         with suppress(RuntimeError, ValueError):
-            ms.set_context(deterministic="ON")
+            ms.context._context().set_deterministic("ON")  # `set_context` warns that it is old.
             _switched_on = True
 
 
@@ -54,12 +63,22 @@ def describe(record: Recording) -> None:
         record.note(f"Deterministic kernels were switched on, where the {device} has them.")
     if record.settings.backend != "porter":
         record.note(f"The {record.settings.backend} back end is TensorFlow's, and was not used.")
+    if _is_data_parallel():
+        record.replicate("data_parallel")
     if _threads_set_early:
         record.note("The script set threads_num before start(), so that count is not listed.")
     record.threads.update(_threads)
     for name in ("runtime_num_threads", "inter_op_parallel_num"):
         with suppress(ValueError, TypeError):
             record.threads[name] = int(ms.get_context(name))
+
+
+def _is_data_parallel() -> bool:
+    """Whether each of several ranks holds all the weights, and is meant to keep them equal."""
+    setting = ms.get_auto_parallel_context
+    if setting("parallel_mode") != "data_parallel" or setting("enable_parallel_optimizer"):
+        return False
+    return bool(GlobalComm.INITED and get_group_size() > 1)
 
 
 def _script_chose() -> bool:

@@ -11,10 +11,14 @@ from mindspore.train.callback._callback import CallbackManager
 
 from ... import recording
 from ...patching import patch
+from . import threads
 
 
-class EpochCounter:
-    """A pass counts only if a step follows its first batch, which leaves out evaluation."""
+class EpochCounter(threading.local):
+    """A pass counts only if a step follows its first batch, which leaves out evaluation.
+
+    Each thread has its own count, as one that reads ahead does not show where the training is.
+    """
 
     def __init__(self) -> None:
         self._under_way: weakref.WeakSet[Any] = weakref.WeakSet()
@@ -37,7 +41,7 @@ class EpochCounter:
         self._beginning = self._planned = None
 
     def _next(self, advance: Callable[..., Any], iterator: Any) -> Any:
-        if threading.current_thread() is not threading.main_thread():  # It feeds a pipeline.
+        if threads.feeds_pipeline():
             return advance(iterator)
         try:
             batch = advance(iterator)

@@ -6,4 +6,8 @@ AUXILIARY, RAW_GRADIENT = "auxiliary", "raw gradient"  # of a gradient function 
 UNSCALED, SCALE, FINITE = "unscaled", "scale", "finite"  # of a loss scaler
 GRADIENT, UPDATE = "gradient", "update"  # of an optimizer
 CALL_BATCH, CALL_RESULT = "call batch", "call result"  # of the script's outermost call
+MANUAL_GRADIENT = "manual gradient"  # of a gradient function whose weights have no optimizer
 OUTPUT, SEQUENCE, PROBE = "output", "sequence", "probe"
+
+SIGNALS = (BEGIN, GRAD, UPDATE, END)
+"""These divide the steps, and carry no value."""

@@ -40,8 +40,12 @@ class OptimizerState(NamedTuple):
 def state_of(optimizer: Any) -> OptimizerState:
     inner = _innermost(optimizer)
     held = {id(rate): rate for _, rate in _rates(inner) if isinstance(rate, Tensor)}
-    count = optimizer.global_step.asnumpy().item() if isinstance(optimizer, nn.Optimizer) else 0
-    return OptimizerState(int(count), {key: values.number(rate) for key, rate in held.items()})
+    rates = {key: values.number(rate) for key, rate in held.items()}
+    return OptimizerState(count_of(optimizer), rates)
+
+
+def count_of(optimizer: Any) -> int:
+    return int(values.number(getattr(optimizer, "global_step", None)) or 0)
 
 
 def updates(optimizer: Any, before: OptimizerState, earlier: int) -> Iterator[tuple[int, Op]]:
@@ -94,8 +98,9 @@ def _rates(optimizer: Any) -> list[tuple[Any, Any]]:
         groups = optimizer.param_groups
         return [(weight, group.get("lr")) for group in groups for weight in group["params"]]
     # With `relative_step`, AdaFactor works out a rate of its own.
-    rate = None if getattr(optimizer, "relative_step", False) else optimizer.learning_rate
-    if optimizer.is_group_lr and rate is not None:
+    is_relative = getattr(optimizer, "relative_step", False)
+    rate = None if is_relative else getattr(optimizer, "learning_rate", None)
+    if getattr(optimizer, "is_group_lr", False) and rate is not None:
         return list(zip(optimizer.parameters, rate))
     return [(weight, rate) for weight in optimizer.parameters]
 

@@ -13,6 +13,7 @@ from ...labels import Label, Weight
 from ...names import join
 from ...step import Step, Tap
 from . import cells, kinds, losses, optimizers, values
+from .differentiated import Differentiated
 from .lineage import CellLineage, neighbours
 from .reports import OVERFLOW_FLAG, KeyPath, Report, Reports, Tensors
 
@@ -26,13 +27,13 @@ class PendingStep:
         self.evaluation = evaluation
         """The outputs of the last call that took no gradients."""
         self.trainer: Any = None
-        """The optimizer or train cell that ended it."""
+        """The optimizer, train cell or manual update that ended it."""
         self.hidden = False
         """Whether it ran in a graph that could not report, and was not the last to do so."""
         self.skipped = False
         """Whether a loss scaler of `amp` ended it, as the script left out the update."""
-        self.function = -1
-        """The number of the function that was differentiated last."""
+        self.differentiated: Differentiated | None = None
+        """What its last gradient function took the gradients of."""
         self.grad_start: int | None = None
         """How many calls of cells came before its first gradient function."""
         self.reports = Reports(list)
@@ -42,6 +43,10 @@ class PendingStep:
     @property
     def has_updated(self) -> bool:
         return cells.is_optimizer(self.trainer) and not self.skipped
+
+    @property
+    def is_manual(self) -> bool:
+        return isinstance(self.trainer, cells.ManualUpdate)
 
     @property
     def has_overflowed(self) -> bool:
@@ -65,11 +70,17 @@ class PendingStep:
             self._lineage.note(report.taps, results.values(), arguments)
         return results
 
-    def completed(self, weights: Mapping[int, Weight], function: Any) -> Step:
-        """With the batch, outputs, losses and gradients. `function` is what was differentiated."""
+    def drop_outputs_of(self, cell: Any) -> None:
+        self.reports[kinds.OUTPUT] = [
+            it for it in self.reports[kinds.OUTPUT] if it.cell is not cell
+        ]
+
+    def completed(self, weights: Mapping[int, Weight]) -> Step:
+        """With the batch, outputs, losses and gradients."""
         reports, batch = self.reports, self._batch_kind
         reports[kinds.OUTPUT] = self._forward_pass()
-        for kind in (batch, kinds.OUTPUT, kinds.LOSS, kinds.GRADIENT):
+        gradient = kinds.MANUAL_GRADIENT if self.is_manual else kinds.GRADIENT
+        for kind in (batch, kinds.OUTPUT, kinds.LOSS, gradient):
             for report in reports[kind]:
                 if not report.taps:
                     self._tap(kind, report, report.copies)
@@ -78,8 +89,9 @@ class PendingStep:
                 self._step.tap(losses.LABEL, value)
         found = reports.taps(kinds.LOSS) or self._step.taps
         undone = optimizers.loss_scale(self.trainer) if cells.is_optimizer(self.trainer) else 1.0
+        function = self.differentiated and self.differentiated.function
         losses.amend(found, reports, function, undone)
-        gradients = reports.taps(kinds.GRADIENT)
+        gradients = reports.taps(gradient)
         for tap in gradients:
             tap.value = arrays.unscaled(tap.value, undone)
         # Where several functions took a part of the batch, they are all named in one way.
@@ -112,8 +124,9 @@ class PendingStep:
             return zip(tensors, map(step.tap, _batch_labels(tensors), tensors.values()))
         if kind == kinds.LOSS:
             return ((path, step.tap(losses.LABEL, it)) for path, it in tensors.items())
-        if kind == kinds.GRADIENT:
-            weights = cells.weights_of(cell, ran=[call.cell for call in self._forward_pass()])
+        if kind in (kinds.GRADIENT, kinds.MANUAL_GRADIENT):
+            ran = [call.cell for call in self._forward_pass()]
+            weights = cells.weights_around(cell.parameters, ran)
             trained = {(index,): weights[id(it)] for index, it in enumerate(cell.parameters)}
             paths = [path for path in tensors if path in trained]
             return zip(paths, step.tap_gradients([(trained[it], tensors[it]) for it in paths]))

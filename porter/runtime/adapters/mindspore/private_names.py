@@ -11,14 +11,20 @@ def for_recording(release: tuple[int, ...]) -> list[str]:
         "mindspore:bfloat16",  # It is public, but the first releases lack it.
         _of_compiler("_JitExecutor.obj") + "|mindspore.common.api:_MindsporeFunctionExecutor.obj",
         _of_compiler("_cell_graph_executor.compile"),
+        _of_compiler("_cell_graph_executor.run"),
+        _of_compiler("_cell_graph_executor._graph_executor.get_func_graph_proto"),
+        "mindspore.graph._parse.parser:Parser.fn|mindspore._extends.parse.parser:Parser.fn",
+        "mindspore.context:_context",
+        "mindspore.common.seed:_KERNEL_SEED",
         _of_compiler("_pynative_executor.sync"),
-        *_each("nn:Cell.", "_params _forward_hook _forward_pre_hook"),
+        *_each("nn:Cell.", "_params _params_list _forward_hook _forward_pre_hook"),
         *_each("nn:Cell.", "_has_config_recompute _shard_fn"),
         *_each("ops.composite.base:_Grad.", "pynative_ get_by_list get_value sens_param"),
         "mindspore.dataset.engine.iterators:Iterator.__next__",
         "mindspore.train.callback._callback:CallbackManager",
     ]
     newer = [
+        _of_compiler("_JitExecutor._cell_cache_key_extend"),
         "mindspore.nn:Cell._recompute_cell",
         "mindspore.train.serialization:_load_into_param_dict",
         *_each("_c_expression:RuntimeConf.", "set_op_threads_num is_op_threads_num_configured"),

@@ -8,19 +8,21 @@ an optimizer makes a cycle.
 from __future__ import annotations
 
 import copy
+import enum
 import functools
 import types
 import weakref
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, ClassVar, Iterator, Sequence
 
 import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
-from . import cells, kinds, values
+from . import cells, differentiated, kinds, values
 from .device import synchronize
-from .reports import KeyPath
+from .reports import KeyPath, tells_of_overflow
 from .stream import stream
+from .trainers import trainers
 
 _tickets: dict[tuple[Any, ...], int] = {}
 _meanings: list[tuple[Any, ...]] = []
@@ -30,9 +32,20 @@ _PLAIN_TYPES = (ms.bool_, ms.float16, ms.float32, ms.float64, ms.bfloat16, ms.ui
 _PLAIN_TYPES += (ms.int8, ms.int16, ms.int32, ms.int64)  # type: ignore[assignment]
 
 
+class Detail(enum.Enum):
+    NOTHING = enum.auto()
+    SIGNALS = enum.auto()
+    """Only what it takes to count the steps."""
+    EVERYTHING = enum.auto()
+    INTERPRETED = enum.auto()
+    """Everything, through the interpreter, for a graph that has Python run parts of its code."""
+
+
 class Graphs:
-    report = False
-    """Whether the graphs that are compiled from now on do so."""
+    detail = Detail.NOTHING
+    """What the graphs that are compiled from now on report."""
+    sent: ClassVar[list[tuple[str, int]]] = []
+    """The kind and the sender of each report in the graph that is being compiled."""
 
 
 def at_compile_time(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -51,18 +64,30 @@ def _compiling() -> bool:
 
 @at_compile_time
 def _graphs_report() -> bool:
-    return Graphs.report
+    return Graphs.detail is not Detail.NOTHING
 
 
 @at_compile_time
-def _travels(dtype: Any) -> bool:
-    return dtype in _PLAIN_TYPES
+def _is_interpreted() -> bool:
+    return Graphs.detail is Detail.INTERPRETED
+
+
+@at_compile_time
+def _travels(kind: str, path: KeyPath, dtype: Any) -> bool:
+    is_signal = kind in kinds.SIGNALS or tells_of_overflow(kind, path)
+    return dtype in _PLAIN_TYPES and (is_signal or Graphs.detail is not Detail.SIGNALS)
+
+
+@at_compile_time
+def _is_manual(number: int) -> bool:
+    return trainers.leave_to_script(differentiated.by_number[number])
 
 
 @at_compile_time
 def _ticket(kind: str, cell: int, path: KeyPath, dtype: Any) -> Any:
     """A number that stands for the arguments, since an op takes nothing but tensors."""
     meaning = kind, cell, path, str(dtype).lower()
+    Graphs.sent.append((kind, cell))
     if meaning not in _tickets:
         _tickets[meaning] = len(_meanings)
         _meanings.append(meaning)
@@ -78,6 +103,10 @@ def _receive(ticket: Any, array: Any) -> Any:
     return ticket
 
 
+def _receive_tensors(ticket: Any, tensor: Any) -> Any:
+    return _receive(ticket.asnumpy(), tensor.asnumpy())
+
+
 _to_host = ops.Custom(_receive, lambda *_: (1,), lambda *_: ms.int32, "pyfunc")
 _to_host.add_prim_attr("side_effect_io", True)
 _to_host.add_prim_attr("primitive_target", "CPU")
@@ -85,12 +114,15 @@ _to_host.add_prim_attr("primitive_target", "CPU")
 
 def _send(kind: str, cell: int, value: Any, path: KeyPath) -> None:
     if isinstance(value, Tensor):
-        if _travels(value.dtype):
+        if _travels(kind, path, value.dtype):
             ticket = _ticket(kind, cell, path, value.dtype)
             value = ops.stop_gradient(value)
             if value.dtype == ms.bfloat16:
                 value = ops.cast(value, ms.float32)
-            _to_host(ticket, value)
+            if _is_interpreted():  # The compiler leaves a call of the standard library to Python.
+                functools.reduce(_receive_tensors, (value,), ticket)
+            else:
+                _to_host(ticket, value)
     elif isinstance(value, dict):
         for key in value.keys():  # noqa: SIM118
             _send(kind, cell, value[key], path + (key,))  # noqa: RUF005
@@ -166,20 +198,34 @@ def wrap_sequence(inner: Callable[..., Any], cell: int, interpreted: bool) -> Ca
 
 
 def wrap_optimizer(inner: Callable[..., Any], cell: int, interpreted: bool) -> Callable[..., Any]:
-    def construct(self: Any, gradients: Any, *args: Any, **kwargs: Any) -> Any:
-        _report(kinds.GRADIENT, cell, gradients, False)
+    def construct(self: Any, *args: Any, **kwargs: Any) -> Any:
+        gradients = (args + tuple(kwargs.values()))[:1]  # A script's own may take none.
+        if gradients:
+            _report(kinds.GRADIENT, cell, gradients[0], False)
         if not _compiling():  # Also before a `construct` under `jit`, which most optimizers have.
-            gradients = hand_in(kinds.GRADIENT, cell, gradients)
+            args, kwargs = _hand_in_first(kinds.GRADIENT, cell, args, kwargs)
         _report(kinds.UPDATE, cell, _NOTHING, interpreted)
-        return inner(gradients, *args, **kwargs)
+        return inner(*args, **kwargs)
 
     return construct
+
+
+def _hand_in_first(kind: str, cell: int, args: Any, kwargs: Any) -> Any:
+    if args:
+        return (hand_in(kind, cell, args[0]), *args[1:]), kwargs
+    first = {name: hand_in(kind, cell, kwargs[name]) for name in list(kwargs)[:1]}
+    return args, {**kwargs, **first}
+
+
+def _report_arguments(kind: str, cell: int, args: Any, kwargs: Any) -> None:
+    """From a graph. The compiler warns of a call that it finds nothing to do in."""
+    _report(kind, cell, (args, kwargs) if kwargs else (args,), False)
 
 
 def wrap_train_cell(inner: Callable[..., Any], cell: int, interpreted: bool) -> Callable[..., Any]:
     def construct(self: Any, *args: Any, **kwargs: Any) -> Any:
         _report(kinds.BEGIN, cell, _NOTHING, interpreted)
-        _report(kinds.BATCH, cell, (args, kwargs), False)
+        _report_arguments(kinds.BATCH, cell, args, kwargs)
         if not _compiling() and interpreted:
             args, kwargs = hand_in(kinds.BATCH, cell, (args, kwargs))
         result = inner(*args, **kwargs)
@@ -212,15 +258,16 @@ def state_without_wrapper(get_state: Callable[[Any], Any], cell: Any) -> Any:
     return base, attributes
 
 
-def wrap_gradient_function(
-    inner: Callable[..., Any], number: int, has_value: bool, has_sens: bool
-) -> Callable[..., Any]:
+def wrap_gradient_function(inner: Callable[..., Any], number: int, maker: Any) -> Any:
     """Report the batch and the loss of a function that `value_and_grad` or the like has made."""
+    has_value, has_sens = getattr(maker, "get_value", False), maker.sens_param
+    has_aux = getattr(maker, "has_aux", False)
+    has_inputs = maker.get_all or getattr(maker, "get_by_position", False)
 
     def reporting(*args: Any, **kwargs: Any) -> Any:
         _report(kinds.GRAD, number, _NOTHING)
         batch = args[:-1] if has_sens else args
-        _report(kinds.GRAD_BATCH, 0, (batch, kwargs), False)
+        _report_arguments(kinds.GRAD_BATCH, 0, batch, kwargs)
         if not _compiling():
             batch, kwargs = hand_in(kinds.GRAD_BATCH, 0, (batch, kwargs))
             args = batch + args[len(batch) :]
@@ -233,9 +280,32 @@ def wrap_gradient_function(
             if not _compiling():
                 loss = hand_in(kinds.LOSS, 0, loss)
                 result = _with_leaf(result, (0, 0) if has_more else (0,), loss)
+        if _is_manual(number):
+            gradients = result[1] if has_value else result[0] if has_aux else result
+            _report_manual(number, gradients[1] if has_inputs else gradients)
         return result
 
     return reporting
+
+
+def wrap_gradient_op(op: Any, number: int, count: int) -> Callable[..., Any]:
+    """For a graph alone: a `GradOperation` that may be given these `count` weights."""
+
+    def reporting(function: Any, weights: Any, *args: Any) -> Any:
+        gradients = op(function, weights)(*args)  # The compiler needs both calls in one place.
+        if len(weights) == count:
+            _report_manual(number, gradients)
+        return gradients
+
+    def make(function: Any, weights: Any) -> Any:
+        return ops.partial(reporting, function, weights)
+
+    return make
+
+
+def _report_manual(number: int, gradients: Any) -> None:
+    listed = (gradients,) if isinstance(gradients, Tensor) else gradients
+    _report(kinds.MANUAL_GRADIENT, number, listed)
 
 
 def _report_signs_of_scale(value: Any, gradients: Any) -> None:
@@ -280,6 +350,10 @@ def as_call(function: Callable[..., Any], run: Callable[..., Any]) -> Callable[.
         return run(function, *args, **kwargs)
 
     return after_grad
+
+
+def switch_on_in_graphs() -> None:
+    Graphs.detail = Detail.EVERYTHING if graphs_can_report() else Detail.NOTHING
 
 
 @functools.lru_cache(maxsize=None)

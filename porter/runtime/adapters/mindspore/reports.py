@@ -6,6 +6,7 @@ from typing import Any, DefaultDict, Dict, List, NamedTuple, Tuple
 
 from ...arrays import Stored
 from ...step import Tap
+from . import kinds
 
 #: The keys and positions that lead to a tensor in a nested value.
 KeyPath = Tuple[Any, ...]
@@ -16,9 +17,14 @@ Tensors = Dict[KeyPath, Any]
 OVERFLOW_FLAG = (1,)
 
 
+def tells_of_overflow(kind: str, path: KeyPath) -> bool:
+    """Such a tensor is needed in every step, dumped or not."""
+    return kind in (kinds.SCALE, kinds.FINITE) or (kind == kinds.RESULT and path == OVERFLOW_FLAG)
+
+
 class Report(NamedTuple):
     cell: Any
-    """For a cell's or an optimizer's report, that cell."""
+    """The cell or optimizer that sent it, or the `Differentiated` of a manual gradient."""
     copies: dict[KeyPath, Stored]
     taps: list[Tap]
 

@@ -11,9 +11,10 @@ import threading
 from typing import Any, Sequence
 
 from ... import recording
-from . import cells, kinds, values
+from . import cells, differentiated, kinds, values
 from .pending_step import PendingStep
-from .reports import OVERFLOW_FLAG, KeyPath, Report, Tensors
+from .reports import KeyPath, Report, Tensors, tells_of_overflow
+from .trainers import trainers
 
 
 class ReportStream:
@@ -21,8 +22,10 @@ class ReportStream:
         self.probed = False
         self.ended: list[PendingStep] = []
         """The steps that the call in progress has ended."""
-        self.optimizers: list[Any] = []
-        """Those that are watched."""
+        self.signals: list[tuple[str, int]] = []
+        """Those that the call in progress has sent, with the numbers of their senders."""
+        self.may_update = False
+        """Whether that call runs a graph with an optimizer in it, which a branch may leave out."""
         self.callee: Any = None
         """The cell that the script is calling, if it is one."""
         self._current: PendingStep | None = None
@@ -52,17 +55,16 @@ class ReportStream:
     def open(self, callee: Any) -> None:
         self.callee = callee
         self._caller = os.getpid(), threading.get_ident()
-        self._differentiated = False
+        self.signals, self.may_update, self._differentiated = [], False, False
         self.current.wanted = recording.current().wants_step()  # An optimizer may be new.
         self._outputs_at_open = len(self.current.reports[kinds.OUTPUT])
 
     def needs(self, kind: str, path: KeyPath) -> bool:
-        """Whether to report a tensor. Those that tell of an overflow count in every step."""
+        """Whether to report a tensor."""
         step = self._owner(kind) if self.is_open else None
         if step and kind == kinds.GRADIENT and any(it.taps for it in step.reports[kind]):
             return False  # An optimizer's graph repeats what Python has just reported.
-        is_flag = kind == kinds.RESULT and path == OVERFLOW_FLAG
-        return bool(step and (step.wanted or is_flag or kind in (kinds.SCALE, kinds.FINITE)))
+        return bool(step and (step.wanted or tells_of_overflow(kind, path)))
 
     def put(
         self, kind: str, number: int, tensors: Tensors, arguments: Sequence[Any] | None = None
@@ -70,23 +72,16 @@ class ReportStream:
         """Take a report from the cell or function with this number, and give what was tapped."""
         if kind == kinds.PROBE:
             self.probed = True
-        elif not self.is_open:
+        elif not self.is_open or self._is_of_inner_optimizer(kind, number):
             pass
-        elif kind == kinds.BEGIN:
-            self._current = self._new_step(self.current.evaluation)
-            self._ended_at_begin, self._outputs_at_open = len(self.ended), 0
-        elif kind == kinds.GRAD:
-            self._differentiated = True
-            self.current.function = number
-            if self.current.grad_start is None:
-                self.current.grad_start = len(self.current.reports[kinds.OUTPUT])
-        elif kind == kinds.UPDATE or (kind == kinds.END and not self._cell_has_updated):
-            self.end_step(cells.by_number[number])
+        elif kind in kinds.SIGNALS:
+            self._signal(kind, number)
         elif kind == kinds.FINITE:
             self._end_on_overflow(tensors)
-        elif kind != kinds.END and tensors:
+        elif tensors:
             step = self._owner(kind) or self.current
-            return step.add(kind, cells.by_number.get(number), tensors, arguments)
+            senders = differentiated if kind == kinds.MANUAL_GRADIENT else cells
+            return step.add(kind, senders.by_number.get(number), tensors, arguments)
         return {}
 
     def end_step(self, trainer: Any, hidden: bool = False) -> None:
@@ -111,15 +106,36 @@ class ReportStream:
     def _cell_has_updated(self) -> bool:
         return len(self.ended) > self._ended_at_begin
 
+    def _is_of_inner_optimizer(self, kind: str, number: int) -> bool:
+        """It was watched before another optimizer wrapped it."""
+        return kind in (kinds.GRADIENT, kinds.UPDATE) and cells.by_number[number] not in trainers
+
+    def _signal(self, kind: str, number: int) -> None:
+        self.signals.append((kind, number))
+        if kind == kinds.BEGIN:
+            self._current = self._new_step(self.current.evaluation)
+            self._ended_at_begin, self._outputs_at_open = len(self.ended), 0
+        elif kind == kinds.GRAD:
+            self._differentiated = True
+            self.current.differentiated = differentiated.by_number.get(number)
+            if self.current.grad_start is None:
+                self.current.grad_start = len(self.current.reports[kinds.OUTPUT])
+        elif kind == kinds.UPDATE:
+            self.end_step(cells.by_number[number])
+        elif not self._cell_has_updated:
+            cell = cells.by_number[number]
+            if self._differentiated or self.may_update or cell in trainers.hooked:
+                self.end_step(cell)
+
     def _new_step(self, evaluation: list[Report]) -> PendingStep:
         return PendingStep(recording.current().wants_step(ahead=len(self.ended)), evaluation)
 
     def _end_on_overflow(self, finite: Tensors) -> None:
         has_begun = self.current.grad_start is not None or self.current.reports[kinds.SCALE]
         flags = (values.fetch(flag).array.all() for flag in finite.values())
-        if has_begun and len(self.optimizers) == 1 and not all(flags):
+        if has_begun and len(trainers.optimizers) == 1 and not all(flags):
             self.current.skipped = True
-            self.end_step(self.optimizers[0])
+            self.end_step(trainers.optimizers[0])
 
     def _owner(self, kind: str) -> PendingStep | None:
         ended = self.ended

@@ -2,109 +2,176 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 import threading
+import weakref
 from collections import Counter
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Callable, Dict, Iterator
 
-from mindspore import amp, nn
-from mindspore.ops.composite import base
+from mindspore import nn
 
-from ... import recording
-from ...arrays import Stored
+from ... import journal, recording, targets
 from ...labels import Op
-from ...patching import patch, replaced
-from ...sources import source_of
 from ...step import Step
-from . import cells, device, kinds, optimizers, reporters, values
+from . import cells, device, discovery, kinds, optimizers, reporters, threads, values
+from .differentiated import Differentiated
 from .epochs import epochs
+from .manual_updates import manual_updates
 from .pending_step import PendingStep
 from .stream import stream
+from .trainers import trainers
 
 States = Dict[Any, optimizers.OptimizerState]
 
-_differentiated: dict[int, Any] = {}
-"""The functions and cells that gradients were taken of: the latest from each place."""
+
+class _Nesting(threading.local):
+    is_inside = False
 
 
 class TrainingRecorder:
+    """Follows the thread that last made a call which may train. Such calls run one at a time."""
+
     def __init__(self) -> None:
-        self._trainers: dict[int, Any] = {}
-        self._untrained: set[Any] = set()
-        self._trained: dict[Any, None] = {}
-        self._initial: dict[int, Stored] = {}
-        self.thread: tuple[int, int] | None = None
-        """The process and the thread whose calls are followed."""
+        self._thread: threading.Thread | None = None
+        self._nesting = _Nesting()
+        self._lock = threading.Lock()
+        self._differentiating: weakref.WeakSet[Any] = weakref.WeakSet()
+        """The cells and compiled functions in which gradients were taken for a manual update."""
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._leave_parent)
 
     def watch(self, target: Any) -> None:
-        self.thread = os.getpid(), threading.get_ident()
-        if cells.number(target) in self._trainers:
-            return
-        for cell in (*cells.optimizers_in(target), target):
-            if cells.number(cell) not in self._trainers:
-                self._trainers[cells.number(cell)] = cell
-                self._untrained.add(cell)
-                if cells.is_optimizer(cell):
-                    reporters.attach(cell, reporters.wrap_optimizer)
-                    stream.optimizers.append(cell)
-                    recording.current().course.expect_optimizer(cell, source_of(cell))
-                else:
-                    reporters.attach(cell, reporters.wrap_train_cell)
-        cells.newcomers.add(target)
-        recording.current().on_finish(self._last_weights)
+        self._thread = threading.current_thread()
+        trainers.hooked.update((target, *cells.optimizers_in(target)))
+        discovery.watch(target)
 
     def call(self, callee: Any, run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         """Run a cell, a compiled function or a gradient function."""
-        if stream.is_open or self.thread != (os.getpid(), threading.get_ident()):
+        if self._nesting.is_inside:
             return run(*args, **kwargs)
-        cells.named_cells.cache_clear()
-        self._get_ready(callee)
-        before = {it: optimizers.state_of(it) for it in stream.optimizers}
+        with self._inside():
+            if not self._follows(callee):
+                return run(*args, **kwargs)
+            with self._lock:
+                try:
+                    return self._follow(callee, run, args, kwargs)
+                finally:
+                    cells.named_cells.cache_clear()  # It would keep the cells alive.
+
+    def prepare(self, cell: Any) -> None:
+        """For a cell that is compiled outside a call."""
+        if not self._nesting.is_inside:
+            with self._inside():
+                if self._follows(cell):
+                    self._take_in_newcomers()
+
+    def settle(self) -> None:
+        """End a manual step that is still open. Weights that change from now on are not trained."""
+        if manual_updates and not self._nesting.is_inside:
+            with self._inside():
+                self._end_manual_step()
+                manual_updates.cancel()
+
+    @contextmanager
+    def _inside(self) -> Iterator[None]:
+        self._nesting.is_inside = True
+        try:
+            yield
+        finally:
+            self._nesting.is_inside = False
+
+    def _leave_parent(self) -> None:
+        """A forked process may be a dataset's worker, which runs cells too."""
+        self._thread, self._lock = None, threading.Lock()
+        manual_updates.cancel()
+
+    def _follows(self, callee: Any) -> bool:
+        if self._thread is threading.current_thread():
+            return True
+        if threads.feeds_pipeline() or not (trainers.hooked or targets.all_training()):
+            return False
+        if isinstance(callee, Differentiated) or discovery.may_train(callee):
+            self._thread = threading.current_thread()
+            return True
+        if isinstance(callee, nn.Cell):
+            journal.saw("a MindSpore cell that ran without training")
+        return False
+
+    def _follow(self, callee: Any, run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        trainers.follow_recording()
+        if manual_updates and self._begins_step(callee):
+            self._end_manual_step()
+        self._take_in_newcomers()
+        if self._may_be_dumped(callee):
+            trainers.keep_initial_weights(again=stream.is_between_steps)
+        before = {it: optimizers.state_of(it) for it in trainers.optimizers}
+        was_awaited = bool(manual_updates)
         stream.open(callee if isinstance(callee, nn.Cell) else None)
         try:
             result = run(*args, **kwargs)
             device.synchronize()
             if not stream.ended:
                 self._count_unseen_steps(callee, before)
+            if stream.ended:
+                manual_updates.cancel()
+            elif manual_updates and (not was_awaited or callee in self._differentiating):
+                self._look_for_manual_update(callee)
             if not cells.is_optimizer(callee):
                 reporters.hand_in(kinds.CALL_BATCH, 0, (args, kwargs))
                 reporters.hand_in(kinds.CALL_RESULT, 0, result)
         finally:
             ended = stream.close()
-        with replaced(self, "thread", None):  # Labelling may run a learning rate's schedule.
-            self._record(ended, before)
-        cells.named_cells.cache_clear()  # It would keep the cells alive.
+        before = {it.trainer: before[it.trainer] for it in ended if it.trainer in before}
+        self._record(ended, before)
         return result
 
-    def _get_ready(self, callee: Any) -> None:
+    def _take_in_newcomers(self) -> None:
+        cells.named_cells.cache_clear()
         if cells.newcomers:
-            with replaced(self, "thread", None):
-                reporters.Graphs.report = reporters.graphs_can_report()
-            for cell, named in cells.named_cells().items():
-                if not named.sealed and not isinstance(cell, nn.CellList):
-                    is_sequence = isinstance(cell, nn.SequentialCell)
-                    wrap = reporters.wrap_sequence if is_sequence else reporters.wrap_cell
-                    reporters.attach(cell, wrap)
-            cells.newcomers.clear()
-        if self._untrained and stream.is_between_steps and self._may_be_dumped(callee):
-            for trainer in self._untrained:
-                for key, weight in cells.weights_of(trainer).items():
-                    self._initial[key] = values.fetch(weight.variable)
+            reporters.switch_on_in_graphs()
+            new = list(cells.newcomers)
+            discovery.take_in_newcomers()
+            manual_updates.find_gradient_ops(new)
 
     def _may_be_dumped(self, callee: Any) -> bool:
         """Whether the next step may be, which a train cell can only give to its own optimizers."""
-        own = cells.optimizers_in(callee) if isinstance(callee, nn.Cell) else []
-        return recording.current().wants_step(optimizers=own or None)
+        record = recording.current()
+        if not record.wants_step():
+            return False
+        return record.wants_step(0, list(map(cells.number, cells.optimizers_in(callee))) or None)
+
+    def _begins_step(self, callee: Any) -> bool:
+        """Otherwise it may be one of several calls that make an update together."""
+        if isinstance(callee, Differentiated) or callee in self._differentiating:
+            return True
+        is_cell = isinstance(callee, nn.Cell)
+        return is_cell and (cells.has_layers(callee) or discovery.may_train(callee))
+
+    def _look_for_manual_update(self, callee: Any) -> None:
+        """After a call that took gradients."""
+        self._differentiating.add(callee)
+        update = None if isinstance(callee, Differentiated) else manual_updates.made()
+        if update:
+            stream.current.drop_outputs_of(callee)  # It has turned out to be a train cell.
+            stream.end_step(update)
+        else:
+            recording.current().before_closing(self.settle)
+
+    def _end_manual_step(self) -> None:
+        update = manual_updates.made()
+        if update:
+            cells.named_cells.cache_clear()
+            stream.end_step(update)
+            self._record(stream.close(), {})
 
     def _count_unseen_steps(self, callee: Any, before: States) -> None:
         """Find the steps of a graph that cannot report. Only each optimizer's last is dumped."""
         for optimizer, state in before.items():
-            for remaining in reversed(range(optimizers.state_of(optimizer).count - state.count)):
+            for remaining in reversed(range(optimizers.count_of(optimizer) - state.count)):
                 stream.end_step(optimizer, hidden=remaining > 0)
-        is_trainer = isinstance(callee, nn.Cell) and cells.number(callee) in self._trainers
-        if is_trainer and not stream.ended:
+        if callee in trainers and not (stream.ended or stream.signals):
             stream.end_step(callee)
         if stream.ended:
             recording.current().note(
@@ -122,60 +189,53 @@ class TrainingRecorder:
         record = recording.current()
         last = {step.trainer: step for step in ended}
         for step in ended:
-            if not self._trained:
+            if not record.next_step:
                 device.describe(record)
-            self._trained[step.trainer] = None
-            stepped = [step.trainer] if step.has_updated else []
-            epochs.before_step()
+            is_last = record.next_step == max(record.settings.steps)
+            if is_last or not trainers.has_trained(step.trainer):
+                trainers.forget_unused(step.trainer)
+            trainers.keep_for_the_end(step.trainer)
+            stepped = [cells.number(step.trainer)] if step.has_updated else []
+            if not step.is_manual:
+                epochs.before_step()
             if step.skipped or step.has_overflowed:
                 record.course.skip_update()
             if step.hidden:
                 record.skip_step(stepped)
             elif record.wants_step(optimizers=stepped):
                 updates = dict(_updates(ended, before)) if last[step.trainer] is step else None
-                record.end_step(self._with_weights(step, updates), stepped)
+                record.end_step(_with_weights(step, updates), stepped)
             else:
                 record.end_step(optimizers=stepped)
             if not step.skipped:
-                self._mark_trained(step.trainer)
+                trainers.mark_trained(step.trainer)
+        if ended:
+            trainers.release_initial_weights()
 
-    def _mark_trained(self, trainer: Any) -> None:
-        holders = {other for other in self._untrained if trainer in cells.optimizers_in(other)}
-        self._untrained -= {trainer, *holders}
-        if not self._untrained:
-            self._initial.clear()
 
-    def _with_weights(self, pending: PendingStep, updates: dict[int, Op] | None) -> Step:
-        record, weights = recording.current(), cells.weights_of(pending.trainer)
-        sealed = (cell for cell, named in cells.named_cells().items() if named.sealed)
-        if any(id(it) in weights for cell in sealed for it in cell.get_parameters()):
-            record.note("Cells with bprop, recompute, shard or lazy_inline give no outputs.")
-        step = pending.completed(weights, _differentiated.get(pending.function))
-        if not cells.is_optimizer(pending.trainer):
-            record.note("A train cell returned without running an optimizer: no gradients.")
-        if updates is None:
-            record.note(
-                "One call ran several steps, as in sink mode, which hides the weights after all "
-                "but its last step."
-            )
-        for key, weight in weights.items():
-            if pending.trainer in self._untrained and key in self._initial:
-                step.tap_weight("initial_weight", weight, self._initial[key])
-            if updates is not None:
-                fetch = partial(values.fetch, weight.variable)
-                step.tap_weight("weight", weight, fetch, updates.get(key))
-        return step
-
-    def _last_weights(self) -> recording.LastWeights:
-        weights = {key: it for cell in self._trained for key, it in cells.weights_of(cell).items()}
-        updates = {
-            key: op._replace(attributes=None)
-            for trainer in self._trained
-            for optimizer in cells.optimizers_in(trainer)
-            for key, op in optimizers.updates(optimizer, optimizers.state_of(optimizer), 0)
-        }
-        for key, weight in weights.items():
-            yield weight, partial(values.fetch, weight.variable), updates.get(key)
+def _with_weights(pending: PendingStep, updates: dict[int, Op] | None) -> Step:
+    record, weights = recording.current(), cells.weights_of(pending.trainer)
+    sealed = (cell for cell, named in cells.named_cells().items() if named.sealed)
+    if any(id(it) in weights for cell in sealed for it in cell.get_parameters()):
+        record.note("Cells with bprop, recompute, shard or lazy_inline give no outputs.")
+    step = pending.completed(weights)
+    if pending.is_manual and not pending.reports[kinds.MANUAL_GRADIENT]:
+        record.note("A graph took gradients that reached no optimizer: they are not dumped.")
+    elif not (pending.is_manual or cells.is_optimizer(pending.trainer)):
+        record.note("A train cell returned without running an optimizer: no gradients.")
+    if updates is None:
+        record.note(
+            "One call ran several steps, as in sink mode, which hides the weights after all "
+            "but its last step."
+        )
+    for key, weight in weights.items():
+        initial = trainers.initial_weight(pending.trainer, key)
+        if initial is not None:
+            step.tap_weight("initial_weight", weight, initial)
+        if updates is not None:
+            fetch = partial(values.fetch, weight.variable)
+            step.tap_weight("weight", weight, fetch, updates.get(key))
+    return step
 
 
 def _updates(ended: list[PendingStep], before: States) -> Iterator[tuple[int, Op]]:
@@ -186,67 +246,3 @@ def _updates(ended: list[PendingStep], before: States) -> Iterator[tuple[int, Op
 
 
 recorder = TrainingRecorder()
-
-
-def compilers() -> tuple[Any, Any]:
-    """The classes that compile functions, and cells."""
-    api = device.compiler_api
-    executor = getattr(api, "_JitExecutor", None) or api._MindsporeFunctionExecutor
-    return executor, type(api._cell_graph_executor)
-
-
-def intercept_calls() -> None:
-    patch(nn.Cell, "__call__", _call_cell)
-    patch(nn.Cell, "__getstate__", reporters.state_without_wrapper)
-    patch(compilers()[0], "__call__", _call_compiled)
-    for compiler in compilers():
-        patch(compiler, "compile", _compile)
-    for maker in (base._Grad, base.GradOperation):
-        patch(maker, "__call__", _make_gradient_function)
-    for scaler in (amp.StaticLossScaler, amp.DynamicLossScaler):
-        scaler.scale = reporters.wrap_scale(scaler.scale)
-        scaler.adjust = reporters.wrap_adjust(scaler.adjust, _call_function)
-
-
-def _call_cell(call: Callable[..., Any], cell: Any, *args: Any, **kwargs: Any) -> Any:
-    return recorder.call(cell, call.__get__(cell), args, kwargs)
-
-
-def _call_compiled(call: Callable[..., Any], executor: Any, *args: Any, **kwargs: Any) -> Any:
-    bound = args[:1] if executor.obj is not None else ()
-
-    def run(*args: Any, **kwargs: Any) -> Any:
-        result = call(executor, *bound, *args, **kwargs)
-        if stream.is_open_here():
-            device.synchronize()  # or Python's next report could overtake the graph's
-        return result
-
-    return recorder.call(executor.obj, run, args[len(bound) :], kwargs)
-
-
-def _compile(compile_graph: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """An exported model does not report."""
-    is_export = str(kwargs.get("phase")).startswith(("export", "lite_infer"))
-    with replaced(reporters.Graphs, "report", reporters.Graphs.report and not is_export):
-        return compile_graph(*args, **kwargs)
-
-
-def _make_gradient_function(make: Callable[..., Any], maker: Any, *args: Any, **kwargs: Any) -> Any:
-    function = make(maker, *args, **kwargs)
-    if maker.pynative_ or not maker.get_by_list:  # MindSpore's inner call; a gradient of inputs
-        return function
-    has_value = getattr(maker, "get_value", False)
-    target = args[0] if args else kwargs["fn"]
-    # A loop may make a new one in every step.
-    number = hash(source_of(target)) if isinstance(target, nn.Cell) else id(_code_of(target))
-    _differentiated[number] = target
-    reporting = reporters.wrap_gradient_function(function, number, has_value, maker.sens_param)
-    return reporters.as_call(reporting, _call_function)
-
-
-def _code_of(function: Any) -> Any:
-    return getattr(inspect.unwrap(function), "__code__", type(function))
-
-
-def _call_function(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    return recorder.call(None, function, args, kwargs)

@@ -14,7 +14,7 @@ from porter_runtime import recording
 from porter_runtime.step import Sink
 
 porter_runtime.start()
-os.chdir(os.environ["PORTER_DUMP_DIR"])  # `amp` writes the networks that it rewrites here.
+os.chdir(recording.current().scratch())  # `amp` writes the networks that it rewrites here.
 ms.set_context(mode=ms.GRAPH_MODE if sys.argv[2] == "graph" else ms.PYNATIVE_MODE)
 ms.set_seed(1)
 ROWS = np.random.RandomState(0).rand(8, 5).astype(np.float32)

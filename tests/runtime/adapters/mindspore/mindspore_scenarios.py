@@ -16,7 +16,12 @@ import porter_runtime
 from mindspore import nn, ops
 from mindspore.train import CheckpointConfig, Model, ModelCheckpoint
 
-porter_runtime.start()
+IS_UNHOOKED = sys.argv[1:] == ["unhooked"]
+if IS_UNHOOKED:
+    porter_runtime.add_dump_callback()
+    porter_runtime.add_dump_callback = porter_runtime.add_dump_hook = lambda _: None
+else:
+    porter_runtime.start()
 ms.set_deterministic(True)  # would raise, had porter used up the one call
 ms.device_context.cpu.op_tuning.threads_num(1)
 
@@ -263,6 +268,9 @@ SCENARIOS = [
         for run in (late_tensor_dump, copied_and_exported, sunk, sunk_without_taps)
     ),
 ]
+if IS_UNHOOKED:
+    CHOSEN = (model_train, home_made, plain_loop, skipped_update, gradient_made_in_jit, sunk)
+    SCENARIOS = [(mode, run) for mode, run in SCENARIOS if run in CHOSEN]
 
 report = {}
 for index, (mode, run) in enumerate(SCENARIOS):

@@ -30,14 +30,16 @@ ALIKE = [
 
 
 class Runs:
-    def __init__(self, runtime, folder, lent):
+    def __init__(self, runtime, folder, lent, *arguments):
         self.folder = folder / "dumped"
         steps = ",".join(map(str, range(100)))
         recorded = {"PORTER_DUMP_DIR": "dumps", "PORTER_STEPS": steps, "PORTER_FULL": "1"}
         self.reports = {}
-        for name, variables in (("plain", {}), ("dumped", recorded)):
+        kinds = {"dumped": recorded} if arguments else {"plain": {}, "dumped": recorded}
+        for name, variables in kinds.items():
             (folder / name).mkdir()
-            self.errors = runtime.run(SCENARIOS, cwd=folder / name, env=lent | variables).stderr
+            result = runtime.run(SCENARIOS, *arguments, cwd=folder / name, env=lent | variables)
+            self.errors = result.stderr
             self.reports[name] = json.loads((folder / name / "report.json").read_text())
         self.rank = self.folder / "dumps" / "rank_0"
         self.manifest = read_rank(self.rank)
@@ -69,6 +71,18 @@ def runs(request, tmp_path_factory, lent):
 def test_dumping_changes_no_bit_of_the_weights(runs):
     assert runs.reports["dumped"] == runs.reports["plain"]
     assert runs.manifest["steps_run"] == 2 * len(runs.reports["plain"])
+
+
+@on_runtimes("ms")
+def test_a_run_without_hooks_gives_what_a_hooked_one_does(runtime, runs, tmp_path, lent):
+    unhooked = Runs(runtime, tmp_path, lent, "unhooked")
+    assert unhooked.manifest["steps_run"] == 2 * len(unhooked.reports["dumped"])
+    for scenario, report in unhooked.reports["dumped"].items():
+        assert report["weights"] == runs.reports["plain"][scenario]["weights"]
+        for step in (0, 1):
+            found, expected = unhooked.values(scenario, step), runs.values(scenario, step)
+            assert list(found) == list(expected), scenario
+            np.testing.assert_equal(found, expected)
 
 
 @pytest.mark.parametrize("scenario", ALIKE)
@@ -198,7 +212,7 @@ def test_a_release_without_a_private_name_stops_the_run(runtime, tmp_path, lent)
         "del mindspore.train.serialization._load_into_param_dict;"
         "porter_runtime.start()"
     )
-    env = {**os.environ, **lent, "PORTER_DUMP_DIR": str(tmp_path)}
+    env = {**os.environ, **lent, "PORTER_DUMP_DIR": str(tmp_path), "PORTER_AUTOMATIC": "0"}
     result = subprocess.run([runtime.python, "-c", code], env=env, capture_output=True, text=True)
     assert result.returncode == 2
     assert re.search(r"cannot record MindSpore 2\..*:_load_into_param_dict\.", result.stderr)

@@ -180,7 +180,8 @@ def test_live_ops_are_listed_with_their_lines(runs, mode):
 
 
 @on_runtimes("ms")
-def test_a_version_with_other_insides_stops_the_run(runtime, tmp_path):
+def test_a_version_with_other_insides_stops_the_run(runtime, tmp_path, monkeypatch):
+    monkeypatch.setenv("PORTER_AUTOMATIC", "0")  # or the check would precede the change
     code = (
         "import mindspore, porter_runtime, sys;"
         "del sys.modules['mindspore.common.initializer']._random_normal;"

@@ -17,9 +17,9 @@ from mindspore._c_expression import MSContext, ms_ctx_param
 from .... import recording, sources
 from ....patching import patch
 from ....sources import Source
-from ..training import compilers
+from ..calls import compilers
+from ..random_ops import is_random
 from . import dropout
-from .primitives import is_random
 
 _NODE = re.compile(
     r"^ *%\d+\(.*?\) = (?:PrimFunc_)?(?P<op>\w+)\((?P<call>.*)(?P<comments>(?:\n +[:#].*)*)", re.M

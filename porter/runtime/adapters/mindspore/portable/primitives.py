@@ -7,7 +7,6 @@ live, as they do in a graph, where no Python runs.
 from __future__ import annotations
 
 import inspect
-import re
 from typing import Any, Callable, Iterator
 
 import mindspore as ms
@@ -17,17 +16,8 @@ from mindspore import Tensor, ops
 from .... import recording, sources
 from ....patching import patch, wrap
 from ....portable.host_random import KeyedRng, fresh
+from ..random_ops import is_random
 from ..stream import stream
-
-_RANDOM = re.compile(
-    r"Rand|(?<!Map)Uniform|Normal(?!iz)|Bernoulli|Multinomial|Poisson|Laplace|Cauchy|NonDeterministic"
-    r"|^Gamma$|InplaceExponential|SampleDistorted|^Fractional(Max|Avg)Pool$"
-    r"|Dropout(GenMask|(2d)?Ext)"
-)
-
-
-def is_random(op: str) -> bool:
-    return bool(_RANDOM.search(op)) and "Grad" not in op
 
 
 def intercept() -> None:
