@@ -24,7 +24,7 @@ v1 = tf.compat.v1
 ticks = []
 
 
-def tick(*_):
+def tick(*args, **kwargs):
     ticks.append(time.process_time())
 
 
