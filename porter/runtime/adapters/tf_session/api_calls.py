@@ -100,7 +100,7 @@ def _calls_under_way(graph: Any) -> list[ApiCall]:
     entry = _entry(stack)
     if not calls or calls[-1][0] is not entry:
         settings = attributes.of_layer(layer_called_in(entry))
-        calls.append((entry, ApiCall(graph.get_name_scope(), settings)))
+        calls.append((entry, ApiCall(graph.get_name_scope() or "", settings)))
     return [call for _, call in calls]
 
 

@@ -121,7 +121,7 @@ def _call_model_fn(
 def _may_train(hook: object) -> bool:
     """A hook that is made by the model function can run any of its ops."""
     module = type(hook).__module__
-    return ".gan." in module or not (sources.is_library(module) or module.startswith("npu_"))
+    return not (sources.is_library(module) or module.startswith("npu_"))
 
 
 def _tensors(path: str, structure: Any) -> Iterator[tuple[str, Any]]:
