@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import os
+import functools
+import io
 from typing import Any, Callable, Iterable, NamedTuple
 
 from .lazy_modules import np
@@ -29,7 +30,7 @@ def storable(value: Any) -> Stored:
         return Stored(array.astype(bytes), "string")
     if array.dtype.type.__module__ != "numpy":
         return Stored(array.astype(np.float32), array.dtype.name)  # exact for bfloat16 and float8
-    return Stored(array, array.dtype.name)
+    return Stored(array, _name_of(array.dtype))
 
 
 def dense(values: Any, indices: Any, shape: Iterable[int]) -> Any:
@@ -57,8 +58,19 @@ def unscaled(value: Any, scale: Any) -> Stored:
 
 
 def write(path: str, array: Any) -> None:
+    """As `numpy.save` would, which is slower and can miss a short write."""
     with open(path, "xb") as file:
-        np.save(file, array, allow_pickle=False)
-        end = file.tell()
-    if os.path.getsize(path) != end or end < array.nbytes:
-        raise OSError(f"{os.path.basename(path)} was cut short")  # NumPy can miss a short write
+        file.write(_header(array.dtype.str, array.shape))
+        file.write(array.ravel().data)
+
+
+@functools.lru_cache(maxsize=4096)
+def _header(dtype: str, shape: tuple[int, ...]) -> bytes:
+    stream, fields = io.BytesIO(), {"descr": dtype, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(stream, fields)
+    return stream.getvalue()
+
+
+@functools.lru_cache(maxsize=None)
+def _name_of(dtype: Any) -> str:
+    return str(dtype.name)  # NumPy works it out anew each time.

@@ -62,8 +62,9 @@ class DumpSink(Sink):
         file = f"{named.name}.{named.tap.label.output}.{self._timestamp}.npy"
         array, dtype, write = arrays.storable(named.tap.value)
         self._spend(array.nbytes)
-        if not (write and write(str(folder / file), array)):
-            self._write_once(str(folder / file), array)
+        path = f"{folder}{os.sep}{file}"
+        if not (write and write(path, array)):
+            self._write_once(path, array)
         return {"dtype": dtype, "shape": list(array.shape), "file": f"{folder.name}/{file}"}
 
     def _write_once(self, path: str, array: Any) -> None:

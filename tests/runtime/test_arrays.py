@@ -1,6 +1,7 @@
 import numpy as np
+import pytest
 
-from porter.runtime.arrays import Stored, dense, unscaled
+from porter.runtime.arrays import Stored, dense, unscaled, write
 
 
 def test_dense_adds_up_the_rows_of_a_sparse_gradient():
@@ -19,3 +20,20 @@ def test_unscaled_keeps_the_type_and_the_writer():
     array, *rest = unscaled(value, np.array(4.0))
     assert (array.tolist(), array.dtype, rest) == ([2, np.inf], np.float32, ["bfloat16", print])
     assert unscaled(value, None) is value
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        np.array(1.5, np.float16),
+        np.arange(6).reshape(2, 3).T,
+        np.arange(6.0)[::2],
+        np.zeros((0, 3), bool),
+        np.array([b"", b"text"]),
+        np.array([1j]),
+    ],
+    ids=repr,
+)
+def test_numpy_loads_what_is_written(array, tmp_path):
+    write(str(tmp_path / "a.npy"), array)
+    np.testing.assert_array_equal(np.load(tmp_path / "a.npy"), array, strict=True)
