@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import libcst as cst
 
-from porter.analysis.syntax import Definition
+from porter.analysis.syntax import Definition, Import
 from porter.rewrite.changes import REMOVED, Change, Enclosure, Insertion, Replacement
 from porter.rewrite.indentation import Indentation, deepened
 from porter.rewrite.tree_index import Block, Gap, TreeIndex
@@ -145,15 +145,16 @@ def _parted(lines: Lines, gap: Gap) -> tuple[Lines, Lines, Lines]:
     while gap.following and stop > start and lines[stop - 1].comment:
         stop -= 1
     if not gap.block.statement and gap.position <= gap.block.prologue:
-        stop = _end_of_file_header(
-            [line.comment.value if line.comment else "" for line in lines], stop
-        )
+        comments = [line.comment.value if line.comment else "" for line in lines]
+        opens_file = stop == 0 and not gap.previous and isinstance(gap.following, Import)
+        stop = _end_of_file_header(comments, stop, opens_file)
     return lines[:start], lines[start:stop], lines[stop:]
 
 
-def _end_of_file_header(comments: Sequence[str], first: int) -> int:
-    """A licence, a shebang or a coding line says nothing about the statement below it."""
-    if any(map(_LICENCE.search, comments[first:])):
+def _end_of_file_header(comments: Sequence[str], first: int, opens_file: bool) -> int:
+    """A licence, a shebang, a coding line or the comment above a file's first import says nothing
+    about the statement below it."""
+    if opens_file or any(map(_LICENCE.search, comments[first:])):
         first = len(comments) - len(list(takewhile(_PRAGMA.match, reversed(comments[first:]))))
     return max([first, *(n for n, text in enumerate(comments[:2], 1) if _FIRST_LINES.match(text))])
 
@@ -176,16 +177,17 @@ def _sides(insertions: Sequence[Insertion], is_bare: bool) -> tuple[list[Inserti
         merged = [each for each in others if each in tail or each in head]
         after, before = after[: len(after) - len(tail)] + merged, before[len(head) :]
     imports = sorted(
-        (each for each in insertions if each.is_import), key=lambda e: (e.order, e.code)
+        (each for each in insertions if each.is_import),
+        key=lambda e: (e.order, e.code.source.startswith("from "), e.code),
     )
-    if after or any(each.after for each in imports):
+    if after:
         return imports + after, before
-    return after, imports + before
+    return [it for it in imports if it.after], [it for it in imports if not it.after] + before
 
 
 def _new_items(insertions: Sequence[Insertion], block: Block, unit: str) -> Iterator[Item]:
     """Paragraphs have a blank line on each side, and functions at the top level have two."""
-    for (spacing, _), group in groupby(insertions, lambda each: (each.paragraph, each.is_import)):
+    for (spacing, _), group in groupby(insertions, _paragraph_of):
         yield int(spacing)
         for insertion in group:
             code = insertion.code.statements(unit)
@@ -198,6 +200,11 @@ def _new_items(insertions: Sequence[Insertion], block: Block, unit: str) -> Iter
             yield from code.footer
             yield around
         yield int(spacing)
+
+
+def _paragraph_of(insertion: Insertion) -> tuple[bool, int | None]:
+    """Imports stand apart from other code, and those of the standard library from the rest."""
+    return insertion.paragraph, insertion.order if insertion.is_import else None
 
 
 def _assembled(items: Iterable[Item], unit: str) -> tuple[cst.IndentedBlock, int]:

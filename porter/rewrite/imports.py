@@ -2,12 +2,13 @@
 
 import ast
 import sys
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
-from porter.analysis.syntax import Function, Import
+from porter.analysis.api_tables import listed
+from porter.analysis.syntax import Function, Import, is_import
 from porter.rewrite import conventions
 from porter.rewrite.bindings import STAR, Bindings
 from porter.rewrite.changes import Change, Insertion
@@ -35,19 +36,20 @@ class ImportPlacer:
         package = module.partition(".")[0]
         limit = self._top(site)
         standard = package in sys.stdlib_module_names
-        position = self._standard(module, limit) if standard else self._third_party(module, site)
-        if position is None or self._is_exposed_to_star(site, limit):
+        latest = self._standard(module, limit) if standard else self._third_party(module, site)
+        if latest is None or self._is_exposed_to_star(site, limit):
             outward = self._index.outward(site)
             gap = next(gap for gap in outward if not isinstance(gap.block.owner, ast.ClassDef))
             after = False
         else:
-            position = max(position, _past_last(self._stars, limit))
-            gap = Gap(self._module, position)
-            after = position > self._module.prologue and isinstance(gap.previous, Import)
+            position = latest if standard else self._in_its_group(statement, module, latest)
+            gap = Gap(self._module, max(position, _past_last(self._stars, limit)))
+            joins_next = _is_kin(gap.following, standard) and not _is_kin(gap.previous, standard)
+            is_first = gap.position <= self._module.prologue
+            after = isinstance(gap.previous, Import) and not (is_first or joins_next)
         neighbours = gap.previous, gap.following
-        alone = gap.block is self._module and not any(isinstance(n, Import) for n in neighbours)
-        order = 2 * (not standard) + statement.startswith("from ")
-        return Insertion(gap, Template(statement), after, order, alone, is_import=True)
+        alone = gap.block is self._module and not any(_is_kin(n, standard) for n in neighbours)
+        return Insertion(gap, Template(statement), after, int(not standard), alone, is_import=True)
 
     def without_repeats(self, changes: Sequence[Change]) -> list[Change]:
         """Leave out each import that another of them has made by then."""
@@ -96,8 +98,7 @@ class ImportPlacer:
         """After the imports and the set-up above the place; None for right before it."""
         package = module.partition(".")[0]
         limit = self._top(site)
-        listed = conventions.table("side-effects").get(package)
-        hosts = [package] if package in self._imported else listed
+        hosts = self._hosts(package)
         if hosts is not None and not any(
             gap.block is self._module and gap.position < limit
             for host in hosts
@@ -109,6 +110,32 @@ class ImportPlacer:
         last = max(_past_last(self._top_level, limit), self._module.prologue)
         is_loaded = hosts == [package] and module == package
         return last if is_loaded else max(last, _past_last(self._global_set_up, limit))
+
+    def _hosts(self, package: str) -> list[str] | None:
+        """The packages whose import has to come first, if that of `package` has side effects."""
+        hosts: list[str] | None = conventions.table("side-effects").get(package)
+        return [package] if package in self._imported else hosts
+
+    def _in_its_group(self, statement: str, module: str, latest: int) -> int:
+        """Where isort would put a third-party import, unless that is above its set-up."""
+        package, body = module.partition(".")[0], self._module.body
+        hosts = self._hosts(package)
+        known = set(hosts) if hosts else listed("never-local")
+        earliest = _past_last(self._global_set_up, latest)
+        candidates = (at for at in self._top_level if earliest <= at < latest)
+        first = next((at for at in candidates if _package(body[at]) in known), None)
+        if first is None:
+            return latest
+        start, end = first, first + 1
+        while start > 0 and _share_a_group(body[start - 1], body[start]):
+            start -= 1
+        while end < latest and _share_a_group(body[end - 1], body[end]):
+            end += 1
+        keys = [_sort_key(each) for each in body[start:end]]
+        position = start + bisect_right(keys, (statement.startswith("from "), module.lower()))
+        passed = set(map(_package, body[position:first])) - set(conventions.table("harmless"))
+        is_late_enough = position > first or (hosts in (None, [package]) and not passed)
+        return position if keys == sorted(keys) and is_late_enough else latest
 
     def _follows_later_set_up(self, gap: Gap, limit: int) -> bool:
         """Whether set-up that lies past the top-level position `limit` may run before `gap`."""
@@ -145,6 +172,33 @@ class ImportPlacer:
             for position, statements in self._set_up.items()
             if any(self._is_global(self._index.before[each]) for each in statements)
         )
+
+
+def _sort_key(statement: ast.stmt) -> tuple[bool, str]:
+    """isort's default order in a group: plain imports first, and each kind by its module."""
+    return isinstance(statement, ast.ImportFrom), _module(statement).lower()
+
+
+def _module(statement: ast.stmt) -> str:
+    match statement:
+        case ast.Import(names=[ast.alias(name), *_]) | ast.ImportFrom(str(name), level=0):
+            return name
+    return ""
+
+
+def _package(statement: ast.stmt) -> str:
+    return _module(statement).partition(".")[0]
+
+
+def _is_kin(statement: ast.stmt | None, standard: bool) -> bool:
+    """Whether `statement` is an import that belongs in one group with the new one."""
+    if statement is None or not is_import(statement) or _package(statement) == "__future__":
+        return False
+    return (_package(statement) in sys.stdlib_module_names) == standard
+
+
+def _share_a_group(first: ast.stmt, second: ast.stmt) -> bool:
+    return is_import(first) and is_import(second) and first.end_lineno == second.lineno - 1
 
 
 def _past_last(positions: list[int], limit: int) -> int:

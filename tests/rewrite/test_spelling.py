@@ -77,23 +77,29 @@ def test_a_shadowed_name_is_not_used(text):
 IMPORTS = [
     ("random.seed", '"d"\n\nimport os\n+import random\nimport sys\n«random.seed»'),
     ("random.seed", '"d"\n+\n+import random\n\n«random.seed»'),
-    ("random.seed", "# Licence\n\n+import random\n# np\nimport numpy\n«random.seed»"),
-    ("random.seed", "+import random as py_random\nfrom numpy import random\n«py_random.seed»"),
+    ("random.seed", "# Licence\n\n+import random\n+\n# np\nimport numpy\n«random.seed»"),
+    ("random.seed", "+import random as py_random\n+\nfrom numpy import random\n«py_random.seed»"),
     (
         "random.seed",
-        "import random\nfrom pylab import *\n+import random as py_random\n«py_random.seed»",
+        "import random\nfrom pylab import *\n+\n+import random as py_random\n+\n«py_random.seed»",
     ),
     ("random.seed", "def f():\n+  import random\n  «random.seed»\nfrom pylab import *"),
     ("os.environ", "+import os\nimport sys\ndef f(): import os\n«os.environ»"),
     ("os.environ", "+import os\nimport sys\nif a: import os\n«os.environ»"),
     ("builtins.sorted", "+import builtins\nimport os\nsorted = 1\n«builtins.sorted»"),
-    ("numpy.ones", f"{TF}\n+import numpy as np\n\nx = 1\n«np.ones»\nimport z"),
-    ("numpy.ones", f"{TF}\n+import numpy\nnp = 1\n«numpy.ones»"),
+    ("numpy.ones", f"+import numpy as np\n{TF}\n\nx = 1\n«np.ones»\nimport z"),
+    ("numpy.ones", f"+import numpy\n{TF}\nnp = 1\n«numpy.ones»"),
+    ("numpy.ones", f"import os\n\n+import numpy as np\n{TF}\n\nimport model\n«np.ones»"),
+    ("numpy.ones", "import keras\n+import numpy as np\nfrom PIL import Image\n«np.ones»"),
+    ("numpy.ones", f"import set_threads\n{TF}\n+import numpy as np\n«np.ones»"),
+    ("numpy.ones", f"{TF}\nos.environ['A'] = '1'\nimport z\n+import numpy as np\n«np.ones»"),
+    ("tensorflow.ones", f"+{TF}\nfrom numpy import e\nfrom tensorflow import a\n«tf.ones»"),
+    ("tensorflow.ones", f"from a import b\nfrom tensorflow import keras\n+{TF}\n«tf.ones»"),
     ("numpy.ones", "import os\nos.environ['A'] = '1'\n+\n+import numpy as np\n+\n«np.ones»"),
     ("numpy.ones", "def f():\n  sys.path.append(a)\n+  import numpy as np\n  «np.ones»"),
     ("numpy.ones", "def f():\n+  import numpy as np\n  «np.ones»\nos.environ['A'] = '1'"),
-    ("numpy.ones", "import sys\n+import numpy as np\ndef f():\n  «np.ones»\n  sys.path += a"),
-    ("tensorflow.ones", f"from tensorflow import keras\n+{TF}\ndef f():\n  «tf.ones»"),
+    ("numpy.ones", "import sys\n+\n+import numpy as np\n+\ndef f():\n  «np.ones»\n  sys.path += a"),
+    ("tensorflow.ones", f"+{TF}\nfrom tensorflow import keras\ndef f():\n  «tf.ones»"),
     ("tensorflow.ones", f"import model\ndef f():\n  a()\n+  {TF}\n  «tf.ones»"),
     ("tensorflow.ones", f"def f():\n  from tensorflow import keras\n+  {TF}\n  «tf.ones»"),
     (
@@ -187,4 +193,4 @@ def test_one_import_after_the_last_star_serves_functions_too():
 def test_a_package_that_is_loaded_already_is_imported_among_the_imports():
     text = "from mindspore import nn\nsys.path.append('..')\ndef f():\n    here()\n"
     after = fixed(text, before("here", "${mindspore.set_seed}(1)"))
-    assert after.startswith("from mindspore import nn\nimport mindspore as ms\nsys.path")
+    assert after.startswith("import mindspore as ms\nfrom mindspore import nn\nsys.path")

@@ -13,6 +13,8 @@ spelling:
   # import may follow the file's import of a package listed for it; else it is imported where it
   # is used.
   side-effects: {}
+  # Packages whose import prepares for no other, so a new import may go above it.
+  harmless: [numpy, pandas]
 
   # Packages that do not import their submodules: names below them need `from module import Name`.
   deep: [absl, concurrent, importlib.util, logging.handlers, sklearn, urllib, xml]

@@ -10,6 +10,7 @@ MODEL = 'tf.keras.Sequential([tf.keras.layers.Dense(1, kernel_initializer="ones"
 PATCHES = {
     "only what is missing, with the user's own value": """
         +import random
+        +
          import numpy as np
          import tensorflow as tf
 
@@ -141,6 +142,7 @@ PATCHES = {
         """,
     "graphs made in a loop do not repeat one another": """
         +import random
+        +
          import tensorflow.compat.v1 as tf
 
         +random.seed(1234)
