@@ -9,7 +9,7 @@
 
 - id: porter-fix
   name: porter fix
-  description: Insert seeds and dump hooks, apply the other safe fixes, and report what is left.
+  description: Insert seeds and the dump callback, apply the other safe fixes, and report what is left.
   entry: porter fix
   language: python
   types_or: [python, jupyter, yaml]

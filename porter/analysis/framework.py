@@ -15,8 +15,8 @@ Version = tuple[int, ...]
 class Training(NamedTuple):
     """A call that runs training steps.
 
-    Each framework names its own styles. The style `other` is for calls that leave no object to
-    which a hook could be attached.
+    Each framework names its own styles. The style `other` is for training that goes through none
+    of the framework's usual objects, such as a tuner's search or an update by hand.
     """
 
     call: Call

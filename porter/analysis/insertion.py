@@ -1,7 +1,7 @@
 """Where in a program a new statement would run at the right moment."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from porter.analysis import paths, syntax
@@ -16,8 +16,10 @@ class InsertionPoint(NamedTuple):
     after: bool = False
 
 
-def preamble(program: Program, before: Site, needs_framework: bool = True) -> InsertionPoint:
-    """The end of the imports and mode switches that come before `before`.
+def preamble(
+    program: Program, before: Site, needs_framework: bool = True, past: Iterable[Site] = ()
+) -> InsertionPoint:
+    """The end of the imports, mode switches and sites in `past` that come before `before`.
 
     That is at the script's top level, unless the framework is needed and is imported further in.
     Its import is never moved up, since the environment may have to be set first.
@@ -36,11 +38,11 @@ def preamble(program: Program, before: Site, needs_framework: bool = True) -> In
             depth = next((i for i, (a, b) in pairs if a != b), 0)
             start = theirs[depth][2] if theirs[depth][1] is levels[depth][1] else -1
     script, block, end = levels[depth]
-    switches = {call.statement for call in program.calls(program.framework.mode_switches)}
+    opening = {site.statement for site in (*program.calls(program.framework.mode_switches), *past)}
     for index in range(start + 1, end):
         if isinstance(block[index], syntax.Definition):
             break
-        if any(s in switches or syntax.is_import(s) for s in syntax.statements([block[index]])):
+        if any(s in opening or syntax.is_import(s) for s in syntax.statements([block[index]])):
             start = index
     if 0 <= start < end:
         return InsertionPoint(script, block[start], after=True)
@@ -62,6 +64,12 @@ def after_on_every_path(earlier: Site, later: Site) -> InsertionPoint:
 def precedes(site: Site, place: InsertionPoint) -> bool:
     """Whether `site` is done by the time that `place` is reached."""
     return any(index < position for index, position in _beside(site, place))
+
+
+def runs_before(program: Program, site: Site, place: InsertionPoint) -> bool:
+    """Whether `site` precedes `place`, or runs before the block of `place` is entered."""
+    so_far = (*program.events[: site.index], site)
+    return precedes(site, place) or not any(any(_beside(event, place)) for event in so_far)
 
 
 def is_on_the_way(place: InsertionPoint, site: Site) -> bool:

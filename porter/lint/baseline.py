@@ -26,6 +26,13 @@ class Baselines:
 
     def new_among(self, findings: Sequence[Finding], may_be_new: bool = False) -> list[Finding]:
         """The findings that no baseline holds. With `may_be_new`, a baseline need not exist yet."""
+        return [
+            finding
+            for finding in self._unlisted(findings, may_be_new)
+            if not finding._causes or self._unlisted(finding._causes, may_be_new)
+        ]
+
+    def _unlisted(self, findings: Sequence[Finding], may_be_new: bool) -> list[Finding]:
         new = []
         for file, own in _by_file(findings).items():
             known: set[int] = set()
@@ -47,6 +54,7 @@ class Baselines:
         wanted = [file for file in by_file if self._configuration.of(file).settings.baseline]
         if by_file and not wanted:
             raise PorterError("The settings have `baseline = false`, so no baseline would be read")
+        new = set(self.new_among(findings)) if prune else set()
         updated: dict[BaselineFile, dict[Path, list[Fingerprint]]] = {}
         for file in wanted:
             baseline = self._read(self._path_for(file) or _first_path(file), may_be_new=not prune)
@@ -56,7 +64,7 @@ class Baselines:
             if absent and is_fully_checked(file):
                 absent = [it for it in absent if not self._configuration.reports(it.code, file)]
             if prune:
-                found = [found[index] for index in recognise(old, found)]
+                found = [Fingerprint.of(it) for it in by_file[file] if it not in new]
             updated.setdefault(baseline, {})[file] = absent + found
 
         return [_save(baseline, fingerprints) for baseline, fingerprints in updated.items()]

@@ -18,7 +18,7 @@ from porter.lint.findings import Finding, placed, rule_finding, tool_finding
 from porter.lint.registry import all_rules, choose, selected_by
 from porter.lint.rule import Diagnostic, DocumentRule, ModuleRule, ProgramRule, Rule
 from porter.lint.suppression import UNUSED, Selector, Suppressions
-from porter.rewrite.edits import Fix
+from porter.rewrite.edits import Fix, Location
 from porter.source.decoding import encoding_error, glimpse
 from porter.source.discovery import FileFinder, folders_up_to_root, real
 from porter.source.document import Document, Script, Span
@@ -233,14 +233,19 @@ class _FileCheck:
     def _accept(self, rule: Rule, diagnostics: Iterable[Diagnostic]) -> None:
         is_selected = rule.code in self._checker.configuration.of(self._path).rules
         for diagnostic in diagnostics:
-            path = diagnostic.at.path
-            if self._checker.finder.is_excluded(path):
+            if self._checker.finder.is_excluded(diagnostic.at.path):
                 continue
-            document = self._checker.document(path)
-            is_silenced = self._is_silenced(rule.code, document, diagnostic.at.span)
-            if is_selected and self._is_selected(rule.code, path) and not is_silenced:
-                diagnostic = diagnostic._replace(fix=self._permitted(diagnostic.fix))
-                self._outcome.findings.append(rule_finding(rule, diagnostic, document))
+            is_reported = self._is_reported(rule.code, diagnostic.at)
+            causes = tuple(at for at in diagnostic.causes if self._is_reported(rule.code, at))
+            if is_selected and is_reported and (causes or not diagnostic.causes):
+                diagnostic = diagnostic._replace(fix=self._permitted(diagnostic.fix), causes=causes)
+                self._outcome.findings.append(
+                    rule_finding(rule, diagnostic, self._checker.document)
+                )
+
+    def _is_reported(self, code: str, at: Location) -> bool:
+        is_silenced = self._is_silenced(code, self._checker.document(at.path), at.span)
+        return self._is_selected(code, at.path) and not is_silenced
 
     def _is_silenced(self, code: str, document: Document, span: Span) -> bool:
         silencers = self._suppressions_in(document).silencers(code, span)

@@ -1,6 +1,6 @@
 """Findings: the diagnostics of rules, placed in their files and merged for the user."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -39,9 +39,11 @@ class Finding:
     _reported_text: str = field(default="", repr=False, compare=False)
     """The start of the reported code. With `_line_above`, it is what a baseline goes by."""
     _line_above: str = field(default="", repr=False, compare=False)
+    _causes: tuple["Finding", ...] = field(default=(), repr=False, compare=False)
 
 
-def rule_finding(rule: Rule, diagnostic: Diagnostic, document: Document) -> Finding:
+def rule_finding(rule: Rule, diagnostic: Diagnostic, read: Callable[[Path], Document]) -> Finding:
+    document = read(diagnostic.at.path)
     line, column, end_line, end_column = diagnostic.at.span
     finding = Finding(
         code=rule.code,
@@ -56,6 +58,7 @@ def rule_finding(rule: Rule, diagnostic: Diagnostic, document: Document) -> Find
         _summed=diagnostic.summed,
         _reported_text=document.segment(diagnostic.at.span)[:_REPORTED_CHARACTERS],
         _line_above=_code_above(document, line),
+        _causes=tuple(rule_finding(rule, Diagnostic(at, ""), read) for at in diagnostic.causes),
     )
     return with_fixes(placed(finding, document), [diagnostic.fix] if diagnostic.fix else [])
 

@@ -35,6 +35,9 @@ class Diagnostic(NamedTuple):
 
     The `summed` diagnostics of one family in one file become a single finding, with all their
     fixes, once suppressed ones are set aside. `severity` overrides the rule's own.
+
+    `causes` are the places, often in other files, that give rise to the problem at `at`. Comments,
+    settings or a baseline that accept all of them accept the diagnostic.
     """
 
     at: Location
@@ -42,6 +45,7 @@ class Diagnostic(NamedTuple):
     fix: Fix | None = None
     severity: Severity | None = None
     summed: bool = False
+    causes: tuple[Location, ...] = ()
 
 
 class Rule:

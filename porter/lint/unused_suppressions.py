@@ -34,7 +34,7 @@ def unused_findings(document: Document, idle: Collection[Selector]) -> Iterator[
         else:
             title, edit = "Remove the comment", Overwrite(_with_reason(document, directive), "")
         diagnostic = Diagnostic(at, message, Fix(title, (edit,), safe=False))
-        yield rule_finding(rule(Options()), diagnostic, document)
+        yield rule_finding(rule(Options()), diagnostic, lambda _: document)
 
 
 def _with_reason(document: Document, directive: Directive) -> Location:

@@ -2,7 +2,8 @@ from collections.abc import Iterator
 
 from porter.analysis import insertion, paths
 from porter.analysis.program import Program
-from porter.ascend.startup import STARTS, runtime_start, start_runtime_by
+from porter.ascend import dump_callback
+from porter.ascend.startup import STARTS
 from porter.lint.editing import at, line_of
 from porter.lint.rule import Diagnostic, ProgramRule
 from porter.rewrite.edits import Fix
@@ -10,7 +11,8 @@ from porter.rewrite.edits import Fix
 _OPEN = "npu_device.open().as_default()"
 _START = """if "PORTER_DUMP_DIR" in os.environ:
         import porter_runtime
-        porter_runtime.start()"""
+
+        porter_runtime.add_dump_callback()"""
 _EXAMPLE = """
     import os
 
@@ -30,7 +32,8 @@ _EXAMPLE = """
 class LateStart(ProgramRule):
     """porter's runtime starts after the adapter has read its options.
 
-    The adapter reads them once: in `npu_device.open`, or when a helper such as
+    In a job that porter does not start, the runtime starts at the script's first call of it. The
+    adapter reads its options once: in `npu_device.open`, or when a helper such as
     `set_keras_session_npu_config` or `init_resource` makes a session.
     """
 
@@ -43,10 +46,10 @@ class LateStart(ProgramRule):
     good = (_EXAMPLE % (_START, _OPEN),)
 
     def check(self, program: Program) -> Iterator[Diagnostic]:
-        if not (start := runtime_start(program)):
+        if not (start := dump_callback.first_call(program)):
             return
         earlier = (call for call in program.calls(STARTS) if call.index < start.index)
         if adapter := next((call for call in earlier if paths.together(call, start)), None):
-            edits = start_runtime_by(program, insertion.preamble(program, adapter, False))
+            edits = dump_callback.start_by(program, insertion.preamble(program, adapter, False))
             message = f"{start.label} comes after {adapter.label} {line_of(adapter, start)}"
             yield Diagnostic(at(start), message, Fix("Start it first", edits) if edits else None)

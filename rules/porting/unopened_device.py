@@ -5,7 +5,7 @@ from porter.analysis.insertion import InsertionPoint
 from porter.analysis.program import Program
 from porter.analysis.trace import Branch, Call
 from porter.analysis.values import Const
-from porter.ascend import startup
+from porter.ascend import dump_callback, startup
 from porter.ascend.packages import is_ported
 from porter.ascend.porting import npu_init
 from porter.ascend.porting.routes import Route
@@ -62,7 +62,7 @@ def _open(program: Program) -> tuple[Edit, ...]:
         else:
             place = startup.after_imports(program)
     opening = insert(place, code, startup.BEFORE_THE_SEEDS, paragraph=True)
-    return opening, *startup.start_runtime_by(program, place)
+    return opening, *dump_callback.start_by(program, place)
 
 
 def _seed_at(seed: Call, place: InsertionPoint) -> str | None:

@@ -5,7 +5,7 @@ from porter.analysis.insertion import InsertionPoint
 from porter.analysis.paths import always_precedes
 from porter.analysis.program import Program
 from porter.analysis.trace import Call, Site, With
-from porter.ascend import startup
+from porter.ascend import dump_callback, startup
 from porter.ascend.packages import is_ported
 from porter.ascend.porting import npu_init
 from porter.ascend.porting.routes import GRAPH_ROUTES, ROUTES, Route
@@ -98,5 +98,5 @@ def _fix(program: Program, route: Route, place: InsertionPoint) -> Fix:
     edit = insert(place, Code(template), startup.BEFORE_THE_SEEDS, paragraph=is_start)
     edits = (edit, *npu_init.prerequisites(program, route, place))
     if is_start:
-        edits += startup.start_runtime_by(program, place)
+        edits += dump_callback.start_by(program, place)
     return Fix("Give Keras a session on the NPU", edits, safe=False)

@@ -17,8 +17,9 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's r
 IMPORTS = "import numpy as np\nimport tensorflow as tf\n"
 TRAIN = "model = tf.keras.Sequential([tf.keras.layers.Dense(1)])\nmodel.fit(x, y)\n"
 SCRIPT = IMPORTS + TRAIN
+SHUFFLED = "tf.data.Dataset.range(9).shuffle(9).batch(3)"
 SPLIT = {
-    "loop.py": "def train(model):\n    model.fit(x, y)\n",
+    "loop.py": f"{IMPORTS}def train(model):\n    model.fit({SHUFFLED}, epochs=2)\n",
     "main.py": f"{IMPORTS}from loop import train\ntrain(tf.keras.Sequential())\n",
 }
 """A program whose fixes span two files."""
@@ -145,7 +146,7 @@ def test_import_cycles_and_link_loops(project):
         (project / name).symlink_to(target)
     assert left_by_fix(project) == ({}, 0)
     assert "seed(1234)" in (project / "训练 1.py").read_text()
-    assert (project / "包/a.py").read_text().count("add_dump_callback") == 1
+    assert (project / "训练 1.py").read_text().count("add_dump_callback") == 1
     assert {name: os.readlink(project / name) for name in links} == links
 
     done = run(project, "check", "ring.py")

@@ -74,6 +74,15 @@ def test_mended_call_does_not_excuse_another(run):
     assert run("check").stdout.startswith("data.py:4:12: error RND005")
 
 
+def test_training_that_is_accepted_in_a_module_is_accepted_in_its_entry_script(run):
+    edit(FIT, f"def main():\n\t{FIT}")
+    Path("run.py").write_text("import train\ntrain.main()\n")
+    assert "run.py:2:1: error DMP001" in run("check", "--no-baseline").stdout
+    assert run("check").exit_code == 0
+    assert "holds 6 findings" in run("baseline", "--prune").stdout
+    assert run("check").exit_code == 0
+
+
 def test_command(run):
     written = Path(".porter-baseline.json").read_bytes()
     assert run("baseline", "--baseline", "new.json").stdout == (

@@ -17,13 +17,14 @@ from tests.rewrite.editing import (
 HOOK = """
 if "PORTER_DUMP_DIR" in ${os.environ}:
     import porter_runtime
-    porter_runtime.%s
+
+    porter_runtime.add_dump_callback()
 """
 SEEDS = [
     "${random.seed}(1234)",
     "${numpy.random.seed}(1234)",
     "${tensorflow.compat.v1.set_random_seed}(1234)",
-    HOOK % "start()",
+    HOOK,
 ]
 KERAS = """\
 import numpy as np
@@ -35,6 +36,7 @@ model.fit(x, y, callbacks=callbacks)
 KERAS_FIXED = """\
 import os
 import random
+
 import numpy as np
 import tensorflow as tf
 
@@ -43,12 +45,10 @@ np.random.seed(1234)
 tf.compat.v1.set_random_seed(1234)
 if "PORTER_DUMP_DIR" in os.environ:
     import porter_runtime
-    porter_runtime.start()
+
+    porter_runtime.add_dump_callback()
 
 model = build_model()
-if "PORTER_DUMP_DIR" in os.environ:
-    import porter_runtime
-    porter_runtime.add_dump_callback(model)
 model.fit(x, y, callbacks=callbacks)
 """
 
@@ -60,8 +60,7 @@ def test_the_keras_script_of_the_manual(sides):
         anchors[side][0](anchors[side][1], code, order=order, paragraph=True)
         for order, (side, code) in enumerate(zip(sides, SEEDS, strict=True))
     ]
-    hook = before("model.fit", HOOK % "add_dump_callback(${0})", "model")
-    assert fixed(KERAS, [hook, seeds[3]], *[seeds[2::-1]] * 40) == KERAS_FIXED
+    assert fixed(KERAS, [seeds[3]], *[seeds[2::-1]] * 40) == KERAS_FIXED
 
 
 NESTED = "if a:\n    b()"

@@ -111,7 +111,8 @@ def test_a_fault_in_an_imported_module_alone_blocks_the_commit(repository):
     repository.use("porter-check")
     repository.commit(accepted=True)
     assert "set_random_seed(1234)" in repository.git("show", "HEAD:train.py")
-    assert "add_dump_callback(model)" in repository.git("show", "HEAD:network.py")
+    assert "add_dump_callback()" in repository.git("show", "HEAD:train.py")
+    assert "porter_runtime" not in repository.git("show", "HEAD:network.py")
 
 
 def test_a_notebook_goes_through_both_hooks(repository):
@@ -124,7 +125,7 @@ def test_a_notebook_goes_through_both_hooks(repository):
     assert "files were modified by this hook" in repository.commit(accepted=False)
     repository.commit(accepted=True)
     after = repository.git("show", "HEAD:训练 1.ipynb")
-    assert "add_dump_callback(model)" in sources(after)[1]
+    assert "add_dump_callback()" in sources(after)[1]
     assert without_sources(after) == without_sources(before)
 
 

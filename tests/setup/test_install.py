@@ -73,7 +73,7 @@ def test_fixes_a_script(scripts, shell, tmp_path):
     shell.run(porter, "check", cwd=tmp_path)
     fixed = (tmp_path / "train.py").read_text()
     assert "np.random.seed(1234)" in fixed
-    assert "porter_runtime.add_dump_callback(model)" in fixed
+    assert "porter_runtime.add_dump_callback()" in fixed
 
 
 def test_lends_the_runtime(scripts, shell, tmp_path):

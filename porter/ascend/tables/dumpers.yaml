@@ -1,5 +1,3 @@
-porter: porter_runtime.{add_dump_callback,add_dump_hook}
-
 # Dumpers that users attach themselves. The objects do nothing until they are handed to something.
 objects: >
   tensorflow.debug.{LocalCLIDebugHook,DumpingDebugHook,TensorBoardDebugHook,*WrapperSession}

@@ -1,197 +1,218 @@
-"""Where the dormant hook goes in each training style."""
+"""Where the dump callback goes, and where its absence is reported."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 
-from tests.support.linting import codes, fixed, texts
+import porter
+from tests.support.linting import assert_fixes, codes, findings, fixed, texts, write
 
+LOOP = """
+    import tensorflow as tf
+    def train():
+        model = tf.keras.Sequential([tf.keras.layers.Dense(1)])
+        model.fit(x, y)
+    """
+MODULES = {
+    "loop.py": LOOP,
+    "lazy.py": "def train():\n    import keras\n    keras.Sequential().fit(x)\n",
+    "network.py": "import keras\nmodel = keras.Sequential()\n",
+    "clipping.py": "from mindspore import ops\nclip = ops.MultitypeFuncGraph('clip')\n",
+    "settings.py": "import keras\nkeras.backend.set_floatx('float32')\n",
+}
 SCRIPTS = {
-    "train_on_batch, before the loops": """
+    "after the script's own seeds": """
         import keras
-        model = keras.Sequential()
-        #> add_dump_callback(model)
-        for epoch in range(3):
-            for x, y in data:
-                model.train_on_batch(x, y)
-        """,
-    "a new model for each fold": """
-        import keras
+        SEED = 1
+        keras.utils.set_random_seed(SEED)
+        #>
         for fold in folds:
-            model = keras.Sequential()
-            #> add_dump_callback(model)
-            model.fit(fold)
+            keras.Sequential().fit(fold)
         """,
-    "a model that the loop itself takes from a list": """
+    "before a model that comes before the seed": """
         import keras
-        models = [keras.Sequential() for _ in range(3)]
-        for i in range(3):
-            model = models[i]
-            #> add_dump_callback(model)
-            model.train_on_batch(x, y)
+        #>
+        model = keras.Sequential()
+        keras.utils.set_random_seed(1)
+        model.fit(x)
         """,
-    "a model that is the loop's variable": """
+    "outside the main guard, which a spawned worker skips": """
         import keras
-        for model in [keras.Sequential() for _ in range(3)]:
-            #> add_dump_callback(model)
-            model.train_on_batch(x, y)
-        """,
-    "two runs of one session": """
-        import tensorflow as tf
-        d, g = (tf.train.AdamOptimizer().minimize(loss) for loss in losses)
-        with tf.train.MonitoredTrainingSession() as sess:
-            #> add_dump_hook(sess)
-            while not sess.should_stop():
-                sess.run(d)
-                sess.run([g, loss])
-        """,
-    "runs in a function that a loop calls": """
-        import tensorflow as tf
-        class Gan:
-            def __init__(self):
-                self.d, self.g = (tf.train.AdamOptimizer().minimize(loss) for loss in losses)
-                self.sess = tf.Session()
-            def step(self):
-                self.sess.run(self.d)
-                self.sess.run(self.g)
-            def train(self):
-                #> add_dump_hook(self.sess)
-                for epoch in range(3):
-                    for batch in range(9):
-                        self.step()
-        Gan().train()
-        """,
-    "an op that runs itself": """
-        import tensorflow as tf
-        step = tf.train.AdamOptimizer().minimize(loss)
-        with tf.Session():
-            #> add_dump_hook(step)
-            for _ in range(9):
-                step.run()
-        """,
-    "slim": """
-        import tensorflow as tf
-        slim = tf.contrib.slim
-        op = slim.learning.create_train_op(loss, optimizer)
-        #> add_dump_hook(op)
-        slim.learning.train(op, logdir)
-        """,
-    "train_and_evaluate": """
-        import tensorflow as tf
-        class Job:
-            def __init__(self):
-                self.estimator = tf.estimator.Estimator(model_fn)
-            def run(self):
-                #> add_dump_hook(self.estimator)
-                tf.estimator.train_and_evaluate(self.estimator, train, test)
-        Job().run()
-        """,
-    "an eager tape": """
-        import tensorflow as tf
-        optimizer = tf.keras.optimizers.SGD()
-        #> add_dump_hook(optimizer)
-        for x in data:
-            with tf.GradientTape() as tape:
-                loss = model(x)
-            optimizer.apply_gradients(zip(tape.gradient(loss, w), w))
-        """,
-    "outside a tf.function": """
-        import tensorflow as tf
-        @tf.function
-        def step(x, opt):
-            with tf.GradientTape() as tape:
-                loss = model(x)
-            opt.apply_gradients(zip(tape.gradient(loss, w), w))
+        #>
         def main():
-            adam = tf.keras.optimizers.Adam()
-            #> add_dump_hook(adam)
-            for x in data:
-                step(x, adam)
+            keras.Sequential().fit(x)
+        if __name__ == "__main__":
+            main()
+        """,
+    "after the set-up of the environment and the path": """
+        import sys
+        os.environ["CUDA_VISIBLE_DEVICES"] = "0"
+        sys.path.insert(0, "/shared/lib")
+        import keras
+        #>
+        keras.Sequential().fit(x)
+        """,
+    "in the function that imports the framework": """
+        def main():
+            os.environ["CUDA_VISIBLE_DEVICES"] = "0"
+            import loop
+            #>
+            loop.train()
         main()
         """,
-    "an optimizer that the loop cannot name": """
+    "before branches that each import the framework": """
+        #>
+        if os.environ.get("SMALL"):
+            import keras
+            keras.Sequential().fit(x)
+        else:
+            import loop
+            loop.train()
+        """,
+    "the framework is imported by a module": """
+        import settings
+        import loop
+        #>
+        loop.train()
+        """,
+    "the framework is imported by a module's function": """
+        import lazy
+        #>
+        lazy.train()
+        """,
+    "before a module that builds the model as it is imported": """
+        import keras
+        #>
+        import network
+        network.model.fit(x)
+        """,
+    "before the adapter reads its options": """
+        import npu_device
         import tensorflow as tf
-        def make_step():
-            opt = tf.keras.optimizers.Adam()
-            #> add_dump_hook(opt)
-            @tf.function
-            def step(x):
-                with tf.GradientTape() as tape:
-                    loss = model(x)
-                opt.apply_gradients(zip(tape.gradient(loss, w), w))
-            return step
-        step = make_step()
+        #>
+        npu_device.open().as_default()
+        tf.random.set_seed(1)
+        tf.keras.Sequential().fit(x)
+        """,
+    "a session": """
+        import tensorflow.compat.v1 as tf
+        tf.disable_v2_behavior()
+        #>
+        d, g = (tf.train.AdamOptimizer().minimize(loss) for loss in losses)
+        with tf.Session() as sess:
+            sess.run(d)
+            sess.run(g)
+        """,
+    "a tape with no optimizer": """
+        import tensorflow as tf
+        #>
+        w = tf.Variable(1.0)
         for x in data:
-            step(x)
-        """,
-    "a loop in a deprecated function": """
-        import tensorflow as tf
-        from tensorflow.python.util import deprecation
-        @deprecation.deprecated(None, "Use fit.")
-        def train():
-            optimizer = tf.keras.optimizers.SGD()
-            #> add_dump_hook(optimizer)
-            for x in data:
-                with tf.GradientTape() as tape:
-                    loss = model(x)
-                optimizer.apply_gradients(tape.gradient(loss, weights))
-        train()
-        """,
-    "one of several optimizers overrides the update": """
-        import tensorflow as tf
-        class Clipped(tf.keras.optimizers.SGD):
-            def apply_gradients(self, pairs):
-                return super().apply_gradients(clip(pairs))
-        optimizer = Clipped() if clipping else tf.keras.optimizers.SGD()
-        @tf.function
-        def step(x):
             with tf.GradientTape() as tape:
-                loss = model(x)
-            optimizer.apply_gradients(tape.gradient(loss, weights))
-        #> add_dump_hook(optimizer)
-        for x in data:
-            step(x)
+                loss = w * x
+            w.assign_sub(tape.gradient(loss, w))
         """,
-    "MindSpore's Model": """
+    "a tuner": """
+        import keras_tuner
+        import keras
+        #>
+        keras_tuner.RandomSearch(lambda hp: keras.Sequential()).search(x, y)
+        """,
+    "tflearn": """
+        import tflearn
+        #>
+        tflearn.DNN(tflearn.input_data([None, 1])).fit(x, y)
+        """,
+    "MindSpore": """
         import mindspore as ms
-        model = ms.Model(net)
-        #> add_dump_callback(model)
-        model.train(1, data, [monitor])
-        """,
-    "a home-made train cell": """
-        from mindspore import nn
-        class Step(nn.Cell):
-            def __init__(self, optimizer):
-                self.optimizer = optimizer
-            def construct(self, x):
-                return self.optimizer(gradients(x))
-        step = Step(nn.Adam(weights))
-        #> add_dump_hook(step)
-        for x in data:
-            step(x)
-        """,
-    "value_and_grad under jit": """
-        import mindspore as ms
-        optimizer = ms.nn.SGD(weights)
-        grad = ms.value_and_grad(forward, None, weights)
-        @ms.jit
-        def step(x):
-            loss, gradients = grad(x)
-            optimizer(gradients)
-        #> add_dump_hook(optimizer)
-        for x in data:
-            step(x)
+        import clipping
+        ms.set_seed(1)
+        #>
+        net = ms.nn.Dense(1, 1)
+        ms.Model(net).train(1, data)
         """,
 }
-HOOK = r' *if "PORTER_DUMP_DIR" in os.environ:\n *import porter_runtime\n( *)    porter_runtime\.'
+BLOCK = (
+    r'( *)if "PORTER_DUMP_DIR" in os.environ:\n *import porter_runtime\n\n'
+    r" *porter_runtime\.add_dump_callback\(\)"
+)
+DMP = {"select": ["DMP"]}
+ENTRY = "import loop\n\nloop.train()\n"
 
 
 @pytest.mark.parametrize("name", SCRIPTS)
-def test_the_hook_goes_before_the_steps(tmp_path, name):
-    marked = texts(SCRIPTS[name])["train.py"]
-    after = fixed(tmp_path, re.sub(r" *#> .*\n", "", marked), select=["DMP"])
-    shown = re.sub(HOOK, r"\1#> ", after)
-    lines = [line for line in shown.splitlines() if line not in ("", "import os", "#> start()")]
-    assert lines == marked.splitlines()
-    assert shown.count("#> start()") == 1
-    assert codes(tmp_path, {}, select=["DMP"]) == []
+def test_one_block_goes_into_the_entry_script(tmp_path, name):
+    marked = "import os\n" + texts(SCRIPTS[name])["train.py"]
+    files = {"train.py": re.sub(r" *#>\n", "", marked), **MODULES}
+    [finding] = findings(tmp_path, files, **DMP)
+    assert (finding.code, finding.path.name) == ("DMP001", "train.py")
+    after = fixed(tmp_path, files, **DMP)
+    shown = re.sub(BLOCK, r"\1#>", after.pop("train.py"))
+    assert [line for line in shown.splitlines() if line] == marked.splitlines()
+    assert after == texts(MODULES)
+    assert codes(tmp_path, {}, **DMP) == []
+
+
+def test_the_whole_fix_passes_ruff(tmp_path):
+    (tmp_path / "loop.py").write_text(texts(LOOP)["train.py"])
+    patch = """
+         # Train the toy model.
+        +
+        +import os
+        +import random
+        +
+        +import numpy as np
+         import tensorflow as tf
+
+         import loop
+
+        +random.seed(1234)
+        +np.random.seed(1234)
+        +tf.compat.v1.set_random_seed(1234)
+        +if "PORTER_DUMP_DIR" in os.environ:
+        +    import porter_runtime
+        +
+        +    porter_runtime.add_dump_callback()
+        +
+         print(tf.__version__)
+         loop.train()
+        """
+    assert assert_fixes(tmp_path, patch) == []
+    for check in (["check", "--select", "E,F,I"], ["format", "--check"]):
+        command = [sys.executable, "-m", "ruff", *check, "--isolated", "train.py"]
+        subprocess.run(command, cwd=tmp_path, check=True)
+
+
+def test_a_module_that_is_named_alone_leads_to_each_of_its_entry_scripts(tmp_path):
+    [loop, *entries] = write(tmp_path, {"loop.py": LOOP, "a.py": ENTRY, "b.py": ENTRY})
+    assert [(f.path, f.line, f.message) for f in porter.check(loop, **DMP).findings] == [
+        (entry, 3, "`model.fit` on line 4 of loop.py trains with no dump hook") for entry in entries
+    ]
+    assert [change.path for change in porter.fix(loop, **DMP).changes] == entries
+
+
+def test_a_block_in_an_imported_script_serves_only_the_runs_that_import_it(tmp_path):
+    first = fixed(tmp_path, {"a.py": "import keras\nkeras.Sequential().fit(x)\n"}, **DMP)
+    choice = "import loop\nif input():\n    import a\nelse:\n    loop.train()\n"
+    files = {**first, "loop.py": LOOP, "only.py": "import a\nprint(a.x)\n", "either.py": choice}
+    assert [finding.path.name for finding in findings(tmp_path, files, **DMP)] == ["either.py"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"loop.py": LOOP.replace("y)", "y)  # porter: ignore[DMP001]")},
+        {"train.py": ENTRY.replace("()", "()  # porter: ignore[DMP001]")},
+        {".porter.yaml": "per-file-ignores: {loop.py: [DMP]}"},
+    ],
+)
+def test_the_finding_is_silenced_in_the_entry_script_or_at_the_training(tmp_path, files):
+    files = {"train.py": ENTRY, "loop.py": LOOP, **files}
+    assert codes(tmp_path, files, select=["DMP", "unused-suppression"]) == []
+
+
+def test_a_comment_on_one_of_two_trainings_does_not_silence_the_other(tmp_path):
+    loop = LOOP + "    tf.keras.Sequential().fit(x)  # porter: ignore[DMP001]\n"
+    assert codes(tmp_path, {"train.py": ENTRY, "loop.py": loop}, **DMP) == ["DMP001"]

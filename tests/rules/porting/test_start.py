@@ -64,6 +64,7 @@ START = (
     'if "PORTER_DUMP_DIR" in os.environ:\n    import porter_runtime\n    porter_runtime.start()\n'
 )
 HOOK = START.replace("start()", "add_dump_callback(model)")
+ALL = START.replace("start()", "add_dump_callback()")
 OPEN = "import npu_device\nnpu_device.open().as_default()\n"
 
 
@@ -92,7 +93,7 @@ def manifest(path):
 def test_one_start_comes_first(tmp_path, order, name, version, opening):
     path = ported(tmp_path, SCRIPTS[name], version, *ORDERS[order])
     before, _, after = path.read_text().partition(opening)
-    assert (before.count(".start()"), after.count(".start()")) == (1, 0)
+    assert (before.count(".add_dump_callback()"), after.count("porter_runtime")) == (1, 0)
     assert porter.check(path, select=["RND", "DMP", "PORT"]).findings == ()
 
 
@@ -167,6 +168,7 @@ BUILD, FIT = CASE.partition("model.fit")[0], "model.fit(x, x)\n"
         {"train.py": f"import os\n{OPEN}{START}{BUILD}{HOOK}{FIT}"},
         {"train.py": f"import os\n{OPEN}{BUILD}{HOOK}{FIT}"},
         {"train.py": f"import os\n{OPEN}{BUILD}{FIT}"},
+        {"train.py": f"import os\n{OPEN}{ALL}{BUILD}{FIT}"},
         {"train.py": f"import os\nimport device\n{START}{BUILD}{HOOK}{FIT}", "device.py": OPEN},
         {
             "train.py": "import os\nimport npu_device\nif os.environ.get('NPU'):\n"
@@ -181,7 +183,25 @@ BUILD, FIT = CASE.partition("model.fit")[0], "model.fit(x, x)\n"
 def test_a_late_start_is_moved_by_a_safe_fix(tmp_path, files):
     assert codes(tmp_path, files, select=["DMP"]) in (["DMP009"], ["DMP001"])
     after = fixed(tmp_path, files, select=["DMP"])["train.py"]
-    before, _, rest = after.partition("\n    porter_runtime.start()")
-    assert rest and ".start()" not in rest
+    start = "start()" if HOOK in files["train.py"] else "add_dump_callback()"
+    before, _, rest = after.partition(f"\n    porter_runtime.{start}")
+    assert rest and ".start()" not in rest and ".add_dump_callback()" not in rest
     assert not any(word in before for word in ("open()", "import device", "init_resource()"))
     assert codes(tmp_path, {}, select=["DMP"]) == []
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_a_device_that_is_opened_in_a_module_leaves_the_block_in_the_entry_script(tmp_path, order):
+    [module] = write(tmp_path, {"loop.py": IN_MAIN.partition("if __name__")[0]})
+    path = ported(tmp_path, "import loop\n\nloop.main()\n", "2.6", *ORDERS[order])
+    assert ".open()" in module.read_text()
+    assert "porter_runtime" not in module.read_text()
+    assert path.read_text().partition("loop.main()")[0].count(".add_dump_callback()") == 1
+
+
+def test_a_block_stays_in_another_script_that_it_also_serves(tmp_path):
+    wrapper = f"{OPEN}import train\ntrain.model.save('a')\n"
+    files = {"train.py": f"import os\n{ALL}{BUILD}{FIT}", "on_npu.py": wrapper}
+    after = fixed(tmp_path, files, select=["DMP009"])
+    assert after["train.py"] == files["train.py"]
+    assert ".add_dump_callback()" in after["on_npu.py"].partition("open()")[0]

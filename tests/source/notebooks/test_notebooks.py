@@ -17,8 +17,10 @@ FIT = "model.fit(x, y)"
 HOOK = """\
 if "PORTER_DUMP_DIR" in os.environ:
     import porter_runtime
-    porter_runtime.add_dump_callback(model)
+
+    porter_runtime.add_dump_callback()
 """
+TRAIN = "tf.keras.Sequential().fit(x, y)"
 TEXT = {"cell_type": "markdown", "metadata": {}, "source": ["# Train\n", "model.fit(x, y)"]}
 
 
@@ -48,30 +50,28 @@ def test_a_seed_counts_in_later_cells_only(tmp_path):
 @pytest.mark.parametrize(
     ("above", "below"),
     [
-        ("", FIT),
-        ("", f"%time h = {FIT}"),
-        ("", f"h = %time {FIT}"),
-        ("%%time\n", f"{FIT};"),
-        ("%%capture log\n!nvidia-smi\n", f"{FIT}\n"),
-        ("#@title Train\n", f"# One epoch\n{FIT}"),
-        ("files = !ls 训练\nmodel.fit?\n", f"for _ in range(3):\n    !echo 😀\n    {FIT}"),
-        ("await ready()\n", FIT),
+        ("", TRAIN),
+        ("", f"%time h = {TRAIN}"),
+        ("", f"h = %time {TRAIN}"),
+        ("%%time\n", f"{TRAIN};"),
+        ("%%capture log\n!nvidia-smi\n", f"{TRAIN}\n"),
+        ("#@title Train\n", f"# One epoch\n{TRAIN}"),
+        ("files = !ls 训练\nmodel.fit?\n", f"for _ in range(3):\n    !echo 😀\n    {TRAIN}"),
+        ("await ready()\n", TRAIN),
     ],
 )
 def test_a_fix_goes_between_the_magics(tmp_path, above, below):
-    before = notebook("pip install tensorflow", TEXT, IMPORTS, MODEL, above + below, "")
-    after = fix(tmp_path, before)
-    install, text, imports, model, fit, empty = sources(after)
-    assert [install, text, model, empty] == [sources(before)[n] for n in (0, 1, 3, 5)]
-    assert "set_random_seed(1234)" in imports
-    assert fit == above + HOOK + below
+    above += f"{IMPORTS}\n\n"
+    before = notebook("pip install tensorflow", TEXT, "import os", above + below, "")
+    after = fix(tmp_path, before, select=["DMP"])
+    assert sources(after) == [*sources(before)[:3], f"{above}{HOOK}\n{below}", ""]
     assert without_sources(after) == without_sources(before)
 
 
 def test_a_future_import_stays_first_in_its_cell(tmp_path):
     future = "from __future__ import division\n"
     after = fix(tmp_path, notebook("%tensorflow_version 1.x", future + IMPORTS, MODEL, FIT))
-    assert sources(after)[1].startswith(f"{future}import os\n")
+    assert sources(after)[1].startswith(f"{future}\nimport os\n")
 
 
 @pytest.mark.parametrize("magic", ["pylab inline", "reset -f", "store -r x", "set_env A=1"])
@@ -94,8 +94,9 @@ def test_standard_input_is_known_for_a_notebook_without_a_name(tmp_path, monkeyp
 
 
 def test_an_indented_cell_stays_indented(tmp_path):
-    after = fix(tmp_path, notebook(IMPORTS, MODEL, f"  {FIT}"))
-    assert sources(after)[2].splitlines() == [f"  {line}" for line in (HOOK + FIT).splitlines()]
+    after = fix(tmp_path, notebook("import os", f"  {IMPORTS}\n  {TRAIN}"), select=["DMP"])
+    written = [line for line in sources(after)[1].splitlines() if line.strip()]
+    assert written == [f"  {line}" for line in (IMPORTS, *HOOK.splitlines(), TRAIN) if line]
 
 
 @pytest.mark.parametrize(
@@ -114,14 +115,14 @@ def test_the_file_is_as_its_editor_would_have_saved_it(tmp_path, style, bom, new
     def saved(*cells):
         return bom + notebook(*cells, **style).replace(b"\n", newline).replace(b"<", b"\\u003c")
 
-    after = fix(tmp_path, saved(IMPORTS, MODEL, f'print("😀 <训练>\\n")\n{FIT}'))
-    assert HOOK in sources(after)[2]
+    after = fix(tmp_path, saved(f'{IMPORTS}\nprint("😀 <训练>\\n")', MODEL, FIT))
+    assert HOOK in sources(after)[0]
     assert after == saved(*sources(after))
 
 
 def test_a_source_that_is_one_string_stays_one(tmp_path):
-    after = fix(tmp_path, notebook(IMPORTS, MODEL, code_cell("") | {"source": FIT}))
-    assert json.loads(after)["cells"][2]["source"] == HOOK + FIT
+    after = fix(tmp_path, notebook(code_cell("") | {"source": IMPORTS}, MODEL, FIT))
+    assert json.loads(after)["cells"][0]["source"].endswith(HOOK.rstrip())
 
 
 def test_a_notebook_and_its_modules_are_one_program(tmp_path):
@@ -129,10 +130,7 @@ def test_a_notebook_and_its_modules_are_one_program(tmp_path):
     data = notebook(f"{IMPORTS}\nfrom loop import train", MODEL, "train(model)")
     write(tmp_path, {"loop.py": module, "a.ipynb": data})
     result = porter.fix(tmp_path / "loop.py")
-    assert ([change.path.name for change in result.changes], result.ok) == (
-        ["a.ipynb", "loop.py"],
-        True,
-    )
+    assert ([change.path.name for change in result.changes], result.ok) == (["a.ipynb"], True)
 
 
 def test_comments_silence_findings(tmp_path):
@@ -195,7 +193,8 @@ def test_the_command_names_cells(tmp_path, monkeypatch):
     assert run("check").startswith("a.ipynb:cell 3:1:1: error DMP001")
     assert [row["cell"] for row in json.loads(run("check", "--output-format", "json"))] == [3]
     added = "".join(f"+{line}\n" for line in HOOK.splitlines())
-    assert f"+++ b/a.ipynb:cell 3\t\n@@ -1 +1,4 @@\n{added} {FIT}\n" in run("fix", "--diff")
+    cell = f"+++ b/a.ipynb:cell 1\t\n@@ -1 +1,8 @@\n+import os\n+\n {IMPORTS}\n+\n{added}"
+    assert run("fix", "--diff").endswith(cell)
 
 
 RUN_ALL = """

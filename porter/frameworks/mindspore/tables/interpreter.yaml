@@ -53,5 +53,6 @@ behaviour:
 protocol: construct step_begin step_end epoch_begin epoch_end
 forward: construct
 
+builds: mindspore.nn.* mindspore.dataset.*Dataset mindspore.Parameter
 starters: TrainOneStepCell TrainOneStepWithLossScaleCell trainable_params
 marks: TrainOneStep build_train_network value_and_grad GradOperation \.grad\( optimizer\(

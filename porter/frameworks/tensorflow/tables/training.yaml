@@ -15,6 +15,9 @@ tapes: tensorflow.GradientTape
 derivatives: tensorflow.{gradients,GradientTape.gradient}
 assignments: "*.{assign,assign_add,assign_sub}"
 
+builds: >
+  {keras,slim,tflearn,tensorlayer}.* tensorflow.{data,layers,nn,estimator,train,distribute}.*
+  tensorflow.{Variable,get_variable,placeholder,Session,InteractiveSession,Graph} npu_bridge.NPU*
 starters: >
   minimize apply_gradients create_train_op optimize_loss apply import_meta_graph run
   cross_val_score cross_val_predict cross_validate search gradients gradient
