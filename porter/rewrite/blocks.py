@@ -117,9 +117,12 @@ class BlockEditor:
                 suite, spacing = _assembled(items[start:], unit)
                 header = enclosure.code.statements(unit).body[0]
                 items[start:] = header.with_changes(body=deepened(suite, unit)), spacing
-            items += *_new_items(after, block, unit), *loose, *_new_items(before, block, unit)
+            kept = self._unless_removed(gap, statement)
+            # The blank lines on the two sides of a removed statement do not add up.
+            spaced = [len(loose)] if statement and not kept and _is_bare(gap, loose) else loose
+            items += *_new_items(after, block, unit), *spaced, *_new_items(before, block, unit)
             opened, start = self._enclosures[gap], len(items)
-            items += *attached, *self._unless_removed(gap, statement)
+            items += *attached, *kept
         suite, self._spacing[block.body[-1].end_lineno] = _assembled(items, unit)
         return suite
 

@@ -95,6 +95,7 @@ def test_one_start_comes_first(tmp_path, order, name, version, opening):
     before, _, after = path.read_text().partition(opening)
     assert (before.count(".add_dump_callback()"), after.count("porter_runtime")) == (1, 0)
     assert porter.check(path, select=["RND", "DMP", "PORT"]).findings == ()
+    assert "\n\n\n " not in after
 
 
 @on_runtimes("tf26")

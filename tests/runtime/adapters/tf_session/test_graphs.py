@@ -336,7 +336,7 @@ def fixed(folder, source):
     script = folder / "train.py"
     script.write_text(source)
     porter.fix([script])
-    assert "add_dump_hook" in script.read_text()
+    assert "add_dump_callback()" in script.read_text()
     return script
 
 
