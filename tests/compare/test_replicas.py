@@ -90,6 +90,11 @@ def test_a_gradient_that_is_left_out_fails_equal_runs(twice, optimizer, options,
     assert blamed(result) == ("not_averaged", "weight_hidden_kernel", step, rank)
 
 
+def test_the_root_of_the_broadcast_can_be_at_fault(twice):
+    result = twice(Job(left_out={0: KERNEL}, same_start=False, broadcast=ALL))
+    assert blamed(result) == ("not_averaged", "weight_out_kernel", 1, 0)
+
+
 @pytest.mark.parametrize(
     ("job", "name"),
     [

@@ -1,6 +1,7 @@
 """Names the rank that disagrees, and the likely cause."""
 
 import math
+from dataclasses import replace
 
 from porter.compare.attributes import changes
 from porter.compare.examine import examine
@@ -62,6 +63,8 @@ def _trusted_rank(
     for rank in (first, sorted(others, key=distance)[(len(others) - 1) // 2]):
         if 0 < 2 * len(differences.unlike(snapshot, rank)) < len(ranks):
             return rank, None
+    if before and first in before.values:  # A broadcast may have followed its dump.
+        before = replace(before, values=dict.fromkeys(ranks, before.values[first]))
     averaging = averaging_ranks([(before, snapshot)])
     if 0 < len(averaging) < len(ranks) and differences.unlike(snapshot, averaging[0]):
         return averaging[0], None
