@@ -1,4 +1,4 @@
-"""Chooses between a `tf.function` and its wide twin, and sends on the events of each call."""
+"""Chooses between a `tf.function` and its wide function, and sends on the events of each call."""
 
 from __future__ import annotations
 
@@ -44,11 +44,11 @@ class FunctionCalls:
         if function.plan[0].kind != "write":
             self._by_hand.end()
         if tf.executing_eagerly():
-            is_wide = self._may_be_dumped(function)
-            receiver.initial.read_untrained(function.written if is_wide else ())
+            is_wanted = self._may_be_dumped(function)
+            receiver.initial.read_untrained(function.written if is_wanted else ())
         else:
-            is_wide = function.is_training or bool(thread.tapes or receiver.roster.count)
-        is_wide = is_wide or function.must_be_wide(thread.is_taped)
+            is_wanted = function.is_training or bool(thread.tapes or receiver.roster.count)
+        is_wide = function.runs_wide(is_wanted, thread.is_taped)
         run = function.run_wide if is_wide else function.run_own
         with function.vendor_dumps():
             result, events = run(call, own)

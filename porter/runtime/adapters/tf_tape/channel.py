@@ -17,7 +17,7 @@ from ..keras.op_history import MAX_TENSORS
 from ..tensorflow import ascend_options, internals, strategies, tfdbg
 from . import call_stack, threads
 from .receiver import Receiver
-from .variables import Write
+from .variables import Write, read
 
 _ATTRIBUTE = "_porter_trace"
 #: The kinds of event that may end a step.
@@ -78,7 +78,7 @@ class Channel:
         """Send an event for each replica that this thread works for, with its own copies."""
         for replica in filter(threads.stands_for, range(self.receiver.replicas)):
             copies = (strategies.copy_of(variable, replica) for variable in variables)
-            values = [{"values": copy.read_value()} for copy in copies]
+            values = [{"values": read(copy)} for copy in copies]
             self.send(event._replace(replica=replica), [*first, *values])
 
     def begin_eager_pass(self) -> None:

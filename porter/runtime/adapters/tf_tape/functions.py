@@ -54,9 +54,10 @@ class TracedFunction:
         found: TracedFunction = getattr(graph, _ATTRIBUTE)
         return found
 
-    def must_be_wide(self, is_taped: bool) -> bool:
-        """Under a tape, TensorFlow itself runs other kernels than outside it."""
-        return self._is_always_wide or (self._is_seeded and is_taped)
+    def runs_wide(self, is_wanted: bool, is_taped: bool) -> bool:
+        """Seeded ops stay with one function. Under a tape, TensorFlow has other kernels anyway."""
+        is_bound = self._is_seeded and (tf.executing_eagerly() or not is_wanted)
+        return self._is_always_wide or (is_taped if is_bound else is_wanted)
 
     def run_own(self, call: Call, own: Any) -> tuple[Any, list[Received]]:
         """Gives the result, and the events that are needed to count the steps."""

@@ -56,6 +56,11 @@ def copies_of(variable: Any) -> list[Any]:
     return list(variable._values) if is_copied else [variable]
 
 
+def read(variable: Any) -> Any:
+    """A graph skips this read unless the value is used, unlike that of `read_value`."""
+    return tf.raw_ops.ReadVariableOp(resource=variable.handle, dtype=variable.dtype)
+
+
 def note_handles(variable: Any) -> None:
     for copy in copies_of(variable):
         handle = vars(copy).get("_handle")
