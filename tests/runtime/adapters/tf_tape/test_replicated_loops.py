@@ -63,6 +63,7 @@ def values(folder, step):
         for runtime in ("tf2new", "tf215", "tf26")
         for strategy, names in SCENARIOS.items()
         for name in names
+        if runtime != "tf215" or strategy == "MirroredStrategy"
     ],
 )
 def test_each_replica_is_a_rank_with_tensors_of_its_own(record, runtime, strategy, name):

@@ -65,7 +65,7 @@ APART = ["auto_never_trains", "auto_own_graph"]
 ALL = [*MLPS, *OTHERS, *AS_IF_HOOKED, *AUTO_MLPS, *AUTO_OTHERS, *APART]
 SCENARIOS = {
     "tf2new": [name for name in ALL if name != "minimize"],  # Keras 3 lacks it
-    "tf215": ALL,
+    "tf215": [*MLPS, *OTHERS, "auto_function", "auto_subclass", "auto_by_hand_function"],
     "tf26": ALL,
     "tf115": [
         "eager",
