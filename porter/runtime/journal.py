@@ -24,7 +24,8 @@ def is_read() -> bool:
 
 def write(kind: str, text: str = "") -> None:
     """Add an event, unless this process has added the same before."""
-    event = os.getpid(), kind, text
+    mirror = os.environ.get("PORTER_MIRROR")
+    event = os.getpid(), kind, text.replace(f"{mirror}/root/", "/") if mirror else text
     if is_read() and event not in _written:
         _written.add(event)
         line = b"\t".join(str(part).encode("unicode_escape") for part in event)

@@ -177,7 +177,7 @@ class Recording:
         self._open()
         with suppress(OSError):
             self._save("failed", message)
-        process.fail(self._project.unmirrored(message))
+        process.fail(message)
 
     def _open(self) -> None:
         """Claim a folder for each replica that has none."""

@@ -8,6 +8,9 @@ from pathlib import Path
 @dataclass
 class ProcessLog:
     pid: int
+    first_event: int
+    last_event: int = 0
+    """These two give the places of its lines in the journal."""
     command: str = ""
     frameworks: list[str] = field(default_factory=list)
     seen: list[str] = field(default_factory=list)
@@ -42,7 +45,7 @@ class Journal:
         self.processes: dict[int, ProcessLog] = {}
         self.has_stopped = False
         """Whether the runtime has stopped a rank after its last step."""
-        self._offset = 0
+        self._offset = self._count = 0
 
     def update(self) -> None:
         """Read the events that have been added."""
@@ -58,7 +61,9 @@ class Journal:
                     self._apply(int(pid), kind, os.fsencode(text).decode(errors="replace"))
 
     def _apply(self, pid: int, kind: str, text: str) -> None:
-        process = self.processes.setdefault(pid, ProcessLog(pid))
+        self._count += 1
+        process = self.processes.setdefault(pid, ProcessLog(pid, self._count))
+        process.last_event = self._count
         match kind:
             case "started":
                 process.command, process.ended = text, False

@@ -28,7 +28,7 @@ def run(command: Sequence[str], sandbox: Sandbox, *, log: Path, goes_on: Watcher
     """Run `command`, and the jobs that it leaves in the background. Says how it failed, if it did.
 
     `goes_on` is called a few times a second, with the living processes and whether the command has
-    ended. The run is ended as soon as it answers no.
+    ended. The run is ended as soon as it answers no, and no process is ended before its last call.
     """
     with watchdog(sandbox.scratch) as tell_watchdog:
         with log.open("xb") as output:
@@ -44,7 +44,10 @@ def run(command: Sequence[str], sandbox: Sandbox, *, log: Path, goes_on: Watcher
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(WATCH_SECONDS)
             status = process.returncode
-            while status == 0 and (living := tree.living()) and goes_on(living, True):
+            while status is not None:
+                living = tree.living()
+                if not goes_on(living, True) or status or not living:
+                    break
                 sandbox.refresh()
                 time.sleep(WATCH_SECONDS)
         finally:

@@ -47,7 +47,6 @@ class Recorder:
         with self.explaining():
             failure = self._run(command)
             if failure and not self._supervisor.stop_explains_failure():
-                self._supervisor.check_errors()
                 raise PorterError(failure)
             self._supervisor.check_end()
             manifests = read_recording(self.folder)
@@ -64,7 +63,6 @@ class Recorder:
             with sandboxed(self.job, env, self._output, self._scratch) as sandbox:
                 failure = process.run(command, sandbox, log=self.log, goes_on=self._goes_on)
         finally:
-            self._journal.update()
             self._journal.path.unlink(missing_ok=True)
         renumber(self.folder, token)
         return failure

@@ -43,10 +43,14 @@ class Supervisor:
         now, statuses = time.monotonic(), self._statuses.values()
         self._check(idle=now - self._idle_since)
         is_held = any(it.worker and it.stopped for it in self._alive())
-        if "running" in statuses or not (command_ended or is_held):
+        if "running" in statuses:
             self._last_running = now
             return not (command_ended and "failed" in statuses)
         waited, idle = now - self._last_running, now - self._idle_since
+        if not (command_ended or is_held):
+            self._last_running = now
+            # An evaluator may be waiting for a checkpoint that will not come.
+            return not (self.journal.has_stopped and idle > STALL_SECONDS)
         if is_held:  # The process that has started the workers waits for them, in vain.
             may_train = any(it.worker and not it.stopped for it in self._alive())
             patience = IDLE_SECONDS if may_train else LINGER_SECONDS
@@ -60,50 +64,50 @@ class Supervisor:
 
     def check_end(self) -> None:
         """Raise for a failure that the command has not passed on in its exit status."""
-        self._read()
-        self.check_errors()
-        for process in self.journal.processes.values():
-            is_lost = process.worker and self.journal.has_stopped  # Its owner could not tell.
+        processes = self.journal.processes.values()
+        is_owner_held = any(it.worker and it.stopped for it in processes)
+        for process in processes:
+            is_lost = process.worker and is_owner_held
             if process.failure and (is_lost or self._is_rank(process)):
                 raise PorterError(f"{process.label} failed: {process.failure}")
 
     def stop_explains_failure(self) -> bool:
         """Whether all ranks were whole, and one of them stopped, before anything failed."""
-        statuses = {status for status, _ in read_states(self._folder).values()}
+        statuses = set(self._statuses.values())
         failed = (it for it in self.journal.processes.values() if it.failure)
         is_in_order = all(it.failed_after_stop for it in failed)
         return self.journal.has_stopped and statuses == {"finished"} and is_in_order
 
-    def check_errors(self) -> None:
-        """Raise the runtime's own error, from whichever process."""
+    def _check_errors(self) -> None:
         for process in self.journal.processes.values():
             if process.error:
                 where = f" in {process.label}" if len(self.journal.processes) > 1 else ""
                 raise PorterError(f"the runtime ended the run{where}: {process.error}")
 
     def _check(self, idle: float) -> None:
-        self.check_errors()
+        self._check_errors()
         waiting = [it for it in self._alive() if self._is_rank(it) and not it.stopped]
         for process in self.journal.processes.values():
             is_gone = process.pid in self._cpu_seconds and process.pid not in self._living
-            if process.stopped or not (process.failure or process.ended or is_gone):
+            if not (process.failure or process.ended or is_gone):
                 continue
             fate = f"failed: {process.failure}" if process.failure else "has ended"
-            is_killed = is_gone and not process.ended
+            is_killed = is_gone and not (process.ended or process.stopped)
             if waiting and self._is_rank(process) and (process.failure or is_killed):
                 fate = fate if process.failure else "was killed"
                 raise PorterError(f"{process.label} {fate}. The other ranks were ended.")
-            if idle > STALL_SECONDS and self._may_be_awaited(process, bool(waiting)):
+            if idle > STALL_SECONDS and self._may_be_awaited(process, waiting):
                 raise PorterError(
                     f"{process.label} {fate}. The rest of the job has done nothing for "
                     f"{STALL_SECONDS} s, and was ended."
                 )
 
-    def _may_be_awaited(self, process: ProcessLog, ranks_wait: bool) -> bool:
+    def _may_be_awaited(self, process: ProcessLog, waiting: Sequence[ProcessLog]) -> bool:
         if process.failure:
             return bool(process.worker or process.frameworks)
+        has_peer = any(it.first_event < process.last_event for it in waiting)
         # At the end of a full run, one rank may go on alone, and wait for its device.
-        return self._is_rank(process) and ranks_wait and not (self._full and process.folders)
+        return self._is_rank(process) and has_peer and not (self._full and process.folders)
 
     def _is_rank(self, process: ProcessLog) -> bool:
         """The helpers of a rank inherit its number, so only the first to announce one has it."""

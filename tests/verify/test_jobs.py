@@ -169,6 +169,8 @@ def test_a_rank_that_fails_ends_the_others(fault, message, monkeypatch):
     body = f"""
         attachment.attach()
         if os.environ["RANK_ID"] == "1":
+            while not os.path.exists("dumps/rank_0"):
+                time.sleep(0.01)
             {fault}
         train(0, steps=2)
         time.sleep(1000)
@@ -200,6 +202,26 @@ def test_a_helper_that_fails_is_the_scripts_own_affair():
         train(0)
     """
     assert porter.record("dumps", launch(2, body)).ranks == (0, 1)
+
+
+def test_a_launcher_that_waits_for_the_end_of_the_training_is_ended(monkeypatch):
+    monkeypatch.setattr(supervisor, "STALL_SECONDS", 1)
+    job("train(1)")
+    command = ["sh", "-c", f"{PYTHON} job.py; sleep 1000"]
+    assert porter.record("dumps", command, timeout=100).steps == (0, 1, 9)
+
+
+@pytest.mark.parametrize("trainer", ["train(1)", "multiprocessing.Pool(2).map(train, [1])"])
+def test_workers_that_object_to_being_ended_do_not_fail_the_run(trainer, monkeypatch):
+    monkeypatch.setattr(supervisor, "IDLE_SECONDS", 1)
+    command = job(f"""
+        import signal
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+        multiprocessing.Process(target=time.sleep, args=[1000]).start()
+        time.sleep(0.3)
+        {trainer}
+    """)
+    assert porter.record("dumps", command, timeout=100).ranks == (0,)
 
 
 def test_what_fails_for_lack_of_the_rest_of_the_training_is_only_a_warning():
