@@ -92,6 +92,7 @@ def adapter():
     config.graph_options.rewrite_options.custom_optimizers[0].parameter_map["deterministic"].i = 0
     with tf.Graph().as_default(), tf.compat.v1.Session(config=config) as sess:
         assert sess._config == config
+    porter_runtime.recording.current().end_step()
 
 
 def main(out):

@@ -287,9 +287,12 @@ def test_steps_become_the_adapters_ranges():
 
 @on_runtimes("tf26")
 def test_the_ascend_back_end_refuses_a_device_that_is_already_open(runtime, tmp_path, lent):
-    script = "import npu_device, porter_runtime; npu_device.open(); porter_runtime.start()"
+    script = tmp_path / "train.py"
+    script.write_text(
+        "import npu_device, porter_runtime\nnpu_device.open()\nporter_runtime.start()"
+    )
     env = runtime.with_doubles({**lent, "PORTER_DUMP_DIR": tmp_path, "PORTER_BACKEND": "ascend"})
-    result = subprocess.run([runtime.python, "-c", script], env=env, capture_output=True, text=True)
+    result = subprocess.run([runtime.python, script], env=env, capture_output=True, text=True)
     assert result.returncode == 2
     assert "before npu_device.open()" in result.stderr
 
