@@ -71,6 +71,8 @@ class Scope:
 
 
 def value_of(tensor: Any) -> Any:
+    if hasattr(type(tensor), "_numpy"):  # A tensor never changes, so it need not be copied.
+        return tensor._numpy()
     return tensor.numpy() if hasattr(tensor, "numpy") else tensor
 
 

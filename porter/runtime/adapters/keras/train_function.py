@@ -16,7 +16,7 @@ from ...patching import replaced
 from ...step import Step
 from ..tensorflow import strategies, tfdbg
 from . import compiled_step, models, pruning, requirements, scaling, steps_per_execution, waiting
-from .events import on_host
+from .events import on_host, value_of
 from .tapped_step import StepTapper, split
 from .versions import is_keras
 from .weights import InitialValues
@@ -158,4 +158,4 @@ class TrainFunction:
 
 
 def _read(replica: int, variable: Any) -> Any:
-    return strategies.copy_of(variable, replica).numpy()
+    return value_of(strategies.copy_of(variable, replica).read_value())
