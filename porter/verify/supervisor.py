@@ -55,7 +55,7 @@ class Supervisor:
             may_train = any(it.worker and not it.stopped for it in self._alive())
             patience = IDLE_SECONDS if may_train else LINGER_SECONDS
             return min(idle, waited) < patience and waited < START_SECONDS
-        may_train = any(not it.stopped and (it.worker or it.frameworks) for it in self._alive())
+        may_train = any(not it.stopped for it in self._alive())
         is_preparing = may_train and idle < IDLE_SECONDS
         if not statuses:
             return waited < START_SECONDS or is_preparing

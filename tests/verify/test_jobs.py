@@ -131,6 +131,16 @@ def test_tf_config_gives_the_rank(cluster, task, rank):
     assert porter.record("dumps", job("train(1)"), env=env).ranks == (rank,)
 
 
+def test_a_rank_in_the_background_that_is_slow_to_start_is_waited_for():
+    job("""
+        while os.environ["RANK_ID"] == "1" and time.process_time() < 1.5:
+            pass
+        train(0)
+    """)
+    launcher = f"RANK_ID=0 {PYTHON} job.py & RANK_ID=1 {PYTHON} job.py &"
+    assert porter.record("dumps", ["sh", "-c", launcher]).ranks == (0, 1)
+
+
 def test_a_stopped_rank_stays_until_the_others_are_done():
     command = launch(
         2,
