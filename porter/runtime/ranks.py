@@ -12,6 +12,7 @@ from . import journal
 # Each launcher's variable for the rank, and that for the number of ranks.
 VARIABLES = {
     "RANK_ID": "RANK_SIZE",
+    "MS_NODE_ID": "MS_WORKER_NUM",
     "RANK": "WORLD_SIZE",
     "HOROVOD_RANK": "HOROVOD_SIZE",
     "OMPI_COMM_WORLD_RANK": "OMPI_COMM_WORLD_SIZE",

@@ -23,13 +23,14 @@ from typing import Any
 from ...adapter import Adapter, PathParameters
 from ...patching import when_imported
 from ...releases import Release
-from . import path_parameters, private_names
+from . import cluster, path_parameters, private_names
 
 
 class MindSporeAdapter(Adapter):
     packages = ("mindspore",)
 
     def install(self) -> None:
+        cluster.leave_on_stop()
         when_imported("mindspore", _install)
 
     def install_portable(self) -> None:
