@@ -5,7 +5,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 LAYOUT := build/layout
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
-BENCHMARKS := verdicts check compare reports dumping recording startup sandbox
+BENCHMARKS := verdicts check compare reports dumping dumping_mindspore recording startup sandbox
 check_ARGS = $(if $(TREE),"$(TREE)") $(if $(PEERS),--peers "$(PEERS)")
 compare_ARGS = $(if $(MSPROBE),--msprobe "$(MSPROBE)")
 

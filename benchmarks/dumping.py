@@ -57,8 +57,8 @@ def recorded(command: list[str]) -> Run:
         return Run.read((folder / "training.log").read_text())
 
 
-def meets_targets(python: str, style: str, rounds: int) -> bool:
-    command, pairs = [python, str(SCRIPT), style, str(STEPS)], []
+def meets_targets(python: str, style: str, rounds: int, script: Path = SCRIPT) -> bool:
+    command, pairs = [python, str(script), style, str(STEPS)], []
     for _ in range(rounds):
         baseline = plain(command)
         if not baseline.seconds:

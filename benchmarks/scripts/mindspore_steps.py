@@ -1,6 +1,7 @@
-"""What recording costs a MindSpore step. Run it with `porter record DIR --full --steps 20-29`."""
+"""Trains four dense layers, and prints each step's CPU time. The arguments: style and steps."""
 
-import statistics
+import json
+import resource
 import sys
 import time
 
@@ -8,34 +9,37 @@ import mindspore as ms
 import numpy as np
 from mindspore import nn
 
-ms.set_context(mode=ms.GRAPH_MODE if sys.argv[1] == "graph" else ms.PYNATIVE_MODE)
-rows = ms.Tensor(np.random.rand(128, 512), ms.float32)
+
+def train_cell(network, optimizer):
+    return nn.TrainOneStepCell(network, optimizer)
 
 
-def train_cell():
-    layers = [layer for _ in range(4) for layer in (nn.Dense(512, 512), nn.ReLU())]
-    net = nn.SequentialCell(layers)
-    optimizer = nn.SGD(net.trainable_params())
-    return nn.TrainOneStepCell(nn.WithLossCell(net, nn.MSELoss()), optimizer)
+def jitted_step(network, optimizer):
+    gradient = ms.value_and_grad(network, None, optimizer.parameters)
+
+    @ms.jit
+    def step(x, y):
+        loss, gradients = gradient(x, y)
+        optimizer(gradients)
+        return loss
+
+    return step
 
 
-def cpu_seconds(cell):
-    """Of each of 30 steps."""
-    seconds = []
-    for _ in range(30):
-        start = time.process_time()
-        cell(rows, rows).asnumpy()
-        seconds.append(time.process_time() - start)
-    return seconds
+def main(style, steps):
+    ms.set_context(mode=ms.GRAPH_MODE if style == "graph" else ms.PYNATIVE_MODE)
+    ms.device_context.cpu.op_tuning.threads_num(1)  # so that none spins while it waits
+    rows = ms.Tensor(np.random.rand(128, 512), ms.float32)
+    net = nn.SequentialCell([it for _ in range(4) for it in (nn.Dense(512, 512), nn.ReLU())])
+    make_step = jitted_step if style == "jit" else train_cell
+    step = make_step(nn.WithLossCell(net, nn.MSELoss()), nn.SGD(net.trainable_params()))
+    ticks = [time.process_time()]
+    for _ in range(int(steps)):
+        step(rows, rows).asnumpy()
+        ticks.append(time.process_time())
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    print("TIMES", json.dumps({"seconds": np.diff(ticks).tolist(), "peak_memory": peak}))
 
 
-plain = statistics.median(cpu_seconds(train_cell())[5:])
-
-import porter_runtime  # noqa: E402
-
-porter_runtime.start()
-hooked = train_cell()
-porter_runtime.add_dump_hook(hooked)
-seconds = cpu_seconds(hooked)
-others, dumped = statistics.median(seconds[5:20]), statistics.median(seconds[20:])
-print(f"plain {plain * 1000:.0f} ms, dumped {dumped / plain:.1f}x, others {others / plain:.1f}x")
+if __name__ == "__main__":
+    main(*sys.argv[1:])

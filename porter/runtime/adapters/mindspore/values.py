@@ -18,6 +18,8 @@ from ...arrays import Stored
 from .device import synchronize
 
 WAIT_SECONDS = 10.0
+_MAX_DUMP_BYTES = 1 << 16
+"""The op's file has to be read back, which for a larger tensor would cost more than its step."""
 _tensor_dump_works = True
 
 
@@ -42,15 +44,19 @@ def number(value: Any) -> float | None:
 
 
 def _write(path: str, array: Any) -> bool:
-    """Put a complete file at `path` with the vendor's op, or tell that the caller has to."""
+    """Put a complete file at `path` with the vendor's op, or tell that the caller has to.
+
+    The vendor supports the op on Ascend alone.
+    """
     global _tensor_dump_works
-    if not _tensor_dump_works or not array.size or array.dtype.kind not in "biuf":
+    is_suitable = 0 < array.nbytes <= _MAX_DUMP_BYTES and array.dtype.kind in "biuf"
+    if not (_tensor_dump_works and is_suitable and ms.get_context("device_target") == "Ascend"):
         return False
     with suppress(AttributeError, RuntimeError, TypeError, ValueError):
         file = _dump(array)
         if file:
-            shutil.copyfile(file, path)
-            file.unlink()
+            file.chmod(0o644)  # The op lets only the owner read it.
+            shutil.move(str(file), path)
             return True
     _tensor_dump_works = False
     recording.current().note("ops.TensorDump did not work here, so NumPy wrote the files.")
@@ -65,7 +71,7 @@ def _dump(array: Any) -> Path | None:
     while time.monotonic() < deadline:
         for file in _staging().glob("*.npy"):
             with suppress(OSError, ValueError, EOFError):
-                found = np.load(file, mmap_mode="r")
+                found = np.load(file)
                 if (found.dtype, found.shape) == (array.dtype, array.shape):
                     return file if found.tobytes() == array.tobytes() else None
         time.sleep(0.005)

@@ -248,7 +248,8 @@ def late_tensor_dump():
         with file.open("ab") as opened:
             opened.write(data)
 
-    with mock.patch.object(ops, "TensorDump", lambda: dump):
+    on_ascend = mock.patch.object(ms, "get_context", lambda _: "Ascend")
+    with on_ascend, mock.patch.object(ops, "TensorDump", lambda: dump):
         return one_step_cell()
 
 

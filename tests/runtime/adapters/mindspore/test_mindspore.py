@@ -187,7 +187,7 @@ def test_a_sunk_graph_without_taps_gives_its_last_step(runs):
     assert "Sink mode ran 2 steps in one call" in runs.notes
 
 
-def test_tensor_dump_writes_every_file_and_is_waited_for(runs):
+def test_tensor_dump_writes_each_small_file_and_is_waited_for(runs):
     scenario = "pynative late_tensor_dump"
     entries = runs.entries(scenario) + runs.entries(scenario, 1)
     assert (runs.folder / "late_dumps").stat().st_size == len(entries)
