@@ -16,7 +16,6 @@ from .graphs import compiler
 from .manual_updates import manual_updates
 from .reporters import Detail, Graphs
 from .stream import stream
-from .trainers import trainers
 from .training import recorder
 
 
@@ -143,7 +142,7 @@ def _call_gradient_function(
     gradients: Differentiated, function: Callable[..., Any], *args: Any, **kwargs: Any
 ) -> Any:
     def run(*args: Any, **kwargs: Any) -> Any:
-        if stream.is_open_here() and trainers.leave_to_script(gradients):
+        if stream.is_open_here() and stream.is_manual(gradients):
             manual_updates.expect(gradients.parameters)
         return function(*args, **kwargs)
 

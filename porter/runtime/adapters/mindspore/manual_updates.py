@@ -56,7 +56,7 @@ class ManualUpdates:
 
     def find_gradient_ops(self, new: Iterable[Any]) -> None:
         """Note each `GradOperation` of a new cell that lists weights which no optimizer holds."""
-        for cell in new:
+        for cell in (it for it in new if not cells.optimizers_in(it)):
             for name, op in vars(cell).items():
                 if isinstance(op, ops.GradOperation) and op.get_by_list and not op.get_all:
                     found = (Differentiated(None, it) for it in _weight_lists(cell))

@@ -22,7 +22,6 @@ from . import cells, differentiated, kinds, values
 from .device import synchronize
 from .reports import KeyPath, tells_of_overflow
 from .stream import stream
-from .trainers import trainers
 
 _tickets: dict[tuple[Any, ...], int] = {}
 _meanings: list[tuple[Any, ...]] = []
@@ -68,6 +67,11 @@ def _graphs_report() -> bool:
 
 
 @at_compile_time
+def _graphs_send_outputs() -> bool:
+    return Graphs.detail in (Detail.EVERYTHING, Detail.INTERPRETED)
+
+
+@at_compile_time
 def _is_interpreted() -> bool:
     return Graphs.detail is Detail.INTERPRETED
 
@@ -80,7 +84,7 @@ def _travels(kind: str, path: KeyPath, dtype: Any) -> bool:
 
 @at_compile_time
 def _is_manual(number: int) -> bool:
-    return trainers.leave_to_script(differentiated.by_number[number])
+    return stream.is_manual(differentiated.by_number[number])
 
 
 @at_compile_time
@@ -103,10 +107,14 @@ def _receive(ticket: Any, array: Any) -> Any:
     return ticket
 
 
-def _receive_tensors(ticket: Any, tensor: Any) -> Any:
-    return _receive(ticket.asnumpy(), tensor.asnumpy())
+class _Mailbox:
+    """The compiler leaves the setting of an attribute to Python, and never drops it."""
+
+    def __setattr__(self, _name: str, tensors: tuple[Any, Any]) -> None:
+        _receive(*(tensor.asnumpy() for tensor in tensors))
 
 
+_mailbox = _Mailbox()
 _to_host = ops.Custom(_receive, lambda *_: (1,), lambda *_: ms.int32, "pyfunc")
 _to_host.add_prim_attr("side_effect_io", True)
 _to_host.add_prim_attr("primitive_target", "CPU")
@@ -119,8 +127,8 @@ def _send(kind: str, cell: int, value: Any, path: KeyPath) -> None:
             value = ops.stop_gradient(value)
             if value.dtype == ms.bfloat16:
                 value = ops.cast(value, ms.float32)
-            if _is_interpreted():  # The compiler leaves a call of the standard library to Python.
-                functools.reduce(_receive_tensors, (value,), ticket)
+            if _is_interpreted():
+                _mailbox.report = ticket, value
             else:
                 _to_host(ticket, value)
     elif isinstance(value, dict):
@@ -172,6 +180,8 @@ def wrap_cell(inner: Callable[..., Any], cell: int, interpreted: bool) -> Callab
     def construct(self: Any, *args: Any, **kwargs: Any) -> Any:
         if not _compiling() and interpreted and stream.is_open_here() and stream.current.wanted:
             return _interpret(inner, cell, args, kwargs)
+        if not (_compiling() and _graphs_send_outputs()):
+            return inner(*args, **kwargs)
         output = inner(*args, **kwargs)
         _report(kinds.OUTPUT, cell, output, False)
         return output
@@ -224,6 +234,8 @@ def _report_arguments(kind: str, cell: int, args: Any, kwargs: Any) -> None:
 
 def wrap_train_cell(inner: Callable[..., Any], cell: int, interpreted: bool) -> Callable[..., Any]:
     def construct(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if _compiling() and not _graphs_report():
+            return inner(*args, **kwargs)
         _report(kinds.BEGIN, cell, _NOTHING, interpreted)
         _report_arguments(kinds.BATCH, cell, args, kwargs)
         if not _compiling() and interpreted:

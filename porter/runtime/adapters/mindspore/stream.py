@@ -59,6 +59,10 @@ class ReportStream:
         self.current.wanted = recording.current().wants_step()  # An optimizer may be new.
         self._outputs_at_open = len(self.current.reports[kinds.OUTPUT])
 
+    def is_manual(self, gradients: differentiated.Differentiated) -> bool:
+        """Within a train cell, updates by hand are a part of its step, as in meta-learning."""
+        return trainers.leave_to_script(gradients) and not cells.optimizers_in(self.callee)
+
     def needs(self, kind: str, path: KeyPath) -> bool:
         """Whether to report a tensor."""
         step = self._owner(kind) if self.is_open else None

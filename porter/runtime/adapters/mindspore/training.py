@@ -92,6 +92,8 @@ class TrainingRecorder:
             return True
         if threads.feeds_pipeline() or not (trainers.hooked or targets.all_training()):
             return False
+        if self._lock.locked() and not isinstance(callee, (nn.Cell, Differentiated)):
+            return False  # It may be preparing the batch for which the running call waits.
         if isinstance(callee, Differentiated) or discovery.may_train(callee):
             self._thread = threading.current_thread()
             return True

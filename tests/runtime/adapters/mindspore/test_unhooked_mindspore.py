@@ -78,7 +78,7 @@ def test_each_train_cell_in_a_cell_has_its_own_step(runs):
 
 def test_a_graph_in_which_python_runs_code_reports_too(runs):
     names = runs.values("graph interpreted", 3).keys()
-    assert {"batch_x", "loss", "weight_fc_bias"} <= names
+    assert {"batch_x", "fc", "loss", "grad_fc_bias", "weight_fc_bias"} <= names
 
 
 @on_runtimes("ms")
