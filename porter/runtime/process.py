@@ -114,6 +114,8 @@ def _end_workers() -> None:
         # A pool would replace each worker that ends.
         multiprocessing.process.BaseProcess.start = lambda _: threading.Event().wait()
     workers = _descendants()
+    for pid in workers:
+        journal.write("dismissed", str(pid))
     for number in (signal.SIGTERM, getattr(signal, "SIGKILL", signal.SIGTERM)):
         for pid in workers:
             with suppress(OSError):

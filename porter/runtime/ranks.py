@@ -7,7 +7,7 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
-from . import journal
+from . import exit_status, journal
 
 # Each launcher's variable for the rank, and that for the number of ranks.
 VARIABLES = {
@@ -40,6 +40,8 @@ def announce() -> None:
     rank = declared()
     if rank.size > 1:
         journal.write("rank", str(rank.number))
+        if journal.is_read():
+            exit_status.follow()
 
 
 def _in_variables(number: str, size: str) -> Rank | None:

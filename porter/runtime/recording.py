@@ -13,42 +13,19 @@ import shutil
 import sys
 import tempfile
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import (
-    Any,
-    Callable,
-    Collection,
-    Hashable,
-    Iterable,
-    NoReturn,
-    Optional,
-    Sequence,
-    Tuple,
-)
+from typing import Any, Callable, Collection, Hashable, Iterable, NoReturn, Sequence
 
-from . import environment, journal, process, rank_folders, ranks, settings, workers
+from . import journal, process, ranks, settings, stopping, workers
+from .conditions import Conditions
 from .course import Course
-from .dump_sink import DumpSink
-from .labels import Op, Weight
+from .labels import Weight
 from .project import ProjectPaths
-from .rank_folders import Owner, RankFolder
+from .rank_folders import Owner
+from .replica import LastWeights as LastWeights
+from .replica import Replica
 from .sources import Source
 from .step import Sink, Step
-
-#: Weights with their values, and the optimizer that updated each of them last.
-LastWeights = Iterable[Tuple[Weight, Any, Optional[Op]]]
-
-
-@dataclass
-class _Replica:
-    """What one rank has of its own."""
-
-    folder: RankFolder | None = None
-    dumps: DumpSink | None = None
-    steps: list[int] = field(default_factory=list)
-    last_weights: list[Callable[[], LastWeights]] = field(default_factory=list)
-    handed_over: dict[object, tuple[Weight, Any, Op | None]] = field(default_factory=dict)
 
 
 class Recording:
@@ -58,37 +35,33 @@ class Recording:
         self.threads: dict[str, int] = {}
         """Thread counts that show only in a step, such as a session's `intra_op`, `inter_op`."""
         self.course = Course(options)
-        self._project = ProjectPaths(options.mirror)
         self.sinks: list[Sink] = []
         """Those that get every replica's steps, beside the sink that dumps them."""
-        self._replicas = [_Replica()]
-        self._replicated_by: str | None = None
+        self._project = ProjectPaths(options.mirror)
+        self._conditions = Conditions(options, threads=self.threads)
+        self._replicas = [Replica(options, self._project)]
         self._before_closing: dict[Callable[[], None], None] = {}
         self._is_open = False
-        self._notes: list[str] = []
-        self._live_random_ops: dict[tuple[str, str, Source | None], None] = {}
-        self._dropouts: dict[tuple[float, Source | None], int] = {}
-        self._resumed: dict[str, Any] | None = None
 
     @property
     def folder(self) -> Path:
         """That of the first rank in this process, which is claimed now if it was not yet."""
         self._open()
-        assert self._replicas[0].folder
-        return self._replicas[0].folder.path
+        assert self._replicas[0].path
+        return self._replicas[0].path
 
     def replicate(self, by: str, local: int = 1) -> None:
         """Say what keeps the job's replicas equal, and how many of them this process runs."""
-        self._replicated_by = by
-        self._replicas += (_Replica() for _ in range(len(self._replicas), local))
+        self._conditions.replicated_by = by
+        while len(self._replicas) < local:
+            self._replicas.append(Replica(self.settings, self._project))
 
     def note(self, text: str) -> None:
-        if text not in self._notes:
-            self._notes.append(text)
+        self._conditions.notes[text] = None
 
     def live_random_op(self, op: str, name: str, source: Source | None) -> None:
         """List a random op, by its type and name, that portable mode has left in the step."""
-        self._live_random_ops[op, name, source and source._replace(callers=())] = None
+        self._conditions.live_random_ops[op, name, source and source._replace(callers=())] = None
 
     def dropout(self, rate: float, source: Source | None) -> None:
         """Note the share that a dropout would have dropped, had portable mode not switched it off.
@@ -97,13 +70,13 @@ class Recording:
         """
         rate = round(float(rate), 6)  # 1 - keep_prob, in any float type
         if rate:
-            self._dropouts.setdefault((rate, source), self.next_step)
+            self._conditions.dropouts.setdefault((rate, source), self.next_step)
 
     def resumed(self, step: int | None, path: str | os.PathLike[str]) -> None:
         """Say that training does not start from scratch, but from the user's checkpoint."""
-        if self._resumed is None and not self.next_step:
+        if self._conditions.resumed is None and not self.next_step:
             own = self._project.unmirrored(os.fspath(path))
-            self._resumed = {"step": None if step is None else int(step), "path": own}
+            self._conditions.resumed = {"step": None if step is None else int(step), "path": own}
             journal.write("resumed", own)
 
     def scratch(self) -> Path:
@@ -166,7 +139,7 @@ class Recording:
         steps = [step] if isinstance(step, Step) else step or [self.new_step()]
         try:
             for replica, own in zip(self._replicas, steps):
-                self._write(replica, number, own)
+                replica.write(number, own, self.sinks)
                 replica.steps.append(number)
             self._stop_if_done(f"step {number}, the last one to dump")
         except (OSError, MemoryError) as error:
@@ -181,17 +154,14 @@ class Recording:
 
     def _open(self) -> None:
         """Claim a folder for each replica that has none."""
-        if self._replicas[-1].folder:
+        if self._replicas[-1].path:
             return
         first = ranks.declared().number * len(self._replicas)
         try:
             for rank, replica in enumerate(self._replicas, first):
-                if not replica.folder:
-                    fields = self._describe(replica, "running")
+                if not replica.path:
                     owner = Owner(workers.job(), self.pid, rank, workers.order())
-                    replica.folder = RankFolder(self.settings.directory, owner, fields)
-                    replica.dumps = DumpSink(replica.folder.path, self.settings, self._project)
-                    journal.write("recording", replica.folder.path.name)
+                    replica.claim(owner, self._describe("running"))
         except OSError as error:
             process.fail(f"cannot record into {self.settings.directory}: {error}")
         if not self._is_open:
@@ -204,80 +174,36 @@ class Recording:
         task = workers.running_task()
         if task:
             task.at_end.append(functools.partial(_end_task, self))
-            self.course.may_stop &= self._can_be_held()  # A pool aborts if a worker exits.
         elif workers.is_worker():  # It skips atexit.
             sys.modules["multiprocessing.util"].Finalize(None, self._close, exitpriority=0)
-
-    def _can_be_held(self) -> bool:
-        """Whether this worker can wait for porter to end the job, with its owner waiting too."""
-        is_watched = workers.is_worker() and journal.is_read()
-        return is_watched and not rank_folders.is_recorded_above(self.settings.directory)
 
     def _stop_if_done(self, where: str) -> None:
         if self.course.stopped:
             self._save("finished")
-            journal.write("stopped")
-            replicas = ranks.declared().size * len(self._replicas) if self._replicated_by else 0
-            rank_folders.wait_for_others(self.settings.directory, replicas)
-            if self._can_be_held():
-                process.suspend(f"stopped after {where}")
-            process.halt(0, f"stopped after {where}")
-
-    def _write(self, replica: _Replica, number: int, step: Step) -> None:
-        taps = step.named()
-        for sink in filter(None, (replica.dumps, *self.sinks)):
-            sink.write(number, taps)
+            is_replicated = self._conditions.replicated_by
+            replicas = ranks.declared().size * len(self._replicas) if is_replicated else 0
+            stopping.stop(self.settings.directory, replicas, f"stopped after {where}")
+            self.course.may_stop = self.course.stopped = False
 
     def _finish(self) -> None:
         if self.settings.full and self.next_step:
             try:
                 for replica in self._replicas:
-                    self._write_final_weights(replica)
+                    replica.write_final_weights(self.next_step - 1, self.sinks)
             except Exception as error:  # Python would print it, and exit with 0.
                 self.fail(f"cannot write the final weights: {str(error) or type(error).__name__}")
         self._save("finished")
 
-    def _write_final_weights(self, replica: _Replica) -> None:
-        step = self.new_step()
-        for last_weights in (replica.handed_over.values, *replica.last_weights):
-            for weight, value, update in last_weights():
-                step.tap_weight("final_weight", weight, value, update)
-        if step.taps:
-            self._write(replica, self.next_step - 1, step)
-
     def _save(self, status: str, error: str | None = None) -> None:
         for replica in self._replicas:
-            if replica.folder:
-                replica.folder.save(self._describe(replica, status, error))
+            replica.save(self._describe(status, error))
 
-    def _describe(self, replica: _Replica, status: str, error: str | None = None) -> dict[str, Any]:
-        options, project = self.settings, self._project
+    def _describe(self, status: str, error: str | None = None) -> dict[str, Any]:
         return {
             "status": status,
-            "error": error and project.unmirrored(error),
-            "project": str(project.folder),
-            "requested_steps": sorted(options.steps),
-            "steps": replica.steps,
-            "tensor_count": replica.dumps.count if replica.dumps else 0,
-            "replicated_by": self._replicated_by,
-            **self.course.describe(project),
-            "full": options.full,
-            "filter": options.tensors,
-            "backend": options.backend,
-            "portable": options.portable,
-            "live_random_ops": [
-                {"op": op, "name": name, "source": project.locate(source)["source"]}
-                for op, name, source in self._live_random_ops
-            ],
-            "dropouts": [
-                {"rate": rate, "step": step, **project.locate(source)}
-                for (rate, source), step in self._dropouts.items()
-            ],
-            "frameworks": environment.versions(),
-            "threads": {**environment.threads(), **self.threads},
-            "deterministic": environment.deterministic_kernels(),
-            "resumed": self._resumed,
-            "notes": list(map(project.unmirrored, self._notes)),
+            "error": error and self._project.unmirrored(error),
+            **self.course.describe(self._project),
+            **self._conditions.describe(self._project),
         }
 
     def _close(self) -> None:

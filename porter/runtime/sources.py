@@ -12,6 +12,7 @@ from types import FrameType
 from typing import Iterable, Iterator, NamedTuple
 
 from .adapter import adapters, is_framework
+from .script_paths import absolute
 
 _OWN_FOLDER = os.path.dirname(os.path.abspath(__file__)) + os.sep
 _LIBRARIES = tuple(sysconfig.get_path(key) + os.sep for key in ("stdlib", "purelib", "platlib"))
@@ -55,7 +56,7 @@ def _innermost(stack: list[Source]) -> Source | None:
 def _outside_frameworks(file: str) -> str | None:
     installed = _INSTALLED_PACKAGE.search(file)
     is_hidden = _is_hidden(file) or (installed and is_framework(installed[1]))
-    return None if is_hidden else os.path.abspath(file)
+    return None if is_hidden else absolute(file)
 
 
 @functools.lru_cache(maxsize=None)
@@ -95,4 +96,4 @@ def _callers(created: object) -> Iterator[Source]:
     for frame, file, line in stack:
         is_creating = frame.f_code.co_name == "__init__" and frame.f_locals.get("self") is created
         if not (is_framework(frame.f_globals.get("__name__")) or is_creating or _is_hidden(file)):
-            yield Source(os.path.abspath(file), line)
+            yield Source(absolute(file), line)

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Iterator
 
 from . import journal, settings
+from .script_paths import absolute
 from .sources import is_installed, is_runtime
 
 _AUTOMATIC = "PORTER_AUTOMATIC"
@@ -81,7 +82,7 @@ def _modules() -> list[object]:
 def _calls_in(file: str) -> frozenset[str]:
     if file.endswith(".py") and not (is_installed(file) or is_runtime(file)):
         with suppress(OSError, SyntaxError, ValueError):
-            code = Path(file).read_bytes()
+            code = Path(absolute(file)).read_bytes()
             if b"porter_runtime" in code:
                 return frozenset(_runtime_calls(ast.parse(code)))
     return frozenset()

@@ -25,11 +25,20 @@ class ProcessLog:
     """The names of those that it has recorded into."""
     stopped: bool = False
     ended: bool = False
+    dismissed: bool = False
+    """Whether the process above it has ended it on purpose."""
     failure: str | None = None
     failed_after_stop: bool = False
     """Whether porter had already stopped a rank, which may be why this process failed."""
+    task_failure: str | None = None
+    """The first exception that it has handed to the owner of its pool."""
     error: str | None = None
     """The message with which the runtime itself ended it."""
+
+    @property
+    def is_held(self) -> bool:
+        """Whether it is a worker that has dumped its last step, and waits to be ended."""
+        return bool(self.worker) and self.stopped
 
     @property
     def label(self) -> str:
@@ -85,8 +94,13 @@ class Journal:
                 process.stopped = self.has_stopped = True
             case "ended":
                 process.ended = True
+            case "dismissed":
+                if text.isdecimal() and int(text) in self.processes:
+                    self.processes[int(text)].dismissed = True
             case "failed":
                 process.failure = process.failure or text
                 process.failed_after_stop = self.has_stopped
+            case "task failed":
+                process.task_failure = process.task_failure or text
             case "error":
                 process.error = text

@@ -51,9 +51,11 @@ class Recorder:
             self._supervisor.check_end()
             manifests = read_recording(self.folder)
             if not manifests:
-                raise PorterError(untrained.explain(self._journal, self._supervisor.pythons))
+                raise PorterError(
+                    untrained.explain(self._journal, self._supervisor.activity.pythons)
+                )
         warnings = (f"after its training was stopped, {failure}",) if failure else ()
-        return RecordedRun(name, self.folder, manifests, warnings)
+        return RecordedRun(name, self.folder, manifests, (*warnings, *self._supervisor.left_out()))
 
     def _run(self, command: Sequence[str]) -> str | None:
         token = secrets.token_hex(8)

@@ -130,7 +130,7 @@ def test_sources_are_relative_to_the_repository(run, manifest, tmp_path):
     (tmp_path / ".git").mkdir()
     (tmp_path / "runs").mkdir()
     prelude = PRELUDE.replace("import porter_runtime", "os.chdir('runs')\nimport porter_runtime")
-    run("step()", prelude=prelude, PORTER_DUMP_DIR="../dumps")
+    run("step()", prelude=prelude)
     entry = json.loads((tmp_path / "dumps/rank_0/tensors.jsonl").read_text())
     assert (manifest()["project"], entry["source"]["file"]) == (str(tmp_path), "train.py")
 

@@ -130,6 +130,36 @@ def test_a_launcher_that_sets_the_path_anew_keeps_the_runtime(command, sandbox):
     assert sorted(os.listdir("dumps")) == ["rank_0", "training.log"]
 
 
+def test_a_launcher_that_removes_the_path_keeps_the_runtime(sandbox):
+    Path("train.py").write_text(TRAIN)
+    Path("own_module.py").write_text("import os, sys; assert os.getcwd() not in sys.path[1:]")
+    Path("launch.py").write_text(LAUNCH + "del os.environ['PYTHONPATH']; subprocess.run(train)")
+    Path("run.sh").write_text(f"true && unset A PYTHONPATH  # not ours\n{PYTHON} launch.py\n")
+    assert porter.record("dumps", ["sh", "run.sh"], steps=[2]).steps == (2,)
+
+
+def test_the_files_beside_the_scratch_copies_are_protected(sandbox, tmp_path):
+    launcher = f"PYTHONPATH=. {PYTHON} train.py\n"
+    Path("run.sh").write_text(launcher)
+    Path("train.py").write_text(TRAIN)
+    Path("own_module.py").write_text(f"open({str(tmp_path / 'run.sh')!r}, 'a').write('#')")
+    porter.record("dumps", ["sh", "run.sh"], steps=[2], env={"PORTER_SCRATCH": str(tmp_path)})
+    assert Path("run.sh").read_text() == launcher
+
+
+@on_runtimes("tf115")
+def test_a_script_that_changes_its_folder_keeps_its_path_and_that_of_the_dumps(start, runtime):
+    code = """
+        import os
+        os.chdir("scratch")
+        from porter_runtime import recording, sources
+        print(sources.caller().file, recording.current().folder)
+    """
+    Path("train.py").write_text(textwrap.dedent(code))
+    expected = map(os.path.abspath, ["train.py", "dumps/rank_0"])
+    assert start("train.py", python=runtime.python) == list(expected)
+
+
 def test_a_python_that_the_runtime_cannot_reach_is_named():
     command = [sys.executable, "-I", "-c", "import time; time.sleep(1)"]
     message = r"(?s)no Python process loaded.*-E, -I or -S.*sleep\(1\)'`: did not load"

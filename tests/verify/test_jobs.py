@@ -17,7 +17,7 @@ from porter.verify import supervisor
 
 TRAINER = """\
 import multiprocessing, os, subprocess, sys, time
-from porter_runtime import attachment, process, recording
+from porter_runtime import attachment, journal, process, recording
 from porter_runtime.labels import Label
 
 def train(value, steps=10**6, delay=0):
@@ -33,6 +33,20 @@ def first_is_late(value, steps=10**6):
 
 def briefly(value):
     first_is_late(value, steps=3)
+
+def draw(_):
+    import random, numpy as np
+    from porter_runtime.portable import host_random
+    train(host_random.fresh("kernel").uniform(()) + random.random() + np.random.rand(), steps=1)
+
+def crash(steps):
+    journal.saw("a model")
+    train(1, steps)
+    time.sleep(0.6)
+    os.kill(os.getpid(), 9)
+
+def call(code):
+    exec(code)
 """
 PYTHON = shlex.quote(sys.executable)
 
@@ -107,13 +121,31 @@ def test_a_parent_that_waits_for_the_results_of_stopped_workers_is_ended():
     assert losses() == {0: 0, 1: 1}
 
 
-def test_a_pool_is_not_held_up_under_a_parent_that_has_trained():
+def test_workers_are_not_held_up_under_a_parent_that_has_trained():
     command = job("""
         train(7, steps=2)
         multiprocessing.Pool(1).starmap(train, [(1, 12)])
+        results = multiprocessing.Queue()
+        multiprocessing.Process(target=lambda: results.put(train(2, 12))).start()
+        results.get()
     """)
-    porter.record("dumps", command)
-    assert losses() == {0: 7, 1: 1}
+    porter.record("dumps", command, timeout=20)
+    assert losses() == {0: 7, 1: 1, 2: 2}
+
+
+def test_a_portable_task_draws_the_same_whichever_worker_runs_it():
+    body = """
+        import random
+        for _ in range(2):
+            fork = multiprocessing.Process(target=lambda: train(random.random(), steps=1))
+            fork.start()
+            fork.join()
+        multiprocessing.Pool(1, maxtasksperchild=int(sys.argv[1])).map(draw, range(2), chunksize=1)
+    """
+    for tasks in "12":
+        porter.record(tasks, [*job(body), tasks], portable=True)
+    assert losses("1") == losses("2")
+    assert len(set(losses("1").values())) == 4
 
 
 @pytest.mark.parametrize(
@@ -170,12 +202,14 @@ def test_a_stopped_rank_stays_until_the_others_are_done():
         ("raise KeyError('shard')", "rank 1 failed: KeyError: 'shard'"),
         ("train(1, steps=2); raise KeyError('shard')", "rank 1 failed: KeyError: 'shard'"),
         ("train(1, steps=2); time.sleep(1); os.kill(os.getpid(), 9)", "rank 1 was killed"),
-        ("sys.exit('no data')", "rank 1 has ended. The rest of the job has done nothing"),
+        ("sys.exit('no data')", "rank 1 failed: no data"),
+        ("train(1, steps=2); exit(3)", "rank 1 failed: exit status 3"),
+        ("sys.exit()", "rank 1 has ended. The rest of the job has done nothing"),
         ("process.fail('no such model')", "the runtime ended the run in rank 1: no such model"),
     ],
 )
 def test_a_rank_that_fails_ends_the_others(fault, message, monkeypatch):
-    monkeypatch.setattr(supervisor, "STALL_SECONDS", 2 if "exit" in fault else 1000)
+    monkeypatch.setattr(supervisor, "STALL_SECONDS", 2 if "exit()" in fault else 1000)
     body = f"""
         attachment.attach()
         if os.environ["RANK_ID"] == "1":
@@ -203,6 +237,44 @@ def test_a_worker_that_fails_is_not_left_out():
     """)
     with pytest.raises(PorterError, match="the worker Process-2 failed"):
         porter.record("dumps", command)
+
+
+@pytest.mark.parametrize(
+    ("tasks", "message"),
+    [
+        (["crash(2)"], "rank 0 was killed"),
+        (["crash(0)"], "the worker ForkPoolWorker-. was killed. The rest of the job has done"),
+        (["train(0)", "crash(0)"], "the worker ForkPoolWorker-. was killed"),
+        (["train(0)", "1 / 0", "train(2)"], "a task of ForkPoolWorker-. failed: ZeroDivisionError"),
+    ],
+)
+def test_a_task_that_is_lost_fails_the_run(tasks, message, monkeypatch):
+    monkeypatch.setattr(supervisor, "STALL_SECONDS", 1)
+    monkeypatch.setattr(supervisor, "IDLE_SECONDS", 1.5)
+    with pytest.raises(PorterError, match=message):
+        porter.record("dumps", job(f"multiprocessing.Pool(2).map(call, {tasks}, 1)"), timeout=20)
+
+
+def test_a_worker_that_its_owner_ends_is_not_lost():
+    command = job("""
+        with multiprocessing.Pool(1) as pool:
+            pool.apply(journal.saw, ["a model"])
+            time.sleep(0.6)
+        multiprocessing.Pool(1).apply(train, [1])
+    """)
+    assert porter.record("dumps", command).warnings == ()
+
+
+def test_a_rank_that_does_not_train_is_named():
+    body = """
+        import contextlib
+        attachment.attach()
+        with contextlib.suppress(SystemExit):
+            sys.exit(2)
+        train(0, steps=12 * (os.environ["RANK_ID"] == "0"))
+    """
+    warning = "rank 1 took no training step, so it is not recorded"
+    assert porter.record("dumps", launch(2, body)).warnings == (warning,)
 
 
 def test_a_helper_that_fails_is_the_scripts_own_affair():

@@ -9,32 +9,28 @@ from __future__ import annotations
 import os
 import sys
 
-from .. import journal, workers
-from ..imports import when_imported
+from .. import journal, script_paths, workers
 from . import children
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
-    from typing import Any
 
 
 def install() -> None:
+    # The script may change its folder before it trains, or start its ranks in others.
+    directory = os.path.expanduser(os.environ["PORTER_DUMP_DIR"])
+    os.environ["PORTER_DUMP_DIR"] = os.path.abspath(directory)
+    script_paths.remember_folder()
     journal.open_process()
     workers.follow()
     children.follow()
     if os.environ.get("PORTER_PORTABLE", "").strip() == "1":
-        for module in ("random", "numpy.random"):
-            when_imported(module, _seed)
+        from . import seeds
+
+        seeds.install()
     adapters = os.listdir(os.path.join(os.path.dirname(__file__), os.pardir, "adapters"))
     sys.meta_path.insert(0, _FrameworkWatcher(adapters))
-
-
-def _seed(generator: Any) -> None:
-    """This comes before any seed of the script's own, which then replaces it."""
-    from .. import ranks
-
-    generator.seed(ranks.declared().number)
 
 
 class _FrameworkWatcher:

@@ -15,18 +15,22 @@ FOLDER = "PORTER_RUNTIME"
 
 
 def keeping_runtime(code: str) -> str:
-    """Shell code in which each assignment to PYTHONPATH leaves the runtime at the front."""
-    if "PYTHONPATH=" not in code:
+    """Shell code in which each change to PYTHONPATH leaves the runtime at the front."""
+    if "PYTHONPATH" not in code:
         return code
     import re
 
-    return re.sub(r"(?<![^\s;&|(])PYTHONPATH=", f"PYTHONPATH=${{{FOLDER}}}:", code)
+    from ..shell_variables import emptying
+
+    assignment = r"(?<![^\s;&|(])PYTHONPATH=(?=([^\s;&|)]?))"
+    own = f"PYTHONPATH=${{{FOLDER}}}"
+    return re.sub(assignment, lambda it: own + ":" * bool(it[1]), emptying("PYTHONPATH", code))
 
 
 def follow() -> None:
     folder = os.environ.setdefault(FOLDER, os.path.abspath(f"{__file__}/../../.."))
     environ: Any = os.environ
-    put, system = os.putenv, os.system
+    put, unset, system = os.putenv, os.unsetenv, os.system
 
     def with_runtime(path: str) -> str:
         is_there = folder in path.split(os.pathsep)
@@ -35,6 +39,12 @@ def follow() -> None:
     def putenv(name: Any, value: Any) -> None:
         is_path = os.fsdecode(name) == "PYTHONPATH"
         put(name, with_runtime(os.fsdecode(value)) if is_path else value)
+
+    def unsetenv(name: Any) -> None:
+        if os.fsdecode(name) == "PYTHONPATH":
+            put(name, folder)
+        else:
+            unset(name)
 
     def follow_popen(subprocess: Any) -> None:
         start = subprocess.Popen.__init__
@@ -51,8 +61,10 @@ def follow() -> None:
         subprocess.Popen.__init__ = start_with_runtime
 
     vars(os).update(
-        putenv=putenv, system=lambda command: system(keeping_runtime(os.fsdecode(command)))
+        putenv=putenv,
+        unsetenv=unsetenv,
+        system=lambda command: system(keeping_runtime(os.fsdecode(command))),
     )
-    if hasattr(environ, "putenv"):  # Before Python 3.9 it holds its own reference.
-        environ.putenv = putenv
+    if hasattr(environ, "putenv"):  # Before Python 3.9 it holds its own references.
+        environ.putenv, environ.unsetenv = putenv, unsetenv
     when_imported("subprocess", follow_popen)

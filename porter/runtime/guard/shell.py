@@ -11,6 +11,7 @@ import re
 import shlex
 from typing import Match
 
+from ..shell_variables import emptying
 from .mirror import Mirror
 from .program_shims import LOCATOR, PROGRAMS, search_paths
 
@@ -46,6 +47,7 @@ _SCRIPT = r'["~/$](?:[^=*?{@]|\{\w+\})*\.(?:py|sh)"?'
 
 def guarded_code(mirror: Mirror, code: str) -> str:
     programs = search_paths(mirror)["PATH"]
+    code = emptying("PYTHONPATH", code)
 
     def change(token: Match[str]) -> str:
         word = token["word"]
@@ -70,7 +72,8 @@ def guarded_word(mirror: Mirror, word: str, quoted: bool = False) -> str:
     first = search_paths(mirror)
     name, equals, value = word.partition("=")
     if equals and name in first:
-        return f"{name}={quote(first[name])}:{value}"
+        is_empty = name == "PYTHONPATH" and not value  # An empty entry is the working folder.
+        return f"{name}={quote(first[name])}{'' if is_empty else ':'}{value}"
     folder, _, name = word.rpartition("/")
     if folder in ("/bin", "/usr/bin") and name in PROGRAMS and not is_shell(name):
         return quote(f"{first['PATH']}/{name}")

@@ -12,9 +12,12 @@ from typing import Any, Iterable, Iterator
 
 import numpy as np
 
+from .. import workers
+
 # Far coarser than the rounding errors of a QR decomposition, which vary with the BLAS library.
 GRID = 2.0**-24
 _counters: dict[str, Iterator[int]] = {}
+workers.before_task.append(_counters.clear)
 
 
 class KeyedRng:

@@ -15,6 +15,7 @@ from typing import Any, ContextManager
 
 import numpy as np
 
+from .. import workers
 from ..adapter import adapters
 from ..patching import replaced
 from .host_random import KeyedRng
@@ -28,6 +29,11 @@ class Streams:
     """Private generators that stand for those of `random` and `np.random`."""
 
     def __init__(self, seed: int) -> None:
+        self._seed = seed
+        self.restart()
+
+    def restart(self) -> None:
+        seed = self._seed
         self.generators = {random: random.Random(seed), np.random: np.random.RandomState(seed)}
 
     def serving(self) -> ContextManager[None]:
@@ -47,6 +53,7 @@ def serving_frameworks(draws: KeyedRng) -> ContextManager[None]:
 
 
 def separate() -> None:
+    workers.before_task.append(_for_frameworks.restart)
     for module, generator in _for_frameworks.generators.items():
         for name in module.__all__:
             if hasattr(generator, name):

@@ -4,8 +4,16 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    closing,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from porter.errors import PorterError
 from porter.runtime.autoload import children
@@ -32,9 +40,10 @@ def sandboxed(
     lent = copy_runtime(scratch / "lent").parent
     env[children.FOLDER] = str(lent)
     env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(lent), env.get("PYTHONPATH")]))
-    env = {"PORTER_SCRATCH": str(scratch), **env, MARK: str(scratch), "PORTER_OUTPUT": str(output)}
+    env |= {MARK: str(scratch), "PORTER_OUTPUT": str(output)}
     with ExitStack() as cleanup:
         cleanup.callback(_empty, scratch)
+        env["PORTER_SCRATCH"] = cleanup.enter_context(_scratch_copies(env, scratch))
         output.mkdir()
         cleanup.callback(_remove_if_empty, output)
         sandbox = cleanup.enter_context(closing(_choose(job, env, scratch)))
@@ -44,6 +53,16 @@ def sandboxed(
             succeeded = True
         finally:
             collect(sandbox, output, fill_caches=succeeded)
+
+
+def _scratch_copies(env: Mapping[str, str], scratch: Path) -> AbstractContextManager[str]:
+    """The run may write anywhere in this folder, so it is never one that holds the user's files."""
+    if not (parent := env.get("PORTER_SCRATCH")):
+        return nullcontext(str(scratch))
+    try:
+        return TemporaryDirectory(dir=Path(parent).resolve(), ignore_cleanup_errors=True)
+    except OSError as error:
+        raise PorterError(f"cannot write to PORTER_SCRATCH, {parent}: {error.strerror}") from error
 
 
 def _choose(job: Job, env: dict[str, str], scratch: Path) -> Sandbox:

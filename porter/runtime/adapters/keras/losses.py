@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import inspect
-import os
 from typing import Any
 
 from ...labels import Label
 from ...lazy_modules import tf
+from ...script_paths import absolute
 from ...sources import Source, source_of
 from . import layers, models
 from .lineage import LayerLineage
@@ -33,7 +33,7 @@ def _is_built_in(function: Any) -> bool:
 def _source_of(loss: Any) -> Source | None:
     if inspect.isfunction(loss) and not is_keras(loss):
         code = inspect.unwrap(loss).__code__
-        return Source(os.path.abspath(code.co_filename), code.co_firstlineno)
+        return Source(absolute(code.co_filename), code.co_firstlineno)
     return source_of(loss) if hasattr(loss, "reduction") else None
 
 

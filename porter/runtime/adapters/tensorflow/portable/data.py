@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import OrderedDict
 from typing import Any, Callable
 
-from .... import recording
+from .... import recording, workers
 from ....lazy_modules import tf
 from ....patching import bind, changing, patch, patch_function, when_imported
 from ....portable import host_random
@@ -25,6 +25,7 @@ _seeds: dict[str, int] = {}
 
 
 def install() -> None:
+    workers.before_task.append(_seeds.clear)
     patch(internals.module("data.util.random_seed"), "get_seed", _seed_pair)
     datasets = internals.module("data.ops.dataset_ops")
     patch(datasets.DatasetV2, "shuffle", _shuffle)
