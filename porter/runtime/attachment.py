@@ -31,7 +31,7 @@ def attach_unasked() -> None:
 @functools.lru_cache(maxsize=None)
 def _install(portable: bool) -> None:
     workers.follow()
-    ranks.announce()
+    ranks.follow()
     for package in sorted(framework_packages()):
         when_imported(package, _note_framework)
     for adapter in adapters():

@@ -1,11 +1,10 @@
-"""Tells the journal when a rank calls `sys.exit` with a failure, which its launcher may ignore.
+"""Finds out whether a rank exits with a failure, which its launcher may ignore.
 
-Python shows the exit status to no code that runs at exit, so the call itself is followed.
+Python shows the exit status to no code that runs at exit, so `sys.exit` itself is followed.
 """
 
 from __future__ import annotations
 
-import atexit
 import builtins
 import dis
 import sys
@@ -13,7 +12,6 @@ import threading
 from types import FrameType
 from typing import Any, Callable
 
-from . import journal
 from .patching import patch
 
 _last_call: tuple[object, FrameType] | None = None
@@ -24,7 +22,6 @@ def follow() -> None:
     patch(sys, "exit", _note_call)
     for name in {"exit", "quit"} & vars(builtins).keys():
         patch(builtins, name, _note_call)
-    atexit.register(_report)
 
 
 def _note_call(leave: Callable[..., None], *args: Any, **kwargs: Any) -> None:
@@ -37,10 +34,13 @@ def _note_call(leave: Callable[..., None], *args: Any, **kwargs: Any) -> None:
     leave(*args, **kwargs)
 
 
-def _report() -> None:
-    if _last_call:
-        status, frame = _last_call
-        was_caught = dis.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN")
-        is_number = isinstance(status, int)
-        if not (was_caught or status is None or (is_number and status == 0)):
-            journal.write("failed", f"exit status {status}" if is_number else str(status))
+def failure() -> str | None:
+    """Ask this at exit. A script that has caught the `SystemExit` has gone on to its return."""
+    if not _last_call:
+        return None
+    status, frame = _last_call
+    if status is None or dis.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN"):
+        return None
+    if isinstance(status, int):
+        return f"exit status {status:d}" if status else None
+    return str(status)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import json
 import os
 from contextlib import suppress
@@ -35,13 +36,26 @@ def declared() -> Rank:
     return next((rank for rank in ranks if rank.size > 1), ranks[0] if ranks else Rank())
 
 
-def announce() -> None:
+def follow() -> None:
     """Others may wait for this process, so porter must end them if it fails."""
+    if journal.is_read():
+        announce()
+        exit_status.follow()
+        atexit.register(_announce_end)
+
+
+def announce() -> None:
+    """This is repeated, since many scripts set TF_CONFIG themselves, after their imports."""
     rank = declared()
     if rank.size > 1:
         journal.write("rank", str(rank.number))
-        if journal.is_read():
-            exit_status.follow()
+
+
+def _announce_end() -> None:
+    announce()
+    failure = exit_status.failure()
+    if failure and declared().size > 1:
+        journal.write("failed", failure)
 
 
 def _in_variables(number: str, size: str) -> Rank | None:

@@ -156,6 +156,7 @@ class Recording:
         """Claim a folder for each replica that has none."""
         if self._replicas[-1].path:
             return
+        ranks.announce()
         first = ranks.declared().number * len(self._replicas)
         try:
             for rank, replica in enumerate(self._replicas, first):

@@ -229,6 +229,16 @@ def test_a_rank_that_fails_before_its_first_step_is_not_left_out():
         porter.record("dumps", launch(2, body))
 
 
+def test_a_rank_that_numbers_itself_after_its_imports_is_not_left_out():
+    job("""
+        attachment.attach()
+        os.environ.update(RANK=sys.argv[1], WORLD_SIZE="2")
+        sys.exit(train(0) if sys.argv[1] == "0" else 4)
+    """)
+    with pytest.raises(PorterError, match="rank 1 failed: exit status 4"):
+        porter.record("dumps", ["sh", "-c", f"{PYTHON} job.py 0 & {PYTHON} job.py 1 & wait"])
+
+
 def test_a_worker_that_fails_is_not_left_out():
     command = job("""
         multiprocessing.Process(target=train, args=[0]).start()
