@@ -10,8 +10,6 @@ import weakref
 from contextlib import contextmanager, suppress
 from typing import Any, Callable, Iterator
 
-from .imports import when_imported as when_imported
-
 _changes: weakref.WeakKeyDictionary[Any, list[object]] = weakref.WeakKeyDictionary()
 
 

@@ -16,7 +16,7 @@ from __future__ import annotations
 from ... import recording, sources
 from ...adapter import Adapter
 from ...labels import Label, Weight
-from ...patching import when_imported
+from ...imports import when_imported
 from ...releases import Release
 """
 TOY = """\

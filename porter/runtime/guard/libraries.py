@@ -15,7 +15,8 @@ import re
 from typing import Any, Callable
 
 from ..adapter import PathParameters, adapter_names, load
-from ..patching import when_imported, wrap
+from ..imports import when_imported
+from ..patching import wrap
 from .copying import copy_ahead
 from .mirror import Mirror, origin
 

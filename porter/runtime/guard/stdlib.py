@@ -15,7 +15,8 @@ from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import Any, Callable, ContextManager, Iterator
 
-from ..patching import patch, when_imported
+from ..imports import when_imported
+from ..patching import patch
 from .copying import copy_ahead
 from .mirror import Mirror, origin
 

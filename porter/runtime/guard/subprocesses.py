@@ -6,7 +6,8 @@ import os
 import re
 from typing import Any, Callable, Mapping, Sequence
 
-from ..patching import bind, changing, patch, when_imported
+from ..imports import when_imported
+from ..patching import bind, changing, patch
 from .copying import copy_ahead
 from .mirror import Mirror
 from .program_shims import search_paths

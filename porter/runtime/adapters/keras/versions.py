@@ -7,7 +7,8 @@ import sys
 from contextlib import nullcontext
 from typing import Any, Callable, ContextManager, Sequence, Tuple
 
-from ...patching import is_first_change, patch, when_imported
+from ...imports import when_imported
+from ...patching import is_first_change, patch
 from ...releases import Release
 
 PACKAGES = ("tf_keras", "keras", "tensorflow.python.keras")

@@ -21,7 +21,7 @@ import sys
 from typing import Any
 
 from ...adapter import Adapter, PathParameters
-from ...patching import when_imported
+from ...imports import when_imported
 from ...releases import Release
 from . import cluster, path_parameters, private_names
 

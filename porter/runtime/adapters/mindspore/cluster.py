@@ -12,7 +12,8 @@ import sys
 from typing import Any, Callable
 
 from ... import process, recording
-from ...patching import when_imported, wrap
+from ...imports import when_imported
+from ...patching import wrap
 
 _shutdowns: list[Callable[[], None]] = []
 

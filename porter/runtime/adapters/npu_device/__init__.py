@@ -10,7 +10,8 @@ from typing import Any, Callable
 
 from ... import recording, settings
 from ...adapter import Adapter
-from ...patching import patch_function, when_imported
+from ...imports import when_imported
+from ...patching import patch_function
 from ..tensorflow import ascend_options
 
 

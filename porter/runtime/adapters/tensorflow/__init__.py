@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...adapter import Adapter, PathParameters
-from ...patching import when_imported
+from ...imports import when_imported
 from . import (
     ascend_options,
     ascend_shutdown,

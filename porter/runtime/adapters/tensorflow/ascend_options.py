@@ -12,7 +12,8 @@ import sys
 from typing import Any, Callable
 
 from ... import recording, settings
-from ...patching import bind, changing, patch, patch_function, when_imported
+from ...imports import when_imported
+from ...patching import bind, changing, patch, patch_function
 
 # TensorFlow 1.15's adapter, and its copy in that of TensorFlow 2.
 ROOTS = ("npu_bridge", "npu_device.compat.v1")

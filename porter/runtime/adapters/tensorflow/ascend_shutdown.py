@@ -12,7 +12,8 @@ from contextlib import suppress
 from typing import Any, Callable
 
 from ... import process
-from ...patching import patch_function, when_imported
+from ...imports import when_imported
+from ...patching import patch_function
 from .ascend_options import ROOTS, is_for_npu
 from .graph import ops
 

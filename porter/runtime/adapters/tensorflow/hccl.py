@@ -6,7 +6,8 @@ import functools
 from typing import Any, Callable
 
 from ... import ranks, recording
-from ...patching import patch_function, when_imported
+from ...imports import when_imported
+from ...patching import patch_function
 from .ascend_options import ROOTS
 
 # Each of the distributed optimizers and their wrappers calls one of these for its gradients.

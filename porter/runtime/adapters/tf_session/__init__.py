@@ -19,7 +19,7 @@ from typing import Any
 
 from ... import recording
 from ...adapter import Adapter
-from ...patching import when_imported
+from ...imports import when_imported
 from ..tensorflow import internals
 from . import api_calls, checkpoints, estimators, gradients, graph_state, optimizers, sessions
 from .private_names import FOR_SESSIONS

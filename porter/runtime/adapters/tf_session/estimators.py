@@ -11,9 +11,10 @@ import weakref
 from typing import Any, Callable, Iterator
 
 from ... import journal, recording, sources, targets
+from ...imports import when_imported
 from ...lazy_modules import tf
 from ...names import leaves
-from ...patching import bind, changing, patch, patch_function, when_imported
+from ...patching import bind, changing, patch, patch_function
 from ..tensorflow import ascend_options, internals
 from . import graph_state
 from .checkpoints import redirect, writable

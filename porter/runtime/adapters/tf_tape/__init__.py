@@ -17,8 +17,9 @@ from typing import Any, Callable
 
 from ... import recording, targets
 from ...adapter import Adapter
+from ...imports import when_imported
 from ...lazy_modules import tf
-from ...patching import patch, when_imported
+from ...patching import patch
 from ..keras import optimizers
 from ..keras.versions import method, patch_when_imported
 from ..tensorflow import internals

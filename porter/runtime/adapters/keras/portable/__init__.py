@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from ....patching import changes_to, patch_function, when_imported
+from ....imports import when_imported
+from ....patching import changes_to, patch_function
 from .. import naming, requirements, versions
 from ..versions import LAYER_MODULES, MODEL_MODULES, method, modules, release_of
 from . import arrays, fit, loaders, noise, weights

@@ -10,8 +10,9 @@ from collections import OrderedDict
 from typing import Any, Callable
 
 from .... import recording, workers
+from ....imports import when_imported
 from ....lazy_modules import tf
-from ....patching import bind, changing, patch, patch_function, when_imported
+from ....patching import bind, changing, patch, patch_function
 from ....portable import host_random
 from .. import internals, private_names
 

@@ -8,8 +8,9 @@ from types import ModuleType
 from typing import Any, Callable
 
 from .... import sources
+from ....imports import when_imported
 from ....lazy_modules import tf
-from ....patching import bind, patch, patch_function, when_imported, wrap
+from ....patching import bind, patch, patch_function, wrap
 from .. import internals
 from ..graph import ops
 from ..graph.dropouts import SkippedDropout
