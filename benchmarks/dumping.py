@@ -57,7 +57,7 @@ def recorded(command: list[str]) -> Run:
         return Run.read((folder / "training.log").read_text())
 
 
-def meets_targets(python: str, style: str, rounds: int, script: Path = SCRIPT) -> bool:
+def meets_targets(python: str, style: str, rounds: int, script: Path) -> bool:
     command, pairs = [python, str(script), style, str(STEPS)], []
     for _ in range(rounds):
         baseline = plain(command)
@@ -75,11 +75,11 @@ def meets_targets(python: str, style: str, rounds: int, script: Path = SCRIPT) -
     return met
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.dumping", description=__doc__)
-    parser.add_argument("python", nargs="?", default=sys.executable, help="one with TensorFlow")
+def main(name: str, script: Path, styles: tuple[str, ...], usual_python: str) -> int:
+    parser = argparse.ArgumentParser(prog=f"python -m benchmarks.{name}", description=__doc__)
+    parser.add_argument("python", nargs="?", default=usual_python, help="one with the framework")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--style", action="append", choices=STYLES, help="by default, each")
+    parser.add_argument("--style", action="append", choices=styles, help="by default, each")
     options = parser.parse_args()
     python = shutil.which(options.python)
     if not python:
@@ -89,9 +89,11 @@ def main() -> int:
     python = str(Path(python).absolute())
 
     print(f"A recorded training against a plain one, median of {options.rounds}", flush=True)
-    met = [meets_targets(python, style, options.rounds) for style in options.style or STYLES]
+    met = [
+        meets_targets(python, style, options.rounds, script) for style in options.style or styles
+    ]
     return 0 if all(met) else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main("dumping", SCRIPT, STYLES, sys.executable))
