@@ -194,9 +194,9 @@ PATCHES = {
          MODEL.fit(np.random.permutation(x), shuffle=False)
         """,
     "one call seeds a MindSpore program": """
+        +import mindspore as ms
          import numpy as np
          from mindspore import Model, nn
-        +import mindspore as ms
 
         +ms.set_seed(1234)
         +

@@ -12,7 +12,7 @@ from porter.verify.work_folders import scratch_folder
 
 def run_protected(command, cwd, results, **env):
     """Gives the command's log. What it wrote is in `results/output`."""
-    options = {"steps": [0], "full": False, "portable": False, "tensors": (), "backend": None}
+    options = {"steps": [0], "full": True, "portable": False, "tensors": (), "backend": None}
     limits = {"timeout": None, "max_bytes": None, "in_place": False}
     job = Job(command, cwd=cwd, env=env, **options, **limits)
     (results / "dumps").mkdir(parents=True)

@@ -130,5 +130,6 @@ def test_nothing_is_patched_without_the_flag(runtime, tmp_path, lent):
 )
 def test_a_keras_that_is_not_understood_stops_the_run(change, message, tmp_path):
     code = f"import keras, porter_runtime; {change}; porter_runtime.start()"
+    command, after_the_change = [Runtime("tf2new").python, "-c", code], {"PORTER_AUTOMATIC": "0"}
     with pytest.raises(PorterError, match=message):
-        porter.record(tmp_path / "d", [Runtime("tf2new").python, "-c", code], portable=True)
+        porter.record(tmp_path / "d", command, portable=True, env=after_the_change)
