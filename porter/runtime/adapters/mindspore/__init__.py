@@ -17,6 +17,8 @@ What they return is not used for:
 
 from __future__ import annotations
 
+import gc
+import os
 import sys
 from typing import Any
 
@@ -62,6 +64,9 @@ def _install(mindspore: Any) -> None:
     device.note_thread_count()
     epochs.epochs.follow()
     calls.intercept()
+    if hasattr(os, "register_at_fork"):
+        # A forked process, such as a summary's writer, crashes if it collects MindSpore's objects.
+        os.register_at_fork(after_in_child=gc.freeze)
 
 
 def _install_portable(mindspore: Any) -> None:
