@@ -83,4 +83,4 @@ def test_lends_the_runtime(scripts, shell, tmp_path):
         "import porter_runtime as r; print('has', r.start.__name__)",
     ]
     output = shell.run(scripts / "porter", "verify", "--", *command, cwd=tmp_path, status=2)
-    assert "porter fix" in output, "the command should succeed, and only lack dumps"
+    assert "nothing was dumped" in output, "the command should succeed, and only lack dumps"
