@@ -1,0 +1,1 @@
+"""Compute each tensor of a recorded step again, from the recorded tensors just before it."""
