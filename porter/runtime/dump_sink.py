@@ -16,6 +16,8 @@ from typing import Any, Mapping, Sequence
 
 from . import arrays
 from .project import ProjectPaths
+from .replay.storage import TraceWriter
+from .replay.trace import Capture
 from .settings import Settings
 from .sources import caller
 from .step import NamedTap, Sink
@@ -36,8 +38,12 @@ class DumpSink(Sink):
         self._next_order = (-1, 0)
         self._written: dict[int, tuple[weakref.ref[Any], str]] = {}
         """The large arrays of the step by their ids, each with its file."""
+        self._traces = TraceWriter(folder, project, self._spend)
 
-    def write(self, number: int, taps: Sequence[NamedTap]) -> None:
+    def write(
+        self, number: int, taps: Sequence[NamedTap], trace: Capture | str | int | None = None
+    ) -> None:
+        """See `TraceWriter.write` for `trace`."""
         is_final = any(named.tap.label.role == "final_weight" for named in taps)
         folder = self._folder / ("final" if is_final else f"step_{number}")
         wanted = [named for named in taps if self._settings.wants_tensor(named.name)]
@@ -50,6 +56,7 @@ class DumpSink(Sink):
                 {**self._describe(named), "step": number, "order": n, **self._store(named, folder)}
                 for n, named in enumerate(wanted, first)
             ]
+            self._traces.write(folder.name, trace)
             self._append(entries)
         except OSError:
             # Half a step is of no use, and a full disk needs the room to say what happened.
@@ -65,6 +72,8 @@ class DumpSink(Sink):
         path = f"{folder}{os.sep}{file}"
         if not (write and write(path, array)):
             self._write_once(path, array)
+        if self._settings.traces:
+            self._traces.offer(array, f"{folder.name}/{file}")
         return {"dtype": dtype, "shape": list(array.shape), "file": f"{folder.name}/{file}"}
 
     def _write_once(self, path: str, array: Any) -> None:

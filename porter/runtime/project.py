@@ -30,7 +30,12 @@ class ProjectPaths:
         if source is None:
             return {"source": None}
         here, *stack = (self._line(each) for each in (source, *source.callers))
-        return {"source": here, "stack": stack, "line_crc": _checksum(source.file, source.line)}
+        return {"source": here, "stack": stack, "line_crc": checksum(source.file, source.line)}
+
+    def lines(self, source: Source | None) -> list[tuple[str, int, int | None]]:
+        """The same as a list, innermost first: each file, line and checksum of the line's text."""
+        stack = (source, *source.callers) if source else ()
+        return [(self._line(it)["file"], it.line, checksum(it.file, it.line)) for it in stack]
 
     def _line(self, source: Source) -> dict[str, Any]:
         file = self.unmirrored(source.file)
@@ -40,7 +45,7 @@ class ProjectPaths:
 
 
 @functools.lru_cache(maxsize=None)
-def _checksum(file: str, line: int) -> int | None:
+def checksum(file: str, line: int) -> int | None:
     """Identifies a line by its text, which stays the same when a port adds lines above it."""
     try:
         text = linecache.getline(file, line).strip()

@@ -139,7 +139,8 @@ class Recording:
         steps = [step] if isinstance(step, Step) else step or [self.new_step()]
         try:
             for replica, own in zip(self._replicas, steps):
-                replica.write(number, own, self.sinks)
+                traced_by = self._replicas[0].rank if steps[0].trace else None
+                replica.write(number, own, self.sinks, traced_by)
                 replica.steps.append(number)
             self._stop_if_done(f"step {number}, the last one to dump")
         except (OSError, MemoryError) as error:

@@ -41,9 +41,19 @@ class Replica:
         if self._folder:
             self._folder.save(self._manifest(fields))
 
-    def write(self, number: int, step: Step, sinks: Sequence[Sink]) -> None:
+    @property
+    def rank(self) -> int:
+        assert self.path
+        return int(self.path.name.rpartition("_")[2])
+
+    def write(
+        self, number: int, step: Step, sinks: Sequence[Sink], traced_by: int | None = None
+    ) -> None:
+        """`traced_by` is the rank whose trace covers this replica too."""
         taps = step.named()
-        for sink in filter(None, (self._dumps, *sinks)):
+        if self._dumps:
+            self._dumps.write(number, taps, step.trace or traced_by)
+        for sink in sinks:
             sink.write(number, taps)
 
     def write_final_weights(self, number: int, sinks: Sequence[Sink]) -> None:

@@ -30,6 +30,15 @@ class Settings(NamedTuple):
     mirror: str = ""
     every_optimizer: bool = False
     """Whether to dump the first step of each optimizer too."""
+    replayable: bool = True
+    replay: str = ""
+    """The recording whose steps are to be replayed. Nothing is dumped then."""
+
+    @property
+    def traces(self) -> bool:
+        """Whether a dumped step needs a trace."""
+        is_whole = self.replayable and self.backend == BACKENDS[0] and not self.tensors
+        return is_whole or bool(self.replay)
 
     def wants_tensor(self, name: str) -> bool:
         return not self.tensors or any(fnmatchcase(name, pattern) for pattern in self.tensors)
@@ -54,6 +63,8 @@ def read() -> Settings:
         all_ops=_switch("PORTER_ALL_OPS"),
         mirror=os.environ.get("PORTER_MIRROR", ""),
         every_optimizer=_switch("PORTER_EVERY_OPTIMIZER") or not _text("PORTER_STEPS"),
+        replayable=_switch("PORTER_REPLAYABLE") or not _text("PORTER_REPLAYABLE"),
+        replay=os.environ.get("PORTER_REPLAY", ""),
     )
 
 

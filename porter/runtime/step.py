@@ -11,6 +11,7 @@ from typing import Any, Callable, Hashable, Iterable, NamedTuple, Sequence
 
 from .labels import Label, Op, Weight
 from .names import Names
+from .replay.trace import Capture
 
 # For each role, the prefix of its names and its part of the step. Within a part, tensors stay in
 # the order of their taps.
@@ -66,6 +67,8 @@ class Step:
         self._weights = list(weights)
         self.taps = list(taps)
         """An adapter may amend or drop a tap that later events have put in another light."""
+        self.trace: Capture | str | None = None
+        """What a replay needs, or why it cannot be had. Of several replicas, the first has it."""
 
     def tap(self, label: Label, value: Any, key: Hashable = None) -> Any:
         """Take a value, and give the one to go on with."""

@@ -1,0 +1,132 @@
+"""Runs an op as a less exact device would. How far that moves a result is its allowance."""
+
+from __future__ import annotations
+
+import functools
+import math
+import random
+from typing import Any, Callable, Sequence
+
+from .. import arrays
+from ..lazy_modules import np
+from .precision import FLOAT16, FLOAT32, Precision
+
+_TABLE_SIZE = 1 << 18
+_FLOAT32_ULP = 2.0**-24
+
+
+class Tensors:
+    """A framework's tensors. This class serves nodes that take and give NumPy's arrays."""
+
+    header: Sequence[str] = ()
+    """The first lines of a reproducer. They define `tensor(array, dtype)` and `array(tensor)`."""
+
+    def tensor(self, array: Any, dtype: str) -> Any:
+        return np.asarray(array, "float32" if dtype == "bfloat16" else dtype)
+
+    def array(self, tensor: Any) -> Any:
+        return arrays.storable(tensor).array
+
+    def dtype(self, tensor: Any) -> str:
+        """Its name, or "" for what is not a tensor of numbers."""
+        return str(getattr(tensor, "dtype", "")).lower()
+
+    def rounded(self, tensor: Any, precision: Precision) -> Any:
+        """A float32 tensor with each element at the nearest number of a coarser type."""
+        array = self.array(tensor)
+        if precision is FLOAT16:
+            return self.tensor(array.astype(np.float16), "float32")
+        dropped = np.uint32(precision.unit / _FLOAT32_ULP)
+        bits = array.view(np.uint32)
+        even = ((bits & dropped) != 0).astype(np.uint32)
+        bits = (bits + even + np.uint32(dropped // 2 - 1)) & ~np.uint32(dropped - 1)
+        return self.tensor(np.asarray(bits).view(np.float32), "float32")
+
+
+class Rounding:
+    def __init__(self, tensors: Tensors) -> None:
+        self._tensors = tensors
+
+    def around(
+        self,
+        compute: Callable[[Sequence[Any]], Sequence[Any]],
+        inputs: Sequence[Any],
+        is_product: bool,
+    ) -> Sequence[Any]:
+        raise NotImplementedError
+
+
+class HalfProducts(Rounding):
+    """What an NPU does by default: only matrix products and convolutions are rounded."""
+
+    def __init__(self, tensors: Tensors, precision: Precision, rounds_results: bool = True) -> None:
+        super().__init__(tensors)
+        self._precision = precision
+        self._rounds_results = rounds_results
+
+    def around(
+        self,
+        compute: Callable[[Sequence[Any]], Sequence[Any]],
+        inputs: Sequence[Any],
+        is_product: bool,
+    ) -> Sequence[Any]:
+        if not is_product:
+            return compute(inputs)
+        results = compute(list(map(self._rounded, inputs)))
+        return list(map(self._rounded, results)) if self._rounds_results else results
+
+    def _rounded(self, tensor: Any) -> Any:
+        is_wide = self._tensors.dtype(tensor) == "float32"
+        return self._tensors.rounded(tensor, self._precision) if is_wide else tensor
+
+
+class Noise(Rounding):
+    """Moves each operand and result by a random share of one rounding error.
+
+    Samples come in pairs with opposite signs. So a value that is nearer to a step of a function
+    than rounding can tell, such as the input of a ReLU, crosses that step in one of the two.
+    """
+
+    def __init__(self, tensors: Tensors, precision: Precision, sample: int) -> None:
+        super().__init__(tensors)
+        self._precision = precision
+        self._offsets = random.Random(sample // 2)
+        self._sign = -1 if sample % 2 else 1
+
+    def around(
+        self,
+        compute: Callable[[Sequence[Any]], Sequence[Any]],
+        inputs: Sequence[Any],
+        is_product: bool,
+    ) -> Sequence[Any]:
+        moved = [self._moved(tensor, self._precision.unit) for tensor in inputs]
+        results = compute([tensor for tensor, _ in moved])
+        # A long sum that is taken in order loses more than one rounding error.
+        sizes = [self._size(result) for result in results]
+        terms = max((size for _, size in moved), default=1) / min(filter(None, sizes), default=1)
+        unit = max(self._precision.unit, min(FLOAT32.unit * 64, _FLOAT32_ULP * math.sqrt(terms)))
+        return [self._moved(result, unit)[0] for result in results]
+
+    def _size(self, tensor: Any) -> int:
+        is_float = "float" in self._tensors.dtype(tensor)
+        return int(np.prod(tuple(tensor.shape))) if is_float else 0
+
+    def _moved(self, tensor: Any, unit: float) -> tuple[Any, int]:
+        size = self._size(tensor)
+        if not size:
+            return tensor, 0
+        array = self._tensors.array(tensor)
+        array = array.astype(np.promote_types(array.dtype, np.float32), copy=False)
+        start = self._offsets.randrange(_TABLE_SIZE)
+        table = _table()[start : start + _TABLE_SIZE]
+        shares = table[:size] if size <= _TABLE_SIZE else np.resize(table, size)
+        errors = array * (self._sign * unit)
+        if self._precision.smallest:
+            errors += np.sign(array) * (self._sign * self._precision.smallest)
+        moved = np.where(np.isinf(array), array, array + errors * shares.reshape(array.shape))
+        return self._tensors.tensor(moved, self._tensors.dtype(tensor)), size
+
+
+@functools.lru_cache(maxsize=None)
+def _table() -> Any:
+    return np.random.RandomState(0).uniform(-1, 1, 2 * _TABLE_SIZE).astype(np.float32)
