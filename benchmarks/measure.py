@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 HERE = Path(__file__).parent
 PORTER = Path(sysconfig.get_path("scripts")) / "porter"
+ENVS = Path(os.environ.get("PORTER_TEST_ENVS") or Path.home() / ".cache" / "porter" / "envs")
 
 _PR_SET_CHILD_SUBREAPER = 36
 _MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024

@@ -20,10 +20,9 @@ from itertools import product
 from pathlib import Path
 
 import porter
-from benchmarks.measure import HERE
+from benchmarks.measure import ENVS, HERE
 from porter.processes import available_cores
 
-ENVS = Path(os.environ.get("PORTER_TEST_ENVS") or Path.home() / ".cache" / "porter" / "envs")
 MODELS = ("cnn", "deep", "attention")
 POLICIES = ("float32", "mixed_float16", "mixed_bfloat16")
 FAULTS = {
