@@ -72,9 +72,8 @@ def run_porter(
     (folder / f"{verb}.out").write_text(done.stdout)
     (folder / f"{verb}.err").write_text(done.stderr)
     if done.returncode > 1 or not done.stdout:
-        raise RunFailed(
-            f"{verb} exited with {done.returncode}: {' '.join(done.stderr.split())[-300:]}"
-        )
+        cause = " ".join(done.stderr.split())[-300:]
+        raise RunFailed(f"{verb} exited with {done.returncode}: {cause}")
     return done
 
 
@@ -166,14 +165,13 @@ def summarize(results: Sequence[Result]) -> bool:
     show_table("style", ((f"{it.cell.style}, {it.cell.runtime}", mark) for it, mark in by_case))
     show_table("machine", ((case.machine, mark) for case, mark in by_case))
     show_table("kind", ((fault.kind, mark) for fault, mark in by_fault))
-    show_table(
-        "planted in", (("script" if it.in_script else "device", mark) for it, mark in by_fault)
-    )
+    show_table("planted in", ((fault.place, mark) for fault, mark in by_fault))
     show_table("", (("total", mark) for _, mark in by_case))
     print("", *(f"  {name}: {meaning}" for name, meaning in OUTCOMES.items()), "", sep="\n")
     if healthy:
         worst = max(healthy, key=lambda result: result.highest)
-        print("  highest healthy score {:.2f} ({}), in {}".format(*worst.highest, worst.case))
+        highest, tensor = worst.highest
+        print(f"  highest healthy score {highest:.2f} ({tensor}), in {worst.case}")
     passed = sum(result.passed for result in healthy)
     right = sum(outcome == "right" for _, _, outcome in faults)
     met = passed == len(healthy) and right >= TARGET * len(faults)
@@ -214,8 +212,8 @@ def main() -> int:
 
     sizes = [len(case.faults) for case in chosen if case.faults]
     print(
-        f"Replay of steps {STEPS} on the {options.set} nets: {len(chosen) - len(sizes)} healthy runs, "
-        f"and {sum(sizes)} faults in {len(sizes)} runs, up to {max(sizes, default=0)} in each",
+        f"Replay of steps {STEPS} on the {options.set} nets: {len(chosen) - len(sizes)} healthy "
+        f"runs, and {sum(sizes)} faults in {len(sizes)} runs, up to {max(sizes, default=0)} in one",
         flush=True,
     )
     start, results = time.monotonic(), []

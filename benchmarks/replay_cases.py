@@ -34,6 +34,10 @@ class Fault(NamedTuple):
     in_script: bool
     """Whether the script has it, and not the device."""
 
+    @property
+    def place(self) -> str:
+        return "script" if self.in_script else "device"
+
     def __str__(self) -> str:
         return f"{self.kind}{'_in_script' * self.in_script}@{self.line}"
 

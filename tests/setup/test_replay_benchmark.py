@@ -9,12 +9,11 @@ from benchmarks.measure import HERE
 from benchmarks.replay import score
 from benchmarks.replay_cases import SETS, Case, Fault, sample
 
+COMMANDS = sorted(file.stem for file in HERE.glob("*.py") if "__main__" in file.read_text())
 CELL = SETS["tune"][0]
 
 
-@pytest.mark.parametrize(
-    "name", sorted(file.stem for file in HERE.glob("*.py") if "def main" in file.read_text())
-)
+@pytest.mark.parametrize("name", COMMANDS)
 def test_benchmark_can_be_imported(name):
     assert importlib.import_module(f"benchmarks.{name}").main
 
@@ -28,9 +27,7 @@ def test_no_net_is_both_tuned_and_scored_on():
 def test_each_fault_has_one_line_to_be_named_at(cells):
     for cell in cells:
         text = cell.file.read_text()
-        nodes = (
-            node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Call | ast.stmt)
-        )
+        nodes = (it for it in ast.walk(ast.parse(text)) if isinstance(it, ast.Call | ast.stmt))
         whole = {node.lineno for node in nodes if node.lineno == node.end_lineno}
         assert {fault.line for fault in cell.faults()} <= whole, cell
         in_script = [fault.kind for fault in cell.faults() if fault.in_script]

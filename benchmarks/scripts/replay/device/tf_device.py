@@ -16,6 +16,7 @@ from .kernels import BACKWARD_FAULTS, FAULTS, PRODUCTS, kernel_for
 
 _FAULTY_OPS = {op for kind in BY_LINE.values() for op in FAULTS.get(kind, ())}
 _WATCHED_OPS = _FAULTY_OPS | {op[:-4] for op in _FAULTY_OPS if op.endswith("Grad")}
+"""Also the forward ops of those, as `Relu` is of `ReluGrad`."""
 _differentiable = collections.deque(maxlen=500)
 """The latest ops of the lines whose gradients are wrong: each one's type, tensors and line."""
 
@@ -106,10 +107,9 @@ def _take_eager_ops():
         kernel = is_float and kernel_for(op, BY_LINE.get(line))
         if line and kernel:
             lines.announce(line)
-        outputs += (
-            _run(kernel, run, op, inputs, attrs) if kernel else run(op, inputs, attrs)
-        ) or ()
-        return list(outputs)
+        results = _run(kernel, run, op, inputs, attrs) if kernel else run(op, inputs, attrs)
+        outputs += results or ()
+        return results
 
     # Op callbacks run below this function, and must not take its frame for one of the script's.
     namespace = {"core": core, "__name__": "tensorflow.simulated_device"}

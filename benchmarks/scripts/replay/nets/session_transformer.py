@@ -40,6 +40,7 @@ def build(ids, labels):
     padding = tf.tile(tf.cast(tf.equal(ids, 0), tf.float32)[:, None], (HEADS, 1, 1))
     for _ in range(3):
         x = block(x, padding)
-    loss = tf.losses.sparse_softmax_cross_entropy(labels, tf.layers.dense(x[:, 0], data.CLASSES))
+    logits = tf.layers.dense(tf.reduce_mean(x, 1), data.CLASSES)
+    loss = tf.losses.sparse_softmax_cross_entropy(labels, logits)
     optimizer = tf.train.AdamOptimizer(1e-3)  # fault: optimizer_epsilon bias_correction
     return loss, optimizer.minimize(loss, tf.train.get_or_create_global_step())
