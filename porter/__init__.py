@@ -32,12 +32,23 @@ _EXPORTS = {
         "write_report",
     ),
     "verify": ("Recording", "Verification", "copy_runtime", "record", "verify"),
+    "replay": (
+        "CallCount",
+        "Fault",
+        "Layer",
+        "MissedStep",
+        "Replay",
+        "ReplayedTensor",
+        "Sighting",
+        "replay",
+    ),
 }
 _PACKAGE_OF = {name: package for package, names in _EXPORTS.items() for name in names}
 
 if TYPE_CHECKING:
     from porter.compare.api import *  # noqa: F403
     from porter.lint.api import *  # noqa: F403
+    from porter.replay.api import *  # noqa: F403
     from porter.verify.api import *  # noqa: F403
 else:
     __all__ = ["PorterError", *_PACKAGE_OF]
@@ -53,8 +64,8 @@ class _Package(ModuleType):
         return value
 
     def __setattr__(self, name: str, value: object) -> None:
-        # Python binds each subpackage here as it is imported. `compare` and `verify` are also
-        # the names of functions, and the functions keep them.
+        # Python binds each subpackage here as it is imported. `compare`, `replay` and `verify`
+        # are also the names of functions, and the functions keep them.
         if not (name in _PACKAGE_OF and isinstance(value, ModuleType)):
             super().__setattr__(name, value)
 

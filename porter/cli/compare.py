@@ -11,7 +11,7 @@ import click
 import porter
 from porter.cli.options import Command, format_option, stacked
 from porter.cli.progress import showing_progress
-from porter.cli.reporting import clear_reports, show
+from porter.cli.reporting import clear_reports, report_option, show
 
 SETTINGS_FILES = (".porter.yaml", ".porter.yml", "pyproject.toml")
 
@@ -47,14 +47,7 @@ def comparison_options(*, default_tolerance: str) -> Callable[[Command], Command
             help="How many workers compare.  [default: up to one for each core]",
         ),
         click.option("--scheduler", metavar="ADDRESS", help="Compare on this Dask cluster."),
-        click.option(
-            "--report",
-            "reports",
-            multiple=True,
-            type=click.Path(readable=False),
-            metavar="FILE",
-            help="Also write a .html page, a .csv table, JUnit .xml or .json. May be repeated.",
-        ),
+        report_option,
         format_option("A short verdict, or every tensor's result."),
     )
 

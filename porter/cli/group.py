@@ -16,6 +16,7 @@ COMMANDS = (
     "explain",
     "baseline",
     "record",
+    "replay",
     "verify",
     "compare",
     "runtime",

@@ -5,25 +5,22 @@ from typing import Any
 import click
 
 import porter
-from porter.cli.running import recording_options, running
+from porter.cli.running import FolderThenCommand, recording_options, running
 from porter.cli.terminal import complain, counted, printable
-from porter.compare.reports.wording import live_ops, name_steps
+from porter.compare.reports.wording import live_ops, name_steps, replay_command
 
 
-class _FolderThenCommand(click.Command):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Insist on `--`, or a forgotten DIR would make a folder named `python`."""
-        command = args[args.index("--") + 1 :] if "--" in args else []
-        rest = super().parse_args(ctx, list(args))
-        if not ctx.resilient_parsing and list(ctx.params["command"]) != command:
-            ctx.fail("Give one folder, then `--` and the command: record DIR -- python train.py")
-        return rest
-
-
-@click.command(cls=_FolderThenCommand)
+@click.command(cls=FolderThenCommand)
 @click.argument("directory", type=click.Path(readable=False), metavar="DIR")
 @click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
 @recording_options(inherited=False)
+@click.option(
+    "--no-replay",
+    "replayable",
+    flag_value=False,
+    default=True,
+    help="Leave out what only `porter replay` needs, for a smaller recording.",
+)
 def record(directory: str, command: tuple[str, ...], **options: Any) -> None:
     """Run a training command once and keep its tensors in DIR.
 
@@ -52,3 +49,6 @@ def record(directory: str, command: tuple[str, ...], **options: Any) -> None:
         click.echo(printable(line))
     for note in result.notes:
         click.echo(printable(f"Note: {note}"))
+    if result.replayable:
+        line = replay_command(result.path, command)
+        click.echo(printable(f"To check each op, run on a machine that you trust: {line}"))

@@ -21,7 +21,18 @@ BYTES = {"": 1, "b": 1} | {
 }
 
 
-def _steps(text: str) -> list[int]:
+class FolderThenCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Insist on `--`, or `python` would be taken for a forgotten DIR."""
+        command = args[args.index("--") + 1 :] if "--" in args else []
+        rest = super().parse_args(ctx, list(args))
+        if not ctx.resilient_parsing and list(ctx.params["command"]) != command:
+            example = f"{self.name} DIR -- python train.py"
+            ctx.fail(f"Give one folder, then `--` and the command: {example}")
+        return rest
+
+
+def step_list(text: str) -> list[int]:
     from porter.runtime.settings import parse_steps
 
     return sorted(parse_steps(text))
@@ -42,13 +53,27 @@ def _quantity(text: str, units: dict[str, int], example: str) -> float:
     return float(match[1]) * units[match[2]]
 
 
+timeout_option = click.option(
+    "--timeout",
+    type=_seconds,
+    metavar="TIME",
+    help="Fail if a run takes longer than this, as in 90, 10m or 2h.",
+)
+in_place_option = click.option(
+    "--in-place",
+    is_flag=True,
+    help="Let the command write where it normally does. By default your files stay as they are, "
+    "and what it writes goes to the run's output folder.",
+)
+
+
 def recording_options(*, inherited: bool) -> Callable[[Command], Command]:
     """Each is None or false unless given. With `inherited`, a recording may supply the default."""
     otherwise = ", or the recording's" if inherited else ""
     return stacked(
         click.option(
             "--steps",
-            type=_steps,
+            type=step_list,
             metavar="N,N-N,...",
             help="The training steps to dump, counted from 0 across epochs.  "
             f"[default: 0,1,9 and each optimizer's first{otherwise}]",
@@ -72,12 +97,7 @@ def recording_options(*, inherited: bool) -> Callable[[Command], Command]:
             metavar="PATTERN,...",
             help=f"Dump only these names, as in 'loss,grad_*'.  [default: all{otherwise}]",
         ),
-        click.option(
-            "--timeout",
-            type=_seconds,
-            metavar="TIME",
-            help="Fail if a run takes longer than this, as in 90, 10m or 2h.",
-        ),
+        timeout_option,
         click.option(
             "--max-size",
             "max_bytes",
@@ -85,12 +105,7 @@ def recording_options(*, inherited: bool) -> Callable[[Command], Command]:
             metavar="SIZE",
             help="Fail if a rank's dumps would take more than this, as in 500MB.",
         ),
-        click.option(
-            "--in-place",
-            is_flag=True,
-            help="Let the command write where it normally does. By default your files stay as "
-            "they are, and what it writes goes to the run's output folder.",
-        ),
+        in_place_option,
         click.option(
             "--backend",
             type=click.Choice(["porter", "tfdbg_ascend", "ascend"]),

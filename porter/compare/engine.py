@@ -15,11 +15,12 @@ from porter.compare.noise import is_skipped
 from porter.compare.ordering import in_execution_order
 from porter.compare.pairing import Pairing, pair_up
 from porter.compare.replicas.agreement import check_runs
-from porter.compare.reports.wording import label, name_steps
+from porter.compare.reports.wording import label, name_steps, replay_command
 from porter.compare.results import Comparison, Replicas, TensorResult
 from porter.compare.step_matching import place_of
 from porter.compare.verdict import Verdict, decide
 from porter.dumps.model import Dump, RankStep, distinct_ops
+from porter.dumps.names import RANK_FOLDER
 from porter.errors import PorterError
 
 
@@ -53,7 +54,7 @@ def compare_dumps(reference: Dump, candidate: Dump, criteria: Criteria) -> Compa
         it.status == "fail" and not (it.reference and it.candidate) for it in tensors
     )
     holding_nans = (results[it] for it in nodes if it.difference and it.difference.has_nans)
-    return Comparison(
+    comparison = Comparison(
         tensors=tuple(tensors),
         tolerance=tolerance.value,
         preset=tolerance.preset,
@@ -72,6 +73,26 @@ def compare_dumps(reference: Dump, candidate: Dump, criteria: Criteria) -> Compa
         notes=tuple(dict.fromkeys(pairing.reference.notes + pairing.candidate.notes)),
         replicas=replicas,
     )
+    if candidate.replayable and _leaves_doubt(comparison, verdict):
+        recording = candidate.path
+        if RANK_FOLDER.fullmatch(recording.resolve().name):
+            recording = recording.resolve().parent
+        # The reference's command is the one that is trusted.
+        command = replay_command(recording, reference.command or candidate.command)
+        return replace(comparison, replay_command=command)
+    return comparison
+
+
+def _leaves_doubt(comparison: Comparison, verdict: Verdict) -> bool:
+    """Whether rounding may hide a fault or explain the failure, or the failure has no one line."""
+    first = comparison.first_divergence
+    if first is None:
+        errors = (it.metrics.relative_l2 for it in comparison.tensors if it.metrics)
+        limit = 0 if comparison.rounding else PRESETS["float32"]
+        return comparison.tolerance > PRESETS["float32"] and any(it > limit for it in errors)
+    is_unplaced = first.after or first.origin == "inherited"
+    may_be_rounding = verdict.resembles or comparison.suggested_tolerance or comparison.rounding
+    return first.kind in ("forward", "gradient", "update") and bool(is_unplaced or may_be_rounding)
 
 
 def _check_comparable(reference: Dump, candidate: Dump) -> None:

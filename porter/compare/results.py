@@ -178,6 +178,10 @@ class Comparison:
     """The random ops that stayed in a portable run, and may draw other values elsewhere."""
     replicas: tuple[Replicas, ...] = ()
     """For each group of ranks. Empty if each run has a single rank."""
+    replay_command: str | None = None
+    """The shell command that tells a fault from rounding, if this comparison cannot."""
+
+    RENDERERS = "porter.compare.reports"
 
     @property
     def first_disagreement(self) -> TensorResult | None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from porter.dumps.model import RankStep
 from porter.dumps.names import RANK_FOLDER, STEP_FOLDER, natural_order, parse_folders
+from porter.dumps.traces import TRACE_ARRAYS, TRACE_FILE
 
 _COUNT = re.compile(r"[0-9]{1,9}")
 """A step or a device, but not a date and time."""
@@ -61,6 +62,8 @@ def walk(root: Path) -> Iterator[Folder]:
             for entry in entries:
                 if not entry.name.startswith("."):
                     (folders if _is_folder(entry) else files).append(entry.name)
+        if TRACE_FILE in files:  # A step of a recording, whose trace only `replay` reads.
+            files = [name for name in files if name not in (TRACE_FILE, TRACE_ARRAYS)]
         yield Folder(path, parts, sorted(files))
         folders = sorted(sorted(folders), key=natural_order)  # `a01` and `a1` tie in that order.
         pending += [(path / name, (*parts, name), above | {real}) for name in reversed(folders)]

@@ -7,6 +7,7 @@ from porter.dumps import names
 from porter.dumps.listing import list_file, list_folder
 from porter.dumps.manifest import FILE_NAME, Manifest, read_manifest
 from porter.dumps.model import Dump, Key, RankStep, Tensor
+from porter.dumps.traces import is_replayable
 from porter.errors import PorterError
 
 
@@ -60,6 +61,8 @@ def from_manifests(folder: Path, manifests: Sequence[Manifest]) -> Dump:
         live_random_ops=tuple(op for manifest in manifests for op in manifest.live_random_ops),
         courses=tuple(manifest.course for manifest in manifests),
         filter=tuple(dict.fromkeys(it for manifest in manifests for it in manifest.filter)),
+        replayable=is_replayable(manifests),
+        command=manifests[0].command,
     )
 
 

@@ -6,7 +6,7 @@ import json
 import linecache
 import os
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -46,12 +46,17 @@ class Resumption(NamedTuple):
 class Manifest:
     """One rank of a recording that ran to its end."""
 
+    version: int
     rank: int
     steps: frozenset[int]
     requested_steps: frozenset[int]
     course: Course
     backend: str
     folder: Path
+    project: str
+    """The folder on this machine, if there is one, that its source paths start from."""
+    command: tuple[str, ...]
+    """The training command, if porter ran it."""
     notes: tuple[str, ...]
     tensors: tuple[Tensor, ...]
     full: bool
@@ -74,10 +79,13 @@ def read_manifest(path: Path, rank: int) -> Manifest:
         entries = sorted(index, key=lambda entry: _field(entry, "order", int))
         resumed = _optional(fields, "resumed", dict)
         return Manifest(
+            version=fields["version"],
             rank=rank,
             steps=frozenset(map(int, _field(fields, "steps", list))),
             requested_steps=frozenset(_numbers(fields, "requested_steps") or ()),
             folder=path.parent,
+            project=_optional(fields, "project", str) or "",
+            command=_texts(fields, "command"),
             course=_course(fields, rank),
             backend=PurePosixPath(_optional(fields, "backend", str) or "porter").name,
             notes=_texts(fields, "notes"),
@@ -109,6 +117,16 @@ def read_states(folder: Path) -> dict[int, tuple[str, str | None]]:
     return states
 
 
+def add_command(folder: Path, command: Sequence[str]) -> None:
+    """Note in the manifests of a finished recording which command made it."""
+    for path in folder.glob(f"rank_*/{FILE_NAME}"):
+        draft = path.with_name(".manifest.command")
+        with suppress(OSError, ValueError, TypeError):  # The recording is whole without it.
+            fields = json.loads(path.read_bytes()) | {"command": command}
+            draft.write_text(json.dumps(fields, indent=1) + "\n")
+            draft.replace(path)
+
+
 def _load(path: Path) -> tuple[Any, list[Any]]:
     """The manifest's fields and the entries of the index, with sources as paths of this machine."""
     data = path.read_bytes()
@@ -128,7 +146,8 @@ def _load(path: Path) -> tuple[Any, list[Any]]:
             item["file"] = os.path.join(project, item["file"])
         return item
 
-    return json.loads(data, object_hook=locate), json.loads(index, object_hook=locate)
+    fields = json.loads(data, object_hook=locate) | {"project": project}
+    return fields, json.loads(index, object_hook=locate)
 
 
 def _project_here(project: str, index: list[Any]) -> str:

@@ -181,6 +181,10 @@ class Dump:
     """The vendor's dumper whose files are among a recording's tensors."""
     filter: tuple[str, ...] = ()
     """The patterns that a recording's tensors were chosen by, if it does not have them all."""
+    replayable: bool = False
+    """Whether it is a recording with the trace of a step."""
+    command: tuple[str, ...] = ()
+    """The training command of a recording, if porter ran it."""
 
     @property
     def recorded(self) -> bool:

@@ -15,6 +15,7 @@ from porter.compare.results import Comparison
 from porter.dumps.layouts import from_manifests, vendor_tensors
 from porter.dumps.model import RandomOp, distinct_ops
 from porter.dumps.paths import StrPath
+from porter.dumps.traces import is_replayable
 from porter.errors import PorterError
 from porter.verify.comparison import judge
 from porter.verify.job import Job
@@ -55,6 +56,8 @@ class Recording:
     portable: bool = False
     live_random_ops: tuple[RandomOp, ...] = ()
     """The random ops that stayed in a portable run, and may draw other values elsewhere."""
+    replayable: bool = False
+    """Whether `replay` can take it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +65,10 @@ class Verification(Comparison):
     """The comparison of two runs: the first is the reference, the second the candidate."""
 
     kept: Path | None = None
-    """The folder with the new dumps and logs if the runs differ. The caller may delete it."""
+    """The folder with the new dumps and logs, if the runs differ or `replay_command` needs it.
+
+    The caller may delete it.
+    """
 
 
 def record(
@@ -77,6 +83,7 @@ def record(
     timeout: float | None = None,
     max_bytes: int | None = None,
     in_place: bool = False,
+    replayable: bool = True,
     cwd: StrPath | None = None,
     env: Mapping[str, str] | None = None,
 ) -> Recording:
@@ -97,6 +104,7 @@ def record(
         max_bytes: The size that each rank's tensors may reach.
         in_place: Let the command write where it normally does. By default no file of the user's
             changes, and what the command writes goes to `output` in the recording.
+        replayable: Keep the trace of each step too, which `replay` needs.
         cwd: The folder to run in.
         env: Variables to set on top of this process's own.
 
@@ -113,6 +121,7 @@ def record(
         timeout=timeout,
         max_bytes=max_bytes,
         in_place=in_place,
+        replayable=replayable,
         cwd=cwd,
         env=env,
     )
@@ -144,6 +153,7 @@ def record(
         notes=tuple(dict.fromkeys(note for manifest in manifests for note in manifest.notes)),
         portable=job.portable,
         live_random_ops=distinct_ops(op for it in manifests for op in it.live_random_ops),
+        replayable=is_replayable(manifests),
     )
 
 
@@ -220,15 +230,16 @@ def verify(
         jobs=jobs,
         scheduler=scheduler,
     )
-    with temporary_dump_folder() as folder, scratch_folder() as scratch:
+    with temporary_dump_folder("verify") as folder, scratch_folder() as scratch:
         prepare = partial(_prepare, job, folder, scratch)
         if reference:
             comparison = advised(_once(prepare, reference, criteria))
         else:
             comparison = _twice(prepare, criteria)
-    if comparison:
+    is_needed = not comparison or comparison.replay_command
+    if not is_needed:
         shutil.rmtree(folder, ignore_errors=True)
-    return Verification(**vars(comparison), kept=None if comparison else folder)
+    return Verification(**vars(comparison), kept=folder if is_needed else None)
 
 
 def _twice(prepare: Callable[[str, str], Recorder], criteria: Criteria) -> Comparison:

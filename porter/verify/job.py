@@ -12,10 +12,14 @@ from porter.errors import PorterError
 from porter.runtime.settings import BACKENDS, MAX_STEPS
 
 DEFAULT_STEPS = (0, 1, 9)
+_REPLAY_VARIABLES = ("PORTER_REPLAY", "PORTER_PRECISION", "PORTER_REPRODUCER")
 
 
 class Job:
     """The arguments are those of `porter.record`."""
+
+    verb = "dumped"
+    """What the job does with its steps, for messages."""
 
     def __init__(
         self,
@@ -31,6 +35,7 @@ class Job:
         in_place: bool,
         cwd: StrPath | None,
         env: Mapping[str, str] | None,
+        replayable: bool = True,
     ) -> None:
         self.env = {**os.environ, **(env or {})}
         backend = backend or self.env.get("PORTER_BACKEND", "").strip() or BACKENDS[0]
@@ -43,7 +48,7 @@ class Job:
         if cwd is not None and not os.path.isdir(cwd):
             raise PorterError(f"cannot run in {os.fspath(cwd)}: there is no such folder")
         self.command = _words(command)
-        self.steps = DEFAULT_STEPS if steps is None else _steps(steps)
+        self.steps = DEFAULT_STEPS if steps is None else checked_steps(steps)
         self.every_optimizer = steps is None
         """Whether the first step of each optimizer is dumped too, as it is by default."""
         self.full = bool(full)
@@ -53,6 +58,7 @@ class Job:
         self.timeout: float | None = timeout
         self.max_bytes: int | None = max_bytes
         self.in_place = bool(in_place)
+        self.replayable = bool(replayable)
         self.cwd = Path(cwd or os.curdir).resolve()
 
     def variables(self, folder: Path) -> dict[str, str]:
@@ -60,7 +66,7 @@ class Job:
         limit = {} if self.max_bytes is None else {"PORTER_MAX_BYTES": str(self.max_bytes)}
         return {
             "PYTHONUNBUFFERED": "1",  # Or the log of a killed run would lack its last lines.
-            **self.env,
+            **{name: value for name, value in self.env.items() if name not in _REPLAY_VARIABLES},
             "PORTER_DUMP_DIR": str(folder.resolve()),
             "PORTER_STEPS": as_ranges(self.steps),
             "PORTER_EVERY_OPTIMIZER": "1" if self.every_optimizer else "0",
@@ -69,8 +75,13 @@ class Job:
             "PORTER_PORTABLE": "1" if self.portable else "0",
             "PORTER_TENSORS": ",".join(self.tensors),
             "PORTER_BACKEND": self.backend,
+            "PORTER_REPLAYABLE": "1" if self.replayable else "0",
             **limit,
         }
+
+    def count_done(self, folder: Path) -> int:
+        """The number of steps that a run into `folder` has dealt with so far."""
+        return len({step.name for step in folder.glob("rank_*/step_*")})
 
 
 def as_ranges(steps: Iterable[int]) -> str:
@@ -93,7 +104,7 @@ def _words(command: Sequence[StrPath]) -> tuple[str, ...]:
     return tuple(os.fspath(word) for word in command)
 
 
-def _steps(steps: Iterable[int]) -> tuple[int, ...]:
+def checked_steps(steps: Iterable[int]) -> tuple[int, ...]:
     if isinstance(steps, str) or not isinstance(steps, Iterable):
         raise PorterError(f"steps are a list, such as [0, 1, 9], not {steps!r}")
     steps = list(islice(steps, MAX_STEPS + 1))

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from porter.dumps.layouts import read_recording
-from porter.dumps.manifest import read_states
+from porter.dumps.manifest import add_command, read_states
 from porter.errors import PorterError
 from porter.runtime import journal, workers
 from porter.runtime.rank_folders import renumber
@@ -51,9 +51,8 @@ class Recorder:
             self._supervisor.check_end()
             manifests = read_recording(self.folder)
             if not manifests:
-                raise PorterError(
-                    untrained.explain(self._journal, self._supervisor.activity.pythons)
-                )
+                cause = untrained.explain(self._journal, self._supervisor.activity.pythons)
+                raise PorterError(f"nothing was {self.job.verb}: {cause}")
         warnings = (f"after its training was stopped, {failure}",) if failure else ()
         return RecordedRun(name, self.folder, manifests, (*warnings, *self._supervisor.left_out()))
 
@@ -67,6 +66,7 @@ class Recorder:
         finally:
             self._journal.path.unlink(missing_ok=True)
         renumber(self.folder, token)
+        add_command(self.folder, self.job.command)
         return failure
 
     @contextmanager
@@ -103,10 +103,9 @@ class Recorder:
         return self._supervisor.goes_on(living, command_ended)
 
     def _progress(self, seconds: int, command_ended: bool) -> str:
-        dumped = len({step.name for step in self.folder.glob("rank_*/step_*")})
         parts = [
             f"{seconds // 60}:{seconds % 60:02}",
-            f"{dumped} of {len(self.job.steps)} steps dumped",
+            f"{self.job.count_done(self.folder)} of {len(self.job.steps)} steps {self.job.verb}",
             *(["waiting for the command's background jobs"] if command_ended else []),
             *process.tail(self.log)[-1:],
         ]

@@ -24,7 +24,7 @@ def explain(journal: Journal, pythons: Mapping[int, str]) -> str:
     ]
     entries = Counter(tuple(_describe(process)) for process in processes)
     entries.update((f"`{_short(it)}`: did not load porter's runtime",) for it in unreached)
-    lines = [f"nothing was dumped: {_cause(processes, bool(unreached))}"]
+    lines = [_cause(processes, bool(unreached))]
     lines += ["The job had these Python processes:"] if entries else []
     telling = sorted(entries.items(), key=lambda entry: -len(entry[0]))
     for (head, *details), count in telling[:MAX_LINES]:

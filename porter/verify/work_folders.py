@@ -15,10 +15,10 @@ logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def temporary_dump_folder() -> Iterator[Path]:
+def temporary_dump_folder(command: str) -> Iterator[Path]:
     """A fresh folder for the caller to remove. After an error, it stays only if it is evidence."""
     try:
-        folder = Path(tempfile.mkdtemp(prefix="porter-verify-")).absolute()
+        folder = Path(tempfile.mkdtemp(prefix=f"porter-{command}-")).absolute()
     except OSError as error:
         raise PorterError(f"cannot make a folder for the dumps: {error}") from error
     try:

@@ -1,12 +1,6 @@
-import base64
-import hashlib
-import json
 import math
 import re
-import shutil
-import subprocess
 from pathlib import Path
-from urllib.parse import unquote
 
 import pytest
 
@@ -14,20 +8,14 @@ from porter import Source
 from porter.compare.reports import as_html
 from porter.compare.reports.excerpts import read_excerpts
 from tests.compare.results import AWKWARD_NAMES, comparison_of, result
+from tests.support.browser import drive
 
-BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
-FLAGS = [
-    *("--headless", "--no-sandbox", "--disable-gpu", "--disable-quic", "--no-first-run"),
-    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
-]
 LAYERS = 300
 
 
 @pytest.fixture(scope="module")
 def seen(tmp_path_factory):
     """What `page_driver.js` saw, in one run of a real browser."""
-    if not BROWSER:
-        pytest.skip("needs Chromium")
     folder = tmp_path_factory.mktemp("page")
     (folder / "train.py").write_text("import x\ny = dense('</script>')\n")
     earlier = [result(name, 1e-6) for name in AWKWARD_NAMES]
@@ -42,21 +30,7 @@ def seen(tmp_path_factory):
         first_rounding=earlier[-1],
         rounding="float16",
     )
-    driver = Path(__file__).with_name("page_driver.js").read_text()
-    digest = base64.b64encode(hashlib.sha256(driver.encode()).digest()).decode()
-    page = as_html.render(comparison).replace("script-src", f"script-src 'sha256-{digest}'")
-    page = page.replace("</body>", f'<script type="module">{driver}</script></body>')
-    (folder / "page.html").write_text(page, encoding="utf-8")
-    options = [f"--user-data-dir={folder / 'profile'}", "--enable-logging=stderr", "--dump-dom"]
-    browser = subprocess.run(
-        [BROWSER, *FLAGS, *options, (folder / "page.html").as_uri()],
-        capture_output=True,
-        encoding="utf-8",
-        timeout=120,
-    )
-    found = re.search(r">(%7B.*%7D)<", browser.stdout)
-    assert found, browser.stderr
-    return json.loads(unquote(found[1]))
+    return drive(as_html.render(comparison), Path(__file__).with_name("page_driver.js"), folder)
 
 
 def test_names_stay_text(seen):

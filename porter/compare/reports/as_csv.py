@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import re
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from porter.compare.reports.wording import printable
@@ -12,8 +13,11 @@ from porter.compare.results import METRIC_NAMES, Comparison
 _BOM = codecs.BOM_UTF8.decode()
 """Without it, Excel reads the file in the system's code page and garbles Chinese."""
 
+Columns = Sequence[tuple[str | None, Sequence[str]]]
+"""The attribute of a tensor's result that holds each group of fields, or None for its own."""
+
 _FILE = ("dtype", "shape", "path")
-_COLUMNS = (
+_COLUMNS: Columns = (
     (None, ("name", "output", "occurrence", "direction", "step", "rank")),
     (None, ("role", "status", "reason", "kind", "origin", "note", "tolerance")),
     ("metrics", METRIC_NAMES),
@@ -22,7 +26,6 @@ _COLUMNS = (
     ("source", ("file", "line")),
     (None, ("cause", "update_error")),
 )
-"""The attribute of a tensor's result that holds each group of fields, or None for its own."""
 
 _STARTS_AS_TEXT = re.compile(r"[^\W\d]|\.{0,2}/|\[|$")
 _MONTH = (
@@ -35,15 +38,19 @@ _SEMICOLON_BEFORE_FORMULA = re.compile(r';(?=[\s"]*[-=+@])')
 
 
 def render(comparison: Comparison) -> str:
+    return table(comparison.tensors, _COLUMNS)
+
+
+def table(tensors: Iterable[object], columns: Columns) -> str:
     text = io.StringIO(newline="")
     writer = csv.writer(text)
     writer.writerow(
         name if holder in (None, "metrics") else f"{holder}_{name}"
-        for holder, names in _COLUMNS
+        for holder, names in columns
         for name in names
     )
-    for tensor in comparison.tensors:
-        records = ((getattr(tensor, it) if it else tensor, names) for it, names in _COLUMNS)
+    for tensor in tensors:
+        records = ((getattr(tensor, it) if it else tensor, names) for it, names in columns)
         writer.writerow(_cell(it and getattr(it, name)) for it, names in records for name in names)
     return _BOM + text.getvalue()
 

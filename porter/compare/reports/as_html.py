@@ -1,36 +1,29 @@
-"""A comparison as one web page that needs nothing else. Its parts are in `page/`."""
+"""A comparison as one web page that needs nothing else."""
 
-import base64
-import hashlib
-import json
-import math
 import os
-from collections import Counter
-from importlib.resources import files
-
-import jinja2
 
 from porter.compare.reports import summary
-from porter.compare.reports.excerpts import Excerpt, read_excerpts
-from porter.compare.reports.wording import label, location, nearby, printable
+from porter.compare.reports.web_page import render_page
+from porter.compare.reports.wording import label, nearby, printable
 from porter.compare.results import METRIC_NAMES, Comparison, TensorFile, TensorResult
-from porter.dumps.model import Source
 
-_SCRIPTS = ("data.js", "plot.js", "table.js", "page.js")
 _STATUSES = {"fail": "Fail", "pass": "Match", "negligible": "Noise", "unpaired": "Unpaired"}
 
 
 def render(comparison: Comparison) -> str:
     tensors = comparison.tensors
-    excerpts = read_excerpts(tensor.source for tensor in tensors if tensor.source)
     folders = _folder([t.reference for t in tensors]), _folder([t.candidate for t in tensors])
-    counts = Counter[str](tensor.status for tensor in tensors)
-    script = "".join(map(_part, _SCRIPTS))
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters["text"] = printable
-    return environment.from_string(_part("page.html")).render(
+    positions = {id(tensor): at for at, tensor in enumerate(tensors)}
+    return render_page(
+        __package__,
+        "comparison",
+        [_row(tensor, folders) for tensor in tensors],
+        _STATUSES,
+        marks={
+            "first": positions.get(id(comparison.first_divergence)),
+            "explained": [positions[id(it)] for it in summary.explained(comparison)],
+            "rounding": positions.get(id(comparison.first_rounding)),
+        },
         verdict=comparison.verdict,
         headline=summary.headline(comparison).partition(": ")[2],
         folders=[nearby(folder).rstrip(os.sep) or "." for folder in folders],
@@ -47,17 +40,7 @@ def render(comparison: Comparison) -> str:
             *summary.remarks(comparison),
             *(f"Warning: {warning}" for warning in comparison.warnings),
         ],
-        statuses=[(key, word, counts[key]) for key, word in _STATUSES.items() if counts[key]],
-        total=len(tensors),
-        data=_data(comparison, excerpts, folders),
-        style=_part("page.css"),
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-
-
-def _part(name: str) -> str:
-    return (files(__package__) / "page" / name).read_text(encoding="utf-8")
 
 
 def _folder(side: list[TensorFile | None]) -> str:
@@ -66,32 +49,8 @@ def _folder(side: list[TensorFile | None]) -> str:
     return shared[: shared.rfind(os.sep) + 1]
 
 
-def _data(
-    comparison: Comparison, excerpts: dict[Source, Excerpt | None], folders: tuple[str, str]
-) -> str:
-    """JSON for a script element, with each key said once."""
-    numbers = {source: number for number, source in enumerate(excerpts)}
-    rows = [_row(tensor, numbers, folders) for tensor in comparison.tensors]
-    positions = {id(tensor): at for at, tensor in enumerate(comparison.tensors)}
-    data = {
-        "keys": list(rows[0]) if rows else [],
-        "rows": [list(row.values()) for row in rows],
-        "first": positions.get(id(comparison.first_divergence)),
-        "explained": [positions[id(it)] for it in summary.explained(comparison)],
-        "rounding": positions.get(id(comparison.first_rounding)),
-        "sources": [
-            {"place": printable(location(source)), "line": source.line, "excerpt": excerpt}
-            for source, excerpt in excerpts.items()
-        ],
-    }
-    text = json.dumps(data, separators=(",", ":"), allow_nan=False, ensure_ascii=False)
-    return text.replace("<", "\\u003c")  # So that no name can end the element.
-
-
-def _row(
-    tensor: TensorResult, sources: dict[Source, int], folders: tuple[str, str]
-) -> dict[str, object]:
-    row = {
+def _row(tensor: TensorResult, folders: tuple[str, str]) -> dict[str, object]:
+    return {
         "name": label(tensor),
         "step": tensor.step,
         "rank": tensor.rank,
@@ -104,12 +63,11 @@ def _row(
         "note": tensor.note,
         "tolerance": tensor.tolerance,
         "inputs": ", ".join(tensor.inputs),
-        "source": sources[tensor.source] if tensor.source else None,
+        "source": tensor.source,
         "reference": _file(tensor.reference, folders[0]),
         "candidate": _file(tensor.candidate, folders[1]),
         **{name: getattr(tensor.metrics, name, None) for name in METRIC_NAMES},
     }
-    return {key: _shown(value) for key, value in row.items()}
 
 
 def _file(file: TensorFile | None, folder: str) -> list[str] | None:
@@ -117,9 +75,3 @@ def _file(file: TensorFile | None, folder: str) -> list[str] | None:
         return None
     layout = "unreadable" if file.shape is None else f"{file.dtype} {list(file.shape)}"
     return [printable(layout), printable(file.path.removeprefix(folder))]
-
-
-def _shown(value: object) -> object:
-    if isinstance(value, float):
-        return float(f"{value:.8g}") if math.isfinite(value) else {"number": json.dumps(value)}
-    return printable(value) if isinstance(value, str) else value

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from porter.compare.reports.wording import encodable
@@ -12,7 +13,6 @@ VERSION = 1
 
 
 def render(comparison: Comparison) -> str:
-    """A key to a line, then a tensor to a line: `grep` can use it, and `indent` is slow."""
     head = {
         "version": VERSION,
         "verdict": comparison.verdict,
@@ -22,10 +22,17 @@ def render(comparison: Comparison) -> str:
         **vars(comparison),
     }
     del head["tensors"]
+    return document(head, tensors=comparison.tensors)
+
+
+def document(head: Mapping[str, object], **lists: Iterable[object]) -> str:
+    """A key to a line, then a list's item to a line: `grep` can use it, and `indent` is slow."""
     encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
-    keys = "".join(f'  "{key}": {encode(_plain(value))},\n' for key, value in head.items())
-    tensors = ",\n".join(f"    {encode(_plain(tensor))}" for tensor in comparison.tensors)
-    return f'{{\n{keys}  "tensors": [\n{tensors}\n  ]\n}}\n'
+    members = [f'  "{key}": {encode(_plain(value))}' for key, value in head.items()]
+    for key, items in lists.items():
+        lines = ",".join(f"\n    {encode(_plain(item))}" for item in items)
+        members.append(f'  "{key}": [{lines}\n  ]')
+    return "{\n" + ",\n".join(members) + "\n}\n"
 
 
 def _plain(value: Any) -> object:
@@ -39,4 +46,5 @@ def _plain(value: Any) -> object:
         return [_plain(item) for item in value]
     if hasattr(value, "__fspath__"):
         return encodable(os.fspath(value))
-    return {name: _plain(field) for name, field in vars(value).items()}
+    fields = value if isinstance(value, dict) else vars(value)
+    return {name: _plain(field) for name, field in fields.items()}

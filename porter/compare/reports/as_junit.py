@@ -1,52 +1,62 @@
 """A comparison as JUnit XML: a suite for each rank and step, and a case for each tensor."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from porter.compare.reports import summary
 from porter.compare.reports.wording import label, location, nearby, printable
 from porter.compare.results import METRIC_NAMES, REPLICA_KINDS, Comparison, TensorResult
+from porter.dumps.model import Source
 
 
 def render(comparison: Comparison) -> str:
-    suites = defaultdict(list)
+    suites, first = defaultdict(list), comparison.first_divergence
     for tensor in comparison.tensors:
         step = "" if tensor.step is None else f".step_{tensor.step}"
-        suites[f"porter.rank_{tensor.rank}{step}"].append(tensor)
-    first = comparison.first_divergence
-    root = Element("testsuites", _counts(comparison.tensors), name="porter")
-    for name, tensors in suites.items():
-        suite = SubElement(root, "testsuite", _counts(tensors), name=name)
-        for tensor in tensors:
-            suite.append(_case(tensor, name, is_first=tensor is first))
+        suite = f"porter.rank_{tensor.rank}{step}"
+        suites[suite].append(_case(tensor, suite, is_first=tensor is first))
+    return document(suites, summary.render(comparison), comparison.warnings)
+
+
+def document(
+    suites: Mapping[str, Sequence[Element]], lines: Sequence[str], warnings: Sequence[str]
+) -> str:
+    """The first suite also gets the lines of the summary, and the warnings."""
+    root = Element("testsuites", _counts([*chain(*suites.values())]), name="porter")
+    for name, cases in suites.items():
+        suite = SubElement(root, "testsuite", _counts(cases), name=name)
+        suite.extend(cases)
         if len(root) == 1:
-            warnings = (f"Warning: {printable(warning)}" for warning in comparison.warnings)
-            SubElement(suite, "system-out").text = "\n".join(
-                [*summary.render(comparison), *warnings]
-            )
+            output = [*lines, *(f"Warning: {printable(warning)}" for warning in warnings)]
+            SubElement(suite, "system-out").text = "\n".join(output)
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def _counts(tensors: Sequence[TensorResult]) -> dict[str, str]:
-    statuses = [tensor.status for tensor in tensors]
-    failures = statuses.count("fail")
+def _counts(cases: Sequence[Element]) -> dict[str, str]:
+    outcomes = Counter(outcome.tag for case in cases for outcome in case)
     return {
-        "tests": str(len(statuses)),
-        "failures": str(failures),
-        "errors": "0",
-        "skipped": str(len(statuses) - failures - statuses.count("pass")),
+        "tests": str(len(cases)),
+        "failures": str(outcomes["failure"]),
+        "errors": str(outcomes["error"]),
+        "skipped": str(outcomes["skipped"]),
         "time": "0",
     }
 
 
+def new_case(suite: str, name: str, source: Source | None) -> Element:
+    case = Element("testcase", classname=suite, name=printable(name), time="0")
+    if source:
+        case.set("file", printable(nearby(source.file)))
+        case.set("line", str(source.line))
+    return case
+
+
 def _case(tensor: TensorResult, suite: str, *, is_first: bool) -> Element:
     name = f"replicas of {label(tensor)}" if tensor.kind in REPLICA_KINDS else label(tensor)
-    case = Element("testcase", classname=suite, name=printable(name), time="0")
-    if tensor.source:
-        case.set("file", printable(nearby(tensor.source.file)))
-        case.set("line", str(tensor.source.line))
+    case = new_case(suite, name, tensor.source)
     reason = printable(tensor.reason or "")
     if tensor.status == "fail":
         message = f"First divergence: {reason}" if is_first else reason

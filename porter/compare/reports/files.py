@@ -6,20 +6,25 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
+from typing import Protocol
 
-from porter.compare.results import Comparison
 from porter.dumps.paths import StrPath
 from porter.errors import PorterError
 
 _RENDERERS = {".html": "as_html", ".csv": "as_csv", ".xml": "as_junit", ".json": "as_json"}
 """Each module is imported only for its own format."""
 
-_DUMP_FILES = ("manifest.json", "tensors.jsonl", "mapping.csv", "statistic.csv")
+_DUMP_FILES = ("manifest.json", "tensors.jsonl", "mapping.csv", "statistic.csv", "trace.json")
 _DUMP_SUFFIXES = (".csv", ".json")
 
 
-def write_report(comparison: Comparison, path: StrPath) -> None:
-    """Write the result of `compare` or `verify` to a file, replacing any that is there.
+class Reportable(Protocol):
+    RENDERERS: str
+    """The package that has a module for each format."""
+
+
+def write_report(comparison: Reportable, path: StrPath) -> None:
+    """Write the result of `compare`, `verify` or `replay` to a file, replacing any that is there.
 
     Args:
         comparison: What to report.
@@ -31,11 +36,11 @@ def write_report(comparison: Comparison, path: StrPath) -> None:
     save_report(comparison, path, None)
 
 
-def save_report(comparison: Comparison, path: StrPath, mode: int | None) -> None:
+def save_report(result: Reportable, path: StrPath, mode: int | None) -> None:
     """Without a `mode`, the report takes the permissions of the file that it replaces."""
     target = _target(path)
-    renderer = import_module(f"{__package__}.{_RENDERERS[target.suffix.lower()]}")
-    data = renderer.render(comparison).encode()
+    renderer = import_module(f"{result.RENDERERS}.{_RENDERERS[target.suffix.lower()]}")
+    data = renderer.render(result).encode()
     with _staging(target, path) as copy:
         with copy.open("wb") as file:
             file.write(data)

@@ -11,6 +11,7 @@ from porter.compare.reports.wording import (
     name_runs,
     name_steps,
     printable,
+    some,
 )
 from porter.compare.results import (
     REPLICA_KINDS,
@@ -22,7 +23,6 @@ from porter.compare.results import (
     TensorResult,
 )
 
-LISTED = 3
 KINDS: dict[Kind, str] = {
     "data_order": "data order. Look for an unseeded shuffle, unsorted files or other preprocessing",
     "initial_weights": "initial weights. Seed the framework before the model is built",
@@ -134,7 +134,7 @@ def explanation(first: TensorResult, comparison: Comparison) -> Iterator[str]:
     if first.after:
         yield _between(first)
     elif first.origin and first.inputs and first.kind != "nan":
-        yield f"{ORIGINS[first.origin]}: {_some(first.inputs)}"
+        yield f"{ORIGINS[first.origin]}: {some(first.inputs)}"
     if first.source:
         yield f"{VERBS.get(first.role, 'created')} at {location(first.source)}"
         yield from (f"  called from {location(frame)}" for frame in first.stack)
@@ -165,9 +165,9 @@ def explanation(first: TensorResult, comparison: Comparison) -> Iterator[str]:
 
 
 def _between(first: TensorResult) -> str:
-    span = f"it arises between {_some(first.after)} and {label(first)}"
+    span = f"it arises between {some(first.after)} and {label(first)}"
     ops = [f"{it.op} at {location(it.source)}" if it.source else it.op for it in first.between]
-    unseen = f"{_some(ops)}, which was not compared," if ops else "an op that was not dumped,"
+    unseen = f"{some(ops)}, which was not compared," if ops else "an op that was not dumped,"
     return (
         f"{span}: in {unseen} or in this {'backward pass' if first.role == 'gradient' else 'one'}"
     )
@@ -191,7 +191,7 @@ def _lists(comparison: Comparison) -> Iterator[str]:
     }
     for title, tensors in groups.items():
         if tensors:
-            yield f"{title}: {_some(map(label, tensors))}"
+            yield f"{title}: {some(map(label, tensors))}"
     for fact in comparison.tensors:
         if not (_is_tensor(fact) or fact is first or fact.kind in REPLICA_KINDS):
             place = f", at {location(fact.source)}" if fact.source else ""
@@ -225,6 +225,14 @@ def remarks(comparison: Comparison) -> Iterator[str]:
     yield from live_ops(comparison.live_random_ops)
     for note in comparison.notes:
         yield f"Note: {note}"
+    if comparison.replay_command:
+        yield f"{_doubt(comparison)}, run on a machine that you trust: {comparison.replay_command}"
+
+
+def _doubt(comparison: Comparison) -> str:
+    if comparison.passed:
+        return "This tolerance can hide a fault. To check each op by itself"
+    return "To tell a fault from rounding and find its line"
 
 
 def _agreement(replicas: Replicas) -> str:
@@ -258,9 +266,3 @@ def _covered(extent: Extent) -> Iterator[str]:
     for source in extent.idle_optimizers:
         optimizer = f"the optimizer at {location(source)}" if source else "an optimizer"
         yield f"Not compared: {optimizer}, which took no step in the first {run:,}"
-
-
-def _some(names: Iterable[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    more = f" and {len(distinct) - LISTED:,} more" if len(distinct) > LISTED else ""
-    return ", ".join(distinct[:LISTED]) + more

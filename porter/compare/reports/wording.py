@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from porter.compare.results import Run, TensorResult
 from porter.dumps.model import RandomOp, Source
 
+LISTED = 3
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -66,6 +68,18 @@ def name_ranks(ranks: Iterable[int]) -> str:
 
 def name_runs(runs: Sequence[Run]) -> str:
     return "both runs" if len(runs) > 1 else f"the {runs[0]}"
+
+
+def some(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    more = f" and {len(distinct) - LISTED:,} more" if len(distinct) > LISTED else ""
+    return ", ".join(distinct[:LISTED]) + more
+
+
+def replay_command(recording: Path, command: Sequence[str], flags: Sequence[str] = ()) -> str:
+    """A line for a shell. COMMAND stands for a training command that is not known."""
+    folder = f"./{recording}" if str(recording).startswith("-") else str(recording)
+    return shlex.join(["porter", "replay", folder, *flags, "--", *(command or ["COMMAND"])])
 
 
 def live_ops(ops: Iterable[RandomOp]) -> Iterator[str]:

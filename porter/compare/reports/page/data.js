@@ -1,4 +1,7 @@
 // The tensors, and what the plot and the table share. Users' text enters only as text nodes.
+// Each kind of page has a script of its own, which follows this one. It completes each tensor's
+// `error`, `tolerance` and `role`, and defines what the plot and the table show: COLUMNS, FACTS,
+// DETAILS, PLOTTED, MARKS, drawLimits and isBlamed.
 
 const $ = (selector) => document.querySelector(selector);
 
@@ -10,25 +13,13 @@ const tensors = data.rows.map((row, index) => {
   // JSON has no infinity, so it comes as {number: "Infinity"}.
   row.forEach((value, n) => (tensor[data.keys[n]] = value?.number ? Number(value.number) : value));
   tensor.position = index + 1;
-  tensor.role = tensor.role?.replace("_", " ");
   tensor.source = data.sources[tensor.source];
   tensor.place = [ranked && `rank ${tensor.rank}`, tensor.step !== null && `step ${tensor.step}`]
     .filter(Boolean)
     .join(", ");
-  tensor.error = errorOf(tensor);
   return tensor;
 });
 const first = tensors[data.first];
-const rounding = tensors[data.rounding];
-
-/** A failure that the finite elements do not show, such as a NaN, is the largest error of all. */
-function errorOf(tensor) {
-  const error = tensor.update_error || tensor.relative_l2;
-  if (tensor.status !== "fail") return error;
-  const hasNan = tensor.reference_nans || tensor.candidate_nans;
-  const infinitiesDiffer = tensor.reference_infs !== tensor.candidate_infs;
-  return hasNan || infinitiesDiffer ? Infinity : error || Infinity;
-}
 
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
@@ -59,4 +50,14 @@ function excerptOf(source) {
   const caption = element("figcaption", "", source.place);
   return element("figure", "", caption, element("pre", "", element("code", "", ...rows)));
 }
+
+// `value` is what a column sorts by. `direction` is that of the first click: the worst comes first.
+const field = (key) => (tensor) => tensor[key];
+const metric = (title, key, format = scientific, direction = -1) => ({
+  title,
+  style: "number",
+  value: field(key),
+  cell: (tensor) => (tensor[key] === null ? "" : format(tensor[key])),
+  direction,
+});
 

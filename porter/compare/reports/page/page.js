@@ -16,7 +16,7 @@ function refresh() {
   const wanted = words.toLowerCase().split(/\s+/);
   const shown = tensors.slice(zoom.from - 1, zoom.to).filter((tensor) => {
     if ((status && tensor.status !== status) || (place && tensor.place !== place)) return false;
-    tensor.words ??= [tensor.name, tensor.role, tensor.origin, sourceOf(tensor)]
+    tensor.words ??= [tensor.name, tensor.role, tensor.origin, tensor.op, sourceOf(tensor)]
       .join(" ")
       .toLowerCase();
     return wanted.every((word) => tensor.words.includes(word));
@@ -32,9 +32,10 @@ filters.oninput = refresh;
 filters.onsubmit = (event) => event.preventDefault();
 $("#unzoom").onclick = () => zoomTo();
 document.querySelectorAll(".failure").forEach((section, n) => {
-  const { name, source } = tensors[data.explained[n]];
-  section.querySelector(".culprit code").replaceWith(breakable(name));
-  section.append(excerptOf(source));
+  for (const name of section.querySelectorAll(".culprit code")) {
+    name.replaceWith(breakable(name.textContent));
+  }
+  section.append(excerptOf(tensors[data.explained[n]].source));
 });
 $("#no-script").remove();
 $("main").hidden = false;

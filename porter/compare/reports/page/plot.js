@@ -37,15 +37,14 @@ class Plot {
     this.fitScale();
     this.points = shown
       .map((tensor, n) => ({ tensor, x: this.x(n + 0.5), y: this.y(tensor.error ?? 0) }))
-      .filter(({ tensor }) => tensor.error !== null || tensor === rounding);
+      .filter(({ tensor }) => tensor.error !== null || MARKS.some((it) => it.tensor === tensor));
     this.svg.setAttribute("height", HEIGHT);
     this.svg.replaceChildren();
     this.drawSteps();
     this.drawAxes();
     this.drawPoints();
-    this.drawTolerance();
-    if (rounding !== first) this.drawMark(rounding, "rounding", "rounding begins", 18);
-    this.drawMark(first, "first", "first divergence", 0);
+    drawLimits(this);
+    for (const mark of MARKS) this.drawMark(mark);
     this.cursor = this.add("circle", { class: "cursor" });
     this.brush = this.add("rect", { class: "brush", y: MARGIN.top, height: this.depth });
   }
@@ -113,23 +112,9 @@ class Plot {
     }
   }
 
-  drawTolerance() {
-    // A tensor that another rule judged does not break the line.
-    let last = this.shown.find((tensor) => tensor.tolerance !== null)?.tolerance;
-    if (last === undefined) return;
-    const y = (tolerance) => (tolerance ? this.y(tolerance) : HEIGHT - MARGIN.bottom - LANE);
-    const levels = runs(this.shown, (tensor) => (last = tensor.tolerance ?? last));
-    const d = levels.map((run) => `M${this.x(run.start)} ${y(run.value)}H${this.x(run.end)}`);
-    this.add("path", { class: "tolerance", d: d.join("") });
-    const length = (run) => run.end - run.start;
-    const { value: usual, start } = levels.reduce((a, b) => (length(b) > length(a) ? b : a));
-    const text = usual ? `tolerance ${Number(usual.toPrecision(3)).toExponential()}` : "exact";
-    this.add("text", { class: "halo", x: this.x(start) + 4, y: y(usual) - 6 }, text);
-  }
-
   drawPoints() {
     const size = clamp(85 / Math.sqrt(this.shown.length), 2.5, 7.5);
-    for (const status of ["pass", "negligible", "fail"]) {
+    for (const status of PLOTTED) {
       const points = this.points.filter(({ tensor }) => tensor.status === status);
       // Failures differ in shape too, for those who see no red.
       const stroke = status === "fail" ? "l.01 .01" : "h0";
@@ -140,7 +125,7 @@ class Plot {
   }
 
   /** A ring and a line, with a label that `drop` keeps clear of the other mark's. */
-  drawMark(marked, kind, title, drop) {
+  drawMark({ tensor: marked, kind, title, drop = 0 }) {
     const point = this.points.find(({ tensor }) => tensor === marked);
     if (!point) return;
     const { x, y } = point;
@@ -152,7 +137,7 @@ class Plot {
     this.add("circle", { class: kind, cx: x, cy: y, r: 9 });
     const height = y < MARGIN.top + 34 ? y + 26 : MARGIN.top + 15;
     const place = { class: `${kind} halo ${side}`, x: x + offset, y: height + drop };
-    this.add("text", place, `${title}: ${name}`);
+    if (title) this.add("text", place, `${title}: ${name}`);
   }
 
   nearest({ offsetX, offsetY }) {

@@ -2,67 +2,15 @@
 
 const PAGE = 100;
 const LEAD = 3; // The rows that are shown before one that the table turns to.
-const STATUSES = { fail: "Fails", unpaired: "Unpaired", negligible: "Noise", pass: "Matches" };
 const byName = new Intl.Collator("en", { numeric: true }).compare;
-
-// `value` is what a column sorts by. `direction` is that of the first click: the worst comes first.
-const field = (key) => (tensor) => tensor[key];
-const metric = (title, key, format = scientific, direction = -1) => ({
-  title,
-  style: "number",
-  value: field(key),
-  cell: (tensor) => (tensor[key] === null ? "" : format(tensor[key])),
-  direction,
-});
-const COLUMNS = [
-  { ...metric("#", "position", count, 1), style: "number quiet" },
-  { title: "Tensor", value: field("name"), style: "name", cell: nameOf },
-  metric("Step", "step", String, 1),
-  ...(ranked ? [metric("Rank", "rank", String, 1)] : []),
-  { title: "Role", value: field("role"), style: "quiet" },
-  { title: "Status", value: (t) => Object.keys(STATUSES).indexOf(t.status), cell: statusOf },
-  { ...metric("Relative L2", "error"), cell: errorCell },
-  metric("Max abs", "max_abs_error"),
-  metric("Cosine", "cosine", (value) => value.toFixed(6), 1),
-  { title: "Type", value: (t) => (t.candidate ?? t.reference)?.[0], style: "quiet" },
-  { title: "Source", value: (t) => t.source?.place, style: "quiet", cell: sourceOf },
-].filter((column) => tensors.some((tensor) => !isBlank(column.value(tensor))));
-
-const percent = (share) => `${Math.floor(share * 1e4) / 100}%`; // Never rounds up to 100%.
-const ifAny = (value) => value > 0 && count(value);
-const DETAILS = [
-  ["Tolerance", "tolerance", scientific],
-  ["Error of the update", "update_error", scientific],
-  ["Unequal elements", "differing", count],
-  ["Worst element", "worst_index", (index) => `[${index.join(", ")}]`],
-  ["RMSE", "rmse", scientific],
-  ["Mean abs error", "mean_abs_error", scientific],
-  ["Max relative error", "max_relative_error", scientific],
-  ["Mean relative error", "mean_relative_error", scientific],
-  ["Within 0.001", "within_0_001", percent],
-  ["Within 0.005", "within_0_005", percent],
-  ["KL divergence", "kl", scientific],
-  ["NaN in reference", "reference_nans", ifAny],
-  ["NaN in candidate", "candidate_nans", ifAny],
-  ["Inf in reference", "reference_infs", ifAny],
-  ["Inf in candidate", "candidate_infs", ifAny],
-];
-const FACTS = [
-  ["Reason", "reason", String],
-  ["Cause", "cause", String],
-  ["Note", "note", String],
-  ["Inputs", "inputs", String],
-  ["Reference", "reference", (file) => file.join(" in ")],
-  ["Candidate", "candidate", (file) => file.join(" in ")],
-  ["Source", "source", (source) => !source.excerpt && source.place],
-];
+const columns = COLUMNS.filter((it) => tensors.some((tensor) => !isBlank(it.value(tensor))));
 
 class Table {
   constructor() {
-    this.column = COLUMNS[0];
+    this.column = columns[0];
     this.direction = 1;
     this.opened = new Set();
-    for (const column of COLUMNS) {
+    for (const column of columns) {
       const heading = element("th", column.style, element("button", "", column.title));
       heading.onclick = () => this.sortBy(column);
       $("thead tr").append(heading);
@@ -88,7 +36,7 @@ class Table {
       .concat(shown.filter((tensor) => !isRanked(tensor))); // Blanks come last, either way.
     const sense = direction > 0 ? "ascending" : "descending";
     [...$("thead tr").cells].forEach((heading, n) => {
-      heading.setAttribute("aria-sort", COLUMNS[n] === column ? sense : "none");
+      heading.setAttribute("aria-sort", columns[n] === column ? sense : "none");
     });
     this.turnTo(0);
   }
@@ -107,10 +55,10 @@ class Table {
   }
 
   row(tensor) {
-    const cells = COLUMNS.map(({ style, value, cell = value }) =>
+    const cells = columns.map(({ style, value, cell = value }) =>
       element("td", style, cell(tensor)),
     );
-    const row = element("tr", tensor === first ? "tensor first" : "tensor", ...cells);
+    const row = element("tr", isBlamed(tensor) ? "tensor first" : "tensor", ...cells);
     row.onclick = () => {
       if (getSelection().isCollapsed) this.setOpen(tensor, !this.opened.has(tensor));
     };
@@ -152,18 +100,6 @@ function nameOf(tensor) {
   return element("button", "", breakable(tensor.name));
 }
 
-function statusOf(tensor) {
-  const remark = tensor === first ? "first" : (tensor.origin ?? (tensor.note && "note"));
-  const word = STATUSES[tensor.status];
-  return element("span", `status ${tensor.status}`, word, remark && element("small", "", remark));
-}
-
-function errorCell(tensor) {
-  if (tensor.reference_nans || tensor.candidate_nans) return "NaN";
-  if (!tensor.reference !== !tensor.candidate) return "missing";
-  return tensor.relative_l2 === null ? "" : scientific(tensor.error);
-}
-
 function sourceOf({ source }) {
   return source?.place.split(/[\\/]/).at(-1);
 }
@@ -178,7 +114,7 @@ function detailsOf(tensor) {
   };
   const parts = [list("facts", FACTS), list("metrics", DETAILS), excerptOf(tensor.source)];
   const cell = element("td", "", element("div", "", ...parts));
-  cell.colSpan = COLUMNS.length;
+  cell.colSpan = columns.length;
   return element("tr", "details", cell);
 }
 

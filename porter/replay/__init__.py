@@ -1,0 +1,1 @@
+"""Runs a command to compute a recording's tensors again, and lists the faults."""

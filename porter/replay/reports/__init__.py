@@ -1,0 +1,1 @@
+"""A replay as text, JSON, CSV, JUnit XML and a web page."""

@@ -1,0 +1,1 @@
+from tests.verify.conftest import sandbox, scratch  # noqa: F401
