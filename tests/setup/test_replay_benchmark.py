@@ -9,7 +9,7 @@ from benchmarks.measure import HERE
 from benchmarks.replay import score
 from benchmarks.replay_cases import SETS, Case, Fault, sample
 
-COMMANDS = sorted(file.stem for file in HERE.glob("*.py") if "__main__" in file.read_text())
+COMMANDS = sorted(file.stem for file in HERE.glob("*.py") if "def main" in file.read_text())
 CELL = SETS["tune"][0]
 
 

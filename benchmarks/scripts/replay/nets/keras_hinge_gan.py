@@ -27,7 +27,7 @@ def critic():
         x = layers.Conv2D(width, 3, padding="same")(x)  # fault: channel saturation
         x = layers.LayerNormalization()(x)
         x = layers.LeakyReLU(pick("slope", 0.2, 0.3))(x)  # fault: slope
-        x = layers.AveragePooling2D()(x)  # fault: tail
+        x = layers.AveragePooling2D(2)(x)  # fault: tail
     return tf.keras.Model(images, layers.Dense(1)(layers.Flatten()(x)))
 
 

@@ -31,7 +31,7 @@ def build():
     x = layers.Conv2D(12, 5, padding="same")(images)
     for _ in range(2):
         x = block(block(x))
-        x = layers.AveragePooling2D()(x)  # fault: tail zeroed_gradient
+        x = layers.AveragePooling2D(2)(x)  # fault: tail zeroed_gradient
     x = layers.Flatten()(x)
     x = layers.Dropout(0.4)(x)  # fault: dropout_rate dropout_scale
     chances = layers.Dense(data.CLASSES, "softmax", dtype="float32")(x)

@@ -24,7 +24,7 @@ def build():
     skips = []
     for width in (8, 12):
         skips.append(convolutions(x, width))
-        x = layers.MaxPooling2D()(skips[-1])  # fault: element input_gradient
+        x = layers.MaxPooling2D(2)(skips[-1])  # fault: element input_gradient
     x = convolutions(x, 16)
     x = layers.SpatialDropout2D(0.2)(x)  # fault: dropout_scale
     for width in (12, 8):
