@@ -28,7 +28,7 @@ def build():
     x = layers.Conv2D(8, 3, padding="same", activation="relu")(images)
     for width, stride in [(8, 1), (8, 1), (16, 2), (16, 1), (24, 2)]:
         x = block(x, width, stride)
-    x = layers.GlobalAveragePooling2D(2)(x)
+    x = layers.GlobalAveragePooling2D()(x)
     logits = layers.Dense(data.CLASSES, dtype="float32")(x)  # fault: weight_gradient
     optimizer = optimizers.SGD(0.01, pick("momentum", 0.9, 0.8))  # fault: momentum
     loss = losses.SparseCategoricalCrossentropy(from_logits=True)
