@@ -48,7 +48,7 @@ class Result(NamedTuple):
     passed: bool
     outcomes: dict[Fault, str]
     complaints: list[str]
-    """Each reported fault that is not at a planted line, or why there is no verdict."""
+    """Each reported fault that is not at a planted line, and what was not checked."""
     highest: tuple[float, str] = (0.0, "")
     """The highest score, and its tensor."""
 
@@ -59,8 +59,8 @@ class Result(NamedTuple):
 
 def run_porter(
     verb: str, options: Sequence[str], job: tuple[Mapping[str, str], list[str]], folder: Path
-) -> subprocess.CompletedProcess[str]:
-    """Leaves the command in VERB.sh, and its output in VERB.out and VERB.err."""
+) -> str:
+    """Gives the output, and leaves it in VERB.out and VERB.err, with the command in VERB.sh."""
     variables, command = {**ONE_THREAD, **job[0]}, job[1]
     argv = [sys.executable, "-m", "porter", verb, str(folder / "recording"), *options]
     argv += ["--", *command]
@@ -71,10 +71,10 @@ def run_porter(
     )
     (folder / f"{verb}.out").write_text(done.stdout)
     (folder / f"{verb}.err").write_text(done.stderr)
-    if done.returncode > 1 or not done.stdout:
+    if not done.stdout:
         cause = " ".join(done.stderr.split())[-300:]
         raise RunFailed(f"{verb} exited with {done.returncode}: {cause}")
-    return done
+    return done.stdout
 
 
 def record(case: Case, folder: Path, reuse: bool) -> None:
@@ -91,20 +91,20 @@ def record(case: Case, folder: Path, reuse: bool) -> None:
 def run(case: Case, folder: Path, reuse: bool) -> Result:
     try:
         record(case, folder, reuse)
-        done = run_porter("replay", ["--output-format", "json"], case.replayed(), folder)
+        report = run_porter("replay", ["--output-format", "json"], case.replayed(), folder)
     except RunFailed as error:
         return Result(case, False, dict.fromkeys(case.faults, "missed"), [str(error)])
-    return score(case, done.returncode == 0, json.loads(done.stdout))
+    return score(case, json.loads(report))
 
 
-def score(case: Case, passed: bool, report: Json) -> Result:
+def score(case: Case, report: Json) -> Result:
     def lines(sources: Iterable[Json | None]) -> set[int]:
         name = case.cell.file.name
         return {it["line"] for it in sources if it and Path(it["file"]).name == name}
 
     def listed(fault: Json) -> set[int]:
-        around = [*(fault.get("lines") or ()), fault.get("layer") or {}]
-        return lines([*(it.get("source") for it in around), *(fault.get("stack") or ())])
+        around = [*(fault["lines"]), fault["layer"] or {}]
+        return lines([*(it.get("source") for it in around), *fault["stack"]])
 
     planted, reported = {fault.line for fault in case.faults}, report["faults"]
     named = planted & lines(fault["source"] for fault in reported)
@@ -115,14 +115,19 @@ def score(case: Case, passed: bool, report: Json) -> Result:
     outcomes |= {line: "listed" for fault in reported for line in listed(fault)}
     outcomes |= dict.fromkeys(named, "crowded" if is_crowded else "right")
     scores = (
-        (float(it.get("score") or 0), f"{it['name']}, {it.get('tensor')}")
-        for it in report["tensors"]
+        (float(it["score"] or 0), f"{it['name']}, {it['tensor']}") for it in report["tensors"]
     )
     complaints = list(map(describe, others))
-    if not (passed or reported):
-        complaints.append(f"the verdict is {report['verdict']}, with no fault")
+    complaints += gaps(report)
     by_fault = {fault: outcomes[fault.line] for fault in case.faults}
+    passed = report["verdict"] == "pass"
     return Result(case, passed, by_fault, complaints, max(scores, default=(0.0, "")))
+
+
+def gaps(report: Json) -> list[str]:
+    missed = [f"step {it['step']} was not replayed: {it['reason']}" for it in report["missed"]]
+    unpinned = Counter(it["reason"] for it in report["tensors"] if it["status"] == "unpinned")
+    return [*missed, *(f"{count} unpinned: {reason}" for reason, count in unpinned.items())]
 
 
 def describe(fault: Json) -> str:
@@ -168,7 +173,7 @@ def summarize(results: Sequence[Result]) -> bool:
     show_table("planted in", ((fault.place, mark) for fault, mark in by_fault))
     show_table("", (("total", mark) for _, mark in by_case))
     print("", *(f"  {name}: {meaning}" for name, meaning in OUTCOMES.items()), "", sep="\n")
-    if healthy:
+    if any(result.highest[1] for result in healthy):
         worst = max(healthy, key=lambda result: result.highest)
         highest, tensor = worst.highest
         print(f"  highest healthy score {highest:.2f} ({tensor}), in {worst.case}")

@@ -45,8 +45,8 @@ def test_sample_is_fixed_and_has_every_kind_of_fault(cells):
 
 def reported(line, *listed, file=CELL.file.name):
     lines = [{"source": {"file": file, "line": number}} for number in listed]
-    source = {"file": file, "line": line}
-    return {"name": "op", "kind": "forward", "reason": "", "source": source, "lines": lines}
+    places = {"source": {"file": file, "line": line}, "lines": lines, "stack": [], "layer": None}
+    return {"name": "op", "kind": "forward", "reason": "", **places}
 
 
 @pytest.mark.parametrize(
@@ -62,5 +62,5 @@ def reported(line, *listed, file=CELL.file.name):
 )
 def test_a_fault_is_right_only_at_its_line_with_nothing_else_named(faults, outcomes):
     case = Case(CELL, "float16-casts", (Fault("tail", 10, False), Fault("slope", 20, True)))
-    result = score(case, False, {"faults": faults, "tensors": []})
+    result = score(case, {"verdict": "fail", "faults": faults, "tensors": [], "missed": []})
     assert list(result.outcomes.values()) == outcomes
