@@ -47,6 +47,8 @@ class Course:
         self._skipped.append(self.steps_run)
 
     def wants(self, step: int, optimizers: Collection[Hashable] | None) -> bool:
+        if self._settings.replay:
+            return True
         is_first = optimizers is None or any(key in self._idle for key in optimizers)
         return step in self._settings.steps or (is_first and self._waits_at(step))
 
@@ -57,7 +59,7 @@ class Course:
         for key in optimizers:
             self._idle.pop(key, None)
         is_done = step >= self._last_requested and not self._waits_at(step + 1)
-        self.stopped = self.may_stop and is_done
+        self.stopped = self.may_stop and is_done and not self._settings.replay
         return step
 
     def describe(self, project: ProjectPaths) -> dict[str, Any]:

@@ -14,7 +14,7 @@ import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Callable, Collection, Hashable, Iterable, NoReturn, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Collection, Hashable, Iterable, NoReturn, Sequence
 
 from . import journal, process, ranks, settings, stopping, workers
 from .conditions import Conditions
@@ -26,6 +26,9 @@ from .replica import LastWeights as LastWeights
 from .replica import Replica
 from .sources import Source
 from .step import Sink, Step
+
+if TYPE_CHECKING:
+    from .replay.replayer import Replayer
 
 
 class Recording:
@@ -41,6 +44,7 @@ class Recording:
         self._conditions = Conditions(options, threads=self.threads)
         self._replicas = [Replica(options, self._project)]
         self._before_closing: dict[Callable[[], None], None] = {}
+        self._replayer: Replayer | None = None
         self._is_open = False
 
     @property
@@ -137,6 +141,9 @@ class Recording:
             self._stop_if_done(f"step {number}, with no other optimizer in sight")
             return
         steps = [step] if isinstance(step, Step) else step or [self.new_step()]
+        if self.settings.replay:
+            self._replay(number, steps[0])
+            return
         try:
             for replica, own in zip(self._replicas, steps):
                 traced_by = self._replicas[0].rank if steps[0].trace else None
@@ -152,6 +159,17 @@ class Recording:
         with suppress(OSError):
             self._save("failed", message)
         process.fail(message)
+
+    def _replay(self, number: int, step: Step) -> None:
+        from .replay.replayer import Replayer  # A run that only records does not need it.
+
+        try:
+            self._replayer = self._replayer or Replayer(self.settings, self._project)
+            self._replayer.offer(number, step.trace)
+        except (OSError, MemoryError) as error:
+            self.fail(f"cannot replay {self.settings.replay}: {str(error) or type(error).__name__}")
+        self.course.stopped = self.course.may_stop and self._replayer.is_done
+        self._stop_if_done(f"step {number}, as the recorded steps are replayed")
 
     def _open(self) -> None:
         """Claim a folder for each replica that has none."""
@@ -188,6 +206,8 @@ class Recording:
             self.course.may_stop = self.course.stopped = False
 
     def _finish(self) -> None:
+        if self._replayer:
+            self._replayer.finish()
         if self.settings.full and self.next_step:
             try:
                 for replica in self._replicas:

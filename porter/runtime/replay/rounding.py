@@ -13,6 +13,7 @@ from .precision import FLOAT16, FLOAT32, Precision
 
 _TABLE_SIZE = 1 << 18
 _FLOAT32_ULP = 2.0**-24
+Compute = Callable[[Sequence[Any]], Sequence[Any]]
 
 
 class Tensors:
@@ -47,33 +48,21 @@ class Rounding:
     def __init__(self, tensors: Tensors) -> None:
         self._tensors = tensors
 
-    def around(
-        self,
-        compute: Callable[[Sequence[Any]], Sequence[Any]],
-        inputs: Sequence[Any],
-        is_product: bool,
-    ) -> Sequence[Any]:
+    def around(self, compute: Compute, inputs: Sequence[Any], is_product: bool) -> Sequence[Any]:
         raise NotImplementedError
 
 
 class HalfProducts(Rounding):
     """What an NPU does by default: only matrix products and convolutions are rounded."""
 
-    def __init__(self, tensors: Tensors, precision: Precision, rounds_results: bool = True) -> None:
+    def __init__(self, tensors: Tensors, precision: Precision) -> None:
         super().__init__(tensors)
         self._precision = precision
-        self._rounds_results = rounds_results
 
-    def around(
-        self,
-        compute: Callable[[Sequence[Any]], Sequence[Any]],
-        inputs: Sequence[Any],
-        is_product: bool,
-    ) -> Sequence[Any]:
+    def around(self, compute: Compute, inputs: Sequence[Any], is_product: bool) -> Sequence[Any]:
         if not is_product:
             return compute(inputs)
-        results = compute(list(map(self._rounded, inputs)))
-        return list(map(self._rounded, results)) if self._rounds_results else results
+        return list(map(self._rounded, compute(list(map(self._rounded, inputs)))))
 
     def _rounded(self, tensor: Any) -> Any:
         is_wide = self._tensors.dtype(tensor) == "float32"
@@ -93,12 +82,7 @@ class Noise(Rounding):
         self._offsets = random.Random(sample // 2)
         self._sign = -1 if sample % 2 else 1
 
-    def around(
-        self,
-        compute: Callable[[Sequence[Any]], Sequence[Any]],
-        inputs: Sequence[Any],
-        is_product: bool,
-    ) -> Sequence[Any]:
+    def around(self, compute: Compute, inputs: Sequence[Any], is_product: bool) -> Sequence[Any]:
         moved = [self._moved(tensor, self._precision.unit) for tensor in inputs]
         results = compute([tensor for tensor, _ in moved])
         # A long sum that is taken in order loses more than one rounding error.

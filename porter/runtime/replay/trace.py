@@ -83,6 +83,7 @@ class Call:
     - `op`: a single op.
     - `draw`: random numbers, its one output. `op` is "mask", "uniform", "normal" or another name.
     - `collective`: an exchange with other ranks.
+    - `host`: Python code that a graph calls.
     - `update`: a call of an optimizer.
     """
 
@@ -95,7 +96,7 @@ class Call:
     weights: list[Value] = field(default_factory=list)
     """The state that a layer or an optimizer reads, in an order that is the same on both sides."""
     children: list[Call] = field(default_factory=list)
-    """A call whose only children are draws and collectives is checked as a whole."""
+    """A call that has no children but given ones is checked as a whole."""
     attributes: Mapping[str, Any] = field(default_factory=dict)
     half: str | None = None
     """A half type that occurs inside it."""
@@ -106,7 +107,7 @@ class Call:
     @property
     def is_given(self) -> bool:
         """Whether a replay takes its outputs from the recording, and cannot compute them."""
-        return self.kind in ("draw", "collective")
+        return self.kind in ("draw", "collective", "host")
 
     @property
     def is_leaf(self) -> bool:

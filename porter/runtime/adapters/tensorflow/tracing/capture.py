@@ -1,0 +1,89 @@
+"""Joins a trace with the tensors of one run."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence
+
+from ....replay.trace import Capture, Trace, Value
+from .calls import TraceBuilder
+from .execution import EagerTensors
+from .graphs import GraphReader
+from .log import Log
+from .nodes import HostNode
+from .variables import Snapshot, Variable
+
+_TENSORS = EagerTensors()
+_UNSTORED = ("resource", "variant")
+#: Gives the value of a variable, or None.
+Reader = Callable[[Variable], Any]
+
+
+class FunctionTrace:
+    """That of the graph of a `tf.function`, as far as it has been built."""
+
+    def __init__(self, graph: Any, is_whole: bool) -> None:
+        """A graph that is not a whole step has a trace of all that leads to its results."""
+        self._log = log = Log()
+        reader = GraphReader(log, graph)
+        reader.bind_captures()
+        reader.read(graph.get_operations())
+        outputs = () if is_whole else set(map(id, graph.outputs))
+        results = [value for value, tensor in reader.tensors.items() if id(tensor) in outputs]
+        weights = trained(log) if is_whole else log.writers
+        self._trace = TraceBuilder(log).build(weights, results)
+        self._wanted = [value for value in wanted(self._trace, log) if value in reader.tensors]
+        self.tensors = [reader.tensors[value] for value in self._wanted]
+        """Those that the function has to return as well."""
+
+    def capture(self, results: Sequence[Any], before: Snapshot) -> Capture | str:
+        return of_eager(self._trace, self._log, before, dict(zip(self._wanted, results)))
+
+
+def trained(log: Log) -> list[Variable]:
+    return [variable for found in log.passes for variable in found.of_weights]
+
+
+def wanted(trace: Trace, log: Log) -> list[Value]:
+    """The values that have to be fetched with the step. Variables are read before and after it."""
+
+    def parts(value: Value) -> Iterator[Value]:
+        if isinstance(value.node, HostNode) and value not in gradients:
+            yield from (part for it in value.node.inputs for part in parts(it))
+        elif value.dtype not in _UNSTORED and value not in log.variables:
+            yield value
+
+    gradients = {it for backward in trace.backward for v, it in backward.gradients.items() if v.role != "state"}
+    stored = (it for it in trace.values() if it.role == "input" or it in gradients or _is_stored(it))
+    return list(dict.fromkeys(part for value in stored for part in parts(value)))
+
+
+def of_eager(
+    trace: Trace, log: Log, before: Snapshot, fetched: Mapping[Value, Any]
+) -> Capture | str:
+    return of_run(trace, log, fetched, before.values.get, before.now)
+
+
+def of_run(
+    trace: Trace, log: Log, fetched: Mapping[Value, Any], before: Reader, now: Reader
+) -> Capture | str:
+    if not trace.changes:
+        return "its update ran in a loop of the graph, on another thread, or without a gradient"
+    after = {change.after: now(log.variables[change.after]) for change in trace.changes}
+
+    def array(value: Value) -> Any:
+        if value.role == "state":
+            found = before(log.variables[value])
+        else:
+            found = next((it[value] for it in (after, fetched, log.held) if value in it), None)
+        if found is None and isinstance(value.node, HostNode):
+            parts = list(map(array, value.node.inputs))
+            return None if any(it is None for it in parts) else value.node.on_host(parts)
+        is_out_of_reach = found is None or value.dtype in _UNSTORED or not _is_stored(value)
+        return None if is_out_of_reach else _TENSORS.array(found)
+
+    return Capture(trace, array, _TENSORS)
+
+
+def _is_stored(value: Value) -> bool:
+    """Integers that come from shapes alone are computed again."""
+    return True

@@ -1,0 +1,78 @@
+"""Runs single ops, in any mode, unseen by tapes and op callbacks."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Mapping, Sequence
+
+from ....lazy_modules import np, tf
+from ....replay.precision import FLOAT16, TF32, Precision
+from ....replay.rounding import Tensors
+from .. import internals
+
+
+@functools.lru_cache(maxsize=None)
+def context() -> Any:
+    """That of eager execution, which a script with sessions has too."""
+    found = internals.module("eager.context").context()
+    found.ensure_initialized()
+    return found
+
+
+def execute(kind: str, inputs: Sequence[Any], attrs: Mapping[str, Any], count: int = 1) -> Any:
+    flat = tuple(part for item in attrs.items() for part in item)
+    run = internals.module("eager.execute").quick_execute
+    return run(kind, count, list(inputs), flat or None, context()) or []
+
+
+def read(handle: Any, dtype: str) -> Any:
+    """A variable's value. It is not copied unless the variable changes while it is held."""
+    return execute("ReadVariableOp", [handle], {"dtype": enum(dtype)})[0]
+
+
+@functools.lru_cache(maxsize=None)
+def enum(dtype: str) -> int:
+    return int(tf.as_dtype(dtype).as_datatype_enum)
+
+
+class EagerTensors(Tensors):
+    header = (
+        "import tensorflow as tf",
+        "",
+        "tf.compat.v1.enable_eager_execution()",
+        "",
+        "",
+        "def tensor(array, dtype):",
+        "    return tf.cast(tf.constant(array), dtype)",
+        "",
+        "",
+        "def array(tensor):",
+        "    return tf.cast(tensor, tf.float64).numpy()",
+    )
+
+    def tensor(self, array: Any, dtype: str) -> Any:
+        if dtype == "bfloat16":
+            return _cast(self.tensor(array, "float32"), dtype)
+        array = array.astype(object) if dtype == "string" else np.asarray(array, dtype)
+        convert = internals.module("framework.constant_op").convert_to_eager_tensor
+        return convert(array, context(), tf.as_dtype(dtype))
+
+    def array(self, tensor: Any) -> Any:
+        if hasattr(tensor, "_numpy"):
+            is_wide = tensor.dtype.name != "bfloat16"
+            tensor = (tensor if is_wide else _cast(tensor, "float32"))._numpy()
+        return super().array(tensor)
+
+    def dtype(self, tensor: Any) -> str:
+        return str(tensor.dtype.name)
+
+    def rounded(self, tensor: Any, precision: Precision) -> Any:
+        # Old releases truncate to bfloat16.
+        if precision is TF32 or (precision is not FLOAT16 and tf.__version__.startswith("1.")):
+            return super().rounded(tensor, precision)
+        return _cast(_cast(tensor, precision.name), "float32")
+
+
+def _cast(tensor: Any, dtype: str) -> Any:
+    types = {"SrcT": tensor.dtype.as_datatype_enum, "DstT": enum(dtype)}
+    return execute("Cast", [tensor], types)[0]

@@ -1,0 +1,200 @@
+"""Puts the ops of a graph into a log."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from typing import Any, Callable, Container, Iterable, Mapping, Sequence
+
+from ....lazy_modules import tf
+from ....replay.trace import Value
+from ..graph import ops
+from . import functions, kinds, scopes, variables
+from .backward import MarkedPass, passes_of
+from .log import Log, Operand, Pass, Site
+from .nodes import OpNode
+from .scopes import Scope
+from .variables import Variable
+
+#: A constant with more elements than this is taken for data.
+MAX_CONSTANT = 8
+_PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
+_HANDING_ON = ("Identity", "StopGradient")
+
+
+class GraphReader:
+    """Reads one run of a graph."""
+
+    def __init__(self, log: Log, graph: Any, site: Site | None = None) -> None:
+        """`site` is that of the call, if the graph is a function's."""
+        self._log = log
+        self._graph = graph
+        self._site = site
+        self._operands: dict[str, Operand] = {}
+        self._scopes: dict[Scope, Scope] = {}
+        self.tensors: dict[Value, Any] = {}
+        """The graph's tensor for each value that it computes or takes."""
+
+    def bind(self, tensor: Any, operand: Operand) -> None:
+        self._operands[tensor.name] = operand
+
+    def feed(self, tensor: Any) -> None:
+        self.bind(tensor, self._value("input", tensor))
+
+    def bind_captures(self) -> None:
+        for outer, inner in self._graph.captures:
+            variable = variables.of_handle(_captured(outer))
+            if variable:
+                self.bind(inner, variable)
+
+    def read(self, in_order: Iterable[Any]) -> None:
+        for op in in_order:
+            results = self._read(op)
+            for tensor, operand in zip(op.outputs, results):
+                self._operands.setdefault(tensor.name, operand)
+        for marked, scope in self._scopes.items():
+            scope.arguments, scope.results = map(self._known, (marked.arguments, marked.results))
+        self._log.passes += filter(None, map(self._pass, passes_of(self._graph)))
+
+    def call(self, operands: Sequence[Operand], count: int) -> list[tuple[Operand, list[Value]]]:
+        """Read a function. For each of its first results, also gives the values that it shows."""
+        for tensor, operand in zip(self._graph.inputs, operands):
+            self.bind(tensor, operand)
+        self.read(self._graph.get_operations())
+        found = []
+        for tensor in self._graph.outputs[:count]:
+            chain = [self._operands[tensor.name]]
+            while _hands_on(chain[-1]):
+                chain.append(chain[-1].node.inputs[0])  # type: ignore[union-attr]
+            found.append((chain[0], [it for it in chain if isinstance(it, Value)]))
+        return found
+
+    def _read(self, op: Any) -> Sequence[Operand]:
+        if op.outputs and all(tensor.name in self._operands for tensor in op.outputs):
+            return []
+        if op.type in ops.VARIABLES:
+            return [variables.of_op(op)]
+        if op.type == "Const":
+            return [self._constant(op)]
+        operands = [self._operands.get(it.name) or self._value("input", it) for it in op.inputs]
+        if op.type in _PLACEHOLDERS or ops.is_input(op) or _reads_other_state(op, operands):
+            return [self._value("input", tensor) for tensor in op.outputs]
+        marked, replica, callee = scopes.of_op(op)
+        name = "" if self._graph.building_function else op.name
+        source = functools.partial(ops.source_of, op)
+        site = Site(self._scope(marked), replica or (self._site.replica if self._site else 0), source, name)
+        if callee is not None and not scopes.owner(site.scope):
+            return self._inline(op, callee, operands, site)
+        if any(tensor.dtype._is_ref_dtype for tensor in op.inputs):
+            return self._with_references(op, operands, site)
+        results = [self._value("result", tensor) for tensor in op.outputs]
+        definitions = functions.called_by(self._graph, op.node_def) if _calls(op) else None
+        attrs = functools.partial(_attributes, op)
+        return self._log.add(op.type, operands, results, attrs, site, definitions)
+
+    def _inline(self, op: Any, callee: Any, operands: list[Operand], site: Site) -> list[Operand]:
+        found = GraphReader(self._log, callee, site).call(operands, len(op.outputs))
+        for tensor, (_, shown) in zip(op.outputs, found):
+            for value in shown:
+                self.tensors.setdefault(value, tensor)
+        return [operand for operand, _ in found]
+
+    def _with_references(self, op: Any, operands: list[Operand], site: Site) -> Sequence[Operand]:
+        """An op that changes a reference variable has a twin for a resource variable."""
+        arguments = list(op.op_def.input_arg)
+        kept = {n for n, it in enumerate(arguments) if it.is_ref}
+        given = [it if n in kept else self._log.read(it) for n, it in enumerate(operands)]
+        if op.type == "Identity":
+            return given
+        if not kept:
+            results = [self._value("result", tensor) for tensor in op.outputs]
+            return self._log.add(op.type, given, results, functools.partial(_attributes, op), site)
+        attrs = {key: it for key, it in _attributes(op).items() if key != "validate_shape"}
+        kind = f"{op.type}VariableOp" if op.type.startswith("Assign") else f"Resource{op.type}"
+        if "Apply" not in kind and "ScatterNd" not in kind and "T" in attrs:
+            attrs = {"dtype": attrs["T"], **{key: attrs[key] for key in attrs.keys() & {"Tindices"}}}
+        self._log.add(kind, given, [], attrs.copy, site)
+        return [given[0]] * len(op.outputs)
+
+    def _constant(self, op: Any) -> Value:
+        [tensor] = op.outputs
+        owner = scopes.owner(self._scope(scopes.of_op(op)[0]))
+        is_data = not owner and (tensor.shape.num_elements() or 0) > MAX_CONSTANT
+        value = self._value("input" if is_data else "constant", tensor)
+        del self.tensors[value]
+        self._log.held[value] = lambda: tf.make_ndarray(op.get_attr("value"))
+        return value
+
+    def _value(self, role: str, tensor: Any) -> Value:
+        name = tensor.op.name if role == "input" else ""
+        value = Value(role, tensor.dtype.base_dtype.name, variables.static_shape(tensor.shape), name)
+        self.tensors[value] = tensor
+        return value
+
+    def _scope(self, marked: Scope | None) -> Scope | None:
+        """A function is traced once, and may be called in many scopes."""
+        if marked is None or marked.graph is not self._graph:
+            return self._site.scope if self._site else None
+        if marked not in self._scopes:
+            self._scopes[marked] = dataclasses.replace(marked, parent=self._scope(marked.parent))
+        return self._scopes[marked]
+
+    def _known(self, tensors: Iterable[Any]) -> list[Value]:
+        found = (self._operand(tensor) for tensor in tensors)
+        return [operand for operand in found if isinstance(operand, Value)]
+
+    def _operand(self, tensor: Any) -> Operand | None:
+        if variables.is_eager(tensor):
+            return variables.of_handle(tensor)
+        is_own = getattr(tensor, "graph", None) is self._graph and hasattr(tensor, "value_index")
+        return self._operands.get(tensor.name) if is_own else None
+
+    def _pass(self, marked: MarkedPass) -> Pass | None:
+        scope = self._scopes.get(marked.scope)
+        return marked.logged(self._log, scope, self._operand) if scope else None
+
+
+def _hands_on(operand: Operand) -> bool:
+    node = operand.node if isinstance(operand, Value) else None
+    return isinstance(node, OpNode) and node.kind in _HANDING_ON
+
+
+def _captured(tensor: Any) -> Any:
+    """A function in a function captures what the outer one has captured."""
+    while not variables.is_eager(tensor) and tensor.dtype == tf.resource:
+        outer = [it for it, inner in getattr(tensor.graph, "captures", ()) if inner is tensor]
+        if not outer:
+            break
+        tensor = outer[0]
+    return tensor
+
+
+def _calls(op: Any) -> bool:
+    return ops.runs_function(op) or op.graph._is_function(op.type)
+
+
+def _reads_other_state(op: Any, operands: Sequence[Operand]) -> bool:
+    """That of a table, a queue or a file, which is data."""
+    is_own = kinds.is_random(op.type) or kinds.is_collective(op.type) or op.type in kinds.HOST
+    if is_own or not op.op_def.is_stateful or _calls(op) or op.type == "CheckNumerics":
+        return False
+    return not any(isinstance(it, Variable) or (it.node and it.dtype == "resource") for it in operands)
+
+
+def _attributes(op: Any) -> dict[str, Any]:
+    """As eager execution takes them."""
+    if not hasattr(op, "_porter_attributes"):
+        keys = (key for key in op.node_def.attr if key[0] != "_" or key.startswith("_read_only"))
+        op._porter_attributes = {key: _plain(op.get_attr(key)) for key in keys}
+    found: dict[str, Any] = op._porter_attributes
+    return found
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    if hasattr(value, "unknown_rank"):
+        return None if value.unknown_rank else [dim.size for dim in value.dim]
+    if isinstance(value, tf.DType):
+        return value.base_dtype.as_datatype_enum
+    return value.name if hasattr(value, "attr") else value

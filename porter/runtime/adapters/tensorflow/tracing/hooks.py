@@ -1,0 +1,126 @@
+"""Follows the script as it builds and runs its step. The other adapters say where a step is."""
+
+from __future__ import annotations
+
+import functools
+from contextlib import contextmanager
+from typing import Any, Callable, Iterable, Iterator
+
+from .... import recording
+from ....lazy_modules import tf
+from ....patching import patch, patch_function, replaced
+from ....replay.trace import Capture
+from .. import internals
+from . import backward, capture, scopes, variables
+from .calls import TraceBuilder
+from .eager import MAX_OPS, EagerLog
+from .scopes import Scope
+from .variables import Snapshot
+
+
+class _State:
+    log: EagerLog | None = None
+    snapshot: Snapshot | None = None
+
+
+_state = _State()
+
+
+def is_on() -> bool:
+    return recording.current().settings.traces
+
+
+def install() -> None:
+    if is_on():
+        scopes.install()
+        variables.install()
+        gradients = internals.module("ops.gradients_util")
+        patch_function(gradients._GradientsHelper, backward.on_gradients)
+        patch(gradients, "_AggregatedGrads", backward.on_sum)
+        patch(tf.GradientTape, "gradient", _on_gradient)
+        patch(internals.function_class(), "_call_flat", _on_call)
+        patch(internals.module("ops.custom_gradient"), "_eager_mode_decorator", _on_custom_gradient)
+
+
+def is_following() -> bool:
+    """Whether the ops that are made now may become a part of a trace."""
+    return bool(_state.log) or not tf.executing_eagerly()
+
+
+def run_in(scope: Scope, code: Callable[[], Any], flatten: Callable[[Any], list[Any]]) -> Any:
+    """Run a layer or an optimizer. `flatten` gives the tensors in its result."""
+    with scopes.within(scope):
+        result = code()
+    scope.results = flatten(result)
+    if _state.log and scope.graph is None:
+        _state.log.leave(scope)
+    return result
+
+
+def begin_eager() -> None:
+    """Log the eager ops from now on, unless that is under way."""
+    if is_on() and not _state.log:
+        _state.log = EagerLog()
+        _state.log.listen()
+
+
+def end_eager() -> None:
+    if _state.log:
+        _state.log.close()
+        _state.log = None
+
+
+def capture_eager(weights: Iterable[Any] | None = None) -> Capture | str | None:
+    """The trace of the update of some variables, or of all that have got a gradient."""
+    found = _state.log
+    if found is None:
+        return "its ops ran out of porter's sight" if is_on() else None
+    if found.is_full:
+        return f"it has more than {MAX_OPS:,} ops"
+    handles = (backward.handle_of(weight) for weight in weights or ())
+    changed = filter(None, map(variables.of_handle, handles))
+    trace = TraceBuilder(found.log).build(capture.trained(found.log) if weights is None else changed)
+    return capture.of_eager(trace, found.log, found.snapshot, {})
+
+
+@contextmanager
+def reading_state() -> Iterator[Snapshot]:
+    """Read the variables of each function just before it runs, since its trace may create some."""
+    with replaced(_state, "snapshot", Snapshot()):
+        assert _state.snapshot
+        yield _state.snapshot
+
+
+def _on_gradient(derive: Any, tape: Any, target: Any, sources: Any, *args: Any, **kw: Any) -> Any:
+    log, owner = _state.log if tf.executing_eagerly() else None, scopes.owner(scopes.thread.scope)
+    is_followed = is_following() and not (owner and owner.kind == "backward")
+    if not is_followed or all(backward.handle_of(it) is None for it in tf.nest.flatten(sources)):
+        return derive(tape, target, sources, *args, **kw)
+
+    def run(target: Any, sources: Any) -> Any:
+        return derive(tape, target, sources, *args, **kw)
+
+    graph = None if log else tf.compat.v1.get_default_graph()
+    between = log.between_calls() if log else backward.between_calls(tf.nest.flatten(target), graph)
+    result, marked = backward.on_tape(run, target, sources, between)
+    (log.add_pass if log else backward.passes_of(graph).append)(marked)
+    return result
+
+
+def _on_call(call: Callable[..., Any], function: Any, inputs: Any, *args: Any, **kw: Any) -> Any:
+    if (_state.log or _state.snapshot) and tf.executing_eagerly():
+        captured = args[0] if args else kw.get("captured_inputs", ())
+        given = [getattr(it, "handle", it) for it in (*inputs, *captured)]
+        if _state.log:
+            _state.log.before_call(given)
+        if _state.snapshot:
+            _state.snapshot.take(given)
+    with replaced(scopes.thread, "callee", function.graph):
+        return call(function, inputs, *args, **kw)
+
+
+def _on_custom_gradient(decorate: Callable[..., Any], function: Any, *args: Any, **kw: Any) -> Any:
+    result = decorate(function, *args, **kw)
+    if _state.log:
+        _state.log.join(tf.nest.flatten(result), tf.nest.flatten([args, kw]))
+    return result

@@ -1,0 +1,142 @@
+"""TensorFlow's ops, as functions of their inputs."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from typing import Any, Callable, Mapping, Sequence
+
+from .... import arrays
+from ....lazy_modules import np, tf
+from ....replay.trace import Node, Value
+from ....sources import Source
+from .. import internals
+from . import execution, functions, kinds
+from .scopes import Scope
+from .variables import Variable
+
+_TENSORS = execution.EagerTensors()
+
+
+class LoggedNode(Node):
+    """One with its place in a log."""
+
+    position = 0
+    scope: Scope | None = None
+    replica = 0
+    name = ""
+    """That of the op, in a graph for a session."""
+    attrs: Callable[[], Mapping[str, Any]] = staticmethod(dict)
+    source: Callable[[], Source | None] = staticmethod(lambda: None)
+
+
+class OpNode(LoggedNode):
+    def __init__(
+        self,
+        kind: str,
+        inputs: Sequence[Value],
+        outputs: Sequence[Value],
+        variables: Mapping[int, Variable],
+        written: Sequence[int],
+        definitions: dict[str, Any],
+    ) -> None:
+        """`variables` are the inputs that it takes as handles. The new values of those that are
+        `written` are its last outputs. `definitions` are the functions that it calls.
+        """
+        super().__init__(kind, inputs, outputs)
+        self._variables = variables
+        self._written = written
+        self.definitions = definitions
+        within = [kind, *(node.op for it in definitions.values() for node in it.node_def)]
+        self.products = kinds.products(within)
+        self.is_exact = kinds.is_exact(kind)
+        is_given = (kinds.is_random(it) or kinds.is_collective(it) for it in within)
+        self.is_drawn = kind in kinds.HOST or any(is_given)
+
+    def compute(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        if kinds.distribution(self.kind) == "uniform":
+            return [self._evenly_spread(inputs)]
+        functions.register(self.definitions)
+        given = list(inputs)
+        for index, variable in self._variables.items():
+            given[index] = variable.holding(inputs[index])
+        count = len(self.outputs) - len(self._written)
+        results = execution.execute(self.kind, given, self.attrs(), count)
+        changed = (execution.read(given[n], self._variables[n].dtype) for n in self._written)
+        return [*results, *changed]
+
+    def code(self, inputs: Sequence[str], outputs: Sequence[str]) -> list[str]:
+        lines, given = [], list(inputs)
+        for index in self._variables:
+            lines.append(f"variable_{index} = tf.Variable({inputs[index]})")
+            given[index] = f"variable_{index}.handle"
+        count = len(outputs) - len(self._written)
+        call = _raw_op(self.kind, given, self.attrs())
+        lines.append(f"[{', '.join(outputs[:count])}] = tf.nest.flatten({call})" if count else call)
+        changed = zip(outputs[count:], self._written)
+        return [*lines, *(f"{name} = variable_{index}.read_value()" for name, index in changed)]
+
+    def _evenly_spread(self, inputs: Sequence[Any]) -> Any:
+        """In the place of random numbers, so that a mask of them has just the expected share."""
+        shape = _TENSORS.array(inputs[2 if self.kind.startswith("Stateful") else 0])
+        count = int(np.prod(shape))
+        values = (np.arange(count) + 0.5) / max(count, 1)
+        return _TENSORS.tensor(values.reshape(shape), self.outputs[0].dtype)
+
+
+class HostNode(LoggedNode):
+    """A value that no op of the step holds. The side that records computes it with NumPy too."""
+
+    def on_host(self, inputs: Sequence[Any]) -> Any:
+        raise NotImplementedError
+
+    def compute(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        result = self.on_host(list(map(_TENSORS.array, inputs)))
+        return [_TENSORS.tensor(result, self.outputs[0].dtype)]
+
+
+class Sum(HostNode):
+    def __init__(self, parts: Sequence[Value], total: Value) -> None:
+        super().__init__("AddN", parts, [total])
+
+    def on_host(self, inputs: Sequence[Any]) -> Any:
+        with np.errstate(all="ignore"):
+            return functools.reduce(operator.add, inputs)
+
+    def code(self, inputs: Sequence[str], outputs: Sequence[str]) -> list[str]:
+        return [f"{outputs[0]} = tf.add_n([{', '.join(inputs)}])"]
+
+
+class Densified(HostNode):
+    """The sparse gradient of a weight, as a whole array."""
+
+    def __init__(self, values: Value, indices: Value, whole: Value) -> None:
+        super().__init__("UnsortedSegmentSum", [values, indices], [whole])
+        self._shape: Any = whole.shape
+
+    def on_host(self, inputs: Sequence[Any]) -> Any:
+        return arrays.dense(inputs[0], inputs[1], self._shape)
+
+    def code(self, inputs: Sequence[str], outputs: Sequence[str]) -> list[str]:
+        return [f"{outputs[0]} = tf.math.unsorted_segment_sum({', '.join(inputs)}, {self._shape[0]})"]
+
+
+def definition_of(kind: str) -> Any:
+    return tf.compat.v1.get_default_graph()._get_op_def(kind)
+
+
+def _raw_op(kind: str, inputs: Sequence[str], attrs: Mapping[str, Any]) -> str:
+    """The call of `tf.raw_ops`, which infers the attributes that describe its inputs."""
+    definition, rest, arguments, inferred = definition_of(kind), list(inputs), [], set()
+    for argument in definition.input_arg:
+        inferred.update((argument.number_attr, argument.type_attr, argument.type_list_attr))
+        listed = argument.number_attr or argument.type_list_attr
+        count = attrs[listed] if argument.number_attr else len(attrs[listed]) if listed else 1
+        taken, rest = ", ".join(rest[:count]), rest[count:]
+        arguments.append(f"{argument.name}=[{taken}]" if listed else f"{argument.name}={taken}")
+    for setting in definition.attr:
+        if setting.name not in inferred and attrs.get(setting.name) is not None:
+            value = attrs[setting.name]
+            text = f'"{tf.as_dtype(value).name}"' if setting.type == "type" else repr(value)
+            arguments.append(f"{setting.name}={text}")
+    return f"tf.raw_ops.{kind}({', '.join(arguments)})"

@@ -1,0 +1,113 @@
+"""Which calls of a trace have made each of its values, and from what."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Container, Iterable, NamedTuple
+
+from .trace import Backward, Call, Trace, Value, leaves, walk
+
+
+class Origin(NamedTuple):
+    calls: list[Call]
+    parents: list[Value]
+
+
+class Origins:
+    def __init__(self, trace: Trace) -> None:
+        self.leaves = leaves(trace.calls)
+        self.parents = {child: call for call in walk(trace.calls) for child in call.children}
+        self._users: dict[Value, list[Call]] = defaultdict(list)
+        self._origins: dict[Value, Origin] = {}
+        for call in self.leaves:
+            for value in dict.fromkeys([*call.inputs, *call.weights]):
+                self._users[value].append(call)
+            for value in call.outputs:
+                if value not in call.inputs and call.kind != "draw":
+                    self._origins.setdefault(value, Origin([call], call.inputs))
+        losses = [loss for backward in trace.backward for loss in backward.losses]
+        self._before_loss = set(self.trace_back(losses, ())[0])
+        self.gradients: set[Value] = set()
+        for backward in trace.backward:
+            self._add_gradients(backward)
+            self.gradients.update(backward.gradients.values(), backward.shares.values())
+
+    def __contains__(self, value: Value) -> bool:
+        return value in self._origins
+
+    def phase_of(self, call: Call) -> str:
+        """Ops that do not lead to a loss can only lead to an update."""
+        is_after = call.kind == "op" and self._before_loss and call not in self._before_loss
+        return "update" if is_after or call.kind == "update" else "forward"
+
+    def work(self) -> set[tuple[Call, bool]]:
+        """Each call that computes something, and whether that is a gradient."""
+        found = ((call, value) for value, it in self._origins.items() for call in it.calls)
+        return {(call, value in self.gradients) for call, value in found if not call.is_given}
+
+    def trace_back(
+        self, values: Iterable[Value], known: Container[Value]
+    ) -> tuple[list[Call], list[Value]]:
+        """The calls since the nearest known values, nearest first, and those values."""
+        calls: dict[Call, None] = {}
+        frontier = []
+        pending = list(values)
+        seen = set(pending)
+        for value in pending:
+            if value in known:
+                frontier.append(value)
+            elif value in self._origins:
+                origin = self._origins[value]
+                calls.update(dict.fromkeys(origin.calls))
+                pending += [parent for parent in origin.parents if parent not in seen]
+                seen.update(origin.parents)
+        return list(calls), frontier
+
+    def share(self, backward: Backward, call: Call, value: Value) -> Value | None:
+        """What a call adds to the gradient of a value, if one tensor holds just that."""
+        users = self._differentiated_users(backward, value)
+        inside = [user for user in users if self._is_within(user, call)]
+        if inside and len(inside) == len(users):
+            return backward.gradients.get(value)
+        return backward.shares.get((inside[0], value)) if len(inside) == 1 else None
+
+    def _is_within(self, inner: Call | None, call: Call) -> bool:
+        while inner is not None and inner is not call:
+            inner = self.parents.get(inner)
+        return inner is call
+
+    def _differentiated_users(self, backward: Backward, value: Value) -> list[Call]:
+        """A layer that hands its input on adds nothing to that input's gradient."""
+        return [
+            user
+            for user in self._users.get(value, ())
+            if any(it in backward.gradients and it not in user.inputs for it in user.outputs)
+        ]
+
+    def _add_gradients(self, backward: Backward) -> None:
+        def incoming(calls: Iterable[Call]) -> list[Value]:
+            outputs = (value for call in calls for value in call.outputs)
+            return [backward.gradients[value] for value in outputs if value in backward.gradients]
+
+        def add(gradient: Value, calls: list[Call], parents: list[Value]) -> None:
+            if parents and gradient not in parents:  # An addition hands its gradient on.
+                self._origins.setdefault(gradient, Origin(calls, parents))
+
+        done = set()
+        for call in reversed(self.leaves):
+            for value in (*call.inputs, *call.weights):
+                if (call, value) in backward.shares:
+                    add(backward.shares[call, value], [call], incoming([call]))
+                if value in backward.gradients and value not in done:
+                    users = self._differentiated_users(backward, value)
+                    if users and users[0] is call:
+                        done.add(value)
+                        whole = [user for user in users if (user, value) not in backward.shares]
+                        shares = (backward.shares.get((user, value)) for user in users)
+                        parents = [*filter(None, shares), *incoming(whole)]
+                        add(backward.gradients[value], whole, parents)
+        # The chain has gaps where a gradient is sparse, or is out of reach within a function.
+        seeds = {backward.gradients.get(loss) for loss in backward.losses}
+        for value, gradient in backward.gradients.items():
+            if gradient not in seeds and gradient.role == "result":
+                self._origins.setdefault(gradient, Origin(self._users.get(value, []), []))

@@ -1,0 +1,187 @@
+"""Runs one check, exactly and with rounding, and measures each target's error and allowance."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Iterator, Sequence
+
+from .. import arrays
+from .checks import Check, Target
+from .deviation import UNBOUNDED, Size, distance, is_finite, size_of
+from .precision import FLOAT32, Precision
+from .rounding import HalfProducts, Noise, Rounding
+from .storage import Recorded
+from .trace import Capture, Value
+
+#: How many times what rounding has done in a trial an error may be.
+MARGIN = 4
+NOISE_SAMPLES = 8
+# An update is small beside its weight, and cancels in terms such as 1 - beta ** step. It has no
+# long sums, so devices agree more closely on it.
+_IN_UPDATES = FLOAT32._replace(unit=2.0**-22)
+
+
+class UnpinnedError(Exception):
+    """A check cannot be run on recorded values alone."""
+
+
+@dataclass
+class Sides:
+    """Where a trial takes its values from."""
+
+    own: Capture
+    recorded: Recorded
+    gradients: set[Value]
+    """The recorded ones."""
+    scale: float = 1.0
+    """The recording's loss scale, as a multiple of the script's own."""
+
+    def recorded_array(self, value: Value, phase: str) -> Any:
+        array = self.recorded.array(value)
+        if self.scale != 1 and phase != "gradient" and value in self.gradients:
+            return arrays.unscaled(array, self.scale).array
+        return array
+
+
+@dataclass
+class Reading:
+    """What is known of one target."""
+
+    target: Target
+    error: Size = UNBOUNDED
+    size: Size = field(default_factory=Size)
+    """That of the right value, or for a weight that of its change."""
+    resolution: Size = field(default_factory=Size)
+    """For a weight, the distance between neighbouring numbers."""
+    count: int = 0
+    held: Precision = FLOAT32
+    moved: dict[Precision, Size] = field(default_factory=dict)
+    """The furthest that rounding in each precision has moved it, times its margin."""
+
+    def allowance(self, precision: Precision | None = None) -> Size:
+        precision = precision or self.held
+        unit = precision.unit if self.target.link.own.is_float else 0.0
+        moved = self.moved.get(precision, Size())
+        moved = moved.plus(Size(math.sqrt(self.count), 1), MARGIN / 2 * precision.smallest * bool(unit))
+        return moved.plus(self.size, MARGIN * unit / 2).plus(self.resolution, MARGIN)
+
+    def score(self, precision: Precision | None = None) -> float:
+        """Above 1, rounding does not explain the error."""
+        return self.error.against(self.allowance(precision))
+
+
+class Trial:
+    def __init__(self, check: Check, sides: Sides) -> None:
+        self.check = check
+        self.readings = [Reading(target) for target in check.targets]
+        self.unpinned: str | None = None
+        """Why the check has no verdict."""
+        self.tensors = sides.own.tensors
+        self._sides = sides
+        self._exact: list[Any] | None = None
+        self._loaded: dict[Value, Any] = {}
+        self._samples: dict[Precision, Iterator[tuple[Rounding, float]]] = {}
+
+    def measure(self) -> None:
+        """Raises `UnpinnedError`."""
+        for reading, exact in zip(self.readings, self.exact()):
+            reading.error = distance(self.recorded(reading), exact)
+            reading.size, reading.count = size_of(exact), exact.size
+            base = reading.target.base
+            if base and reading.target.link.own.is_float:
+                before = self._sides.recorded.array(base)
+                if before.shape == exact.shape:
+                    reading.resolution = Size().plus(reading.size, 2.0**-24)
+                    reading.size = size_of(exact - before)
+
+    def exact(self) -> list[Any]:
+        if self._exact is None:
+            self._exact = self._compute(None)
+        return self._exact
+
+    def recorded(self, reading: Reading) -> Any:
+        return self._array(reading.target.link.recorded)
+
+    def given(self) -> Iterator[tuple[Value, Any]]:
+        """What the nodes start from."""
+        return ((value, self._given(value)) for value in self.check.cone.given)
+
+    def has_finite_inputs(self) -> bool:
+        copies = (self._array(it.copy_of) for it in self.check.targets if it.copy_of)
+        return all(map(is_finite, (*copies, *(array for _, array in self.given()))))
+
+    def passes(self, readings: Sequence[Reading], precision: Precision, samples: int) -> bool:
+        """Whether the errors are within a precision, after up to so many more runs with rounding."""
+        while any(reading.score(precision) > 1 for reading in readings):
+            is_hopeless = all(it.error is UNBOUNDED or it.score(precision) <= 1 for it in readings)
+            if is_hopeless or not samples or self.sample(precision) is None:
+                return False
+            samples -= 1
+        return True
+
+    def sample(self, precision: Precision) -> list[Any] | None:
+        """Run with the next rounding of a precision, if one is left. The first is an emulation."""
+        if precision not in self._samples:
+            self._samples[precision] = self._roundings(precision)
+        rounding, margin = next(self._samples[precision], (None, 0.0))
+        if rounding is None:
+            return None
+        try:
+            results = self._compute(rounding)
+        except UnpinnedError:  # Noise may take a value out of the range that an op accepts.
+            return self.exact()
+        for reading, result, exact in zip(self.readings, results, self.exact()):
+            moved = distance(result, exact)
+            if math.isfinite(moved.l2):
+                moved = Size().plus(moved, margin)
+                reading.moved[precision] = moved.widest(reading.moved.get(precision, Size()))
+        return results
+
+    def release(self) -> None:
+        """Free the arrays. They are computed again if they are needed."""
+        self._exact, self._loaded = None, {}
+
+    def _roundings(self, precision: Precision) -> Iterator[tuple[Rounding, float]]:
+        tensors, is_half = self.tensors, precision > FLOAT32
+        if is_half and self.check.products:
+            yield HalfProducts(tensors, precision), MARGIN
+        if not is_half and self.check.group.phase == "update":
+            precision = _IN_UPDATES
+        # Noise in every operand and result is more than a device has, so it gets less of a margin.
+        for sample in range(NOISE_SAMPLES if self.check.cone.nodes else 0):
+            yield Noise(tensors, precision, sample), MARGIN / 2 if is_half else MARGIN
+
+    def _compute(self, rounding: Rounding | None) -> list[Any]:
+        cone, tensors = self.check.cone, self.tensors
+        drawn = next((node for node in cone.nodes if node.is_drawn), None)
+        if drawn:
+            raise UnpinnedError(f"the recording does not hold the result of {drawn.kind}")
+        try:
+            found = cone.run(lambda it: tensors.tensor(self._given(it), it.dtype), rounding)
+            results = dict(zip(cone.wanted, map(tensors.array, found)))
+        except (UnpinnedError, OSError, MemoryError):
+            raise
+        except Exception as error:  # Each framework has errors of its own.
+            cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
+            raise UnpinnedError(
+                f"it cannot be computed from the recorded values: {cause}"
+            ) from error
+        targets = self.check.targets
+        return [self._array(it.copy_of) if it.copy_of else results[it.link.own] for it in targets]
+
+    def _given(self, value: Value) -> Any:
+        pinned = self.check.pins.get(value)
+        if pinned:
+            return self._array(pinned)
+        own = None if value.role == "input" else self._sides.own.array(value)
+        if own is None:
+            raise UnpinnedError(
+                f"the recording holds nothing for {value.name or 'one of its inputs'}"
+            )
+        return arrays.storable(own).array
+
+    def _array(self, recorded: Value) -> Any:
+        if recorded not in self._loaded:
+            self._loaded[recorded] = self._sides.recorded_array(recorded, self.check.group.phase)
+        return self._loaded[recorded]
