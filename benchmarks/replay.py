@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -196,8 +197,8 @@ def main() -> int:
         "-k",
         action="append",
         default=[],
-        metavar="TEXT",
-        help="only the runs with each in their name",
+        metavar="REGEX",
+        help="only the runs whose name matches each",
     )
     parser.add_argument("--list", action="store_true", help="only print the names of the runs")
     parser.add_argument("--jobs", type=int, default=available_cores())
@@ -206,7 +207,7 @@ def main() -> int:
     options = parser.parse_args()
     cells = SETS[options.set]
     cases = every_case(cells) if options.all else sample(cells, options.seed)
-    chosen = [case for case in cases if all(text in str(case) for text in options.k)]
+    chosen = [case for case in cases if all(re.search(it, str(case)) for it in options.k)]
     if not chosen:
         parser.error("no run has such a name: see --list, --set and --all")
     if options.jobs < 1:

@@ -62,7 +62,7 @@ class Blame:
         if pair and check.group.entry is not None and not pair.children:
             inside = set(walk([pair.own, pair.recorded]))
             outside = [call for call in likely if call not in inside]
-            # An optimizer's arguments are not linked, so what only one side does to them is in here.
+            # An optimizer's arguments are not linked, so this holds what one side does to them.
             first = [it for it in outside if pair.own.kind == "update" and it.kind == "op"]
             likely = [*first, pair.recorded, *outside]
         places = [self.place(call) for call in likely or ([pair.recorded] if pair else [])]

@@ -62,7 +62,7 @@ class Check:
 def plan(
     groups: Iterable[Group], given: Mapping[Value, Value], recorded: Recorded, origins: Origins
 ) -> Iterator[Check]:
-    """`given` pins what no op of the step computes: inputs, state, numbers, draws and collectives."""
+    """`given` pins what the step cannot compute: inputs, state, draws and collectives."""
     groups = [_stored(group, recorded) for group in groups]
     shared = {own: other for own, other in given.items() if other in recorded.places}
     for link in (link for group in groups for link in group.links):

@@ -70,7 +70,7 @@ class Judge:
         return max(known, shown)
 
     def _note_shown(self, trial: Trial, reading: Reading, shown: Precision) -> None:
-        """A few numbers may fit a half type by chance, and a far smaller error may have any cause."""
+        """A few numbers may fit a half type by chance, and a tiny error may have any cause."""
         if trial.recorded(reading).size >= 8 and reading.score(shown) > 1 / 64:
             if trial.check.products:
                 self._establish(trial.check.products, shown)
@@ -78,7 +78,7 @@ class Judge:
                 self._others.setdefault(reading.target.calls[0].op, shown)
 
     def _emulates(self, trial: Trial) -> bool:
-        """Whether rounding the operands of its products gives the very errors that were recorded."""
+        """Whether rounding the operands of its products gives the errors that were recorded."""
         if self._is_told or not trial.check.products:
             return False
         known = {self._products.get(op) for op in trial.check.products}

@@ -25,7 +25,7 @@ from .storage import Recorded
 from .trace import Capture, Trace, Value, walk
 
 FOLDER = "replayed"
-#: For how many steps the script may show a better match for a recorded step, once it has a fair one.
+#: How many more steps the script takes in search of a better match for a recorded step.
 PATIENCE = 12
 
 
@@ -114,8 +114,8 @@ class Replayer:
             actual = Value(other.role, other.dtype, recorded.shape(other))
             if not may_be_same(value, actual):
                 pending.obstacle = (
-                    f"its batch has a tensor of shape {list(actual.shape or ())}, and the command's "
-                    f"steps are built for {list(value.shape or ())}"
+                    f"its batch has a tensor of shape {list(actual.shape or ())}, and the "
+                    f"command's steps are built for {list(value.shape or ())}"
                 )
                 return 0.0
         if pairing.is_exact():

@@ -45,7 +45,8 @@ for name, result in results.items():
     errors = np.where(result == expected, 0, np.abs(result - expected))
     l2, largest = np.linalg.norm(errors), errors.max()
     is_wrong[name] = not (l2 <= {l2:.3g} and largest <= {peak:.3g})
-    print("%s: L2 error %.3g (allowed: {l2:.3g}), largest %.3g (allowed: {peak:.3g})" % (name, l2, largest))
+    print("%s: L2 error %.3g, largest error %.3g" % (name, l2, largest))
+print("allowed: L2 error {l2:.3g}, largest error {peak:.3g}")
 sys.exit(1 if is_wrong["this machine"] else 0)
 '''
 

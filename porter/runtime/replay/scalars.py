@@ -18,7 +18,7 @@ class Scalars:
     def __init__(
         self, own: Capture, recorded: Recorded, steps: Sequence[Recorded], is_met: bool
     ) -> None:
-        """`steps` are all that this rank has recorded. `is_met` if the script's own is among them."""
+        """`steps` are all of this rank's. `is_met` if one has the number of the script's own."""
         self._own = own
         self._recorded = recorded
         self._steps = steps
@@ -54,8 +54,8 @@ class Scalars:
             roots[own] = recorded
         elif recorded.role == "number" and not self._is_met:
             self.doubts[own] = (
-                f"{self._difference('a number from Python', own, recorded)}, which a schedule could "
-                "explain. Record step 0 too, to tell"
+                f"{self._difference('a number from Python', own, recorded)}, which a schedule "
+                "could explain. Record step 0 too, to tell"
             )
 
     def _unpin_settings(self, roots: dict[Value, Value], pair: Pair) -> None:

@@ -63,7 +63,9 @@ class Reading:
         precision = precision or self.held
         unit = precision.unit if self.target.link.own.is_float else 0.0
         moved = self.moved.get(precision, Size())
-        moved = moved.plus(Size(math.sqrt(self.count), 1), MARGIN / 2 * precision.smallest * bool(unit))
+        moved = moved.plus(
+            Size(math.sqrt(self.count), 1), MARGIN / 2 * precision.smallest * bool(unit)
+        )
         return moved.plus(self.size, MARGIN * unit / 2).plus(self.resolution, MARGIN)
 
     def score(self, precision: Precision | None = None) -> float:
@@ -112,7 +114,7 @@ class Trial:
         return all(map(is_finite, (*copies, *(array for _, array in self.given()))))
 
     def passes(self, readings: Sequence[Reading], precision: Precision, samples: int) -> bool:
-        """Whether the errors are within a precision, after up to so many more runs with rounding."""
+        """Whether the errors are within a precision, after so many more runs with rounding."""
         while any(reading.score(precision) > 1 for reading in readings):
             is_hopeless = all(it.error is UNBOUNDED or it.score(precision) <= 1 for it in readings)
             if is_hopeless or not samples or self.sample(precision) is None:

@@ -17,7 +17,7 @@ from ... import journal, settings, sources
 from ...adapter import Adapter
 from ...lazy_modules import tf
 from ...patching import patch_function
-from . import attachment, layer_calls, models, optimizers, tapped_step
+from . import attachment, layer_calls, models, optimizers, scopes, tapped_step
 from .versions import (
     LAYER_MODULES,
     MODEL_MODULES,
@@ -61,6 +61,7 @@ ADAPTER = KerasAdapter()
 @functools.lru_cache(maxsize=None)
 def _follow_building() -> None:
     """From now on, note what a model does not keep about how it was built."""
+    scopes.install()
     creation = method("__init__", _on_create)
     reduction = functools.partial(patch_function, around=tapped_step.on_reduce)
     patch_when_imported(

@@ -19,7 +19,7 @@ from .events import Event, Parts, Scope
 from .lineage import LayerLineage
 from .listener import Listener, ThreadState, update_event, variable_gradients
 from .naming import drop_fillers, is_operator, layer_path
-from .versions import is_keras, is_keras_3, keras_base
+from .versions import is_keras_3, keras_base
 from .weights import Weights
 
 BATCH_PARTS = ("x", "y", "sample_weight")
@@ -145,7 +145,9 @@ class ModelListener(Listener):
         if is_keras_3(self._model):
             patch_once(keras_base(self._model, "Operation"), "__call__", _relay("operation"))
         kinds = {*optimizers.kinds, *map(type, models.optimizers_of(self._model))}
-        for base in {base for kind in kinds for base in kind.__mro__ if _is_library(base)}:
+        for base in {
+            base for kind in kinds for base in kind.__mro__ if optimizers.is_library(base)
+        }:
             for name in self.optimizer_hooks().keys() & vars(base).keys():
                 patch_once(base, name, _relay(name))
 
@@ -180,8 +182,3 @@ def _relay(name: str) -> Callable[..., Any]:
         return hook(original, *args, **kwargs) if hook else original(*args, **kwargs)
 
     return relay
-
-
-def _is_library(kind: type) -> bool:
-    """A method of the script's own is left to AutoGraph."""
-    return is_keras(kind) or kind.__module__.startswith("tensorflow.")

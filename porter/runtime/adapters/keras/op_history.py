@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any, Callable, Iterable, Iterator, Sequence
 
 from ... import sources
@@ -83,13 +83,7 @@ class OpHistory:
                 name = kind.decode() if isinstance(kind, bytes) else kind
                 self._note(name, inputs, attrs or (), outputs, is_hidden())
 
-        callbacks = internals.module("framework.op_callbacks")
-        with ExitStack() as stack:
-            if hasattr(callbacks, "add_op_callback"):
-                callbacks.add_op_callback(note)
-                stack.callback(callbacks.remove_op_callback, note)
-            else:
-                stack.enter_context(callbacks.op_callback(note))
+        with internals.op_callback(note):
             yield
 
     def _note(self, kind: str, inputs: Any, attrs: Any, outputs: Any, is_hidden: bool) -> None:

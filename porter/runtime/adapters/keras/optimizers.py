@@ -49,6 +49,11 @@ def is_optimizer(item: object) -> bool:
     return hasattr(type(item), "apply_gradients") or hasattr(type(item), "get_updates")
 
 
+def is_library(kind: type) -> bool:
+    """A method of the script's own is left to AutoGraph."""
+    return is_keras(kind) or kind.__module__.startswith("tensorflow.")
+
+
 def chain(optimizer: Any) -> list[Any]:
     """An optimizer and those that it wraps, the one that does the work last."""
     inner = next(filter(is_optimizer, map(vars(optimizer).get, _WRAPPED)), optimizer)

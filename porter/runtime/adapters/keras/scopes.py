@@ -8,6 +8,7 @@ from typing import Any, Callable
 from ...lazy_modules import np, tf
 from ...patching import patch_once
 from ...sources import caller, source_of
+from ..tensorflow import internals
 from ..tensorflow.tracing import hooks, scopes
 from ..tensorflow.tracing.scopes import Scope
 from . import layers, optimizers
@@ -23,7 +24,10 @@ def install() -> None:
             (LAYER_MODULES, "Layer", method("__call__", _on_layer)),
             (["keras.src.ops.operation"], "Operation", method("__call__", _on_operation)),
             (modules("losses", "losses.loss"), "Loss", method("__call__", _on_loss)),
-            *((homes, name, method("__init__", _on_optimizer)) for name, homes in optimizers.BASES.items()),
+            *(
+                (homes, name, method("__init__", _on_optimizer))
+                for name, homes in optimizers.BASES.items()
+            ),
         )
 
 
@@ -58,7 +62,7 @@ def _on_optimizer(initialize: Callable[..., None], optimizer: Any, *args: Any, *
     initialize(optimizer, *args, **kw)
     for kind in type(optimizer).__mro__:
         for name in vars(kind).keys() & _UPDATES:
-            if optimizers.is_library(kind) or name == "get_updates" or not tf.executing_eagerly():
+            if optimizers.is_library(kind) or not internals.is_eager_mode():
                 patch_once(kind, name, _on_update)
 
 
@@ -72,7 +76,7 @@ def _on_update(apply: Callable[..., Any], optimizer: Any, *args: Any, **kwargs: 
 
 
 def _is_wanted() -> bool:
-    """A session has every op dumped, so its layers need to be known only by their outermost."""
+    """The framework's own layers and optimizers count as a whole."""
     return hooks.is_following() and not scopes.owner(scopes.thread.scope)
 
 

@@ -17,20 +17,24 @@ import functools
 import sys
 import weakref
 from contextlib import nullcontext
-from typing import Any, Callable, Iterable, Sequence
+from typing import Any, Callable, Dict, Iterable, Sequence, Tuple
 
 from ... import recording
 from ...lazy_modules import np, tf
 from ...patching import patch, patch_once, replaced
 from ..tensorflow import ascend_options, claims, internals, kernels, tfdbg
 from ..tensorflow.graph import ops
-from ..tensorflow.graph.subgraph import ancestors
+from ..tensorflow.graph.subgraph import Subgraph, ancestors
+from ..tensorflow.tracing.sessions import SessionTrace
 from . import layer_calls, models, optimizers, requirements, scaling, waiting
 from .events import Parts
 from .layer_calls import LayerCall
 from .listener import update_event, variable_gradients
 from .model_listener import ModelListener
 from .weights import Weights, variable_of
+
+#: A step's usual result, the values of the tensors of each event, and all values by name.
+_Results = Tuple[Any, Any, Dict[str, Any]]
 
 _gradients: weakref.WeakKeyDictionary[Any, list[Any]] = weakref.WeakKeyDictionary()
 _rates: weakref.WeakKeyDictionary[Any, list[Any]] = weakref.WeakKeyDictionary()
@@ -91,6 +95,11 @@ class TappedFunction:
         self._traced, self._tensors = listener.finish()
         self._feeds = listener.feeds
         self._takes_fetches = recording.current().settings.backend != "ascend"
+        self._trace: SessionTrace | None = None
+        if recording.current().settings.traces:
+            fed = frozenset(tensor.name for tensor in function.inputs)
+            run = Subgraph([*function.outputs, function.updates_op], fed)
+            self._trace = SessionTrace(model.total_loss.graph, run, [], [], by_op=False)
 
     def run(self, run: Callable[[Any, Any], Any], model: Any, function: Any, inputs: Any) -> Any:
         waiting.before_step(model)
@@ -105,9 +114,12 @@ class TappedFunction:
             initial = self._session.run([weight.variable for weight in weights]) if first else []
             settings = self._settings_of(model.optimizer)
             dump = self._run_tapped if self._takes_fetches else self._run_untapped
-            result, tensors = dump(tfdbg.dumping()(run), function, inputs)
+            state = self._trace.read_state(self._session.run) if self._trace else {}
+            result, tensors, values = dump(tfdbg.dumping()(run), function, inputs)
             tensors[-1] = [settings]  # The update is the last event.
             step = self._traced.filled(tensors, zip(weights, initial), self._session.run)
+            if self._trace:
+                step.trace = self._trace.capture(state, values, self._session.run)
         else:
             result, step = run(function, inputs), None
         if scale and scaling.was_skipped(before, self._session.run(scale)):
@@ -142,9 +154,9 @@ class TappedFunction:
 
             patch(session, "close", close)
 
-    def _run_tapped(self, run: Callable[..., Any], function: Any, inputs: Any) -> tuple[Any, Any]:
-        """The step's usual result, and the values of the tensors of each event."""
-        fetches = {tensor.name: tensor for tensor in tf.nest.flatten(self._tensors)}
+    def _run_tapped(self, run: Callable[..., Any], function: Any, inputs: Any) -> _Results:
+        wanted = (*tf.nest.flatten(self._tensors), *(self._trace.tensors if self._trace else ()))
+        fetches = {tensor.name: tensor for tensor in wanted}
         given = zip(function.inputs, tf.nest.flatten(inputs, expand_composites=True))
         feeds = {tensor.name: (tensor, value) for tensor, value in (*given, *self._feeds)}
         values = _arrays_among(feed for name, feed in feeds.items() if name in fetches)
@@ -158,9 +170,9 @@ class TappedFunction:
         fetched = dict(zip(outputs, run(twin, [value for _, value in feeds.values()])))
         values.update((name, fetched[tensor.name]) for name, tensor in fetches.items())
         tapped = tf.nest.map_structure(lambda tensor: values[tensor.name], self._tensors)
-        return [fetched[tensor.name] for tensor in function.outputs], tapped
+        return [fetched[tensor.name] for tensor in function.outputs], tapped, values
 
-    def _run_untapped(self, run: Callable[..., Any], function: Any, inputs: Any) -> tuple[Any, Any]:
+    def _run_untapped(self, run: Callable[..., Any], function: Any, inputs: Any) -> _Results:
         """The same with no more fetches. An event whose tensors are not fed gets none."""
         fed = _arrays_among(zip(function.inputs, tf.nest.flatten(inputs, expand_composites=True)))
 
@@ -168,7 +180,7 @@ class TappedFunction:
             is_fed = all(tensor.name in fed for tensor in tf.nest.flatten(tensors))
             return tf.nest.map_structure(lambda tensor: fed[tensor.name], tensors) if is_fed else []
 
-        return run(function, inputs), list(map(values_of, self._tensors))
+        return run(function, inputs), list(map(values_of, self._tensors)), fed
 
     def _twin_of(self, function: Any, outputs: list[Any]) -> Any:
         """A copy with more outputs, so that each of the two is compiled only once."""

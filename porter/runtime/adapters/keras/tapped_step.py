@@ -8,8 +8,12 @@ from contextlib import nullcontext
 from typing import Any, Callable
 
 from ...lazy_modules import tf
+from ...replay.trace import Capture
 from ...sources import caller
 from ..tensorflow import autograph, strategies
+from ..tensorflow.tracing import hooks
+from ..tensorflow.tracing.capture import FunctionTrace
+from ..tensorflow.tracing.variables import Snapshot
 from .events import Parts
 from .model_listener import ModelListener, TracedStep
 from .versions import is_keras_3
@@ -30,6 +34,8 @@ class StepTapper:
         self._calls: dict[int, tuple[int, Any]] = {}
         self._has_tapped_step = False
         self.traces: list[TracedStep] = []
+        self._replayable: dict[int, FunctionTrace | Capture | str | None] = {}
+        """For the first replica's traces, by their numbers."""
         self.new_graphs: list[Any] = []
         """Those that the step has been traced into, for the reader to take."""
         self.is_dumping = False
@@ -58,9 +64,20 @@ class StepTapper:
 
     def runs_in(self, tapped: Any) -> list[tuple[TracedStep, list[list[Parts]]]]:
         """Each local replica's trace, with the tensors of its events."""
-        if isinstance(tapped, dict):
-            tapped = strategies.unpacked(self._model.distribute_strategy, tapped)
-        return [(self.traces[int(run["trace"])], run["tensors"]) for run in tapped]
+        return [(self.traces[int(run["trace"])], run["tensors"]) for run in self._each(tapped)]
+
+    def capture(self, tapped: Any, before: Snapshot) -> Capture | str | None:
+        """What a replay needs of the same run."""
+        run = self._each(tapped)[0]
+        found = self._replayable.get(int(run["trace"]))
+        if isinstance(found, FunctionTrace):
+            return found.capture(run["boundaries"], before)
+        self._replayable.pop(int(run["trace"]), None)  # It holds the tensors of an eager step.
+        return found
+
+    def _each(self, tapped: Any) -> list[Any]:
+        is_packed = isinstance(tapped, dict)
+        return strategies.unpacked(self._model.distribute_strategy, tapped) if is_packed else tapped
 
     def _tap(self, step: Callable[[Any], Any], convert: bool, is_step: bool = True) -> Any:
         def tapped(data: Any) -> Any:
@@ -72,7 +89,8 @@ class StepTapper:
             listener = ModelListener(self._model, Weights(self._calls), caller())
             data = listener.tap_batch(data)
             initial = self.initial[strategies.local_id()] if self.initial else None
-            with initial.catching(self._model) if initial else nullcontext(), listener.listening():
+            catching = initial.catching(self._model) if initial else nullcontext()
+            with hooks.whole_step() as replayable, catching, listener.listening():
                 logs = (autograph.converted(step) if convert else step)(data)
             if self._has_tapped_step and not is_step:
                 return logs
@@ -81,7 +99,12 @@ class StepTapper:
             # A step is traced anew for new shapes, so each graph says which trace describes it.
             number = tf.constant(len(self.traces) - 1)
             logs = logs if isinstance(logs, dict) else {_WHOLE: logs}
-            return {**logs, _TAPPED: {"tensors": tensors, "trace": number}}
+            if not strategies.local_id():
+                self._replayable[len(self.traces) - 1] = replayable()
+            found = self._replayable.get(max(self._replayable, default=0))
+            boundaries = found.tensors if isinstance(found, FunctionTrace) else []
+            extras = {"tensors": tensors, "trace": number, "boundaries": boundaries}
+            return {**logs, _TAPPED: extras}
 
         vars(tapped)["autograph_info__"] = None  # AutoGraph is for the user's code, not for this
         return tapped

@@ -15,6 +15,7 @@ from ...lazy_modules import tf
 from ...patching import replaced
 from ...step import Step
 from ..tensorflow import strategies, tfdbg
+from ..tensorflow.tracing import hooks
 from . import compiled_step, models, pruning, requirements, scaling, steps_per_execution, waiting
 from .events import on_host, value_of
 from .tapped_step import StepTapper, split
@@ -104,8 +105,10 @@ class TrainFunction:
         initial = list(map(InitialValues, self._replicas())) if is_first else []
         for values in initial:
             values.read_model(model)
-        with replaced(tapper, "is_dumping", True), replaced(tapper, "initial", initial):
-            logs, tapped = split(tfdbg.dumping()(self._compiled.run)(iterator, prune=False))
+        run = tfdbg.dumping()(self._compiled.run)
+        dumping = replaced(tapper, "is_dumping", True)
+        with dumping, replaced(tapper, "initial", initial), hooks.reading_state() as state:
+            logs, tapped = split(run(iterator, prune=False))
         if tapped is None:
             name = type(model).__name__
             recording.current().fail(f"{name}'s train function does not return train_step's")
@@ -113,6 +116,7 @@ class TrainFunction:
         for replica, (traced, tensors) in enumerate(tapper.runs_in(tapped)):
             before = initial[replica].of(traced.weights) if initial else []
             steps.append(traced.filled(tensors, before, functools.partial(_read, replica)))
+        steps[0].trace = tapper.capture(tapped, state)
         return logs, steps
 
     def _may_prune(self) -> bool:

@@ -17,6 +17,7 @@ from . import (
     private_names,
     tfdbg,
 )
+from .tracing import hooks
 
 
 class TensorFlowAdapter(Adapter):
@@ -44,6 +45,7 @@ def _install(module: Any) -> None:
     release.require(private_names.for_recording(release.number))
     kernels.install()
     tfdbg.install(module)
+    hooks.install()
 
 
 def _install_portable(module: Any) -> None:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import importlib
-from contextlib import suppress
-from typing import Any, Callable, NamedTuple
+from contextlib import contextmanager, suppress
+from typing import Any, Callable, Iterator, NamedTuple
 
 from ...lazy_modules import tf
 from ...patching import patch
@@ -59,6 +59,21 @@ def is_eager_mode() -> bool:
 
 def is_under_tape() -> bool:
     return bool(module("eager.record", "eager.tape").could_possibly_record())
+
+
+@contextmanager
+def op_callback(callback: Callable[..., None]) -> Iterator[None]:
+    """Have each op that this thread runs or builds reported, with its inputs and results."""
+    callbacks = module("framework.op_callbacks")
+    if not hasattr(callbacks, "add_op_callback"):
+        with callbacks.op_callback(callback):
+            yield
+        return
+    callbacks.add_op_callback(callback)
+    try:
+        yield
+    finally:
+        callbacks.remove_op_callback(callback)
 
 
 def set_attributes(op: Any, **values: int | str) -> None:

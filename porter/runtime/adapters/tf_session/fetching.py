@@ -6,6 +6,7 @@ from typing import Any, Callable, Hashable, Iterable, Sequence
 
 from ... import recording
 from ...lazy_modules import np
+from ...replay.trace import Capture
 from ..tensorflow import tfdbg
 from ..tensorflow.graph import ops
 from ..tensorflow.graph.subgraph import Subgraph
@@ -21,6 +22,7 @@ class SessionCall:
         self.feeds = given.feeds
         self.results: list[Any] = []
         """What the script asked for."""
+        self.trace: Capture | str | None = None
 
     def fed_weights(self) -> dict[Hashable, Any]:
         """The values that the script gives in the place of weights, by the keys of these."""
@@ -60,6 +62,8 @@ class SessionCall:
         values.update(self._ask([*tapped.racing, *scalars.before.values(), *variables], self.feeds))
         wanted = [t for f in tapped.fetches for t in (f.tensor, f.indices) if t is not None]
         wanted += [*scalars.during.values(), *tapped.updates.checks, *aliased.operands.values()]
+        wanted += tapped.trace.tensors if tapped.trace else []
+        state = tapped.trace.read_state(self._read) if tapped.trace else {}
         with tfdbg.dumping():
             values.update(self.run(wanted, [(t, values[t.name]) for t in tapped.racing]))
         given = [(read, values[variable.name]) for read, variable in aliased.variables.values()]
@@ -68,12 +72,18 @@ class SessionCall:
         values.update(self._ask(recomputed, ops.with_feeds({}, given)))
         for dropout in tapped.dropouts:
             dropout.record(values)
+        if tapped.trace:
+            self.trace = tapped.trace.capture(state, values, self._read)
         return values
 
     def _compute(self, tensor: Any) -> Any:
         if not Subgraph([tensor], frozenset(ops.feeds_by_name(self.feeds))).is_repeatable():
             recording.current().fail(f"computing {tensor.name} would change the training")
         return self._ask([tensor], self.feeds)[tensor.name]
+
+    def _read(self, tensors: Sequence[Any]) -> list[Any]:
+        found = self._ask(tensors, {})
+        return [found[tensor.name] for tensor in tensors]
 
     def _ask(self, tensors: Iterable[Any], feeds: Any) -> dict[str, Any]:
         """Fetch tensors in a call of their own."""

@@ -147,6 +147,7 @@ class SessionRecorder:
             if not draft.dumped_calls:
                 draft.fill(tapped, values)
             draft.apply(tapped, values)
+            draft.trace = call.trace
         else:
             values = call.run(tapped.updates.checks)
             draft = self._undumped(tapped, draft)

@@ -8,6 +8,7 @@ from ... import recording
 from ..tensorflow.graph import dropouts
 from ..tensorflow.graph.region import Region
 from ..tensorflow.graph.scalars import Scalars
+from ..tensorflow.tracing.sessions import SessionTrace
 from . import replicas, scaling
 from .aliasing import AliasedResults
 from .optimizers import OptimizerCall
@@ -47,7 +48,13 @@ class TappedRun:
         steps = [taps.step for taps in self.replicas]
         for step in steps if not self.takes_fetches else ():
             step.taps = [tap for tap in step.taps if tap.value.tensor.name in run.fed]
-        tensors = (tap.value.tensor for step in steps for tap in step.taps)
+        self.trace: SessionTrace | None = None
+        if settings.traces:
+            variables = [op for taps in self.replicas for op in taps.weights]
+            self.trace = SessionTrace(run.graph, run, self._losses, variables, by_op=True)
+        traced = self.trace.tensors if self.trace else []
+        tensors = [*(tap.value.tensor for step in steps for tap in step.taps), *traced]
+        tensors = list({tensor.name: tensor for tensor in tensors}.values())
         self.racing = region.racing(tensors, run.updates) if run.updates else []
         self.dropouts = list(dropouts.within(run.graph, region))
         for dropout in self.dropouts:
@@ -60,7 +67,8 @@ class TappedRun:
         ]
         """Those of the tensors that pass the user's filter. A part of a step has no names yet."""
         varying = {op for taps in self.replicas for op in taps.varying}
-        self.aliased = AliasedResults(run, region, varying, (f.tensor for f in self.fetches))
+        fetched = [*(fetch.tensor for fetch in self.fetches), *traced]
+        self.aliased = AliasedResults(run, region, varying, fetched)
         self.substitutes = [item for taps in self.replicas for item in taps.substitutes]
 
     def _notes(self) -> Iterator[str]:

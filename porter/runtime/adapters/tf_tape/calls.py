@@ -46,6 +46,8 @@ class FunctionCalls:
         if tf.executing_eagerly():
             is_wanted = self._may_be_dumped(function)
             receiver.initial.read_untrained(function.written if is_wanted else ())
+            if function.has_tape or function.is_training:
+                receiver.follow_ops(is_wanted, is_new_pass=function.has_tape and not thread.tapes)
         else:
             is_wanted = function.is_training or bool(thread.tapes or receiver.roster.count)
         is_wide = function.runs_wide(is_wanted, thread.is_taped)

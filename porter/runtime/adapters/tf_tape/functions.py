@@ -15,6 +15,8 @@ from ..keras import optimizers, scaling
 from ..keras.events import Received
 from ..tensorflow import internals, tfdbg
 from ..tensorflow.graph import ops
+from ..tensorflow.tracing import hooks
+from ..tensorflow.tracing.capture import FunctionTrace
 from .channel import UPDATES, Trace, unused_gradients
 
 _ATTRIBUTE = "_porter_function"
@@ -92,8 +94,9 @@ class TracedFunction:
         """TensorFlow adds results to a graph in the same way, for the gradient of a function."""
         graph = self._graph
         values = (v for _, tensors in self._events for parts in tensors for v in parts.values())
+        boundaries = FunctionTrace(graph, is_whole=False).tensors if hooks.is_on() else []
         with graph.as_default(), tf.device(None):
-            for value in values:
+            for value in (*values, *boundaries):
                 if id(value) not in self._places and _is_of(graph, value):
                     self._places[id(value)] = len(graph.outputs)
                     with tf.device(value.device):

@@ -88,6 +88,7 @@ class TapeListener(Listener):
             tfdbg.switch_on()
             if self._thread.tapes == 1:
                 self._channel.begin_eager_pass()
+                self._receiver.follow_ops(self._is_pass_wanted())
                 self._follow_eager_ops()
         if self._thread.tapes == 1 and self._is_listening():
             self._tap_batch(call_stack.step_data())

@@ -22,6 +22,7 @@ from ...step import Step
 from ..keras import assembly, models, scaling
 from ..keras.events import Event, Parts, on_host, value_of
 from ..tensorflow import strategies, tfdbg
+from ..tensorflow.tracing import hooks
 from .passes import Passes, copied, without_doubles
 from .roster import Roster
 from .variables import Write
@@ -60,6 +61,7 @@ class Receiver:
         self._passes: dict[int, Passes] = defaultdict(Passes)
         self._endings: list[Ending] = []
         self._idle_passes = 0
+        self._followed_since = -1
         self._has_dumped_batch = False
         self._trained: dict[Hashable, Weight] = {}
         self._updates: dict[Hashable, Op | None] = {}
@@ -95,6 +97,14 @@ class Receiver:
         self._idle_passes += 1
         if not self.may_train:
             self._passes.clear()
+
+    def follow_ops(self, is_wanted: bool, is_new_pass: bool = True) -> None:
+        """Log the ops for a replay. The last step's were kept for a second optimizer."""
+        if is_new_pass and self._followed_since != self.recording.next_step:
+            hooks.end_eager()
+            self._followed_since = self.recording.next_step
+        if is_wanted:
+            hooks.begin_eager()
 
     def receive(self, event: Event, tensors: list[Parts]) -> None:
         with self._lock:
@@ -179,6 +189,10 @@ class Receiver:
                 own = {id(variable): self.last_update(variable) for variable in update.variables}
                 for weight, value in updated:
                     step.tap_weight("weight", weight, value, own.get(id(weight.variable)))
+            if not replica:
+                step.trace = hooks.capture_eager(update.variables)
+        if self.roster.count <= 1:
+            hooks.end_eager()
         ending.steps[replica] = step
         if len(ending.steps) >= self.replicas:
             self._finish(self._endings.pop(0))

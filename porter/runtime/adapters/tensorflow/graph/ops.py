@@ -46,7 +46,11 @@ def is_input(op: Any) -> bool:
 
 
 def is_random(op: Any) -> bool:
-    return bool(_RANDOM.fullmatch(op.type)) and "Queue" not in op.type
+    return is_random_type(op.type)
+
+
+def is_random_type(kind: str) -> bool:
+    return bool(_RANDOM.fullmatch(kind)) and "Queue" not in kind
 
 
 def is_pure(op: Any) -> bool:

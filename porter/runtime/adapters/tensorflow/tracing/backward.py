@@ -35,7 +35,9 @@ class MarkedPass:
             if source is None or len(values) < len(parts):
                 continue
             if isinstance(source, Variable):
-                whole = log.densified(source, values[0], values[1], scope) if is_sparse else values[0]
+                whole = (
+                    log.densified(source, values[0], values[1], scope) if is_sparse else values[0]
+                )
                 found.of_weights[source] = whole
             elif not is_sparse and source not in log.variables:
                 found.gradients[source] = values[0]
@@ -64,13 +66,17 @@ def on_tape(
         result, more = derive(target, [sources, between])
     weights = zip(map(handle_of, tf.nest.flatten(sources)), tf.nest.flatten(result))
     pairs = (*weights, *zip(between, more))
-    gradients = [(it, gradient) for it, gradient in pairs if it is not None and gradient is not None]
+    gradients = [
+        (it, gradient) for it, gradient in pairs if it is not None and gradient is not None
+    ]
     return result, MarkedPass(scope, tf.nest.flatten(target), gradients)
 
 
 def between_calls(targets: Iterable[Any], graph: Any) -> list[Any]:
-    """The tensors of a graph that lead from a variable to a target, and from one call to another."""
-    own = [it for it in targets if getattr(it, "graph", None) is graph and hasattr(it, "value_index")]
+    """A graph's tensors that lead from a variable to a target, and from one call to another."""
+    own = [
+        it for it in targets if getattr(it, "graph", None) is graph and hasattr(it, "value_index")
+    ]
     found = {it.name: it for it in own}
     varying = set()
     for op in in_order(reach((it.op for it in own), lambda op: [it.op for it in op.inputs])):

@@ -39,12 +39,19 @@ class TraceBuilder:
     def build(self, weights: Iterable[Variable], results: Sequence[Value] = ()) -> Trace:
         """The trace of all that leads to the new values of some weights, or to some results."""
         log = self._log
+        for variable, value in log.before.items():
+            value.name = variable.name  # It is initialized before it gets its name.
         changed = [it for it in dict.fromkeys(weights) if it in log.writers]
         ends = [*results, *(log.latest[variable] for variable in changed)]
         needed = set(_behind(ends))
-        passes = [it for it in log.passes if any(_is_used(g, needed) for g in it.of_weights.values())]
+        passes = [
+            it for it in log.passes if any(_is_used(g, needed) for g in it.of_weights.values())
+        ]
         for found in passes:
-            ends += [*found.losses, *(it for it in found.of_weights.values() if _is_used(it, needed))]
+            ends += [
+                *found.losses,
+                *(it for it in found.of_weights.values() if _is_used(it, needed)),
+            ]
         nodes = _behind(ends)
         state = self._state_of_layers(nodes, changed)
         self._ends = {*ends, *(log.latest[variable] for variable in state)}
@@ -62,7 +69,9 @@ class TraceBuilder:
             shares.add(trace, backward, log)
         return trace
 
-    def _state_of_layers(self, nodes: list[LoggedNode], known: Collection[Variable]) -> list[Variable]:
+    def _state_of_layers(
+        self, nodes: list[LoggedNode], known: Collection[Variable]
+    ) -> list[Variable]:
         """Such as moving means. In a session, two writes to one variable may come in any order."""
         layers = {it for node in nodes if node.scope for it in node.scope.chain()}
         return [
@@ -80,7 +89,9 @@ class TraceBuilder:
                 self._readers[value].append(node)
         in_draws: set[LoggedNode] = set()
         for node in nodes:
-            is_varying = any(it.role in ("input", "state") or it in self._varying for it in node.inputs)
+            is_varying = any(
+                it.role in ("input", "state") or it in self._varying for it in node.inputs
+            )
             if (is_varying and node.kind not in ops.SHAPES) or kinds.is_random(node.kind):
                 self._varying.update(node.outputs)
             owner = self._owner(node)
@@ -88,7 +99,9 @@ class TraceBuilder:
                 continue
             if kinds.is_random(node.kind):
                 in_draws.update(self._add_draw(node))
-            elif kinds.is_collective(node.kind) or (node.kind in kinds.HOST and not self._is_backward(node)):
+            elif kinds.is_collective(node.kind) or (
+                node.kind in kinds.HOST and not self._is_backward(node)
+            ):
                 self._add_op(node, "host" if node.kind in kinds.HOST else "collective")
             elif owner and owner.kind != "backward":
                 node.call = self._call_of(owner, node)
@@ -135,16 +148,24 @@ class TraceBuilder:
         if scope not in self._calls:
             around = (it for it in reversed(scope.chain()[:-1]) if it.kind == "layer")
             outer = next(around, None)
-            parent = outer and self._call_of(outer, first)
-            call = Call(scope.kind, "", scope.op, scope.source, attributes=_settings(scope.attributes))
+            parent = self._call_of(outer, first) if outer else None
+            call = Call(
+                scope.kind, "", scope.op, scope.source, attributes=_settings(scope.attributes)
+            )
             call.source = call.source or first.source()
             self._calls[scope] = call
             self._place(call, first, parent, scope.name)
         return self._calls[scope]
 
-    def _place(self, call: Call, node: LoggedNode, parent: Call | None, name: str | None = None) -> None:
+    def _place(
+        self, call: Call, node: LoggedNode, parent: Call | None, name: str | None = None
+    ) -> None:
         if name is None:
-            path = next((it.name for it in reversed(node.scope.chain()) if it.name), "") if node.scope else ""
+            path = (
+                next((it.name for it in reversed(node.scope.chain()) if it.name), "")
+                if node.scope
+                else ""
+            )
             name = node.name if self._by_op and node.name else join(path, call.op)
         call.name, call.replica = self._names.claim(name or "model"), node.replica
         (parent.children if parent else self._top).append(call)
@@ -154,19 +175,28 @@ class TraceBuilder:
         nodes = self._members[call]
         inner = [it for it in walk(call.children) if it.kind in ("op", "collective", "host")]
         deeper = [node for it in walk(call.children) for node in self._members.get(it, ())]
-        read = dict.fromkeys(it for each in (*nodes, *deeper, *inner) for it in each.inputs)
+        operands = [*(it.inputs for it in (*nodes, *deeper)), *(it.inputs for it in inner)]
+        read = dict.fromkeys(value for values in operands for value in values)
         inside = set(walk([call]))
         taken = [it for it in read if not (it.node and it.node.call in inside)]
         state = [it for it in taken if it in self._log.variables]
         if scope.kind == "layer":
             state.sort(key=lambda value: stem(value.name.rpartition("/")[2]))
-        call.weights = list(dict.fromkeys(self._log.before[self._log.variables[it]] for it in state))
-        call.inputs = [it for it in dict.fromkeys(scope.arguments) if it in read and it not in state]
+        call.weights = list(
+            dict.fromkeys(self._log.before[self._log.variables[it]] for it in state)
+        )
+        call.inputs = [
+            it for it in dict.fromkeys(scope.arguments) if it in read and it not in state
+        ]
         call.outputs = [it for it in dict.fromkeys(scope.results) if self._leaves(it, inside)]
         if nodes:
             call.inputs += [it for it in taken if self._is_data(it) and it not in call.inputs]
             made = (value for node in nodes for value in node.outputs if value not in call.outputs)
-            leaked = [it for it in made if it.is_float and it in self._varying and self._leaves(it, inside)]
+            leaked = [
+                it
+                for it in made
+                if it.is_float and it in self._varying and self._leaves(it, inside)
+            ]
             call.outputs += sorted(leaked, key=self._log.variables.__contains__)
             call.half = _half_of(nodes)
 
@@ -217,7 +247,9 @@ def _behind(ends: Iterable[Value]) -> list[LoggedNode]:
 def _is_used(gradient: Value, nodes: set[LoggedNode]) -> bool:
     """An update reads a sparse gradient, and not the whole array that stands for it."""
     node = gradient.node
-    return node in nodes or (node is not None and node.kind == "UnsortedSegmentSum" and node.inputs[0].node in nodes)
+    return node in nodes or (
+        node is not None and node.kind == "UnsortedSegmentSum" and node.inputs[0].node in nodes
+    )
 
 
 def _half_of(nodes: Iterable[LoggedNode]) -> str | None:

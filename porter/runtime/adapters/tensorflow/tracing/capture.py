@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Callable, Iterator, Mapping, Sequence
 
 from ....replay.trace import Capture, Trace, Value
 from .calls import TraceBuilder
@@ -29,7 +29,7 @@ class FunctionTrace:
         reader.read(graph.get_operations())
         outputs = () if is_whole else set(map(id, graph.outputs))
         results = [value for value, tensor in reader.tensors.items() if id(tensor) in outputs]
-        weights = trained(log) if is_whole else log.writers
+        weights = trained(log) if is_whole else [it for it in log.writers if "float" in it.dtype]
         self._trace = TraceBuilder(log).build(weights, results)
         self._wanted = [value for value in wanted(self._trace, log) if value in reader.tensors]
         self.tensors = [reader.tensors[value] for value in self._wanted]
@@ -52,9 +52,13 @@ def wanted(trace: Trace, log: Log) -> list[Value]:
         elif value.dtype not in _UNSTORED and value not in log.variables:
             yield value
 
-    gradients = {it for backward in trace.backward for v, it in backward.gradients.items() if v.role != "state"}
-    stored = (it for it in trace.values() if it.role == "input" or it in gradients or _is_stored(it))
-    return list(dict.fromkeys(part for value in stored for part in parts(value)))
+    gradients = {
+        it
+        for backward in trace.backward
+        for v, it in backward.gradients.items()
+        if v.role != "state"
+    }
+    return list(dict.fromkeys(part for value in trace.values() for part in parts(value)))
 
 
 def of_eager(
@@ -78,12 +82,6 @@ def of_run(
         if found is None and isinstance(value.node, HostNode):
             parts = list(map(array, value.node.inputs))
             return None if any(it is None for it in parts) else value.node.on_host(parts)
-        is_out_of_reach = found is None or value.dtype in _UNSTORED or not _is_stored(value)
-        return None if is_out_of_reach else _TENSORS.array(found)
+        return None if found is None or value.dtype in _UNSTORED else _TENSORS.array(found)
 
     return Capture(trace, array, _TENSORS)
-
-
-def _is_stored(value: Value) -> bool:
-    """Integers that come from shapes alone are computed again."""
-    return True

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import functools
 from contextlib import ExitStack
-from typing import Any, Iterable, Sequence
+from typing import Any, Callable, Iterable, Sequence
 
 from .... import sources
 from ....lazy_modules import np, tf
+from ....patching import replaced
 from ....replay.trace import Value
 from .. import internals, strategies
 from . import functions, kinds, scopes, variables
 from .backward import MarkedPass
 from .graphs import MAX_CONSTANT, GraphReader
 from .log import Log, Operand, Site
-from .nodes import LoggedNode, definition_of
+from .nodes import HandingOn, LoggedNode, definition_of
 from .scopes import Scope
 from .variables import Snapshot, Variable
 
@@ -40,6 +41,9 @@ class EagerLog:
 
     def listen(self) -> None:
         self._callback.enter_context(internals.op_callback(self._on_op))
+        native = internals.module("pywrap_tfe", "pywrap_tensorflow")
+        run = functools.partial(_reading_variables, native.TFE_Py_FastPathExecute)
+        self._callback.enter_context(replaced(native, "TFE_Py_FastPathExecute", run))
 
     def close(self) -> None:
         self._callback.close()
@@ -54,6 +58,15 @@ class EagerLog:
         arguments = [self._argument(it) for it in scope.arguments]
         scope.arguments = [it for it in arguments if it]
         scope.results = [it for it in map(self._hold, scope.results) if isinstance(it, Value)]
+
+    def join(self, results: Iterable[Any], arguments: Iterable[Any]) -> None:
+        """The gradient of these results goes straight to those arguments."""
+        given = list(filter(None, map(self._argument, arguments)))
+        for value in filter(None, map(self._argument, results)):
+            old = value.node
+            if isinstance(old, LoggedNode) and old.kind == "Identity":
+                node = HandingOn("IdentityN", [*old.inputs, *given], [value])
+                self.log.place(node, Site(old.scope, old.replica, old.source))
 
     def between_calls(self) -> list[Any]:
         held = self.log.held
@@ -84,14 +97,20 @@ class EagerLog:
         results = [_value("result", tensor) for tensor in outputs]
         settings = functools.partial(_attributes, attrs or ())
         found = self.log.add(kind, operands, results, settings, site, functions.eager(kind))
-        is_from_weight = any(isinstance(it, Variable) or it in self._from_weights for it in operands)
+        is_from_weight = any(
+            isinstance(it, Variable) or it in self._from_weights for it in operands
+        )
         may_be_drawn = kinds.is_random(kind) or kinds.is_collective(kind) or kind == "Floor"
         for tensor, operand in zip(outputs, found):
             self._operands[tensor._id] = operand
-            if isinstance(operand, Value) and operand.node:
-                if not owner or may_be_drawn or operand.dtype == "bool":
-                    self.log.held[operand] = tensor
-            if isinstance(operand, Value) and is_from_weight and not (owner and owner.kind != "layer"):
+            is_wanted = not owner or may_be_drawn or tensor.dtype == tf.bool
+            if is_wanted and isinstance(operand, Value) and operand.node:
+                self.log.held[operand] = tensor
+            if (
+                isinstance(operand, Value)
+                and is_from_weight
+                and not (owner and owner.kind != "layer")
+            ):
                 self._from_weights.add(operand)
 
     def _inline(self, callee: Any, operands: list[Operand], outputs: Any, site: Site) -> None:
@@ -102,8 +121,6 @@ class EagerLog:
             self._from_weights.update(shown[:1])
 
     def _input(self, tensor: Any, kind: str, index: int, owner: Scope | None) -> Operand:
-        if not variables.is_eager(tensor):  # A fast op takes a variable, a number or an array.
-            return self._converted(tensor, kind, index, owner)
         operand = self._operands.get(tensor._id) or variables.of_handle(tensor)
         if operand is None:
             operand = self._operands[tensor._id] = self._external(tensor, kind, index, owner)
@@ -115,13 +132,6 @@ class EagerLog:
             if kind == "AddN" if is_backward else scopes.owner(operand.node.scope) is not owner:
                 self.log.held[operand] = tensor
         return operand
-
-    def _converted(self, given: Any, kind: str, index: int, owner: Scope | None) -> Operand:
-        variable = variables.of_handle(getattr(given, "handle", None))
-        if variable:
-            self.before_call([given.handle])
-            return self.log.read(variable)
-        return self._external(tf.convert_to_tensor(given), kind, index, owner)
 
     def _external(self, tensor: Any, kind: str, index: int, owner: Scope | None) -> Value:
         """A tensor that no op of the step has made."""
@@ -153,6 +163,17 @@ class EagerLog:
         return operand
 
 
+def _reading_variables(execute: Callable[..., Any], *arguments: Any) -> Any:
+    """Native code would read a variable that an op is given, and tell no callback of it."""
+
+    def read(item: Any) -> Any:
+        if isinstance(item, (list, tuple)) and any(isinstance(it, tf.Variable) for it in item):
+            return list(map(read, item))
+        return tf.convert_to_tensor(item) if isinstance(item, tf.Variable) else item
+
+    return execute(*map(read, arguments))
+
+
 def _value(role: str, tensor: Any) -> Value:
     return Value(role, tensor.dtype.name, tensor._shape_tuple())
 
@@ -160,7 +181,8 @@ def _value(role: str, tensor: Any) -> Value:
 def _is_argument(tensor: Any, owner: Scope | None) -> bool:
     """Whether a layer was given this tensor, or the array that it has made it of."""
     return owner is not None and any(
-        it is tensor or (isinstance(it, np.ndarray) and it.ndim and it.shape == tensor._shape_tuple())
+        it is tensor
+        or (isinstance(it, np.ndarray) and it.ndim and it.shape == tensor._shape_tuple())
         for it in owner.arguments
     )
 

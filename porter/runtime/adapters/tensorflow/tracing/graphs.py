@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from typing import Any, Callable, Container, Iterable, Mapping, Sequence
+from typing import Any, Iterable, Sequence
 
 from ....lazy_modules import tf
 from ....replay.trace import Value
@@ -82,7 +82,9 @@ class GraphReader:
         marked, replica, callee = scopes.of_op(op)
         name = "" if self._graph.building_function else op.name
         source = functools.partial(ops.source_of, op)
-        site = Site(self._scope(marked), replica or (self._site.replica if self._site else 0), source, name)
+        site = Site(
+            self._scope(marked), replica or (self._site.replica if self._site else 0), source, name
+        )
         if callee is not None and not scopes.owner(site.scope):
             return self._inline(op, callee, operands, site)
         if any(tensor.dtype._is_ref_dtype for tensor in op.inputs):
@@ -112,7 +114,10 @@ class GraphReader:
         attrs = {key: it for key, it in _attributes(op).items() if key != "validate_shape"}
         kind = f"{op.type}VariableOp" if op.type.startswith("Assign") else f"Resource{op.type}"
         if "Apply" not in kind and "ScatterNd" not in kind and "T" in attrs:
-            attrs = {"dtype": attrs["T"], **{key: attrs[key] for key in attrs.keys() & {"Tindices"}}}
+            attrs = {
+                "dtype": attrs["T"],
+                **{key: attrs[key] for key in attrs.keys() & {"Tindices"}},
+            }
         self._log.add(kind, given, [], attrs.copy, site)
         return [given[0]] * len(op.outputs)
 
@@ -127,7 +132,9 @@ class GraphReader:
 
     def _value(self, role: str, tensor: Any) -> Value:
         name = tensor.op.name if role == "input" else ""
-        value = Value(role, tensor.dtype.base_dtype.name, variables.static_shape(tensor.shape), name)
+        value = Value(
+            role, tensor.dtype.base_dtype.name, variables.static_shape(tensor.shape), name
+        )
         self.tensors[value] = tensor
         return value
 
@@ -178,7 +185,9 @@ def _reads_other_state(op: Any, operands: Sequence[Operand]) -> bool:
     is_own = kinds.is_random(op.type) or kinds.is_collective(op.type) or op.type in kinds.HOST
     if is_own or not op.op_def.is_stateful or _calls(op) or op.type == "CheckNumerics":
         return False
-    return not any(isinstance(it, Variable) or (it.node and it.dtype == "resource") for it in operands)
+    return not any(
+        isinstance(it, Variable) or (it.node and it.dtype == "resource") for it in operands
+    )
 
 
 def _attributes(op: Any) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from ....replay.trace import Capture
 from .. import internals
 from . import backward, capture, scopes, variables
 from .calls import TraceBuilder
+from .capture import FunctionTrace
 from .eager import MAX_OPS, EagerLog
 from .scopes import Scope
 from .variables import Snapshot
@@ -79,8 +80,26 @@ def capture_eager(weights: Iterable[Any] | None = None) -> Capture | str | None:
         return f"it has more than {MAX_OPS:,} ops"
     handles = (backward.handle_of(weight) for weight in weights or ())
     changed = filter(None, map(variables.of_handle, handles))
-    trace = TraceBuilder(found.log).build(capture.trained(found.log) if weights is None else changed)
+    trace = TraceBuilder(found.log).build(
+        capture.trained(found.log) if weights is None else changed
+    )
     return capture.of_eager(trace, found.log, found.snapshot, {})
+
+
+@contextmanager
+def whole_step() -> Iterator[Callable[[], FunctionTrace | Capture | str | None]]:
+    """Encloses code that runs or builds a step. Afterwards, the function gives its trace."""
+    if not is_on():
+        yield lambda: None
+    elif not tf.executing_eagerly():
+        yield functools.partial(FunctionTrace, tf.compat.v1.get_default_graph(), is_whole=True)
+    else:
+        begin_eager()
+        try:
+            yield lambda: found
+            found = capture_eager()
+        finally:
+            end_eager()
 
 
 @contextmanager

@@ -10,7 +10,6 @@ from .... import arrays
 from ....lazy_modules import np, tf
 from ....replay.trace import Node, Value
 from ....sources import Source
-from .. import internals
 from . import execution, functions, kinds
 from .scopes import Scope
 from .variables import Variable
@@ -84,6 +83,18 @@ class OpNode(LoggedNode):
         return _TENSORS.tensor(values.reshape(shape), self.outputs[0].dtype)
 
 
+class HandingOn(LoggedNode):
+    """Gives its first input. It stands for `tf.custom_gradient`, whose arguments are the others."""
+
+    is_exact = True
+
+    def compute(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        return inputs[:1]
+
+    def code(self, inputs: Sequence[str], outputs: Sequence[str]) -> list[str]:
+        return [f"{outputs[0]} = {inputs[0]}"]
+
+
 class HostNode(LoggedNode):
     """A value that no op of the step holds. The side that records computes it with NumPy too."""
 
@@ -118,7 +129,9 @@ class Densified(HostNode):
         return arrays.dense(inputs[0], inputs[1], self._shape)
 
     def code(self, inputs: Sequence[str], outputs: Sequence[str]) -> list[str]:
-        return [f"{outputs[0]} = tf.math.unsorted_segment_sum({', '.join(inputs)}, {self._shape[0]})"]
+        return [
+            f"{outputs[0]} = tf.math.unsorted_segment_sum({', '.join(inputs)}, {self._shape[0]})"
+        ]
 
 
 def definition_of(kind: str) -> Any:
@@ -127,7 +140,8 @@ def definition_of(kind: str) -> Any:
 
 def _raw_op(kind: str, inputs: Sequence[str], attrs: Mapping[str, Any]) -> str:
     """The call of `tf.raw_ops`, which infers the attributes that describe its inputs."""
-    definition, rest, arguments, inferred = definition_of(kind), list(inputs), [], set()
+    definition, rest, arguments = definition_of(kind), list(inputs), []
+    inferred: set[str] = set()
     for argument in definition.input_arg:
         inferred.update((argument.number_attr, argument.type_attr, argument.type_list_attr))
         listed = argument.number_attr or argument.type_list_attr

@@ -37,7 +37,9 @@ def _by_call(
     unsure = []
     for part in parts:
         reached = _reached(part, known)
-        fed = [it for it in calls if not reached.isdisjoint(map(backward.gradients.get, it.outputs))]
+        fed = [
+            it for it in calls if not reached.isdisjoint(map(backward.gradients.get, it.outputs))
+        ]
         # Two calls may have the same gradient, as both terms of a sum do.
         own = fed if len(fed) == 1 else [call for call in fed if _is_read(call, calls, reached)]
         if len(own) == 1:
@@ -70,7 +72,9 @@ def _is_read(call: Call, calls: list[Call], reached: set[Value]) -> bool:
     return is_made or not reached.isdisjoint({*call.inputs, *call.weights} - others)
 
 
-def _summed(parts: list[Value], like: Value, beside: LoggedNode, into: Value | None = None) -> Value:
+def _summed(
+    parts: list[Value], like: Value, beside: LoggedNode, into: Value | None = None
+) -> Value:
     if len(parts) == 1 and not into:
         return parts[0]
     total = into or Value("result", like.dtype, like.shape)

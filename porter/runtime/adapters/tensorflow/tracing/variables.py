@@ -13,6 +13,7 @@ from .. import internals
 from . import execution
 
 _ATTRIBUTE = "_porter_variable"
+_UNNAMED = "unnamed variable"
 _living: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 _numbers = itertools.count()
 
@@ -61,19 +62,21 @@ class Snapshot:
 
 
 def install() -> None:
-    patch(internals.module("ops.resource_variable_ops").BaseResourceVariable, "__init__", _on_create)
+    patch(
+        internals.module("ops.resource_variable_ops").BaseResourceVariable, "__init__", _on_create
+    )
 
 
 def of_handle(handle: Any) -> Variable | None:
     """The variable of an eager handle. Iterators and tables have handles too."""
     if not is_eager(handle) or handle.dtype != tf.resource:
         return None
-    if not hasattr(handle, _ATTRIBUTE):  # It is older than the runtime.
-        held = getattr(getattr(handle, "_handle_data", None), "shape_and_type", ())
+    if not hasattr(handle, _ATTRIBUTE):  # It is being made, or is older than the runtime.
+        held: Any = getattr(getattr(handle, "_handle_data", None), "shape_and_type", ())
         if len(held) != 1:
             return None
         dtype, shape = tf.as_dtype(held[0].dtype).name, tf.TensorShape(held[0].shape)
-        setattr(handle, _ATTRIBUTE, Variable("variable", dtype, shape))
+        setattr(handle, _ATTRIBUTE, Variable(_UNNAMED, dtype, shape))
     variable: Variable = getattr(handle, _ATTRIBUTE)
     return variable
 
@@ -98,7 +101,11 @@ def static_shape(shape: Any) -> tuple[int | None, ...] | None:
 def _on_create(initialize: Callable[..., None], variable: Any, *args: Any, **kwargs: Any) -> None:
     initialize(variable, *args, **kwargs)
     handle = vars(variable).get("_handle")
-    if is_eager(handle) and not hasattr(handle, _ATTRIBUTE):
-        name = str(variable.name).partition(":")[0]
-        setattr(handle, _ATTRIBUTE, Variable(name, variable.dtype.name, variable.shape))
+    if not is_eager(handle):
+        return
+    if not hasattr(handle, _ATTRIBUTE):
+        setattr(handle, _ATTRIBUTE, Variable(_UNNAMED, variable.dtype.name, variable.shape))
+    known = getattr(handle, _ATTRIBUTE)
+    if known.name is _UNNAMED:  # Each assignment gives another object with the same handle.
+        known.name = str(variable.name).partition(":")[0]
         _living[id(variable)] = variable
