@@ -124,7 +124,10 @@ class Links:
         taken = set()
         for pair in self._by_call.values():
             weights = [(it.weights if it.kind == "layer" else []) for it in pair[:2]]
-            links = [*_zipped(weights[0], weights[1], ""), *(() if pair.doubt else self._inputs(pair))]
+            links = [
+                *_zipped(weights[0], weights[1], ""),
+                *(() if pair.doubt else self._inputs(pair)),
+            ]
             for own, recorded, _ in links:
                 is_root = own.role in ("input", "state") and recorded.role == own.role
                 if is_root and own not in found and recorded not in taken:

@@ -22,6 +22,22 @@ def for_recording(release: tuple[int, ...]) -> list[str]:
     ]
 
 
+def for_tracing() -> list[str]:
+    """These are read where they exist: a tensor's `_handle_data`, and a variable's `_ref`."""
+    concrete = "eager.polymorphic_function.concrete_function|eager.function"
+    return [
+        *within(concrete, "ConcreteFunction._call_flat"),
+        *within("eager.execute", "quick_execute"),
+        *within("framework.constant_op", "convert_to_eager_tensor"),
+        *within("framework.ops", "EagerTensor._numpy EagerTensor._shape_tuple"),
+        *within("framework.ops", "Graph._create_op_helper Graph._is_function"),
+        *within("ops.custom_gradient", "_eager_mode_decorator"),
+        *within("ops.gradients_util", "_AggregatedGrads _GradientsHelper"),
+        *within("ops.resource_variable_ops", "BaseResourceVariable._handle"),
+        *within("pywrap_tfe|pywrap_tensorflow", "TFE_Py_FastPathExecute"),
+    ]
+
+
 def for_portable_mode(release: tuple[int, ...]) -> list[str]:
     functions = "eager.polymorphic_function.polymorphic_function|eager.def_function"
     concrete = "eager.polymorphic_function.concrete_function|eager.function"

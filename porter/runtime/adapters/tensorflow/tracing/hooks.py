@@ -10,7 +10,7 @@ from .... import recording
 from ....lazy_modules import tf
 from ....patching import patch, patch_function, replaced
 from ....replay.trace import Capture
-from .. import internals
+from .. import internals, private_names
 from . import backward, capture, scopes, variables
 from .calls import TraceBuilder
 from .capture import FunctionTrace
@@ -33,6 +33,7 @@ def is_on() -> bool:
 
 def install() -> None:
     if is_on():
+        internals.release().require(private_names.for_tracing())
         scopes.install()
         variables.install()
         gradients = internals.module("ops.gradients_util")

@@ -10,6 +10,7 @@ from .... import arrays
 from ....lazy_modules import np, tf
 from ....replay.trace import Node, Value
 from ....sources import Source
+from .. import internals
 from . import execution, functions, kinds
 from .scopes import Scope
 from .variables import Variable
@@ -60,7 +61,8 @@ class OpNode(LoggedNode):
         for index, variable in self._variables.items():
             given[index] = variable.holding(inputs[index])
         count = len(self.outputs) - len(self._written)
-        results = execution.execute(self.kind, given, self.attrs(), count)
+        attrs = {key: value for key, value in self.attrs().items() if key[0] != "_"}
+        results = execution.execute(self.kind, given, attrs, count)
         changed = (execution.read(given[n], self._variables[n].dtype) for n in self._written)
         return [*results, *changed]
 
@@ -135,7 +137,8 @@ class Densified(HostNode):
 
 
 def definition_of(kind: str) -> Any:
-    return tf.compat.v1.get_default_graph()._get_op_def(kind)
+    registry = internals.module("framework.op_def_registry")
+    return registry.get(kind) if hasattr(registry, "get") else registry.get_registered_ops()[kind]
 
 
 def _raw_op(kind: str, inputs: Sequence[str], attrs: Mapping[str, Any]) -> str:

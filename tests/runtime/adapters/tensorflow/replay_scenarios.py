@@ -1,0 +1,79 @@
+"""Steps with and without faults, for test_replay.py. A marker names the line of each fault."""
+
+import numpy as np
+import replaying
+import tensorflow as tf
+
+layers = tf.keras.layers
+
+
+def batches(count=2):
+    """Unseeded, so that the replay's own data is not the recorded one."""
+    return np.random.randn(16 * count, 12).astype("f"), np.random.randn(16 * count, 4).astype("f")
+
+
+def short_gradient(x, factor):
+    return tf.custom_gradient(lambda x: (tf.identity(x), lambda dy: dy * factor))(x)  # gradient
+
+
+def matmul(a, b, variant):
+    half = {"float16": tf.float16, "bfloat16": tf.bfloat16}.get((variant or "").split("_")[0])
+    if half:  # A device that rounds the operands, of which the tensors show nothing
+        a, b = (it + tf.stop_gradient(tf.cast(tf.cast(it, half), "float32") - it) for it in (a, b))
+    return tf.matmul(a, b)
+
+
+class Net(tf.keras.Model):
+    def __init__(self, variant):
+        super().__init__()
+        self.variant = variant or ""
+        self.first = layers.Dense(32, activation="relu")
+        self.norm = layers.BatchNormalization(  # average
+            momentum=0.9 if variant == "average" else 0.99
+        )
+        self.scale = layers.LayerNormalization(epsilon=0.01 if variant == "two" else 0.001)  # norm
+        self.drop = layers.Dropout(0.5 if variant == "rate" else 0.25)  # rate
+        self.left, self.right = layers.Dense(32), layers.Dense(32)
+        self.head = layers.Dense(4)
+
+    def call(self, x, training=True):
+        x = self.scale(self.norm(self.first(x), training=True))
+        x = tf.nn.leaky_relu(x, 0.21 if self.variant.endswith(("slope", "two")) else 0.2)  # slope
+        if self.variant == "extra":
+            x = x * 1.01  # extra
+        left = self.left(short_gradient(x, 0.9) if self.variant == "gradient" else x)
+        scores = matmul(left, tf.transpose(self.right(x)), self.variant)
+        x = x + matmul(tf.nn.softmax(scores / 32), x, self.variant)
+        return self.head(self.drop(x, training=True))
+
+
+def optimizer(variant):
+    return tf.keras.optimizers.Adam(epsilon=1e-3 if variant == "update" else 1e-7)  # update
+
+
+def fit(variant):
+    model = Net(variant)
+    model.compile(optimizer(variant), "mse")
+    model.fit(*batches(), batch_size=16, verbose=0)
+
+
+def eager(variant, compiled=lambda step: step):
+    model, update = Net(variant), optimizer(variant)
+
+    @compiled
+    def step(x, y):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(tf.square(model(x) - y))
+        weights = model.trainable_weights
+        update.apply_gradients(zip(tape.gradient(loss, weights), weights))
+
+    for _ in range(2):
+        step(*batches(1))
+
+
+def function(variant):
+    eager(variant, tf.function)
+
+
+if __name__ == "__main__":
+    replaying.main(globals())

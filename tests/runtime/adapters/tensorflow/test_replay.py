@@ -1,0 +1,37 @@
+"""Recordings of real steps, replayed. The steps are in replay_scenarios.py."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support.replays import Replays
+from tests.support.runtimes import runtime_param
+
+SCRIPT = Path(__file__).with_name("replay_scenarios.py")
+STYLES = ["fit", "eager", "function"]
+FAULTS = {
+    "two": [("forward", "norm"), ("forward", "slope")],
+    "extra": [("forward", "extra")],
+    "rate": [("forward", "rate")],
+    "gradient": [("gradient", "gradient")],
+    "average": [("update", "average")],
+    "update": [("update", "update")],
+    "bfloat16_slope": [("forward", "slope")],
+}
+CASES = [f"{style}+{fault}" for style in STYLES[:2] for fault in FAULTS] + ["function+gradient"]
+HEALTHY = [*STYLES, "eager+float16", "eager+bfloat16"]
+
+
+@pytest.fixture(scope="module", params=[runtime_param(name) for name in ("tf2new", "tf26")])
+def replays(request, tmp_path_factory):
+    return Replays(request.param, SCRIPT, [*HEALTHY, *CASES], tmp_path_factory.mktemp("replays"))
+
+
+@pytest.mark.parametrize("name", HEALTHY)
+def test_a_healthy_step_passes(replays, name):
+    replays.assert_passes(name)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_each_fault_is_named_at_its_line_and_nothing_else(replays, name):
+    replays.assert_names(name, *FAULTS[name.partition("+")[2]])
