@@ -110,6 +110,29 @@ def test_reproducers_leave_the_sandbox_and_nothing_else_does(faulty, sandbox, sc
     assert not list(scratch.iterdir())
 
 
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        (
+            {"tensor": "mask", "pattern": "distribution", "reason": "10.2% of it is set"},
+            "the mask cannot have been drawn as the script asks. 10.2% of it is set.",
+        ),
+        (
+            {"error": None, "score": None, "pattern": "overflow", "reason": "NaN"},
+            "the output is wrong in a way that float16 rounding cannot explain. It is NaN.",
+        ),
+        (
+            {"error": 1234.5, "allowance": 0.0, "pattern": None, "reason": None},
+            "the output is off by 123,450%, where no error is allowed.",
+        ),
+    ],
+)
+def test_a_fault_without_a_ratio_has_a_reason(fields, reason):
+    traced_recording("npu")
+    [fault] = porter.replay("npu", answering(step_result(entry("a", "fail", **fields)))).faults
+    assert fault.reason == f"In a, {reason}"
+
+
 def test_a_healthy_replay_passes():
     traced_recording("npu")
     overflow = entry("b", "skipped", reason="the loss scaler absorbed this overflow")

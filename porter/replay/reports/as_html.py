@@ -9,7 +9,7 @@ from porter.replay.reports.wording import explanation, label, name_op
 from porter.replay.results import Fault, Replay, ReplayedTensor
 
 _STATUSES = {
-    "fail": "Fault",
+    "fail": "Wrong",
     "inherited": "Same fault",
     "unpinned": "Not checked",
     "skipped": "Not judged",

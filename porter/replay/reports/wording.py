@@ -15,9 +15,11 @@ def label(tensor: ReplayedTensor) -> str:
 
 def explanation(tensor: ReplayedTensor, detail: str | None) -> Iterator[str]:
     """The sentences on a wrong tensor: the error's size and shape, and its other lines."""
-    yield f"The {tensor.tensor} {_size(tensor)}."
+    is_drawn = tensor.pattern == "distribution"
+    claim = "cannot have been drawn as the script asks" if is_drawn else _size(tensor)
+    yield f"The {tensor.tensor} {claim}."
     if detail:
-        yield f"It is {detail}." if tensor.pattern else sentence(detail)
+        yield f"It is {detail}." if tensor.pattern and not is_drawn else sentence(detail)
     others = [name_op(op) for op in tensor.lines if op.source != tensor.source]
     if others:
         yield f"It may also come from {joined(list(dict.fromkeys(others)), 'or')}."

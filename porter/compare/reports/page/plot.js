@@ -124,7 +124,7 @@ class Plot {
     }
   }
 
-  /** A ring and a line, with a label that `drop` keeps clear of the other mark's. */
+  /** A ring. With a `title`, also a line, and a label that `drop` keeps clear of the other mark's. */
   drawMark({ tensor: marked, kind, title, drop = 0 }) {
     const point = this.points.find(({ tensor }) => tensor === marked);
     if (!point) return;
@@ -133,11 +133,12 @@ class Plot {
     const name = marked.name.length > 40 ? `…${marked.name.slice(-39)}` : marked.name;
     const room = drop ? MARGIN.left + 7 * (title.length + name.length + 2) : this.right / 2;
     const [side, offset] = x > room ? ["end", -7] : ["", 7];
-    this.add("path", { class: kind, d: `M${x} ${MARGIN.top}V${y - 9}m0 18V${floor}` });
     this.add("circle", { class: kind, cx: x, cy: y, r: 9 });
+    if (!title) return;
+    this.add("path", { class: kind, d: `M${x} ${MARGIN.top}V${y - 9}m0 18V${floor}` });
     const height = y < MARGIN.top + 34 ? y + 26 : MARGIN.top + 15;
     const place = { class: `${kind} halo ${side}`, x: x + offset, y: height + drop };
-    if (title) this.add("text", place, `${title}: ${name}`);
+    this.add("text", place, `${title}: ${name}`);
   }
 
   nearest({ offsetX, offsetY }) {

@@ -10,7 +10,7 @@ const isBlamed = (tensor) => faults.has(tensor);
 
 const RINGS = 20; // More would hide the plot.
 const STATUSES = {
-  fail: "Fault",
+  fail: "Wrong",
   inherited: "Same fault",
   unpinned: "Not checked",
   skipped: "Not judged",
@@ -19,7 +19,8 @@ const STATUSES = {
 const PLOTTED = ["pass", "skipped", "inherited", "fail"];
 const MARKS = [...faults]
   .slice(0, RINGS)
-  .map((tensor, n) => ({ tensor, kind: "first", title: n ? "" : "first fault" }));
+  .map((tensor, n) => ({ tensor, kind: "first", title: n ? "" : "first fault" }))
+  .reverse();
 const COLUMNS = [
   { ...metric("#", "position", count, 1), style: "number quiet" },
   { title: "Tensor", value: field("name"), style: "name", cell: nameOf },
