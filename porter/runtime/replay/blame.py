@@ -55,7 +55,8 @@ class Blame:
     def suspects(self, check: Check, target: Target) -> list[Place]:
         """The calls that may have caused an error, the likeliest first."""
         pair, is_gradient = check.group.pair, check.group.phase == "gradient"
-        nodes = check.nodes_of(target)
+        # A mask or a shape that an earlier layer has made is exact.
+        nodes = [it for it in check.nodes_of(target) if any(each.is_float for each in it.outputs)]
         own = [] if is_gradient else [node.call for node in reversed(nodes) if node.call]
         calls = list(dict.fromkeys([*target.calls, *(self._paired.get(it, it) for it in own)]))
         likely = [call for call in calls if not self._is_faithful(call, is_gradient)] or calls

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable, Iterator, Mapping, Sequence
 
 from ....replay.trace import Capture, Trace, Value
+from . import functions
 from .calls import TraceBuilder
 from .execution import EagerTensors
 from .graphs import GraphReader
@@ -26,7 +27,7 @@ class FunctionTrace:
         self._log = log = Log()
         reader = GraphReader(log, graph)
         reader.bind_captures()
-        reader.read(graph.get_operations())
+        reader.read(functions.ops_of(graph))
         outputs = () if is_whole else set(map(id, graph.outputs))
         results = [value for value, tensor in reader.tensors.items() if id(tensor) in outputs]
         weights = trained(log) if is_whole else [it for it in log.writers if "float" in it.dtype]

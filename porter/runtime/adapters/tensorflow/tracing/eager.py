@@ -15,7 +15,7 @@ from . import functions, kinds, scopes, variables
 from .backward import MarkedPass
 from .graphs import MAX_CONSTANT, GraphReader
 from .log import Log, Operand, Site
-from .nodes import HandingOn, LoggedNode, definition_of
+from .nodes import HandingOn, LoggedNode
 from .scopes import Scope
 from .variables import Snapshot, Variable
 
@@ -190,7 +190,7 @@ def _is_argument(tensor: Any, owner: Scope | None) -> bool:
 def _argument_name(kind: str, index: int) -> str:
     if kind.startswith("__"):
         return ""
-    arguments = definition_of(kind).input_arg
+    arguments = kinds.definition_of(kind).input_arg
     return str(arguments[min(index, len(arguments) - 1)].name)
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator, Sequence, TypeVar
 
-from . import execution
+from . import execution, kinds
+
+_Item = TypeVar("_Item")
 
 
 def called_by(graph: Any, node: Any) -> dict[str, Any]:
@@ -38,6 +40,59 @@ def register(definitions: dict[str, Any]) -> None:
     for name, definition in definitions.items():
         if not context.has_function(name):
             context.add_function_def(definition)
+
+
+def ops_of(graph: Any) -> list[Any]:
+    """As they were made, except that the gradient of a loop adds inputs to that loop afterwards."""
+    return _sorted(graph.get_operations(), lambda op: [tensor.op for tensor in op.inputs])
+
+
+def nodes_of(definition: Any) -> list[Any]:
+    """Those that a call runs, each after those that it reads or waits for."""
+    nodes = {node.name: node for node in definition.node_def}
+    ends = set(map(_maker, (*definition.ret.values(), *definition.control_ret.values())))
+
+    def needs(name: str) -> list[str]:
+        return [it for it in map(_maker, nodes[name].input) if it in nodes]
+
+    return [nodes[name] for name in _sorted([it for it in nodes if it in ends], needs)]
+
+
+def attributes(node: Any) -> dict[str, Any]:
+    """As eager execution takes them."""
+    declared = getattr(kinds.definition_of(node.op), "attr", ())
+    defaults = {it.name: it.default_value for it in declared if it.HasField("default_value")}
+    return {key: _plain(it) for key, it in {**defaults, **node.attr}.items() if key[0] != "_"}
+
+
+def _sorted(ends: Sequence[_Item], needs: Callable[[_Item], list[_Item]]) -> list[_Item]:
+    found, seen = [], set()
+    pending = [(item, False) for item in reversed(ends)]
+    while pending:
+        item, is_ready = pending.pop()
+        if is_ready:
+            found.append(item)
+        elif item not in seen:
+            seen.add(item)
+            pending += [(item, True), *((it, False) for it in needs(item) if it not in seen)]
+    return found
+
+
+def _plain(attribute: Any) -> Any:
+    field = attribute.WhichOneof("value")
+    if field == "list":
+        return [_item(of.name, it) for of, items in attribute.list.ListFields() for it in items]
+    return _item(field, getattr(attribute, field)) if field else []
+
+
+def _item(field: str, value: Any) -> Any:
+    if field == "shape":
+        return None if value.unknown_rank else [dim.size for dim in value.dim]
+    return value.name if field == "func" else value
+
+
+def _maker(tensor: str) -> str:
+    return tensor.lstrip("^").partition(":")[0]
 
 
 def _names(node: Any) -> Iterator[str]:

@@ -60,7 +60,7 @@ class GraphReader:
         """Read a function. For each of its first results, also gives the values that it shows."""
         for tensor, operand in zip(self._graph.inputs, operands):
             self.bind(tensor, operand)
-        self.read(self._graph.get_operations())
+        self.read(functions.ops_of(self._graph))
         found = []
         for tensor in self._graph.outputs[:count]:
             chain = [self._operands[tensor.name]]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import re
-from typing import Iterable
+from typing import Any, Iterable
 
+from .. import internals
 from ..graph import ops
 
 _PRODUCTS = re.compile(
@@ -17,8 +18,10 @@ _EXACT = re.compile(
     r"|(Strided)?Slice(Grad)?|(Mirror)?Pad|Reverse(Sequence)?|Roll|(Resource)?Gather(Nd)?|OneHot"
     r"|(Space|Batch|Depth)To\w+|Select|Where|MatrixBandPart|Neg|Abs|Sign|Max|Min|Maximum|Minimum"
     r"|Relu6?(Grad)?|MaxPool(3D)?(Grad)?|(Not)?Equal|(Greater|Less)(Equal)?|Is(Nan|Inf|Finite)"
-    r"|ShapeN?|Size|Rank|(Zeros|Ones)Like|VariableShape|AssignVariableOp|\w*TensorList\w+|Optional\w+"
+    r"|ShapeN?|Size|Rank|(Zeros|Ones)Like|VariableShape|(Assign|Read)VariableOp"
+    r"|\w*TensorList\w+|Optional\w+"
 )
+_CONTROL_FLOW = re.compile(r"(Stateless)?(While|If|Case)|(Stateful)?PartitionedCall")
 _COLLECTIVES = re.compile(r"(Horovod|Hcom|Nccl|Collective)\w+")
 _WRITES = re.compile(r"Assign\w*VariableOp|Resource(Scatter|StridedSlice)\w+")
 _APPLIES = re.compile(r"Resource(Sparse)?Apply\w+")
@@ -73,3 +76,23 @@ def is_collective(kind: str) -> bool:
 def writes(kind: str) -> bool:
     """Whether an op changes the variables whose handles it takes."""
     return bool(_WRITES.fullmatch(kind) or _APPLIES.fullmatch(kind))
+
+
+def is_drawn(kind: str) -> bool:
+    """Whether an op's results cannot be computed from its inputs."""
+    return kind in HOST or is_random(kind) or is_collective(kind)
+
+
+def is_control_flow(kind: str) -> bool:
+    return bool(_CONTROL_FLOW.fullmatch(kind))
+
+
+@functools.lru_cache(maxsize=None)
+def takes_function(kind: str) -> bool:
+    return any("func" in setting.type for setting in definition_of(kind).attr)
+
+
+def definition_of(kind: str) -> Any:
+    """None for the name of a function."""
+    registry = internals.module("framework.op_def_registry")
+    return (registry if hasattr(registry, "get") else registry.get_registered_ops()).get(kind)

@@ -8,10 +8,11 @@ from typing import Any, Callable, Mapping, Sequence
 
 from .... import arrays
 from ....lazy_modules import np, tf
+from ....replay.rounding import Rounding
 from ....replay.trace import Node, Value
 from ....sources import Source
-from .. import internals
 from . import execution, functions, kinds
+from .interpreter import Interpreter
 from .scopes import Scope
 from .variables import Variable
 
@@ -50,19 +51,31 @@ class OpNode(LoggedNode):
         within = [kind, *(node.op for it in definitions.values() for node in it.node_def)]
         self.products = kinds.products(within)
         self.is_exact = kinds.is_exact(kind)
-        is_given = (kinds.is_random(it) or kinds.is_collective(it) for it in within)
-        self.is_drawn = kind in kinds.HOST or any(is_given)
+        self._interpreter = Interpreter(definitions)
+        self._is_interpreted = self._interpreter.takes(kind)
+        self.is_drawn = not self._is_interpreted and any(map(kinds.is_drawn, within))
+
+    def run(self, inputs: Sequence[Any], rounding: Rounding | None) -> Sequence[Any]:
+        if self._is_interpreted:
+            return self._with_variables(inputs, rounding)
+        return super().run(inputs, rounding)
 
     def compute(self, inputs: Sequence[Any]) -> Sequence[Any]:
         if kinds.distribution(self.kind) == "uniform":
             return [self._evenly_spread(inputs)]
-        functions.register(self.definitions)
+        return self._with_variables(inputs, None)
+
+    def _with_variables(self, inputs: Sequence[Any], rounding: Rounding | None) -> list[Any]:
         given = list(inputs)
         for index, variable in self._variables.items():
             given[index] = variable.holding(inputs[index])
         count = len(self.outputs) - len(self._written)
         attrs = {key: value for key, value in self.attrs().items() if key[0] != "_"}
-        results = execution.execute(self.kind, given, attrs, count)
+        if self._is_interpreted:
+            results = self._interpreter.run(self.kind, given, attrs, rounding)[:count]
+        else:
+            functions.register(self.definitions)
+            results = execution.execute(self.kind, given, attrs, count)
         changed = (execution.read(given[n], self._variables[n].dtype) for n in self._written)
         return [*results, *changed]
 
@@ -136,14 +149,9 @@ class Densified(HostNode):
         ]
 
 
-def definition_of(kind: str) -> Any:
-    registry = internals.module("framework.op_def_registry")
-    return registry.get(kind) if hasattr(registry, "get") else registry.get_registered_ops()[kind]
-
-
 def _raw_op(kind: str, inputs: Sequence[str], attrs: Mapping[str, Any]) -> str:
     """The call of `tf.raw_ops`, which infers the attributes that describe its inputs."""
-    definition, rest, arguments = definition_of(kind), list(inputs), []
+    definition, rest, arguments = kinds.definition_of(kind), list(inputs), []
     inferred: set[str] = set()
     for argument in definition.input_arg:
         inferred.update((argument.number_attr, argument.type_attr, argument.type_list_attr))
