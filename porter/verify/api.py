@@ -26,6 +26,7 @@ from porter.verify.recorded_run import (
     check_same_start,
     has_vendor_dumps,
     omissions,
+    untraced_steps,
 )
 from porter.verify.recorder import Recorder, size_of
 from porter.verify.reference import advised, check_answerable, default_steps, open_reference
@@ -142,6 +143,8 @@ def record(
     if missed := run.missed(job.steps):
         warnings.append(f"the run ended without reaching {name_steps(missed)}")
     warnings += replica_warnings(from_manifests(folder, manifests))
+    notes = [note for manifest in manifests for note in manifest.notes]
+    notes += untraced_steps(manifests)
     return Recording(
         path=folder,
         log=recorder.log,
@@ -150,7 +153,7 @@ def record(
         tensor_count=sum(len(manifest.tensors) for manifest in manifests),
         size=sum(map(size_of, folder.glob("rank_*"))),
         warnings=tuple(dict.fromkeys(warnings)),
-        notes=tuple(dict.fromkeys(note for manifest in manifests for note in manifest.notes)),
+        notes=tuple(dict.fromkeys(notes)),
         portable=job.portable,
         live_random_ops=distinct_ops(op for it in manifests for op in it.live_random_ops),
         replayable=is_replayable(manifests),

@@ -8,6 +8,7 @@ from porter.compare.reports.wording import name_steps
 from porter.dumps.loading import open_array
 from porter.dumps.manifest import Manifest
 from porter.dumps.npy import UnreadableError
+from porter.dumps.traces import trace_state
 from porter.errors import PorterError
 from porter.verify.job import Job
 
@@ -62,6 +63,16 @@ def omissions(run: RecordedRun, job: Job) -> Iterator[str]:
             yield "the filter leaves out every final weight: add final_* to it"
         if job.backend != "porter" and not has_vendor_dumps(manifest):
             yield f"the {job.backend} back end wrote no files, so there are only porter's own"
+
+
+def untraced_steps(manifests: Sequence[Manifest]) -> Iterator[str]:
+    """Notes on the steps that the runtime failed to trace, while the device is still at hand."""
+    steps: dict[str, set[int]] = {}
+    for manifest in manifests:
+        for step in sorted(manifest.steps):
+            if (state := trace_state(manifest, step)) and state.unavailable:
+                steps.setdefault(state.unavailable, set()).add(step)
+    return (f"{name_steps(own)} cannot be replayed: {why}" for why, own in steps.items())
 
 
 def _has_final_weights(manifest: Manifest) -> bool:

@@ -23,7 +23,7 @@ from tests.replay.results import add_trace
 folder = pathlib.Path(os.environ["PORTER_DUMP_DIR"])
 write_recording(folder, {{0: {{"x": np.linspace(1, 2, 99).astype(os.environ["TYPE"])}}}})
 if os.environ["PORTER_REPLAYABLE"] == "1":
-    add_trace(folder / "rank_0/step_0")
+    add_trace(folder / "rank_0/step_0", "--loop" in sys.argv and {{"unavailable": "a loop"}})
 """
 COMMAND = [sys.executable, "my train.py", "--name", "it's"]
 
@@ -43,6 +43,8 @@ def test_record_names_replay_unless_it_is_left_out():
     assert advised(done.stdout) == ["my npu", "--", *COMMAND]
     done = run("record", "small", "--no-replay", "--steps", "0", "--", *COMMAND)
     assert (done.exit_code, "porter replay" in done.stdout) == (0, False)
+    done = run("record", "looped", "--steps", "0", "--", *COMMAND, "--loop")
+    assert done.stdout.endswith("Note: step 0 cannot be replayed: a loop\n")
 
 
 def test_a_pass_that_allows_for_rounding_keeps_its_recording_for_replay(scratch):

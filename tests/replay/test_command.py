@@ -64,10 +64,7 @@ train.py:2: 5 forward faults
   dense_0 (Dense; inside block; steps 0, 9)
     The output is off by 5%, 25 times the 0.2% that float16 rounding allows.
     It is 0.95 times the right value.
-  dense_1 (Dense; inside block; step 0)
-    The output is off by 5%, 25 times the 0.2% that float16 rounding allows.
-    It is 0.95 times the right value.
-  Also at this line: dense_2, dense_3, dense_4. -v shows each.
+  Also at this line: dense_1, dense_2, dense_3 and 1 more. -v shows each.
 
 train.py:4: forward fault
     x = leaky_relu(x) * 2

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from porter.compare.reports.web_page import Row, render_page
 from porter.compare.reports.wording import location, nearby
 from porter.replay.reports import summary
-from porter.replay.reports.wording import explanation, label, name_op
+from porter.replay.reports.wording import callers, explanation, label, name_op
 from porter.replay.results import Fault, Replay, ReplayedTensor
 
 _STATUSES = {
@@ -49,17 +49,13 @@ def _line(faults: Sequence[Fault], replay: Replay) -> dict[str, object]:
                 "name": fault.name,
                 "context": summary.context(fault, replay),
                 "text": " ".join(explanation(fault, fault.detail)),
-                "stack": _stack(fault),
+                "stack": callers(fault),
                 "reproducer": fault.reproducer and nearby(str(fault.reproducer)),
             }
             for fault in shown
         ],
         "rest": rest,
     }
-
-
-def _stack(tensor: ReplayedTensor) -> str | None:
-    return ", from ".join(map(location, tensor.stack)) or None
 
 
 def _row(tensor: ReplayedTensor) -> Row:
@@ -80,6 +76,6 @@ def _row(tensor: ReplayedTensor) -> Row:
         "type": None if tensor.shape is None else f"{tensor.dtype} {list(tensor.shape)}",
         "layer": tensor.layer and tensor.layer.name,
         "source": tensor.source,
-        "stack": _stack(tensor),
+        "stack": callers(tensor),
         "lines": ", ".join(map(name_op, tensor.lines)) or None,
     }

@@ -13,7 +13,8 @@ from porter.compare.reports.wording import (
     printable,
     some,
 )
-from porter.replay.reports.wording import explanation, joined, label, percent, sentence
+from porter.dumps.model import Source
+from porter.replay.reports.wording import callers, explanation, joined, label, percent, sentence
 from porter.replay.results import Fault, Kind, MissedStep, Replay, ReplayedTensor, Sighting
 
 CALLS: dict[Kind, str] = {
@@ -100,9 +101,12 @@ def heading(faults: Sequence[Fault]) -> str:
 
 
 def shortened(faults: Sequence[Fault]) -> tuple[Sequence[Fault], str]:
-    """The faults of one line to show in full, and the names of the others."""
-    count = len(faults) if len(faults) <= LISTED else LISTED - 1
-    return faults[:count], some(fault.name for fault in faults[count:])
+    """The first fault of each kind and shape, to show in full, and the names of the others."""
+    firsts: dict[object, Fault] = {}
+    for fault in faults:
+        firsts.setdefault((fault.kind, fault.pattern), fault)
+    shown = list(firsts.values())[:LISTED]
+    return shown, some(fault.name for fault in faults if fault not in shown)
 
 
 def context(fault: Fault, replay: Replay) -> str:
@@ -127,11 +131,11 @@ def _block(
     if source and excerpt:
         yield Line(f"    {excerpt.lines[source.line - excerpt.first_line].strip()}")
     shown, rest = (faults, "") if verbose else shortened(faults)
-    stack = None
+    stack: tuple[Source, ...] = ()
     for fault in shown:
-        if fault.stack != stack:
+        if fault.stack and fault.stack != stack:
             stack = fault.stack
-            yield from (Line(f"      called from {location(it)}", "quiet") for it in stack)
+            yield Line(f"      called from {callers(fault)}", "quiet")
         yield Line(f"  {fault.name} ({context(fault, replay)})")
         yield from (Line(f"    {text}") for text in explanation(fault, fault.detail))
         if fault.reproducer:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from porter.compare.reports.wording import location
 from porter.dumps.model import Op
@@ -53,6 +54,11 @@ def _times(ratio: float) -> str:
     if ratio < 1.05:
         return "just over"
     return f"{ratio:.2g} times" if not 10 <= ratio < 1e9 else f"{float(f'{ratio:.2g}'):,.0f} times"
+
+
+def callers(tensor: ReplayedTensor) -> str:
+    """Its call stack, innermost first. A comprehension and its statement are one line."""
+    return ", ".join(location(source) for source, _ in groupby(tensor.stack))
 
 
 def name_op(op: Op) -> str:

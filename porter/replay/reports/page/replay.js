@@ -27,7 +27,6 @@ const COLUMNS = [
   metric("Step", "step", String, 1),
   ...(ranked ? [metric("Rank", "rank", String, 1)] : []),
   { title: "Kind", value: field("role"), style: "quiet" },
-  { title: "Op", value: field("op"), style: "quiet" },
   { title: "Status", value: (t) => Object.keys(STATUSES).indexOf(t.status), cell: statusOf },
   metric("Error", "error"),
   metric("Allowed", "tolerance"),
@@ -39,6 +38,7 @@ const DETAILS = [];
 const FACTS = [
   ["Reason", "reason", String],
   ["Fault", "fault", String],
+  ["Op", "op", String],
   ["Type", "type", String],
   ["Layer", "layer", String],
   ["Lines", "lines", String],
