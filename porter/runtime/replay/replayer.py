@@ -108,6 +108,10 @@ class Replayer:
         )
         if 2 * sum((left & right).values()) <= sum((left | right).values()):
             return 0.0
+        for name, flag in recorded.trace.flags.items():
+            if own.trace.flags.get(name, flag) != flag:
+                pending.obstacle = f"it ran with {name} = {flag}, unlike the command's first steps"
+                return 0.0
         pairing = pairing_of(own, recorded)
         pairs = list(flattened(pairing.pairs()))
         for value, other in _inputs(own.trace, recorded):

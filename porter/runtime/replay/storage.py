@@ -141,7 +141,7 @@ def read(folder: Path, step: int) -> Recorded | None:
         children = list(map(call_of, entry["children"]))
         return Call(source=sources[entry["source"]], children=children, **fields)
 
-    trace = Trace(list(map(call_of, found["calls"])))
+    trace = Trace(list(map(call_of, found["calls"])), flags=found.get("flags", {}))
     calls = list(walk(trace.calls))
     for entry in found["backward"]:
         gradients = {values[of]: values[gradient] for of, gradient in entry["gradients"]}
@@ -177,6 +177,7 @@ def _layout(trace: Trace, values: list[Value], project: ProjectPaths) -> dict[st
         "values": [[it.role, it.dtype, it.shape, it.name] for it in values],
         "sources": [project.lines(source) for source in sources],
         "calls": list(map(entry, trace.calls)),
+        "flags": trace.flags,
         "backward": list(map(backward, trace.backward)),
         "changes": [[number[it.before], number[it.after], calls[it.call]] for it in trace.changes],
     }

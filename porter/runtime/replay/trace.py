@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from ..sources import Source
@@ -47,6 +48,8 @@ class Node:
     """Whether it only moves, selects or compares numbers, so that no device rounds in it."""
     is_drawn = False
     """Whether it gives random numbers, or those of other ranks. Its results must be recorded."""
+    racing: Mapping[Value, Value] = MappingProxyType({})
+    """For each input that a write may change as the op runs, the other value that it may have."""
 
     def __init__(self, kind: str, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
         self.kind = kind
@@ -142,6 +145,8 @@ class Trace:
     """In execution order."""
     backward: list[Backward] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
+    flags: dict[str, bool] = field(default_factory=dict)
+    """The settings that have chosen its branches, such as a fed `training`."""
 
     def values(self) -> list[Value]:
         """Those that a recording holds, in execution order."""

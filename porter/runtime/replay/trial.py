@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Iterator, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
 from .. import arrays
+from . import dataflow
 from .checks import Check, Target
 from .deviation import UNBOUNDED, Size, distance, is_finite, size_of
 from .precision import FLOAT32, Precision
@@ -53,7 +55,7 @@ class Reading:
     size: Size = field(default_factory=Size)
     """That of the right value, or for a weight that of its change."""
     resolution: Size = field(default_factory=Size)
-    """For a weight, the distance between neighbouring numbers."""
+    """For a weight, the distance between neighbouring numbers. Also what a race may change."""
     count: int = 0
     held: Precision = FLOAT32
     moved: dict[Precision, Size] = field(default_factory=dict)
@@ -96,6 +98,8 @@ class Trial:
                 if before.shape == exact.shape:
                     reading.resolution = Size().plus(reading.size, 2.0**-24)
                     reading.size = size_of(exact - before)
+        for reading, exact, other in zip(self.readings, self.exact(), self._in_other_order()):
+            reading.resolution = reading.resolution.plus(distance(other, exact), 1)
 
     def exact(self) -> list[Any]:
         if self._exact is None:
@@ -154,14 +158,37 @@ class Trial:
         for sample in range(NOISE_SAMPLES if self.check.cone.nodes else 0):
             yield Noise(tensors, precision, sample), MARGIN / 2 if is_half else MARGIN
 
+    def _in_other_order(self) -> list[Any]:
+        """The results if each race between a read and a write had ended the other way."""
+        check = self.check
+        racing = {seen: it for node in check.cone.nodes for seen, it in node.racing.items()}
+        if racing:
+            with suppress(UnpinnedError):
+                others = self._run(dataflow.cone(set(racing.values()), check.pins), None, {})
+                given = {seen: others[other] for seen, other in racing.items()}
+                cone = dataflow.cone(check.cone.wanted, {*check.cone.given, *given})
+                return self._of_targets(self._run(cone, None, given))
+        return []
+
     def _compute(self, rounding: Rounding | None) -> list[Any]:
-        cone, tensors = self.check.cone, self.tensors
+        return self._of_targets(self._run(self.check.cone, rounding, {}))
+
+    def _of_targets(self, results: Mapping[Value, Any]) -> list[Any]:
+        targets = self.check.targets
+        return [self._array(it.copy_of) if it.copy_of else results[it.link.own] for it in targets]
+
+    def _run(
+        self, cone: dataflow.Cone, rounding: Rounding | None, given: Mapping[Value, Any]
+    ) -> dict[Value, Any]:
+        def tensor_of(value: Value) -> Any:
+            array = given[value] if value in given else self._given(value)
+            return self.tensors.tensor(array, value.dtype)
+
         drawn = next((node for node in cone.nodes if node.is_drawn), None)
         if drawn:
             raise UnpinnedError(f"the recording does not hold the result of {drawn.kind}")
         try:
-            found = cone.run(lambda it: tensors.tensor(self._given(it), it.dtype), rounding)
-            results = dict(zip(cone.wanted, map(tensors.array, found)))
+            return dict(zip(cone.wanted, map(self.tensors.array, cone.run(tensor_of, rounding))))
         except (UnpinnedError, OSError, MemoryError):
             raise
         except Exception as error:  # Each framework has errors of its own.
@@ -169,8 +196,6 @@ class Trial:
             raise UnpinnedError(
                 f"it cannot be computed from the recorded values: {cause}"
             ) from error
-        targets = self.check.targets
-        return [self._array(it.copy_of) if it.copy_of else results[it.link.own] for it in targets]
 
     def _given(self, value: Value) -> Any:
         pinned = self.check.pins.get(value)

@@ -25,7 +25,7 @@ from ...patching import patch, patch_once, replaced
 from ..tensorflow import ascend_options, claims, internals, kernels, tfdbg
 from ..tensorflow.graph import ops
 from ..tensorflow.graph.subgraph import Subgraph, ancestors
-from ..tensorflow.tracing.sessions import SessionTrace
+from ..tensorflow.tracing.sessions import SessionTrace, SessionTraces
 from . import layer_calls, models, optimizers, requirements, scaling, waiting
 from .events import Parts
 from .layer_calls import LayerCall
@@ -95,11 +95,11 @@ class TappedFunction:
         self._traced, self._tensors = listener.finish()
         self._feeds = listener.feeds
         self._takes_fetches = recording.current().settings.backend != "ascend"
-        self._trace: SessionTrace | None = None
+        self._traces: SessionTraces | None = None
         if recording.current().settings.traces:
             fed = frozenset(tensor.name for tensor in function.inputs)
             run = Subgraph([*function.outputs, function.updates_op], fed)
-            self._trace = SessionTrace(model.total_loss.graph, run, [], [], by_op=False)
+            self._traces = SessionTraces(model.total_loss.graph, run, [], by_op=False)
 
     def run(self, run: Callable[[Any, Any], Any], model: Any, function: Any, inputs: Any) -> Any:
         waiting.before_step(model)
@@ -113,13 +113,20 @@ class TappedFunction:
             weights = self._traced.weights
             initial = self._session.run([weight.variable for weight in weights]) if first else []
             settings = self._settings_of(model.optimizer)
-            dump = self._run_tapped if self._takes_fetches else self._run_untapped
-            state = self._trace.read_state(self._session.run) if self._trace else {}
+            traces = self._traces
+            trace = traces.for_call(_fed(function, inputs), self._session.run) if traces else None
+            state, traced = {}, []
+            if isinstance(trace, SessionTrace):
+                state, traced = trace.read_state(self._session.run), trace.tensors
+            tapped = functools.partial(self._run_tapped, traced)
+            dump = tapped if self._takes_fetches else self._run_untapped
             result, tensors, values = dump(tfdbg.dumping()(run), function, inputs)
             tensors[-1] = [settings]  # The update is the last event.
             step = self._traced.filled(tensors, zip(weights, initial), self._session.run)
-            if self._trace:
-                step.trace = self._trace.capture(state, values, self._session.run)
+            if isinstance(trace, SessionTrace):
+                step.trace = trace.capture(state, values, self._session.run)
+            else:
+                step.trace = trace
         else:
             result, step = run(function, inputs), None
         if scale and scaling.was_skipped(before, self._session.run(scale)):
@@ -154,8 +161,10 @@ class TappedFunction:
 
             patch(session, "close", close)
 
-    def _run_tapped(self, run: Callable[..., Any], function: Any, inputs: Any) -> _Results:
-        wanted = (*tf.nest.flatten(self._tensors), *(self._trace.tensors if self._trace else ()))
+    def _run_tapped(
+        self, traced: list[Any], run: Callable[..., Any], function: Any, inputs: Any
+    ) -> _Results:
+        wanted = (*tf.nest.flatten(self._tensors), *traced)
         fetches = {tensor.name: tensor for tensor in wanted}
         given = zip(function.inputs, tf.nest.flatten(inputs, expand_composites=True))
         feeds = {tensor.name: (tensor, value) for tensor, value in (*given, *self._feeds)}
@@ -174,7 +183,7 @@ class TappedFunction:
 
     def _run_untapped(self, run: Callable[..., Any], function: Any, inputs: Any) -> _Results:
         """The same with no more fetches. An event whose tensors are not fed gets none."""
-        fed = _arrays_among(zip(function.inputs, tf.nest.flatten(inputs, expand_composites=True)))
+        fed = _fed(function, inputs)
 
         def values_of(tensors: list[Parts]) -> Any:
             is_fed = all(tensor.name in fed for tensor in tf.nest.flatten(tensors))
@@ -251,6 +260,10 @@ class GraphListener(ModelListener):
     def _tensors_in(self, structure: Any) -> list[Any]:
         """Leaves out what the step does not compute, such as a target that no loss reads."""
         return [tensor for tensor in super()._tensors_in(structure) if tensor.op in self._used]
+
+
+def _fed(function: Any, inputs: Any) -> dict[str, Any]:
+    return _arrays_among(zip(function.inputs, tf.nest.flatten(inputs, expand_composites=True)))
 
 
 def _arrays_among(feeds: Iterable[tuple[Any, Any]]) -> dict[str, Any]:

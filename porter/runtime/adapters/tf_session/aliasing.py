@@ -11,7 +11,7 @@ from typing import Any, Container, Iterable, Iterator
 
 from ..tensorflow.graph import ops
 from ..tensorflow.graph.region import Region
-from ..tensorflow.graph.subgraph import in_order, reach
+from ..tensorflow.graph.subgraph import reach
 from .run import Run
 
 
@@ -57,7 +57,8 @@ def _find(run: Run, region: Region, varying: Container[Any]) -> tuple[set[Any], 
     """The reads of reference variables, and the ops that may hand on a changed one's buffer."""
     reads: set[Any] = set()
     shared: set[Any] = set()
-    for op in in_order(region.ops - run.after(run.writers)):
+    late = run.after(run.writers)
+    for op in (it for it in region.sequence() if it not in late):
         inputs = region.inputs(op)
         if op.type == "Identity" and inputs and inputs[0].dtype._is_ref_dtype:
             if inputs[0].op in run.changed and not op.control_inputs:

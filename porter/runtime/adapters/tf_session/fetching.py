@@ -11,6 +11,7 @@ from ..tensorflow import tfdbg
 from ..tensorflow.graph import ops
 from ..tensorflow.graph.subgraph import Subgraph
 from ..tensorflow.internals import SessionRun
+from ..tensorflow.tracing.sessions import SessionTrace
 from .tapped_run import TappedRun
 
 
@@ -55,25 +56,28 @@ class SessionCall:
 
     def dump(self) -> dict[str, Any]:
         """Train, and give the values of the tapped tensors and of the scalars by name."""
-        tapped, aliased, scalars = self.tapped, self.tapped.aliased, self.tapped.scalars
-        variables = [variable for _, variable in aliased.variables.values()]
+        tapped, scalars = self.tapped, self.tapped.scalars
         # The script may refill an array while the step runs.
         values = {name: np.array(value) for name, value in ops.feeds_by_name(self.feeds).items()}
-        values.update(self._ask([*tapped.racing, *scalars.before.values(), *variables], self.feeds))
+        found = tapped.traces.for_call(values, self._read) if tapped.traces else None
+        trace, self.trace = (found, None) if isinstance(found, SessionTrace) else (None, found)
+        racing, aliased = tapped.hazards(trace)
+        variables = [variable for _, variable in aliased.variables.values()]
+        values.update(self._ask([*racing, *scalars.before.values(), *variables], self.feeds))
         wanted = [t for f in tapped.fetches for t in (f.tensor, f.indices) if t is not None]
         wanted += [*scalars.during.values(), *tapped.updates.checks, *aliased.operands.values()]
-        wanted += tapped.trace.tensors if tapped.trace else []
-        state = tapped.trace.read_state(self._read) if tapped.trace else {}
+        wanted += trace.tensors if trace else []
+        state = trace.read_state(self._read) if trace else {}
         with tfdbg.dumping():
-            values.update(self.run(wanted, [(t, values[t.name]) for t in tapped.racing]))
+            values.update(self.run(wanted, [(t, values[t.name]) for t in racing]))
         given = [(read, values[variable.name]) for read, variable in aliased.variables.values()]
         given += [(tensor, values[name]) for name, tensor in aliased.operands.items()]
         recomputed = _unfed(aliased.tensors, self.feeds).values()
         values.update(self._ask(recomputed, ops.with_feeds({}, given)))
         for dropout in tapped.dropouts:
             dropout.record(values)
-        if tapped.trace:
-            self.trace = tapped.trace.capture(state, values, self._read)
+        if trace:
+            self.trace = trace.capture(state, values, self._read)
         return values
 
     def _compute(self, tensor: Any) -> Any:

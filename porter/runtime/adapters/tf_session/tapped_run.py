@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Iterable, Iterator
+from typing import Any, Iterable, Iterator, NamedTuple
 
 from ... import recording
 from ..tensorflow.graph import dropouts
 from ..tensorflow.graph.region import Region
 from ..tensorflow.graph.scalars import Scalars
-from ..tensorflow.tracing.sessions import SessionTrace
+from ..tensorflow.tracing.sessions import SessionTrace, SessionTraces
 from . import replicas, scaling
 from .aliasing import AliasedResults
 from .optimizers import OptimizerCall
@@ -22,6 +22,14 @@ LOOPED = (
     "counted as a step, and gave the weights after its last one."
 )
 NO_LOSS = "The loss of a train op was not dumped as `loss`: {}."
+
+
+class Hazards(NamedTuple):
+    """The tensors that an update could change before the session hands them out."""
+
+    racing: list[Any]
+    """See `Region.racing`."""
+    aliased: AliasedResults
 
 
 class TappedRun:
@@ -48,14 +56,10 @@ class TappedRun:
         steps = [taps.step for taps in self.replicas]
         for step in steps if not self.takes_fetches else ():
             step.taps = [tap for tap in step.taps if tap.value.tensor.name in run.fed]
-        self.trace: SessionTrace | None = None
+        self.traces: SessionTraces | None = None
         if settings.traces:
             variables = [op for taps in self.replicas for op in taps.weights]
-            self.trace = SessionTrace(run.graph, run, self._losses, variables, by_op=True)
-        traced = self.trace.tensors if self.trace else []
-        tensors = [*(tap.value.tensor for step in steps for tap in step.taps), *traced]
-        tensors = list({tensor.name: tensor for tensor in tensors}.values())
-        self.racing = region.racing(tensors, run.updates) if run.updates else []
+            self.traces = SessionTraces(run.graph, run, variables, by_op=True)
         self.dropouts = list(dropouts.within(run.graph, region))
         for dropout in self.dropouts:
             dropout.want(self.scalars)
@@ -66,10 +70,21 @@ class TappedRun:
             if settings.wants_tensor(named.name) or not run.updates
         ]
         """Those of the tensors that pass the user's filter. A part of a step has no names yet."""
-        varying = {op for taps in self.replicas for op in taps.varying}
-        fetched = [*(fetch.tensor for fetch in self.fetches), *traced]
-        self.aliased = AliasedResults(run, region, varying, fetched)
+        self._hazards: dict[SessionTrace | None, Hazards] = {}
         self.substitutes = [item for taps in self.replicas for item in taps.substitutes]
+
+    def hazards(self, trace: SessionTrace | None) -> Hazards:
+        if trace not in self._hazards:
+            run, region, traced = self.run, self._region, trace.tensors if trace else []
+            tapped = (tap.value.tensor for taps in self.replicas for tap in taps.step.taps)
+            tensors = list({tensor.name: tensor for tensor in (*tapped, *traced)}.values())
+            varying = {op for taps in self.replicas for op in taps.varying}
+            fetched = [*(fetch.tensor for fetch in self.fetches), *traced]
+            self._hazards[trace] = Hazards(
+                region.racing(tensors, run.updates) if run.updates else [],
+                AliasedResults(run, region, varying, fetched),
+            )
+        return self._hazards[trace]
 
     def _notes(self) -> Iterator[str]:
         if any(map(self._region.repeats, self.run.updates)):

@@ -11,6 +11,8 @@ from ....sources import Source
 
 VARIABLES = frozenset({"Variable", "VariableV2", "VarHandleOp"})
 READS = frozenset({"ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape"})
+SWITCHES = ("Switch", "RefSwitch")
+MERGES = ("Merge", "RefMerge")
 # Their results do not depend on the values of their inputs.
 SHAPES = frozenset({"Shape", "ShapeN", "Size", "Rank", "VariableShape", "ZerosLike", "OnesLike"})
 _ALIASES = re.compile(r"ReadVariableOp|(Ref)?(Identity|Enter|Switch)")
@@ -142,7 +144,11 @@ def called(graph: Any, node: Any) -> Iterator[Any]:
         for named in (value.func, *value.list.func):
             function = graph._get_function(named.name) if named.name else None
             if function is not None:
-                yield getattr(function, "cached_definition", None) or function.definition
+                yield definition_of(function)
+
+
+def definition_of(function: Any) -> Any:
+    return getattr(function, "cached_definition", None) or function.definition
 
 
 def runs_function(op: Any) -> bool:

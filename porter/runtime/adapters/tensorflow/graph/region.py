@@ -22,12 +22,12 @@ class Region(Subgraph):
     def __init__(self, wanted: Iterable[Any], run: Subgraph) -> None:
         super().__init__(wanted, run.fed)
         self._blocked = self.after(op for op in self.ops - run.ops if not ops.is_pure(op))
-        self._flows = self.downstream(
+        self.flows = self.downstream(
             filter(_gives_flow, self.ops), through=lambda op: not op.type.startswith("TensorArray")
         )
         self._gates: dict[Any, Gates] = {}
         for op in in_order(self.ops):  # So that the recursion stays shallow.
-            self._gates_at(op)
+            self.gates_at(op)
 
     def fetchable(self, tensor: Any) -> bool:
         if tensor.name in self.fed:
@@ -35,22 +35,26 @@ class Region(Subgraph):
         op = tensor.op
         return (
             op not in self._blocked
-            and op not in self._flows
-            and not self._gates_of(tensor)
+            and op not in self.flows
+            and not self.gates_of(tensor)
             and op.graph.is_fetchable(op)
         )
 
+    def is_blocked(self, op: Any) -> bool:
+        """Whether it needs a placeholder or a stateful op that the run does not."""
+        return op in self._blocked
+
     def repeats(self, op: Any) -> bool:
         """Whether an op is a loop or in one."""
-        return op.type == "While" or any(not name for name, _ in self._gates_at(op))
+        return op.type == "While" or any(not name for name, _ in self.gates_at(op))
 
     def is_gated(self, op: Any) -> bool:
         is_block = op.type in ("If", "StatelessIf", "While", "StatelessWhile")
-        return is_block or bool(self._gates_at(op))
+        return is_block or bool(self.gates_at(op))
 
     def conditions(self, op: Any) -> list[Condition]:
         """The switches that an op is behind."""
-        gates = sorted(self._gates_at(op))
+        gates = sorted(self.gates_at(op))
         tensor = op.graph.get_tensor_by_name
         return [Condition(tensor(name), bool(side)) for name, side in gates if name]
 
@@ -64,24 +68,24 @@ class Region(Subgraph):
         settled = self.ops - awaited - varying
         return [t for t in tensors if t.op in settled and t.graph.is_feedable(t)]
 
-    def _gates_of(self, tensor: Any) -> Gates:
+    def gates_of(self, tensor: Any) -> Gates:
         op = tensor.op
-        gates = self._gates_at(op)
-        if op.type in ("Switch", "RefSwitch") and op.inputs[1].op.type != "LoopCond":
+        gates = self.gates_at(op)
+        if op.type in ops.SWITCHES and op.inputs[1].op.type != "LoopCond":
             return gates | {(op.inputs[1].name, tensor.value_index)}
         return gates
 
-    def _gates_at(self, op: Any) -> Gates:
+    def gates_at(self, op: Any) -> Gates:
         if op not in self._gates:
             self._gates[op] = self._find_gates(op)
         return self._gates[op]
 
     def _find_gates(self, op: Any) -> Gates:
         inputs = [t for t in self.inputs(op) if not t.op.type.endswith("NextIteration")]
-        found = [self._gates_of(tensor) for tensor in inputs]
-        if op.type in ("Merge", "RefMerge") and found:
+        found = [self.gates_of(tensor) for tensor in inputs]
+        if op.type in ops.MERGES and found:
             found = [frozenset.intersection(*found)]
-        gates: Gates = frozenset().union(*found, *map(self._gates_at, op.control_inputs))
+        gates: Gates = frozenset().union(*found, *map(self.gates_at, op.control_inputs))
         depth = sum(not name for name, _ in gates)
         if op.type in ("Enter", "RefEnter"):
             return gates | {("", depth)}

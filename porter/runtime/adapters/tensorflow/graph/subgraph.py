@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import Any, Callable, Iterable
+from typing import Any, Callable, Iterable, Iterator
 
 from . import ops
 
@@ -26,6 +26,17 @@ class Subgraph:
     def needs(self, op: Any) -> list[Any]:
         return [*(tensor.op for tensor in self.inputs(op)), *op.control_inputs]
 
+    def sequence(self) -> list[Any]:
+        """Each op after those that it needs. A switch is created after the op that reads it."""
+
+        def needs(op: Any) -> list[Any]:
+            return in_order(it for it in self.needs(op) if not it.type.endswith("NextIteration"))
+
+        return list(after_needs(in_order(self.ops), needs))
+
+    def consumers(self, op: Any) -> list[Any]:
+        return self._consumers.get(op, [])
+
     def takes_feed(self, op: Any) -> bool:
         return any(tensor.name in self.fed for tensor in op.inputs)
 
@@ -38,7 +49,7 @@ class Subgraph:
     ) -> set[Any]:
         """The roots, and the ops whose values depend on theirs."""
         passes = through or (lambda op: op.type not in ops.SHAPES)
-        return reach(roots, lambda op: filter(passes, self._consumers.get(op, ())))
+        return reach(roots, lambda op: filter(passes, self.consumers(op)))
 
     def is_repeatable(self) -> bool:
         """Whether it can run in a call of its own, and leave no trace."""
@@ -65,6 +76,19 @@ def reach(roots: Iterable[Any], neighbours: Callable[[Any], Iterable[Any]]) -> s
                 found.add(op)
                 pending.append(op)
     return found
+
+
+def after_needs(items: list[Any], needs: Callable[[Any], list[Any]]) -> Iterator[Any]:
+    """In the given order, except that what an item needs is moved before it."""
+    seen = set()
+    pending = [(item, False) for item in reversed(items)]
+    while pending:
+        item, is_ready = pending.pop()
+        if is_ready:
+            yield item
+        elif item not in seen:
+            seen.add(item)
+            pending += [(item, True), *((it, False) for it in reversed(needs(item)))]
 
 
 def ancestors(roots: Iterable[Any]) -> set[Any]:

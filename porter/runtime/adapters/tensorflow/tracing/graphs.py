@@ -49,9 +49,7 @@ class GraphReader:
 
     def read(self, in_order: Iterable[Any]) -> None:
         for op in in_order:
-            results = self._read(op)
-            for tensor, operand in zip(op.outputs, results):
-                self._operands.setdefault(tensor.name, operand)
+            self._add(op)
         for marked, scope in self._scopes.items():
             scope.arguments, scope.results = map(self._known, (marked.arguments, marked.results))
         self._log.passes += filter(None, map(self._pass, passes_of(self._graph)))
@@ -69,7 +67,12 @@ class GraphReader:
             found.append((chain[0], [it for it in chain if isinstance(it, Value)]))
         return found
 
-    def _read(self, op: Any) -> Sequence[Operand]:
+    def _add(self, op: Any) -> None:
+        for tensor, operand in zip(op.outputs, self._read(op)):
+            if operand:
+                self._operands.setdefault(tensor.name, operand)
+
+    def _read(self, op: Any) -> Sequence[Operand | None]:
         if op.outputs and all(tensor.name in self._operands for tensor in op.outputs):
             return []
         if op.type in ops.VARIABLES:
@@ -87,11 +90,12 @@ class GraphReader:
         )
         if callee is not None and not scopes.owner(site.scope):
             return self._inline(op, callee, operands, site)
-        if any(tensor.dtype._is_ref_dtype for tensor in op.inputs):
-            return self._with_references(op, operands, site)
+        return self._logged(op, operands, site)
+
+    def _logged(self, op: Any, operands: list[Operand], site: Site) -> Sequence[Operand]:
         results = [self._value("result", tensor) for tensor in op.outputs]
         definitions = functions.called_by(self._graph, op.node_def) if _calls(op) else None
-        attrs = functools.partial(_attributes, op)
+        attrs = functools.partial(attributes_of, op)
         return self._log.add(op.type, operands, results, attrs, site, definitions)
 
     def _inline(self, op: Any, callee: Any, operands: list[Operand], site: Site) -> list[Operand]:
@@ -100,26 +104,6 @@ class GraphReader:
             for value in shown:
                 self.tensors.setdefault(value, tensor)
         return [operand for operand, _ in found]
-
-    def _with_references(self, op: Any, operands: list[Operand], site: Site) -> Sequence[Operand]:
-        """An op that changes a reference variable has a twin for a resource variable."""
-        arguments = list(op.op_def.input_arg)
-        kept = {n for n, it in enumerate(arguments) if it.is_ref}
-        given = [it if n in kept else self._log.read(it) for n, it in enumerate(operands)]
-        if op.type == "Identity":
-            return given
-        if not kept:
-            results = [self._value("result", tensor) for tensor in op.outputs]
-            return self._log.add(op.type, given, results, functools.partial(_attributes, op), site)
-        attrs = {key: it for key, it in _attributes(op).items() if key != "validate_shape"}
-        kind = f"{op.type}VariableOp" if op.type.startswith("Assign") else f"Resource{op.type}"
-        if "Apply" not in kind and "ScatterNd" not in kind and "T" in attrs:
-            attrs = {
-                "dtype": attrs["T"],
-                **{key: attrs[key] for key in attrs.keys() & {"Tindices"}},
-            }
-        self._log.add(kind, given, [], attrs.copy, site)
-        return [given[0]] * len(op.outputs)
 
     def _constant(self, op: Any) -> Value:
         [tensor] = op.outputs
@@ -190,7 +174,7 @@ def _reads_other_state(op: Any, operands: Sequence[Operand]) -> bool:
     )
 
 
-def _attributes(op: Any) -> dict[str, Any]:
+def attributes_of(op: Any) -> dict[str, Any]:
     """As eager execution takes them."""
     if not hasattr(op, "_porter_attributes"):
         keys = (key for key in op.node_def.attr if key[0] != "_" or key.startswith("_read_only"))

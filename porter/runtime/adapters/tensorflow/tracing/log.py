@@ -36,6 +36,7 @@ class Pass:
 class Log:
     def __init__(self) -> None:
         self.size = 0
+        self.last: LoggedNode | None = None
         self.passes: list[Pass] = []
         self.before: dict[Variable, Value] = {}
         self.latest: dict[Variable, Value] = {}
@@ -82,14 +83,17 @@ class Log:
         node = OpNode(kind, inputs, [*results, *new], variables, written, definitions or {})
         node.attrs = attrs
         self.place(node, site)
-        for variable, value in zip(changed, new):
+        self.write(node, dict(zip(changed, new)))
+        return list(results)
+
+    def write(self, node: LoggedNode, values: Mapping[Variable, Value]) -> None:
+        for variable, value in values.items():
             self.latest[variable], self.variables[value] = value, variable
             self.writers.setdefault(variable, []).append(node)
-        return list(results)
 
     def place(self, node: LoggedNode, site: Site) -> None:
         self.size += 1
-        node.position = self.size
+        node.position, self.last = self.size, node
         node.scope, node.replica, node.source, node.name = site
 
     def densified(self, variable: Variable, values: Value, indices: Value, scope: Scope) -> Value:

@@ -2,39 +2,70 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterable, Mapping, Sequence
+import functools
+from typing import Any, Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 
 from ....replay.trace import Capture, Value
 from ..graph import ops
+from ..graph.predicates import Predicates
 from ..graph.region import Region
 from ..graph.subgraph import Subgraph, in_order
 from . import capture, variables
+from .backward import passes_of
 from .calls import TraceBuilder
-from .graphs import GraphReader
 from .log import Log
+from .session_graphs import SessionReader
 from .variables import Variable
 
 #: Fetches tensors in a call of their own.
 Ask = Callable[[Sequence[Any]], Sequence[Any]]
 
 
+class SessionTraces:
+    """Those of one run. It has one for each way in which it sets its predicates."""
+
+    def __init__(self, graph: Any, run: Subgraph, weights: Iterable[Any], by_op: bool) -> None:
+        """`weights` are the ops of variables. See `TraceBuilder` for `by_op`."""
+        region = Region([*run.ops, *_losses(graph, run)], run)
+        self._predicates = Predicates(region, {it for op in run.ops for it in ops.written(op)})
+        self._build = functools.partial(SessionTrace, graph, region, list(weights), by_op)
+        self._built: dict[Hashable, SessionTrace | str] = {}
+
+    def for_call(self, feeds: Mapping[str, Any], ask: Ask) -> SessionTrace | str:
+        """`feeds` are by the names of their tensors. It may give the reason why there is none."""
+        flags = self._predicates.flags
+        read = ask(list(map(_read_of, flags))) if flags else ()
+        values = {**feeds, **{f"{op.name}:0": it for op, it in zip(flags, read)}}
+        sides = self._predicates.sides(values)
+        key = tuple(sides.values())
+        if key not in self._built:
+            try:
+                self._built[key] = self._build(sides, self._predicates.settings(sides))
+            except Exception as error:  # The training and its dumps must go on.
+                self._built[key] = f"porter could not trace its graph: {error!r}"
+        return self._built[key]
+
+
 class SessionTrace:
     def __init__(
-        self, graph: Any, run: Subgraph, losses: Iterable[Any], weights: Iterable[Any], by_op: bool
+        self,
+        graph: Any,
+        region: Region,
+        weights: list[Any],
+        by_op: bool,
+        sides: Mapping[str, bool],
+        flags: dict[str, bool],
     ) -> None:
-        """`weights` are the ops of variables. See `TraceBuilder` for `by_op`."""
-        region = Region([*run.ops, *losses], run)
         self._log = log = Log()
-        reader = GraphReader(log, graph)
-        for tensor in map(graph.get_tensor_by_name, run.fed):
-            reader.feed(tensor)
-        reader.read(in_order(region.ops))
-        self._ops = {variables.of_op(op): op for op in region.ops if op.type in ops.VARIABLES}
+        reader = SessionReader(log, graph, region, sides)
+        reader.read_all()
+        self._ops = reader.ops
         own = [*capture.trained(log), *map(variables.of_op, weights)]
         self._trace = TraceBuilder(log, by_op).build(own)
+        self._trace.flags = flags
         found = (it for it in capture.wanted(self._trace, log) if it in reader.tensors)
         self._tensors = {
-            it: reader.tensors[it] for it in found if region.fetchable(reader.tensors[it])
+            it: reader.tensors[it] for it in found if reader.is_fetchable(reader.tensors[it])
         }
         self.tensors = list(self._tensors.values())
         """Those to fetch with the step, unless they are fed."""
@@ -55,6 +86,13 @@ class SessionTrace:
         reads = {it: _read_of(self._ops[it]) for it in map(self._log.variables.__getitem__, state)}
         known = {variable: tensor for variable, tensor in reads.items() if tensor is not None}
         return dict(zip(known, ask(list(known.values())))) if known else {}
+
+
+def _losses(graph: Any, run: Subgraph) -> Iterator[Any]:
+    """A run that computes the gradients of a loss need not compute the loss."""
+    for marked in passes_of(graph):
+        if any(gradient.op in run.ops for _, gradient in marked.gradients):
+            yield from (loss for loss in marked.losses if hasattr(loss, "value_index"))
 
 
 def _read_of(variable: Any) -> Any:
