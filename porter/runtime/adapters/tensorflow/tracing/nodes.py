@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import operator
 from typing import Any, Callable, Mapping, Sequence
 
@@ -151,17 +152,22 @@ class Densified(HostNode):
 
 def _raw_op(kind: str, inputs: Sequence[str], attrs: Mapping[str, Any]) -> str:
     """The call of `tf.raw_ops`, which infers the attributes that describe its inputs."""
-    definition, rest, arguments = kinds.definition_of(kind), list(inputs), []
+    definition, rest, arguments = kinds.definition_of(kind), list(inputs), {}
     inferred: set[str] = set()
     for argument in definition.input_arg:
         inferred.update((argument.number_attr, argument.type_attr, argument.type_list_attr))
         listed = argument.number_attr or argument.type_list_attr
         count = attrs[listed] if argument.number_attr else len(attrs[listed]) if listed else 1
         taken, rest = ", ".join(rest[:count]), rest[count:]
-        arguments.append(f"{argument.name}=[{taken}]" if listed else f"{argument.name}={taken}")
+        arguments[argument.name] = f"[{taken}]" if listed else taken
     for setting in definition.attr:
         if setting.name not in inferred and attrs.get(setting.name) is not None:
             value = attrs[setting.name]
             text = f'"{tf.as_dtype(value).name}"' if setting.type == "type" else repr(value)
-            arguments.append(f"{setting.name}={text}")
-    return f"tf.raw_ops.{kind}({', '.join(arguments)})"
+            arguments[setting.name] = text
+    # Python renames a few arguments, as `reduction_indices` to `axis`, and keeps their order.
+    parameters = inspect.signature(getattr(tf.raw_ops, kind)).parameters
+    known = {*arguments, *(setting.name for setting in definition.attr)}
+    new_names = (name for name in parameters if name not in known)
+    names = [name if name in parameters else next(new_names, name) for name in arguments]
+    return f"tf.raw_ops.{kind}({', '.join(map('='.join, zip(names, arguments.values())))})"
