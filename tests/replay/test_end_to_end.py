@@ -32,7 +32,8 @@ def test_a_planted_fault_is_named_under_float16_and_reproduced():
     assert (result.steps, result.missed, result.unpinned) == ((0, 1, 9), (), ())
     assert set(result.precision.values()) == {"float16"}
     assert result.faults[0].reproducer.parent == Path("faults").absolute()
-    assert list(result.faults[0].reproducer.glob("*.py"))
+    # It exits with 0 where the op is computed rightly, as it is here.
+    Runtime(LOCAL).run(result.faults[0].reproducer / "reproduce.py")
 
 
 @pytest.mark.runtimes
