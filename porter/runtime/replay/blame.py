@@ -65,7 +65,9 @@ class Blame:
             outside = [call for call in likely if call not in inside]
             # An optimizer's arguments are not linked, so this holds what one side does to them.
             first = [it for it in outside if pair.own.kind == "update" and it.kind == "op"]
-            likely = [*first, pair.recorded, *outside]
+            # A function of the script may run inside this layer on one side only.
+            within = [call for call in likely if call in inside]
+            likely = [*first, pair.recorded, *within, *outside]
         places = [self.place(call) for call in likely or ([pair.recorded] if pair else [])]
         by_line = {place.stack[:1]: place for place in reversed(places)}
         distinct = [place for place in places if by_line[place.stack[:1]] is place]

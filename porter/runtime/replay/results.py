@@ -85,6 +85,8 @@ class Results:
         score = reading.score()
         unpinned = trial.unpinned or (self._doubt(trial) if score > 1 else None)
         suspects = self._blame.suspects(check, target) if score > 1 and not unpinned else []
+        if phase == "gradient":  # Of the calls that add to it, one may be known to be wrong.
+            suspects.sort(key=lambda it: self._identity(it) not in self._faults)
         place = next(iter(suspects), None) or self._blame.nearest(check, target)
         entry = self._entry(place, phase, target.link.what)
         entry.update(shape=self._replay.recorded.shape(recorded), dtype=recorded.dtype)

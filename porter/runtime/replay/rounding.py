@@ -22,6 +22,17 @@ class Tensors:
     header: Sequence[str] = ()
     """The first lines of a reproducer. They define `tensor(array, dtype)` and `array(tensor)`."""
 
+    def literal(self, array: Any, dtype: str) -> str:
+        """An expression for a small tensor, in a reproducer."""
+        if not array.size:
+            return f'tensor(np.zeros({array.shape}), "{dtype}")'
+        if array.dtype.kind == "f":  # with no more digits than its type needs
+            array = array.astype(str).astype(float)
+        text = str(array.tolist())
+        if array.dtype.kind in "fc":
+            text = text.replace("inf", "np.inf").replace("nan", "np.nan")
+        return f'tensor({text}, "{dtype}")'
+
     def tensor(self, array: Any, dtype: str) -> Any:
         return np.asarray(array, "float32" if dtype == "bfloat16" else dtype)
 

@@ -46,6 +46,8 @@ class Node:
     """The matrix products and convolutions in it, by the type of their forward op."""
     is_exact = False
     """Whether it only moves, selects or compares numbers, so that no device rounds in it."""
+    reads_shapes = False
+    """Whether its results depend only on the shapes of its inputs."""
     is_drawn = False
     """Whether it gives random numbers, or those of other ranks. Its results must be recorded."""
     racing: Mapping[Value, Value] = MappingProxyType({})

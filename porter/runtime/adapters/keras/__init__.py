@@ -28,7 +28,6 @@ from .versions import (
     trains_in_session,
 )
 
-_SCALER_MODULES = modules("mixed_precision.loss_scale_optimizer")
 _REDUCER_MODULES = modules("engine.training", "backend.tensorflow.trainer")
 _CALLBACK_MODULES = modules("callbacks", "callbacks.callback_list")
 
@@ -73,8 +72,7 @@ def _follow_building() -> None:
         (["keras.src.ops.operation"], "Operation", method("symbolic_call", _on_symbolic_call)),
         (_REDUCER_MODULES, "reduce_per_replica", reduction),
         *((homes, name, creation) for name, homes in optimizers.BASES.items()),
-        (_SCALER_MODULES, "LossScaleOptimizer", optimizers.kinds.add),
-        (_SCALER_MODULES, "LossScaleOptimizerV3", optimizers.kinds.add),
+        *((optimizers.SCALER_MODULES, name, optimizers.kinds.add) for name in optimizers.SCALERS),
         (modules("losses", "losses.loss"), "Loss", creation),
         (_CALLBACK_MODULES, "CallbackList", method("on_epoch_begin", models.on_epoch_begin)),
     )

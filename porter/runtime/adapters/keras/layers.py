@@ -7,6 +7,7 @@ import inspect
 import re
 from typing import Any
 
+from ...sources import is_library
 from ..tensorflow import internals
 from .versions import is_keras, keras_base
 
@@ -23,6 +24,12 @@ _WRAPPED = ("forward_layer", "backward_layer", "layer", "cell")
 def is_building_block(layer: Any) -> bool:
     """Whether a layer is one of Keras's own, whose insides loop and vary with the version."""
     return is_keras(type(layer).call) and not keras_base(layer, "Model")
+
+
+def runs_script_function(layer: Any) -> bool:
+    """Whether the script has given it a function, as to a `Lambda` or as an activation."""
+    given = map(vars(layer).get, ("activation", "function", "_function"))
+    return any(callable(it) and not is_library(getattr(it, "__module__", None)) for it in given)
 
 
 def sublayers(layer: Any) -> list[Any]:

@@ -19,7 +19,7 @@ def label_of(model: Any, lineage: LayerLineage, loss: Any) -> Label:
     code = [*given, *(getattr(type(model), name, None) for name in ("train_step", "compute_loss"))]
     is_the_scripts = not given and not getattr(model, "loss", None)
     label = lineage.of_loss(loss, is_the_scripts or not all(map(_is_built_in, filter(None, code))))
-    sources = [label.source, *map(_source_of, given), models.compile_source(model)]
+    sources = [label.source, *map(line_of, given), models.compile_source(model)]
     label = label._replace(source=next(filter(None, sources), None))
     if len(given) == 1 and not inspect.isroutine(given[0]) and is_keras(type(given[0])):
         return label._replace(op=type(given[0]).__name__, attributes=_attributes_of(given[0]))
@@ -30,7 +30,7 @@ def _is_built_in(function: Any) -> bool:
     return is_keras(function if inspect.isroutine(function) else type(function))
 
 
-def _source_of(loss: Any) -> Source | None:
+def line_of(loss: Any) -> Source | None:
     if inspect.isfunction(loss) and not is_keras(loss):
         code = inspect.unwrap(loss).__code__
         return Source(absolute(code.co_filename), code.co_firstlineno)

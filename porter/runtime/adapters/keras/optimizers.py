@@ -41,6 +41,10 @@ BASES = {
     ),
 }
 
+#: The wrappers that scale a loss in Keras 2. They do not call the constructor of a base class.
+SCALERS = ("LossScaleOptimizer", "LossScaleOptimizerV3")
+SCALER_MODULES = modules("mixed_precision.loss_scale_optimizer")
+
 #: The classes of the optimizers that were made since `start()`, and those that scale a loss.
 kinds: weakref.WeakSet[type] = weakref.WeakSet()
 

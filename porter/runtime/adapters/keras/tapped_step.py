@@ -14,6 +14,7 @@ from ..tensorflow import autograph, strategies
 from ..tensorflow.tracing import hooks
 from ..tensorflow.tracing.capture import FunctionTrace
 from ..tensorflow.tracing.variables import Snapshot
+from . import models, scopes
 from .events import Parts
 from .model_listener import ModelListener, TracedStep
 from .versions import is_keras_3
@@ -86,7 +87,8 @@ class StepTapper:
                 self.new_graphs.append(tf.compat.v1.get_default_graph())
             elif self.traces and not self.is_dumping:
                 return step(data)
-            listener = ModelListener(self._model, Weights(self._calls), caller())
+            entry = caller()
+            listener = ModelListener(self._model, Weights(self._calls), entry)
             data = listener.tap_batch(data)
             initial = self.initial[strategies.local_id()] if self.initial else None
             catching = initial.catching(self._model) if initial else nullcontext()
@@ -100,7 +102,9 @@ class StepTapper:
             number = tf.constant(len(self.traces) - 1)
             logs = logs if isinstance(logs, dict) else {_WHOLE: logs}
             if not strategies.local_id():
-                self._replayable[len(self.traces) - 1] = replayable()
+                made = self._replayable[len(self.traces) - 1] = replayable()
+                if isinstance(made, (FunctionTrace, Capture)):
+                    scopes.relocate(made.trace, entry, models.compile_source(self._model))
             found = self._replayable.get(max(self._replayable, default=0))
             boundaries = found.tensors if isinstance(found, FunctionTrace) else []
             extras = {"tensors": tensors, "trace": number, "boundaries": boundaries}

@@ -57,6 +57,10 @@ def is_eager_mode() -> bool:
     return bool(module("framework.ops").executing_eagerly_outside_functions())
 
 
+def is_compiled_by_xla(graph: Any) -> bool:
+    return bool(module("ops.control_flow_util").GraphOrParentsInXlaContext(graph))
+
+
 def is_under_tape() -> bool:
     return bool(module("eager.record", "eager.tape").could_possibly_record())
 

@@ -31,6 +31,7 @@ def for_tracing() -> list[str]:
         *within("framework.constant_op", "convert_to_eager_tensor"),
         *within("framework.ops", "EagerTensor._numpy EagerTensor._shape_tuple"),
         *within("framework.ops", "Graph._create_op_helper Graph._is_function"),
+        *within("ops.control_flow_util", "GraphOrParentsInXlaContext"),
         *within("ops.custom_gradient", "_eager_mode_decorator"),
         *within("ops.gradients_util", "_AggregatedGrads _GradientsHelper"),
         *within("ops.resource_variable_ops", "BaseResourceVariable._handle"),

@@ -1,6 +1,7 @@
 """Ways to train with Keras, for test_keras_replay.py. A marker names the line of each fault."""
 
 import contextlib
+import functools
 from unittest import mock
 
 import numpy as np
@@ -56,6 +57,201 @@ def recurrent(variant):
     ids = np.random.randint(1, 9, (16, 6)) * (np.arange(6) < np.random.randint(2, 7, (16, 1)))
     with half_products(variant):
         fit(model, ids)
+
+
+def my_gelu(x, slope):
+    inner = x + 0.044715 * x**3
+    gate = tf.tanh(slope * inner)  # gelu
+    return 0.5 * x * (1 + gate)
+
+
+def own_functions(variant):
+    def scaled(x):
+        return x * (0.52 if variant == "lambda" else 0.5)  # lambda
+
+    gelu = functools.partial(my_gelu, slope=0.7 if variant == "gelu" else 0.79788)
+    last = layers.Dense(
+        3, functools.partial(my_gelu, slope=0.8) if variant == "port" else "gelu"
+    )  # port
+    fit(stack([4], layers.Dense(8, gelu), layers.Lambda(scaled), last), floats(4))
+
+
+def weighted(variant):
+    """Dict inputs, a shared and a frozen layer, two outputs, and every kind of weight on a loss."""
+    decay = keras.regularizers.L2(0.02 if variant == "decay" else 0.01)  # decay
+    shared = layers.Dense(
+        6, kernel_regularizer=decay, kernel_constraint=keras.constraints.MaxNorm(0.5)
+    )
+    inputs = {name: keras.Input([4], name=name) for name in ("user", "item")}
+    x = layers.concatenate([shared(it) for it in inputs.values()])
+    x = layers.Dense(6, "tanh", activity_regularizer="l1")(layers.Dense(6, trainable=False)(x))
+    model = keras.Model(inputs, [layers.Dense(1)(x), layers.Dense(3, "softmax")(x)])
+    losses = [lambda y, guess: tf.abs(y - guess)[:, 0], "sparse_categorical_crossentropy"]
+    model.compile("rmsprop", losses, loss_weights=[2, 0.6 if variant == "share" else 0.5])  # share
+    targets, weights = [floats(1), np.arange(16) % 3], [abs(floats()), abs(floats())]
+    data = {name: floats(4) for name in inputs}
+    model.fit(data, targets, sample_weight=weights, batch_size=8, verbose=0)
+
+
+class Sampler(layers.Layer):
+    def call(self, mean):
+        self.add_loss(0.1 * tf.reduce_mean(tf.square(mean)))
+        return mean + 0.1 * tf.random.normal(tf.shape(mean))
+
+
+class Gan(keras.Model):
+    def __init__(self, variant):
+        super().__init__()
+        self.artist = stack([2], layers.Dense(6), Sampler(), layers.Dense(4))
+        self.critic = stack([4], layers.Dense(6), layers.Dropout(0.2), layers.Dense(1))
+        self.first = keras.optimizers.Adam(clipnorm=0.01)
+        self.second = keras.optimizers.SGD(0.1, momentum=0.8 if variant else 0.9)  # momentum
+
+    def train_step(self, real):
+        noise = tf.random.normal((tf.shape(real)[0], 2))
+        both = tf.concat([real, self.artist(noise)], 0)
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(tf.nn.softplus(self.critic(both, training=True)))
+        weights = self.critic.trainable_weights
+        self.first.apply_gradients(zip(tape.gradient(loss, weights), weights))
+        with tf.GradientTape() as tape:
+            loss = tf.add_n([-tf.reduce_mean(self.critic(self.artist(noise))), *self.artist.losses])
+        weights = self.artist.trainable_weights
+        self.second.apply_gradients(zip(tape.gradient(loss, weights), weights))
+        return {"loss": loss}
+
+
+def gan(variant):
+    model = Gan(variant)
+    model.compile()
+    model.fit(floats(4), batch_size=8, verbose=0)
+
+
+def small(variant, **options):
+    slope = layers.LeakyReLU(0.3 if variant == "slope" else 0.2)  # slope
+    return stack(
+        [4],
+        layers.Dense(8, **options),
+        layers.BatchNormalization(**options),
+        slope,
+        layers.Dropout(0.2),
+        layers.Dense(3),
+    )
+
+
+def compiled(variant):
+    fit(small(variant), floats(4), jit_compile=True)
+
+
+def several_steps(variant):
+    fit(small(variant), floats(4), steps_per_execution=2)
+
+
+def eagerly(variant):
+    labels, weights = np.arange(16) % 3, {"class_weight": {0: 1.0, 1: 2.0, 2: 0.5}}
+    loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+    fit(small(variant), floats(4), labels, loss=loss, fitting=weights, run_eagerly=True)
+
+
+def scaled(variant, is_mixed=True, scale=2.0**10):
+    keras.mixed_precision.set_global_policy("mixed_float16" if is_mixed else "float32")
+    try:
+        update = keras.optimizers.Adam(epsilon=1e-2 if variant == "epsilon" else 1e-7)  # epsilon
+        if is_mixed:
+            update = keras.mixed_precision.LossScaleOptimizer(update, initial_scale=scale)
+        fit(small(variant), floats(4), optimizer=update)
+    finally:
+        keras.mixed_precision.set_global_policy("float32")
+
+
+def skipped(variant):
+    scaled(variant, scale=2.0**30)
+
+
+def ported(variant):
+    """The replay's script is the original, in float32."""
+    scaled(variant, is_mixed=bool(variant), scale=2.0**30 if variant == "skipped" else 2.0**10)
+
+
+def rich_optimizer(variant):
+    options = {"gradient_accumulation_steps": 2} if IS_KERAS_3 else {}
+    decay = 0.2 if variant else 0.1
+    update = keras.optimizers.AdamW(
+        weight_decay=decay, global_clipnorm=0.1, use_ema=True, **options
+    )  # adamw
+    fit(small(None), floats(4), optimizer=update)
+
+
+def scheduled(variant):
+    """The recorded rates are not those that the replay's callback sets."""
+    rates = keras.callbacks.LearningRateScheduler(lambda *_: float(np.random.uniform(0.01, 0.1)))
+    model = small(variant)
+    model.compile("sgd", "mse")
+    model.fit(floats(4), floats(3), batch_size=16, epochs=2, callbacks=[rates], verbose=0)
+
+
+def augmented(_):
+    model = stack(
+        [8, 8, 3],
+        layers.Rescaling(0.5),
+        layers.Normalization(mean=0.1, variance=2.0),
+        layers.RandomFlip(),
+        layers.RandomRotation(0.1),
+        layers.RandomZoom(0.1),
+        layers.RandomCrop(6, 6),
+        layers.RandomContrast(0.2),
+        layers.GaussianNoise(0.1),
+        layers.Conv2D(4, 3),
+        layers.SpatialDropout2D(0.2),
+        layers.GlobalAveragePooling2D(),
+    )
+    fit(model, floats(8, 8, 3))
+
+
+def text(_):
+    words = ["red", "green", "blue", "cyan"]
+    vectorizer = layers.TextVectorization(vocabulary=words, output_sequence_length=4)
+    pooling = layers.GlobalAveragePooling1D()
+    model = stack([1], vectorizer, layers.Embedding(6, 4, mask_zero=True), pooling, dtype="string")
+    fit(model, tf.constant([[" ".join(np.random.choice(words, 3))] for _ in range(16)]))
+
+
+def ragged(_):
+    ids = keras.Input([None], dtype="int32", ragged=True)
+    model = keras.Model(ids, layers.Dense(3)(tf.reduce_mean(layers.Embedding(9, 4)(ids), axis=1)))
+    rows = [np.random.randint(9, size=np.random.randint(1, 5)).tolist() for _ in range(16)]
+    fit(model, tf.ragged.constant(rows))
+
+
+class Nested(layers.Layer):
+    def __init__(self, rate):
+        super().__init__()
+        self.rate, self.dense = rate, layers.Dense(32)
+        self.dense.build((None, 32))
+
+    def dropped(self, x):
+        return tf.nn.dropout(tf.tanh(self.dense(x)), self.rate)
+
+    def call(self, x):
+        x = tf.function(self.dropped)(x)
+        x = tf.cond(tf.size(x) > 0, lambda: self.dropped(x), lambda: x)
+        x = tf.cond(tf.size(x) < 0, lambda: self.dropped(x), lambda: x)
+        return tf.while_loop(lambda i, _: i < 3, lambda i, x: (i + 1, self.dropped(x)), (0, x))[1]
+
+
+def nested(_):
+    model = stack([4], layers.Dense(32))
+    with tf.init_scope():
+        model.add(Nested(0.25))
+    fit(model, floats(4))
+
+
+def other_shape(variant):
+    """The recorded batches have other sizes and lengths than the replay's own."""
+    model = stack([None, 4], layers.Dense(6), layers.GlobalMaxPooling1D(), layers.Dense(3))
+    model.compile("adam", "mse", metrics=["mae"], run_eagerly=False)
+    for size, length in [(5, 7), (6, 3)] if variant else [(8, 4)] * 2:
+        model.train_on_batch(floats(length, 4)[:size], floats(3)[:size])
 
 
 if __name__ == "__main__":

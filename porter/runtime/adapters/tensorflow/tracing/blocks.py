@@ -75,7 +75,7 @@ class BlockNode(LoggedNode):
         text = base64.b64encode(program.graph_def.SerializeToString()).decode()
         return [
             "import base64",
-            f"arrays = [it.numpy() for it in [{', '.join(inputs)}]]",
+            f"arrays = [array(it) for it in [{', '.join(inputs)}]]",
             "with tf.Graph().as_default(), tf.compat.v1.Session() as session:",
             f"    graph = tf.compat.v1.GraphDef.FromString(base64.b64decode({text!r}))",
             '    tf.import_graph_def(graph, name="")',

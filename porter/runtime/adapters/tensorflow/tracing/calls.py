@@ -9,6 +9,7 @@ from typing import Any, Collection, Iterable, Iterator, Sequence
 from ....names import Names, join
 from ....replay.pairing import stem
 from ....replay.trace import Backward, Call, Change, Trace, Value, walk
+from ....sources import Source
 from ..graph import ops
 from . import kinds, scopes, shares
 from .log import Log, Pass
@@ -16,9 +17,9 @@ from .nodes import LoggedNode
 from .scopes import Scope
 from .variables import Variable
 
+_FUNCTIONS = ("f", "cond", "body", "then_branch", "else_branch")
 _HALVES = ("float16", "bfloat16")
-_THRESHOLDS = ("GreaterEqual", "Greater", "LessEqual", "Less", "Floor")
-_BEFORE_THRESHOLD = ("Mul", "Add", "AddV2", "Sub", "Cast", "Identity")
+_THRESHOLDS = (*kinds.COMPARISONS, "Floor")
 
 
 class TraceBuilder:
@@ -122,10 +123,10 @@ class TraceBuilder:
             chain.append(readers[0])
             if readers[0].kind in _THRESHOLDS:
                 mask = readers[0].outputs
-            elif readers[0].kind not in _BEFORE_THRESHOLD:
+            elif readers[0].kind not in kinds.BEFORE_THRESHOLD:
                 break
         op = "mask" if mask else kinds.distribution(node.kind)
-        call = Call("draw", "", op, node.source(), [], list(mask or node.outputs))
+        call = Call("draw", "", op, _line_of(node), [], list(mask or node.outputs))
         self._place(call, node, self._parent_of(node))
         self._varying.update(call.outputs)
         for member in chain if mask else [node]:
@@ -135,7 +136,7 @@ class TraceBuilder:
     def _add_op(self, node: LoggedNode, kind: str) -> None:
         outputs = [value for value in node.outputs if self._leaves(value, ())]
         op = "function" if node.kind.startswith("__") else kinds.plain(node.kind)
-        call = node.call = Call(kind, "", op, node.source(), node.inputs, outputs)
+        call = node.call = Call(kind, "", op, _line_of(node), node.inputs, outputs)
         call.attributes = _settings(node.attrs())
         call.is_product, call.half = bool(node.products), _half_of([node])
         self._place(call, node, self._parent_of(node))
@@ -152,7 +153,7 @@ class TraceBuilder:
             call = Call(
                 scope.kind, "", scope.op, scope.source, attributes=_settings(scope.attributes)
             )
-            call.source = call.source or first.source()
+            call.source = call.source or _line_of(first)
             self._calls[scope] = call
             self._place(call, first, parent, scope.name)
         return self._calls[scope]
@@ -244,6 +245,10 @@ def _behind(ends: Iterable[Value]) -> list[LoggedNode]:
     return sorted(found, key=lambda node: node.position)
 
 
+def _line_of(node: LoggedNode) -> Source | None:
+    return node.scope.locate(node.source()) if node.scope else node.source()
+
+
 def _is_used(gradient: Value, nodes: set[LoggedNode]) -> bool:
     """An update reads a sparse gradient, and not the whole array that stands for it."""
     node = gradient.node
@@ -263,6 +268,8 @@ def _settings(attrs: Any) -> dict[str, Any]:
 def _plain(attrs: Any) -> Iterator[tuple[str, Any]]:
     """Those that a user sets, alike for an eager op and that of a graph. Types are integers."""
     for key, value in attrs.items():
+        if key in _FUNCTIONS:
+            continue
         if isinstance(value, float):
             yield key, float(f"{value:.6g}")
         elif isinstance(value, (bytes, str)) and value and key.islower() and len(value) < 40:

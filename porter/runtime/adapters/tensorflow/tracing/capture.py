@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable, Iterator, Mapping, Sequence
 
 from ....replay.trace import Capture, Trace, Value
+from .. import internals
 from . import functions
 from .calls import TraceBuilder
 from .execution import EagerTensors
@@ -31,13 +32,17 @@ class FunctionTrace:
         outputs = () if is_whole else set(map(id, graph.outputs))
         results = [value for value, tensor in reader.tensors.items() if id(tensor) in outputs]
         weights = trained(log) if is_whole else [it for it in log.writers if "float" in it.dtype]
-        self._trace = TraceBuilder(log).build(weights, results)
-        self._wanted = [value for value in wanted(self._trace, log) if value in reader.tensors]
+        self.trace = TraceBuilder(log).build(weights, results)
+        if not internals.is_compiled_by_xla(graph):
+            for value, (mask, holder) in log.masks.items():
+                if value.node and value.node.call and holder in reader.tensors:
+                    reader.tensors[value] = mask.flattened(reader.tensors[holder])
+        self._wanted = [value for value in wanted(self.trace, log) if value in reader.tensors]
         self.tensors = [reader.tensors[value] for value in self._wanted]
         """Those that the function has to return as well."""
 
     def capture(self, results: Sequence[Any], before: Snapshot) -> Capture | str:
-        return of_eager(self._trace, self._log, before, dict(zip(self._wanted, results)))
+        return of_eager(self.trace, self._log, before, dict(zip(self._wanted, results)))
 
 
 def trained(log: Log) -> list[Variable]:
@@ -80,6 +85,9 @@ def of_run(
             found = before(log.variables[value])
         else:
             found = next((it[value] for it in (after, fetched, log.held) if value in it), None)
+        if found is None and value in log.masks:
+            mask, holder = log.masks[value]
+            found = mask.flattened(log.held[holder]) if holder in log.held else None
         if found is None and isinstance(value.node, HostNode):
             parts = list(map(array, value.node.inputs))
             return None if any(it is None for it in parts) else value.node.on_host(parts)

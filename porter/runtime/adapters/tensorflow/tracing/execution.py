@@ -30,6 +30,14 @@ def read(handle: Any, dtype: str) -> Any:
     return execute("ReadVariableOp", [handle], {"dtype": enum(dtype)})[0]
 
 
+def evenly_spread(kind: str, inputs: Sequence[Any], dtype: str) -> Any:
+    """In the place of uniform random numbers, so that a mask of them has the expected share."""
+    tensors = EagerTensors()
+    shape = tensors.array(inputs[2 if kind.startswith("Stateful") else 0])
+    count = int(np.prod(shape))
+    return tensors.tensor(((np.arange(count) + 0.5) / max(count, 1)).reshape(shape), dtype)
+
+
 @functools.lru_cache(maxsize=None)
 def enum(dtype: str) -> int:
     return int(tf.as_dtype(dtype).as_datatype_enum)
@@ -42,13 +50,18 @@ class EagerTensors(Tensors):
         "tf.compat.v1.enable_eager_execution()",
         "",
         "",
-        "def tensor(array, dtype):",
-        "    return tf.cast(tf.constant(array), dtype)",
+        "def tensor(values, dtype):",
+        "    return tf.cast(tf.constant(np.asarray(values)), dtype)",
         "",
         "",
-        "def array(tensor):",
-        "    return tf.cast(tensor, tf.float64).numpy()",
+        "def array(result):",
+        "    result = tf.convert_to_tensor(result)",
+        '    return (tf.cast(result, "float32") if result.dtype == "bfloat16" else result).numpy()',
     )
+
+    def literal(self, array: Any, dtype: str) -> str:
+        is_default = array.size and dtype in ("int32", "bool")
+        return str(array.tolist()) if is_default else super().literal(array, dtype)
 
     def tensor(self, array: Any, dtype: str) -> Any:
         if dtype == "bfloat16":

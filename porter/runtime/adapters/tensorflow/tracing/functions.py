@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterator, Sequence, TypeVar
+from typing import Any, Callable, Iterator, Mapping, Sequence, TypeVar
 
 from . import execution, kinds
 
@@ -42,6 +42,15 @@ def register(definitions: dict[str, Any]) -> None:
             context.add_function_def(definition)
 
 
+def callees(kind: str, attrs: Mapping[str, Any]) -> list[str]:
+    """Of a loop, its condition and its body. Of a branch, each choice by its number."""
+    if kind.endswith("While"):
+        return [attrs["cond"], attrs["body"]]
+    if kind.endswith("If"):
+        return [attrs["else_branch"], attrs["then_branch"]]
+    return list(attrs["branches"]) if kind.endswith("Case") else [attrs.get("f", kind)]
+
+
 def ops_of(graph: Any) -> list[Any]:
     """As they were made, except that the gradient of a loop adds inputs to that loop afterwards."""
     return _sorted(graph.get_operations(), lambda op: [tensor.op for tensor in op.inputs])
@@ -62,7 +71,7 @@ def attributes(node: Any) -> dict[str, Any]:
     """As eager execution takes them."""
     declared = getattr(kinds.definition_of(node.op), "attr", ())
     defaults = {it.name: it.default_value for it in declared if it.HasField("default_value")}
-    return {key: _plain(it) for key, it in {**defaults, **node.attr}.items() if key[0] != "_"}
+    return {key: plain(it) for key, it in {**defaults, **node.attr}.items() if key[0] != "_"}
 
 
 def _sorted(ends: Sequence[_Item], needs: Callable[[_Item], list[_Item]]) -> list[_Item]:
@@ -78,7 +87,7 @@ def _sorted(ends: Sequence[_Item], needs: Callable[[_Item], list[_Item]]) -> lis
     return found
 
 
-def _plain(attribute: Any) -> Any:
+def plain(attribute: Any) -> Any:
     field = attribute.WhichOneof("value")
     if field == "list":
         return [_item(of.name, it) for of, items in attribute.list.ListFields() for it in items]

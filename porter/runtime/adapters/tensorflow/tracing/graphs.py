@@ -19,6 +19,7 @@ from .variables import Variable
 #: A constant with more elements than this is taken for data.
 MAX_CONSTANT = 8
 _PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
+_UNPACKING = ("RaggedTensorFromVariant", "DeserializeSparse")
 _HANDING_ON = ("Identity", "StopGradient")
 
 
@@ -147,7 +148,9 @@ class GraphReader:
 
 def _hands_on(operand: Operand) -> bool:
     node = operand.node if isinstance(operand, Value) else None
-    return isinstance(node, OpNode) and node.kind in _HANDING_ON
+    if not isinstance(node, OpNode):
+        return False
+    return node.kind in _HANDING_ON or (node.kind == "Cast" and node.inputs[0].dtype == "bool")
 
 
 def _captured(tensor: Any) -> Any:
@@ -165,7 +168,9 @@ def _calls(op: Any) -> bool:
 
 
 def _reads_other_state(op: Any, operands: Sequence[Operand]) -> bool:
-    """That of a table, a queue or a file, which is data."""
+    """That of a table, a queue, a file or a packed batch, which is data."""
+    if op.type in _UNPACKING:
+        return isinstance(operands[0], Value) and operands[0].role == "input"
     is_own = kinds.is_random(op.type) or kinds.is_collective(op.type) or op.type in kinds.HOST
     if is_own or not op.op_def.is_stateful or _calls(op) or op.type == "CheckNumerics":
         return False

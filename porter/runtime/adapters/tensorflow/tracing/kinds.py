@@ -25,7 +25,10 @@ _CONTROL_FLOW = re.compile(r"(Stateless)?(While|If|Case)|(Stateful)?PartitionedC
 _COLLECTIVES = re.compile(r"(Horovod|Hcom|Nccl|Collective)\w+")
 _WRITES = re.compile(r"Assign\w*VariableOp|Resource(Scatter|StridedSlice)\w+")
 _APPLIES = re.compile(r"Resource(Sparse)?Apply\w+")
+#: Stands for the ops that make a mask inside a function.
+MASK = "RandomMask"
 _DISTRIBUTIONS = {
+    MASK: "mask",
     "RandomUniform": "uniform",
     "StatelessRandomUniform": "uniform",
     "StatefulUniform": "uniform",
@@ -33,6 +36,10 @@ _DISTRIBUTIONS = {
     "StatelessRandomNormal": "normal",
     "StatefulStandardNormal": "normal",
 }
+HANDING_ON = ("Identity", "IdentityN", "StopGradient")
+COMPARISONS = ("GreaterEqual", "Greater", "LessEqual", "Less")
+#: What uniform random numbers may pass through before they become a mask.
+BEFORE_THRESHOLD = ("Mul", "Add", "AddV2", "Sub", "Cast", "Identity")
 HOST = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
 
 

@@ -7,6 +7,7 @@ from typing import Any, Callable, Mapping, NamedTuple, Sequence, Union
 
 from ....replay.trace import Value
 from . import execution, kinds
+from .inner_masks import Mask
 from .nodes import Densified, LoggedNode, OpNode
 from .scopes import Scope
 from .variables import Variable
@@ -45,6 +46,8 @@ class Log:
         """For each value that a variable has had."""
         self.held: dict[Value, Any] = {}
         """For each value that is within reach: a tensor, an array, or a function that gives one."""
+        self.masks: dict[Value, tuple[Mask, Value]] = {}
+        """Those that were drawn inside functions, each with the result that holds it."""
 
     def read(self, operand: Operand) -> Value:
         if isinstance(operand, Value):
@@ -82,6 +85,9 @@ class Log:
             kind, inputs, attrs, variables, written = "Identity", inputs[1:], types.copy, {}, []
         node = OpNode(kind, inputs, [*results, *new], variables, written, definitions or {})
         node.attrs = attrs
+        for draw, mask, holder in node.take_masks():
+            self.place(draw, site)
+            self.masks[draw.outputs[0]] = mask, holder
         self.place(node, site)
         self.write(node, dict(zip(changed, new)))
         return list(results)

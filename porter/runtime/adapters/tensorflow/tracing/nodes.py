@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import operator
 from typing import Any, Callable, Mapping, Sequence
 
 from .... import arrays
-from ....lazy_modules import np, tf
+from ....lazy_modules import np
 from ....replay.rounding import Rounding
 from ....replay.trace import Node, Value
 from ....sources import Source
-from . import execution, functions, kinds
+from ..graph import ops
+from . import execution, functions, inner_masks, kinds, raw_ops
+from .inner_masks import Mask
 from .interpreter import Interpreter
 from .scopes import Scope
 from .variables import Variable
@@ -52,22 +53,68 @@ class OpNode(LoggedNode):
         within = [kind, *(node.op for it in definitions.values() for node in it.node_def)]
         self.products = kinds.products(within)
         self.is_exact = kinds.is_exact(kind)
+        self.reads_shapes = kind in ops.SHAPES
         self._interpreter = Interpreter(definitions)
         self._is_interpreted = self._interpreter.takes(kind)
-        self.is_drawn = not self._is_interpreted and any(map(kinds.is_drawn, within))
+        self._draws = any(map(kinds.is_drawn, within))
+        self.is_drawn = self._draws and not self._is_interpreted
+        self.operand_count = len(inputs)
+        """Its other inputs are the masks that its functions draw."""
+
+    def take_masks(self) -> list[tuple[InnerMask, Mask, Value]]:
+        """Make inputs of those masks. Gives each one's node, and the result that holds it."""
+        if not (self._draws and self._is_interpreted):
+            return []
+        found = inner_masks.find(self.kind, self.attrs(), self.definitions)
+        self._interpreter.masks = list(found.values())
+        nodes = [InnerMask(self, n, Value("result", "bool", (None,))) for n in range(len(found))]
+        self.inputs += (node.outputs[0] for node in nodes)
+        return [(node, mask, self.outputs[n]) for node, (n, mask) in zip(nodes, found.items())]
 
     def run(self, inputs: Sequence[Any], rounding: Rounding | None) -> Sequence[Any]:
-        if self._is_interpreted:
-            return self._with_variables(inputs, rounding)
-        return super().run(inputs, rounding)
+        if not self._is_interpreted:
+            return super().run(inputs, rounding)
+        rows = list(map(_TENSORS.array, inputs[self.operand_count :]))
+
+        def recorded(number: int, mask: Any) -> Any:
+            taken, rows[number] = np.split(rows[number], [int(np.prod(tuple(mask.shape)))])
+            return _TENSORS.tensor(taken.reshape(tuple(mask.shape)), "bool")
+
+        self._interpreter.on_mask = recorded
+        return self._with_variables(inputs, rounding)
+
+    def expected_mask(self, inputs: Sequence[Any], wanted: int) -> Any:
+        rows = [np.zeros(0, bool)]
+
+        def note(number: int, mask: Any) -> Any:
+            rows.extend([_TENSORS.array(mask).ravel()] if number == wanted else [])
+            return mask
+
+        self._interpreter.on_mask = note
+        self._with_variables(inputs, None)
+        return np.concatenate(rows)
 
     def compute(self, inputs: Sequence[Any]) -> Sequence[Any]:
         if kinds.distribution(self.kind) == "uniform":
-            return [self._evenly_spread(inputs)]
-        return self._with_variables(inputs, None)
+            return [execution.evenly_spread(self.kind, inputs, self.outputs[0].dtype)]
+        return (
+            self.run(inputs, None) if self._is_interpreted else self._with_variables(inputs, None)
+        )
+
+    def code(self, inputs: Sequence[str], outputs: Sequence[str]) -> list[str]:
+        given, masks = list(inputs[: self.operand_count]), inputs[self.operand_count :]
+        lines = [f"mask{number} = iter(array({name}))" for number, name in enumerate(masks)]
+        for index in self._variables:
+            lines.append(f"variable{index} = tf.Variable({inputs[index]})")
+            given[index] = f"variable{index}.handle"
+        count = len(outputs) - len(self._written)
+        write = self._interpreter.code if self._is_interpreted else raw_ops.code
+        lines += write(self.kind, given, outputs[:count], self.attrs())
+        changed = zip(outputs[count:], self._written)
+        return [*lines, *(f"{name} = variable{index}.read_value()" for name, index in changed)]
 
     def _with_variables(self, inputs: Sequence[Any], rounding: Rounding | None) -> list[Any]:
-        given = list(inputs)
+        given = list(inputs[: self.operand_count])
         for index, variable in self._variables.items():
             given[index] = variable.holding(inputs[index])
         count = len(self.outputs) - len(self._written)
@@ -80,23 +127,19 @@ class OpNode(LoggedNode):
         changed = (execution.read(given[n], self._variables[n].dtype) for n in self._written)
         return [*results, *changed]
 
-    def code(self, inputs: Sequence[str], outputs: Sequence[str]) -> list[str]:
-        lines, given = [], list(inputs)
-        for index in self._variables:
-            lines.append(f"variable_{index} = tf.Variable({inputs[index]})")
-            given[index] = f"variable_{index}.handle"
-        count = len(outputs) - len(self._written)
-        call = _raw_op(self.kind, given, self.attrs())
-        lines.append(f"[{', '.join(outputs[:count])}] = tf.nest.flatten({call})" if count else call)
-        changed = zip(outputs[count:], self._written)
-        return [*lines, *(f"{name} = variable_{index}.read_value()" for name, index in changed)]
 
-    def _evenly_spread(self, inputs: Sequence[Any]) -> Any:
-        """In the place of random numbers, so that a mask of them has just the expected share."""
-        shape = _TENSORS.array(inputs[2 if self.kind.startswith("Stateful") else 0])
-        count = int(np.prod(shape))
-        values = (np.arange(count) + 0.5) / max(count, 1)
-        return _TENSORS.tensor(values.reshape(shape), self.outputs[0].dtype)
+class InnerMask(LoggedNode):
+    """All that one dropout inside an op's functions draws."""
+
+    is_drawn = True
+
+    def __init__(self, op: OpNode, number: int, row: Value) -> None:
+        super().__init__(kinds.MASK, op.inputs[: op.operand_count], [row])
+        self._op = op
+        self._number = number
+
+    def compute(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        return [_TENSORS.tensor(self._op.expected_mask(inputs, self._number), "bool")]
 
 
 class HandingOn(LoggedNode):
@@ -148,26 +191,3 @@ class Densified(HostNode):
         return [
             f"{outputs[0]} = tf.math.unsorted_segment_sum({', '.join(inputs)}, {self._shape[0]})"
         ]
-
-
-def _raw_op(kind: str, inputs: Sequence[str], attrs: Mapping[str, Any]) -> str:
-    """The call of `tf.raw_ops`, which infers the attributes that describe its inputs."""
-    definition, rest, arguments = kinds.definition_of(kind), list(inputs), {}
-    inferred: set[str] = set()
-    for argument in definition.input_arg:
-        inferred.update((argument.number_attr, argument.type_attr, argument.type_list_attr))
-        listed = argument.number_attr or argument.type_list_attr
-        count = attrs[listed] if argument.number_attr else len(attrs[listed]) if listed else 1
-        taken, rest = ", ".join(rest[:count]), rest[count:]
-        arguments[argument.name] = f"[{taken}]" if listed else taken
-    for setting in definition.attr:
-        if setting.name not in inferred and attrs.get(setting.name) is not None:
-            value = attrs[setting.name]
-            text = f'"{tf.as_dtype(value).name}"' if setting.type == "type" else repr(value)
-            arguments[setting.name] = text
-    # Python renames a few arguments, as `reduction_indices` to `axis`, and keeps their order.
-    parameters = inspect.signature(getattr(tf.raw_ops, kind)).parameters
-    known = {*arguments, *(setting.name for setting in definition.attr)}
-    new_names = (name for name in parameters if name not in known)
-    names = [name if name in parameters else next(new_names, name) for name in arguments]
-    return f"tf.raw_ops.{kind}({', '.join(map('='.join, zip(names, arguments.values())))})"

@@ -30,6 +30,13 @@ class Scope:
     parent: Scope | None = None
     graph: Any = None
     """None for eager code."""
+    entry: Source | None = None
+    """The line that has called it, unless it is opaque."""
+
+    def locate(self, source: Source | None) -> Source | None:
+        """An op that no line of the script has made since the call is the layer's own."""
+        is_own = self.entry and (source is None or source[:2] == self.entry[:2])
+        return (self.source if is_own else None) or source
 
     def chain(self) -> list[Scope]:
         """From the outermost to this one."""
