@@ -48,13 +48,19 @@ def distance(one: Any, other: Any) -> Size:
     if one.dtype.kind not in "biufc" or other.dtype.kind not in "biufc":
         return Size() if np.array_equal(one, other) else UNBOUNDED
     one, other = _numbers(one), _numbers(other)
+    same = one == other
+    if same.all():
+        return Size()
     errors = one - other
-    peak = _peak(errors)
-    if not math.isfinite(peak):
-        same = (one == other) | (np.isnan(one) & np.isnan(other))
+    if not is_finite(errors):
+        same |= np.isnan(one) & np.isnan(other)
         if not (np.isfinite(errors) | same).all():
             return UNBOUNDED
-    return size_of(errors) if peak else Size()
+    return size_of(errors)
+
+
+def has_only_nans(array: Any) -> bool:
+    return array.dtype.kind in "fc" and array.size > 0 and bool(np.isnan(array).all())
 
 
 def is_finite(array: Any) -> bool:
@@ -73,14 +79,18 @@ def errors_agree(recorded: Any, emulated: Any, exact: Any) -> bool:
     return bool(cosine > min(0.9, max(0.3, 6 / math.sqrt(np.count_nonzero(made)))))
 
 
-def follows_value(recorded: Any, exact: Any) -> bool:
-    """Whether the error is mostly a function of the right value. That of rounding is not."""
-    values, places = np.unique(_sample(exact), return_index=True)
-    if recorded.shape != exact.shape or values.size < 8 * _BINS:
-        return False
+def split_by_value(recorded: Any, right: Any) -> tuple[float, float]:
+    """How much of the error is a smooth function of the right value, and how much is not.
+
+    Both are shares of its length. A small tensor cannot tell, and counts as all noise.
+    """
+    values, places = np.unique(_sample(right), return_index=True)
+    if recorded.shape != right.shape or values.size < 8 * _BINS:
+        return 0.0, 1.0
     errors = _sample(recorded)[places] - values
-    explained = sum(part.size * part.mean() ** 2 for part in np.array_split(errors, _BINS))
-    return bool(explained > np.vdot(errors, errors) / 3)
+    smooth = sum(part.size * part.mean() ** 2 for part in np.array_split(errors, _BINS))
+    share = float(np.nan_to_num(smooth / np.vdot(errors, errors)))
+    return math.sqrt(share), math.sqrt(max(0.0, 1 - share))
 
 
 def _sample(array: Any) -> Any:

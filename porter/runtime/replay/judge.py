@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from typing import Iterable, Mapping, Sequence
 
-from .deviation import errors_agree, follows_value
+from .checks import Check
+from .deviation import errors_agree, split_by_value
 from .precision import ALL, FLOAT32, HALVES, NAMED, PRODUCTS, Precision, given_for, shown_by
 from .trial import NOISE_SAMPLES, Reading, Trial, UnpinnedError
 
@@ -36,9 +37,12 @@ class Judge:
     def _settles(self, trial: Trial) -> bool:
         try:
             trial.measure()
-            if trial.passes(trial.readings, FLOAT32, samples=0) or self._holds(trial, samples=1):
+            if trial.passes(trial.readings, FLOAT32, samples=0):
                 return True
-            return self._emulates(trial) and self._holds(trial, samples=1)
+            holds = self._holds(trial, 1) or (self._emulates(trial) and self._holds(trial, 1))
+            if holds and _has_activation(trial.check) and trial.readings[0].held > FLOAT32:
+                trial.look_under_rounding(trial.readings[0])
+            return holds
         except UnpinnedError as error:
             trial.unpinned = str(error)
             return True
@@ -64,7 +68,7 @@ class Judge:
             return told
         known = max((self._products.get(op, FLOAT32) for op in products), default=FLOAT32)
         declared = [NAMED[call.half] for call in calls if call.half in NAMED]
-        shown = max([shown_by(trial.recorded(reading)), *declared])
+        shown = max(declared) if declared else shown_by(trial.recorded(reading))
         if shown > FLOAT32 and trial.passes([reading], shown, samples=1):
             self._note_shown(trial, reading, shown)
         return max(known, shown)
@@ -72,10 +76,12 @@ class Judge:
     def _note_shown(self, trial: Trial, reading: Reading, shown: Precision) -> None:
         """A few numbers may fit a half type by chance, and a tiny error may have any cause."""
         if trial.recorded(reading).size >= 8 and reading.score(shown) > 1 / 64:
+            calls = reading.target.calls
             if trial.check.products:
                 self._establish(trial.check.products, shown)
-            elif reading.target.calls:
-                self._others.setdefault(reading.target.calls[0].op, shown)
+            elif calls:
+                first = next((call for call in reversed(calls) if call.half), calls[0])
+                self._others.setdefault(first.op, shown)
 
     def _emulates(self, trial: Trial) -> bool:
         """Whether rounding the operands of its products gives the errors that were recorded."""
@@ -109,10 +115,18 @@ class Judge:
         failing = [
             (it, exact) for it, exact in zip(trial.readings, trial.exact()) if it.score() > 1
         ]
-        if any(follows_value(trial.recorded(reading), exact) for reading, exact in failing):
+        # The error of rounding is no function of the right value, as that of a wrong formula is.
+        if any(split_by_value(trial.recorded(it), exact)[0] > 0.6 for it, exact in failing):
             return None
         return next((half for half in HALVES if trial.passes(trial.readings, half, 2)), None)
 
     def _establish(self, products: Iterable[str], precision: Precision) -> None:
         for op in products:
             self._products.setdefault(op, precision)
+
+
+def _has_activation(check: Check) -> bool:
+    """Whether a layer does more than one product and a bias, but has no second product."""
+    inexact = [node for node in check.cone.nodes if not node.is_exact]
+    is_fused = len(inexact) > 2 and sum(bool(node.products) for node in inexact) == 1
+    return is_fused and check.group.phase == "forward"

@@ -22,13 +22,18 @@ class Origins:
         for call in self.leaves:
             for value in dict.fromkeys([*call.inputs, *call.weights]):
                 self._users[value].append(call)
-            for value in call.outputs:
-                if value not in call.inputs and call.kind != "draw":
-                    self._origins.setdefault(value, Origin([call], call.inputs))
+            for value in set(call.outputs).difference(call.inputs) if call.kind != "draw" else ():
+                self._origins.setdefault(value, Origin([call], call.inputs))
         losses = [loss for backward in trace.backward for loss in backward.losses]
         self._before_loss = set(self.trace_back(losses, ())[0])
         self.gradients: set[Value] = set()
+        self._differentiated: dict[Backward, set[Call]] = {}
         for backward in trace.backward:
+            self._differentiated[backward] = {
+                call
+                for call in self.leaves
+                if any(it in backward.gradients and it not in call.inputs for it in call.outputs)
+            }
             self._add_gradients(backward)
             self.gradients.update(backward.gradients.values(), backward.shares.values())
 
@@ -77,12 +82,7 @@ class Origins:
         return inner is call
 
     def _differentiated_users(self, backward: Backward, value: Value) -> list[Call]:
-        """A layer that hands its input on adds nothing to that input's gradient."""
-        return [
-            user
-            for user in self._users.get(value, ())
-            if any(it in backward.gradients and it not in user.inputs for it in user.outputs)
-        ]
+        return [it for it in self._users.get(value, ()) if it in self._differentiated[backward]]
 
     def _add_gradients(self, backward: Backward) -> None:
         def incoming(calls: Iterable[Call]) -> list[Value]:

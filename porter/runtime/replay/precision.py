@@ -56,4 +56,8 @@ def shown_by(array: Any) -> Precision:
     if array.dtype != np.float32 or not array.size:
         return FLOAT32
     bits = int(np.bitwise_or.reduce(array.reshape(-1).view(np.uint32)))
-    return FLOAT32 if bits & 0x1FFF else FLOAT16 if bits & 0xFFFF else BFLOAT16
+    if bits & 0xFFFF:
+        return FLOAT32 if bits & 0x1FFF else FLOAT16
+    # The subnormal numbers of float16 have so few digits that they fit bfloat16 too.
+    is_subnormal = np.abs(array).max() < 2.0**-14 and (array.astype(np.float16) == array).all()
+    return FLOAT16 if is_subnormal else BFLOAT16

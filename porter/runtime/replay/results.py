@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any, Dict, Iterator
 
 from ..project import ProjectPaths
-from . import patterns, reproducer
+from . import patterns, reproducer, storage
 from .blame import Blame, Place
 from .deviation import UNBOUNDED, is_finite
+from .precision import FLOAT32
 from .step_replay import StepReplay
 from .trace import PHASES, Call, Node
 from .trial import Reading, Trial
@@ -18,6 +19,11 @@ Entry = Dict[str, Any]
 _BLANK = dict.fromkeys(
     ("fault", "error", "allowance", "score", "precision", "shape", "dtype", "pattern", "reason"),
 )
+_VOID = (
+    "it is all NaN on both sides, which proves nothing. Either the script makes the NaN itself, "
+    "or an earlier step has to be recorded"
+)
+_UNDER_ROUNDING = "wrong by an amount that depends on its value, apart from the product's rounding"
 
 
 class Results:
@@ -46,6 +52,7 @@ class Results:
             self.entries += (self._of_reading(trial, reading) for reading in trial.readings)
             trial.release()
         self.entries += self._of_the_rest()
+        storage.release()
         self.entries.sort(key=lambda entry: entry.pop("order"))
 
     def coverage(self) -> dict[str, list[int]]:
@@ -88,16 +95,23 @@ class Results:
         if phase == "gradient":  # Of the calls that add to it, one may be known to be wrong.
             suspects.sort(key=lambda it: self._identity(it) not in self._faults)
         place = next(iter(suspects), None) or self._blame.nearest(check, target)
-        entry = self._entry(place, phase, target.link.what)
+        what = target.link.what
+        if check.group.pair and check.group.entry is None and target.calls:
+            # It is named after the call that it comes from, and not the one that it goes into.
+            what = "gradient of input" if phase == "gradient" else "output"
+        entry = self._entry(place, phase, what)
         entry.update(shape=self._replay.recorded.shape(recorded), dtype=recorded.dtype)
         if unpinned:
             self._reported |= work
             return {**entry, "status": "unpinned", "reason": unpinned}
         self._covered |= work
         whole = reading.size.l2 or reading.error.l2 or 1.0
-        error, allowance = reading.error.l2 / whole, reading.allowance().l2 / whole
+        error, allowance = (size.l2 / whole for size in reading.verdict())
         entry.update(error=_plain(error), allowance=allowance, score=_plain(score))
-        entry["precision"] = reading.held.name
+        entry["precision"] = (FLOAT32 if reading.remainder else reading.held).name
+        if reading.is_void and score <= 1 and not (self._overflow or self._was_skipped):
+            self._reported |= work
+            entry.update(status="unpinned", reason=_VOID)
         if score > 1:
             if len(suspects) > 1:
                 entry["lines"] = list(map(self._blame.describe, suspects))
@@ -123,6 +137,8 @@ class Results:
                 entry["tensor"] = f"change of {entry['tensor']}"
             is_weight = base is not None or not entry["tensor"].split()[-1].endswith("put")
             pattern = patterns.describe(recorded, exact, entry["allowance"], batched=not is_weight)
+            if reading.remainder:
+                pattern = patterns.Pattern("function", _UNDER_ROUNDING)
             pair = check.group.pair if check.group.entry is not None else None
             causes = list(self._replay.scalars.differences(pair)) if pair else []
             entry.update(pattern=pattern.kind, reason="; ".join([pattern.text, *causes]))

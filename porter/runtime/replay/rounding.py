@@ -66,14 +66,16 @@ class Rounding:
 class HalfProducts(Rounding):
     """What an NPU does by default: only matrix products and convolutions are rounded."""
 
-    def __init__(self, tensors: Tensors, precision: Precision) -> None:
+    def __init__(self, tensors: Tensors, precision: Precision, rounds_results: bool = True) -> None:
         super().__init__(tensors)
         self._precision = precision
+        self._rounds_results = rounds_results
 
     def around(self, compute: Compute, inputs: Sequence[Any], is_product: bool) -> Sequence[Any]:
         if not is_product:
             return compute(inputs)
-        return list(map(self._rounded, compute(list(map(self._rounded, inputs)))))
+        results = compute(list(map(self._rounded, inputs)))
+        return list(map(self._rounded, results)) if self._rounds_results else results
 
     def _rounded(self, tensor: Any) -> Any:
         is_wide = self._tensors.dtype(tensor) == "float32"

@@ -6,7 +6,10 @@ one before holds the same bytes.
 
 from __future__ import annotations
 
+import functools
 import json
+import mmap
+import operator
 import weakref
 from collections import defaultdict
 from pathlib import Path
@@ -63,6 +66,7 @@ class TraceWriter:
             text = json.dumps({"within" if isinstance(trace, int) else "unavailable": trace})
         if trace is not None:
             (self._folder / step / STRUCTURE).write_text(text)
+        release()
         self._earlier, self._index, self._held = self._index, defaultdict(list), {}
 
     def _store(self, step: str, capture: Capture) -> str:
@@ -189,8 +193,21 @@ def _fingerprint(array: Any) -> Hashable:
 
 
 def _load(folder: Path, place: Place, dtype: str, shape: Any) -> Any:
-    if place.offset is None:
-        return np.load(folder / place.file).reshape(shape)
-    with open(folder / place.file, "rb") as file:
-        file.seek(place.offset)
-        return np.fromfile(file, dtype, int(np.prod(shape))).reshape(shape)
+    """A view of the file. Raises `ValueError` if that is too short."""
+    count = functools.reduce(operator.mul, shape, 1)
+    if not count:
+        return np.zeros(shape, dtype)
+    data = _mapped(f"{folder}/{place.file}")
+    offset = 10 + int.from_bytes(data[8:10], "little") if place.offset is None else place.offset
+    return np.frombuffer(data, dtype, count, offset).reshape(shape)
+
+
+@functools.lru_cache(maxsize=64)  # Each keeps a file open.
+def _mapped(path: str) -> mmap.mmap:
+    with open(path, "rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+
+
+def release() -> None:
+    """Unmap the files of a step that is done with."""
+    _mapped.cache_clear()

@@ -10,7 +10,7 @@ from typing import Any, Iterator, Mapping, Sequence
 from .. import arrays
 from . import dataflow
 from .checks import Check, Target
-from .deviation import UNBOUNDED, Size, distance, is_finite, size_of
+from .deviation import UNBOUNDED, Size, distance, has_only_nans, is_finite, size_of, split_by_value
 from .precision import FLOAT32, Precision
 from .rounding import HalfProducts, Noise, Rounding
 from .storage import Recorded
@@ -39,6 +39,14 @@ class Sides:
     scale: float = 1.0
     """The recording's loss scale, as a multiple of the script's own."""
 
+    _constants: dict[Value, Any] = field(default_factory=dict)
+
+    def own_array(self, value: Value) -> Any:
+        if value not in self._constants:
+            found = None if value.role == "input" else self.own.array(value)
+            self._constants[value] = None if found is None else arrays.storable(found).array
+        return self._constants[value]
+
     def recorded_array(self, value: Value, phase: str) -> Any:
         array = self.recorded.array(value)
         if self.scale != 1 and phase != "gradient" and value in self.gradients:
@@ -57,6 +65,10 @@ class Reading:
     resolution: Size = field(default_factory=Size)
     """For a weight, the distance between neighbouring numbers. Also what a race may change."""
     count: int = 0
+    is_void: bool = False
+    """Whether the right value is all NaN, so that a match proves nothing."""
+    remainder: Size | None = None
+    """The error that is left where an emulation has reproduced the rounding, if that is a fault."""
     held: Precision = FLOAT32
     moved: dict[Precision, Size] = field(default_factory=dict)
     """The furthest that rounding in each precision has moved it, times its margin."""
@@ -72,7 +84,14 @@ class Reading:
 
     def score(self, precision: Precision | None = None) -> float:
         """Above 1, rounding does not explain the error."""
-        return self.error.against(self.allowance(precision))
+        error, allowance = self.verdict(precision)
+        return error.against(allowance)
+
+    def verdict(self, precision: Precision | None = None) -> tuple[Size, Size]:
+        """The error that counts, and what it is held to."""
+        if self.remainder:
+            return self.remainder, self.allowance(FLOAT32)
+        return self.error, self.allowance(precision)
 
 
 class Trial:
@@ -92,6 +111,7 @@ class Trial:
         for reading, exact in zip(self.readings, self.exact()):
             reading.error = distance(self.recorded(reading), exact)
             reading.size, reading.count = size_of(exact), exact.size
+            reading.is_void = not reading.size.l2 and has_only_nans(exact)
             base = reading.target.base
             if base and reading.target.link.own.is_float:
                 before = self._sides.recorded.array(base)
@@ -143,6 +163,20 @@ class Trial:
                 moved = Size().plus(moved, margin)
                 reading.moved[precision] = moved.widest(reading.moved.get(precision, Size()))
         return results
+
+    def look_under_rounding(self, reading: Reading) -> None:
+        """Find a wrong activation that is smaller than the rounding of the product before it."""
+        index, recorded = self.readings.index(reading), self.recorded(reading)
+        for rounds_results in (True, False):
+            rounding = HalfProducts(self.tensors, reading.held, rounds_results)
+            emulated = self._compute(rounding)[index]
+            left = distance(recorded, emulated)
+            if left.l2 <= reading.allowance(FLOAT32).l2:
+                return
+            explained, noise = split_by_value(recorded, emulated)
+            if noise * left.l2 < min(distance(emulated, self.exact()[index]).l2 / 4, explained * left.l2):
+                reading.remainder = left
+                return
 
     def release(self) -> None:
         """Free the arrays. They are computed again if they are needed."""
@@ -201,12 +235,12 @@ class Trial:
         pinned = self.check.pins.get(value)
         if pinned:
             return self._array(pinned)
-        own = None if value.role == "input" else self._sides.own.array(value)
+        own = self._sides.own_array(value)
         if own is None:
             raise UnpinnedError(
                 f"the recording holds nothing for {value.name or 'one of its inputs'}"
             )
-        return arrays.storable(own).array
+        return own
 
     def _array(self, recorded: Value) -> Any:
         if recorded not in self._loaded:

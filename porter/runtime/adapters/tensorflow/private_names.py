@@ -28,7 +28,6 @@ def for_tracing() -> list[str]:
     return [
         *within(concrete, "ConcreteFunction._call_flat"),
         *within("eager.execute", "quick_execute"),
-        *within("framework.constant_op", "convert_to_eager_tensor"),
         *within("framework.ops", "EagerTensor._numpy EagerTensor._shape_tuple"),
         *within("framework.ops", "Graph._create_op_helper Graph._is_function"),
         *within("ops.control_flow_util", "GraphOrParentsInXlaContext"),

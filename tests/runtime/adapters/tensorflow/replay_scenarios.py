@@ -75,5 +75,41 @@ def function(variant):
     eager(variant, tf.function)
 
 
+class HalfDense(layers.Dense):
+    """A port's own class, which rounds like a device."""
+
+    def call(self, x):
+        x, kernel = (tf.cast(tf.cast(it, tf.bfloat16), "float32") for it in (x, self.kernel))
+        return self.activation(tf.matmul(x, kernel) + self.bias)
+
+
+def fused(variant):
+    """The wrong activation is in the same layer as a product, and is smaller than its rounding."""
+
+    def gelu(x):
+        return tf.nn.gelu(x, approximate="tanh" in (variant or ""))
+
+    dense = HalfDense if "half" in (variant or "") else layers.Dense
+    model = tf.keras.Sequential(
+        [
+            dense(64, activation=gelu),  # fused
+            dense(4),
+        ]
+    )
+    model.compile("sgd", "mse")
+    model.fit(*batches(), batch_size=16, verbose=0)
+
+
+def overflowing(variant):
+    weights = tf.Variable(tf.ones([12, 4]) * (np.nan if variant == "before" else 1))
+    for _ in range(2):
+        with tf.GradientTape() as tape:
+            x = tf.exp(tf.matmul(tf.abs(batches(1)[0]) + 1, weights))
+            if variant == "here":
+                x = tf.cast(tf.cast(x, tf.float16), "float32")  # overflow
+            loss = tf.reduce_mean(tf.math.log(x))
+        weights.assign_sub(0.01 * tape.gradient(loss, weights))
+
+
 if __name__ == "__main__":
     replaying.main(globals())

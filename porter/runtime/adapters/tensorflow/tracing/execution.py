@@ -67,8 +67,7 @@ class EagerTensors(Tensors):
         if dtype == "bfloat16":
             return _cast(self.tensor(array, "float32"), dtype)
         array = array.astype(object) if dtype == "string" else np.asarray(array, dtype)
-        convert = internals.module("framework.constant_op").convert_to_eager_tensor
-        return convert(array, context(), tf.as_dtype(dtype))
+        return _eager_tensor()(array, dtype=enum(dtype))  # Unlike `tf.constant`, it makes no copy.
 
     def array(self, tensor: Any) -> Any:
         if hasattr(tensor, "_numpy"):
@@ -84,6 +83,11 @@ class EagerTensors(Tensors):
         if precision is TF32 or (precision is not FLOAT16 and tf.__version__.startswith("1.")):
             return super().rounded(tensor, precision)
         return _cast(_cast(tensor, precision.name), "float32")
+
+
+@functools.lru_cache(maxsize=None)
+def _eager_tensor() -> Any:
+    return functools.partial(internals.module("framework.ops").EagerTensor, device=context().device_name)
 
 
 def _cast(tensor: Any, dtype: str) -> Any:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import weakref
-from contextlib import suppress
 from typing import Any, Callable, Iterable
 
 from ....lazy_modules import tf
@@ -52,7 +51,8 @@ class Snapshot:
             variable = of_handle(handle)
             if variable and variable not in self.values:
                 self.handles[variable] = handle
-                with suppress(tf.errors.OpError):  # It has no value yet.
+                # To read one that has no value yet fails in some releases, and not in others.
+                if execution.execute("VarIsInitializedOp", [handle], {})[0]:
                     self.values[variable] = execution.read(handle, variable.dtype)
                     new.append(variable)
         return new
