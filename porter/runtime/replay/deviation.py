@@ -93,6 +93,19 @@ def split_by_value(recorded: Any, right: Any) -> tuple[float, float]:
     return math.sqrt(share), math.sqrt(max(0.0, 1 - share))
 
 
+def looks_like_rounding(recorded: Any, right: Any) -> bool:
+    """Its error is noise, where that of a wrong formula is a function of the right value.
+
+    A device that truncates adds a factor, which is of about the size of its noise.
+    """
+    if recorded.shape != right.shape:
+        return False
+    recorded, right = _sample(recorded), _sample(right)
+    scaled = right * np.nan_to_num(np.vdot(recorded, right) / np.vdot(right, right))
+    is_factor = right.size >= 8 and distance(recorded, scaled).l2 < distance(recorded, right).l2 / 4
+    return not is_factor and split_by_value(recorded, scaled)[0] < 0.6
+
+
 def _sample(array: Any) -> Any:
     return _numbers(array)[:: array.size // _SAMPLE | 1].real.astype(np.float64)
 

@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Iterable, Mapping, Sequence
 
 from .checks import Check
-from .deviation import errors_agree, split_by_value
+from .deviation import errors_agree, looks_like_rounding
 from .precision import ALL, FLOAT32, HALVES, NAMED, PRODUCTS, Precision, given_for, shown_by
 from .trial import NOISE_SAMPLES, Reading, Trial, UnpinnedError
 
@@ -115,8 +115,7 @@ class Judge:
         failing = [
             (it, exact) for it, exact in zip(trial.readings, trial.exact()) if it.score() > 1
         ]
-        # The error of rounding is no function of the right value, as that of a wrong formula is.
-        if any(split_by_value(trial.recorded(it), exact)[0] > 0.6 for it, exact in failing):
+        if not all(looks_like_rounding(trial.recorded(it), exact) for it, exact in failing):
             return None
         return next((half for half in HALVES if trial.passes(trial.readings, half, 2)), None)
 

@@ -8,6 +8,7 @@ from typing import Hashable, Iterable, Iterator, NamedTuple, Sequence
 
 from .origins import Origins
 from .pairing import Pair, may_be_same, stem
+from .round_trips import RoundTrips
 from .trace import Backward, Call, Change, Trace, Value, walk
 
 
@@ -37,6 +38,7 @@ class Links:
         self._origins = origins
         self._pairs = pairs
         self._by_call = {pair.recorded: pair for pair in flattened(pairs)}
+        self._round_trips = RoundTrips(origins[1], self._by_call)
         self._written = {change.after for trace in traces for change in trace.changes}
         self.roots = self._pair_roots()
         """The recorded inputs and state, by the script's own."""
@@ -63,15 +65,25 @@ class Links:
     def _forward(self, pairs: Iterable[Pair]) -> Iterator[Group]:
         for pair in pairs:
             phase = self._origins[1].phase_of(pair.recorded)
+            yield Group(phase, self._before_casts(pair), pair)
             yield Group(phase, self._inputs(pair), pair)
             yield from self._forward(pair.children)
             yield Group(phase, self._outputs(pair), pair, self._inputs(pair))
+            yield Group(phase, self._after_casts(pair), pair)
 
     def _inputs(self, pair: Pair) -> list[Link]:
         """Optimizers read their arguments in an order that differs between releases."""
         if pair.own.kind == "update":
             return []
         return _zipped(pair.own.inputs, pair.recorded.inputs, "input")
+
+    def _before_casts(self, pair: Pair) -> list[Link]:
+        found = ((link, self._round_trips.first_cast(link.recorded)) for link in self._inputs(pair))
+        return [link._replace(recorded=cast.inputs[0]) for link, cast in found if cast]
+
+    def _after_casts(self, pair: Pair) -> list[Link]:
+        found = ((link, self._round_trips.end_of(link.recorded)) for link in self._outputs(pair))
+        return [link._replace(recorded=end) for link, end in found if end]
 
     def _outputs(self, pair: Pair) -> list[Link]:
         own, recorded = (
@@ -82,27 +94,36 @@ class Links:
     def _backward(
         self, pairs: Sequence[Pair], own: Backward, recorded: Backward
     ) -> Iterator[Group]:
+        def totals(links: Iterable[Link]) -> list[Link]:
+            return [
+                Link(own.gradients[left], recorded.gradients[right], f"gradient of {what}")
+                for left, right, what in links
+                if left in own.gradients and right in recorded.gradients
+            ]
+
+        def shares(reader: Call, other: Call, link: Link) -> list[Link]:
+            left = self._origins[0].share(own, reader, link.own)
+            right = self._origins[1].share(recorded, other, link.recorded)
+            what = link.recorded.name if link.recorded.role == "state" else link.what
+            return [Link(left, right, f"gradient of {what}")] if left and right else []
+
         for pair in reversed(pairs):
             inputs, outputs = self._inputs(pair), self._outputs(pair)
-            incoming = [
-                Link(own.gradients[left], recorded.gradients[right], f"gradient of {what}")
-                for left, right, what in outputs
-                if left in own.gradients and right in recorded.gradients
-                if left not in pair.own.inputs and right not in pair.recorded.inputs
-            ]
+            handed_on = {*pair.own.inputs, *pair.recorded.inputs}
+            incoming = totals(link for link in outputs if handed_on.isdisjoint(link[:2]))
             if not incoming and not pair.children:
                 continue
+            yield Group("gradient", totals(self._after_casts(pair)), pair)
             yield Group("gradient", incoming, pair)
             yield from self._backward(pair.children, own, recorded)
-            known = (it for it in pair.own.weights if it in self.roots)
-            outgoing = []
-            for left, right, what in (*inputs, *(Link(it, self.roots[it], "") for it in known)):
-                first = self._origins[0].share(own, pair.own, left)
-                second = self._origins[1].share(recorded, pair.recorded, right)
-                if first and second:
-                    name = _gradient(right) if right.role == "state" else f"gradient of {what}"
-                    outgoing.append(Link(first, second, name))
+            weights = (Link(it, self.roots[it], "") for it in pair.own.weights if it in self.roots)
+            outgoing = [it for link in (*inputs, *weights) for it in shares(*pair[:2], link)]
             yield Group("gradient", outgoing, pair, [*inputs, *outputs, *incoming])
+            for link in inputs:
+                cast = self._round_trips.first_cast(link.recorded)
+                if cast and self._origins[1].users(link.recorded) == [pair.recorded]:
+                    before = link._replace(recorded=cast.inputs[0])
+                    yield Group("gradient", shares(pair.own, cast, before), pair)
 
     def _changes(self) -> Iterator[Group]:
         """A weight that the recorded step has left alone must stay as it is."""

@@ -40,6 +40,9 @@ class Origins:
     def __contains__(self, value: Value) -> bool:
         return value in self._origins
 
+    def users(self, value: Value) -> list[Call]:
+        return self._users.get(value, [])
+
     def phase_of(self, call: Call) -> str:
         """Ops that do not lead to a loss can only lead to an update."""
         is_after = call.kind == "op" and self._before_loss and call not in self._before_loss

@@ -13,7 +13,7 @@ from .deviation import UNBOUNDED, is_finite
 from .precision import FLOAT32
 from .step_replay import StepReplay
 from .trace import PHASES, Call, Node
-from .trial import Reading, Trial
+from .trial import MARGIN, Reading, Trial
 
 Entry = Dict[str, Any]
 _BLANK = dict.fromkeys(
@@ -135,8 +135,9 @@ class Results:
                 before = self._replay.recorded.array(base)
                 recorded, exact = recorded - before, exact - before
                 entry["tensor"] = f"change of {entry['tensor']}"
+            noise = entry["allowance"] / MARGIN
             is_weight = base is not None or not entry["tensor"].split()[-1].endswith("put")
-            pattern = patterns.describe(recorded, exact, entry["allowance"], batched=not is_weight)
+            pattern = patterns.describe(recorded, exact, noise, batched=not is_weight)
             if reading.remainder:
                 pattern = patterns.Pattern("function", _UNDER_ROUNDING)
             pair = check.group.pair if check.group.entry is not None else None

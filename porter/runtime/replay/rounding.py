@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import random
 from typing import Any, Callable, Sequence
@@ -11,7 +10,6 @@ from .. import arrays
 from ..lazy_modules import np
 from .precision import FLOAT16, FLOAT32, Precision
 
-_TABLE_SIZE = 1 << 18
 _FLOAT32_ULP = 2.0**-24
 Compute = Callable[[Sequence[Any]], Sequence[Any]]
 
@@ -85,6 +83,7 @@ class HalfProducts(Rounding):
 class Noise(Rounding):
     """Moves each operand and result by a random share of one rounding error.
 
+    The share is a hash of the value, so that equal numbers stay equal, as they do on a device.
     Samples come in pairs with opposite signs. So a value that is nearer to a step of a function
     than rounding can tell, such as the input of a ReLU, crosses that step in one of the two.
     """
@@ -92,7 +91,7 @@ class Noise(Rounding):
     def __init__(self, tensors: Tensors, precision: Precision, sample: int) -> None:
         super().__init__(tensors)
         self._precision = precision
-        self._offsets = random.Random(sample // 2)
+        self._hash = np.int32(random.Random(sample // 2).getrandbits(31) | 1)
         self._sign = -1 if sample % 2 else 1
 
     def around(self, compute: Compute, inputs: Sequence[Any], is_product: bool) -> Sequence[Any]:
@@ -114,16 +113,16 @@ class Noise(Rounding):
             return tensor, 0
         array = self._tensors.array(tensor)
         array = array.astype(np.promote_types(array.dtype, np.float32), copy=False)
-        start = self._offsets.randrange(_TABLE_SIZE)
-        table = _table()[start : start + _TABLE_SIZE]
-        shares = table[:size] if size <= _TABLE_SIZE else np.resize(table, size)
-        errors = array * (self._sign * unit)
+        if _is_whole(array.flat[:8]) and _is_whole(array):
+            return tensor, size
+        bits = np.ascontiguousarray(array.real, np.float32).view(np.int32).reshape(array.shape)
+        shares = (bits * self._hash).astype(np.float32) * np.float32(self._sign * 2.0**-31)
+        moved = array * (1 + shares * np.float32(unit))
         if self._precision.smallest:
-            errors += np.sign(array) * (self._sign * self._precision.smallest)
-        moved = np.where(np.isinf(array), array, array + errors * shares.reshape(array.shape))
+            moved += np.sign(array) * shares * self._precision.smallest
         return self._tensors.tensor(moved, self._tensors.dtype(tensor)), size
 
 
-@functools.lru_cache(maxsize=None)
-def _table() -> Any:
-    return np.random.RandomState(0).uniform(-1, 1, 2 * _TABLE_SIZE).astype(np.float32)
+def _is_whole(array: Any) -> bool:
+    """Small integers, as in a mask, are exact on every device. `1 - mask` must stay 0."""
+    return bool((np.abs(array) <= 256).all() and (np.rint(array) == array).all())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Hashable, Iterator
+from typing import Hashable, Iterator, Sequence
 
 from ..project import checksum
 from . import checks, draws
@@ -55,8 +55,7 @@ class StepReplay:
                 trial.check = check
                 for reading, target in zip(trial.readings, check.targets):
                     reading.target = target
-            failed = (it for it in self.trials if any(each.score() > 1 for each in it.readings))
-            doubts = {it.check.group.pair.doubt for it in failed if it.check.group.pair} - {None}
+            doubts = set(_mispaired(self.trials))
             if not doubts:
                 break
             released |= doubts
@@ -138,3 +137,19 @@ class StepReplay:
         except UnpinnedError:
             return math.inf
         return sum(reading.error.l2 for reading in trial.readings)
+
+
+def _mispaired(trials: Sequence[Trial]) -> Iterator[Hashable]:
+    """The doubtful statements in which two checks fail, or one and the first check after them.
+
+    A value that means something else on each side differs twice: where it is made, and where the
+    two ways meet again. A fault differs once.
+    """
+    suspect = None
+    for trial in trials:
+        doubt = trial.check.group.pair.doubt if trial.check.group.pair else None
+        has_failed = trial.unpinned or any(reading.score() > 1 for reading in trial.readings)
+        if has_failed and suspect is not None:
+            yield suspect
+        if has_failed or doubt is not suspect:
+            suspect = doubt if has_failed else None

@@ -174,7 +174,9 @@ class Trial:
             if left.l2 <= reading.allowance(FLOAT32).l2:
                 return
             explained, noise = split_by_value(recorded, emulated)
-            if noise * left.l2 < min(distance(emulated, self.exact()[index]).l2 / 4, explained * left.l2):
+            if noise * left.l2 < min(
+                distance(emulated, self.exact()[index]).l2 / 4, explained * left.l2
+            ):
                 reading.remainder = left
                 return
 
@@ -190,7 +192,7 @@ class Trial:
             precision = _IN_UPDATES
         # Noise in every operand and result is more than a device has, so it gets less of a margin.
         for sample in range(NOISE_SAMPLES if self.check.cone.nodes else 0):
-            yield Noise(tensors, precision, sample), MARGIN / 2 if is_half else MARGIN
+            yield Noise(tensors, precision, sample), MARGIN / 2
 
     def _in_other_order(self) -> list[Any]:
         """The results if each race between a read and a write had ended the other way."""

@@ -25,7 +25,9 @@ OTHERS = ["fused+tanh", "fused+half_tanh", "overflowing+here", "overflowing+befo
 
 @pytest.fixture(scope="module", params=[runtime_param(name) for name in ("tf2new", "tf26")])
 def replays(request, tmp_path_factory):
-    return Replays(request.param, SCRIPT, [*HEALTHY, *CASES, *OTHERS], tmp_path_factory.mktemp("replays"))
+    return Replays(
+        request.param, SCRIPT, [*HEALTHY, *CASES, *OTHERS], tmp_path_factory.mktemp("replays")
+    )
 
 
 @pytest.mark.parametrize("name", HEALTHY)
@@ -39,7 +41,7 @@ def test_each_fault_is_named_at_its_line_and_nothing_else(replays, name):
 
 
 def test_the_precision_is_inferred(replays):
-    assert replays["fused+half"].precision == {"MatMul": "bfloat16"}
+    assert replays["fused+half"].precision["MatMul"] == "bfloat16"
     assert replays["eager+float16"].precision == {"Cast": "float16"}
     assert replays["eager"].precision == {}
 

@@ -87,7 +87,9 @@ class EagerTensors(Tensors):
 
 @functools.lru_cache(maxsize=None)
 def _eager_tensor() -> Any:
-    return functools.partial(internals.module("framework.ops").EagerTensor, device=context().device_name)
+    return functools.partial(
+        internals.module("framework.ops").EagerTensor, device=context().device_name
+    )
 
 
 def _cast(tensor: Any, dtype: str) -> Any:

@@ -112,7 +112,9 @@ class GraphReader:
         is_data = not owner and (tensor.shape.num_elements() or 0) > MAX_CONSTANT
         value = self._value("input" if is_data else "constant", tensor)
         del self.tensors[value]
-        self._log.held[value] = functools.lru_cache(1)(lambda: tf.make_ndarray(op.get_attr("value")))
+        self._log.held[value] = functools.lru_cache(1)(
+            lambda: tf.make_ndarray(op.get_attr("value"))
+        )
         return value
 
     def _value(self, role: str, tensor: Any) -> Value:
