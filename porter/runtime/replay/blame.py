@@ -94,6 +94,8 @@ class Blame:
     def _place(self, call: Call) -> Place:
         """The recorded line is what the device ran, so it is named where this machine has it."""
         own = call if call in self._own else self._counterparts.get(call)
+        if call.kind == "draw" and call is not own:  # Draws are paired even if their lines differ.
+            own = None
         stack = [] if call is own else frames(call)
         if stack and self._is_here(stack[0]):
             return Place(call, tuple(stack), False)

@@ -103,9 +103,7 @@ class Replayer:
     def _likeness(self, pending: _Pending, own: Capture) -> float:
         """1 for the same calls, and 0 for a step that cannot stand for the recorded one."""
         recorded = pending.recorded
-        left, right = (
-            Counter(it.before.shape for it in t.changes) for t in (own.trace, recorded.trace)
-        )
+        left, right = _trained(own.trace), _trained(recorded.trace)
         if 2 * sum((left & right).values()) <= sum((left | right).values()):
             return 0.0
         for name, flag in recorded.trace.flags.items():
@@ -162,6 +160,12 @@ class Replayer:
             "coverage": results.coverage(),
             "tensors": results.entries,
         }
+
+
+def _trained(trace: Trace) -> Counter[Any]:
+    """The shapes of its weights. If Python updates them, the trace has only their gradients."""
+    derived = (value for it in trace.backward for value in it.gradients if value.role == "state")
+    return Counter(it.shape for it in [change.before for change in trace.changes] or derived)
 
 
 def _inputs(own: Trace, recorded: Recorded) -> list[tuple[Value, Value]]:

@@ -25,7 +25,7 @@ from ...patching import patch, patch_once, replaced
 from ..tensorflow import ascend_options, claims, internals, kernels, tfdbg
 from ..tensorflow.graph import ops
 from ..tensorflow.graph.subgraph import Subgraph, ancestors
-from ..tensorflow.tracing.sessions import SessionTrace, SessionTraces
+from ..tensorflow.tracing.sessions import Ends, SessionTrace, SessionTraces
 from . import layer_calls, models, optimizers, requirements, scaling, waiting
 from .events import Parts
 from .layer_calls import LayerCall
@@ -99,7 +99,7 @@ class TappedFunction:
         if recording.current().settings.traces:
             fed = frozenset(tensor.name for tensor in function.inputs)
             run = Subgraph([*function.outputs, function.updates_op], fed)
-            self._traces = SessionTraces(model.total_loss.graph, run, [], by_op=False)
+            self._traces = SessionTraces(model.total_loss.graph, run, Ends(), by_op=False)
 
     def run(self, run: Callable[[Any, Any], Any], model: Any, function: Any, inputs: Any) -> Any:
         waiting.before_step(model)

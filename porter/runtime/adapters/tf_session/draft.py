@@ -10,6 +10,7 @@ from typing import Any, Hashable, Iterable, Mapping, Tuple
 
 from ... import recording
 from ...labels import Op, Weight
+from ...replay.joining import joined
 from ...replay.trace import Capture
 from ...step import Step, Tap
 from .tapped_run import TappedRun
@@ -35,7 +36,8 @@ class Draft:
         self.begins_epoch = False
         self.notes: dict[str, None] = {}
         self.dumped_calls = 0
-        self.trace: Capture | str | None = None
+        self.traces: dict[TappedRun, Capture | str | None] = {}
+        """That of the first call of each run."""
         self._taps: dict[int, list[Tap]] = defaultdict(list)
 
     def add(self, tapped: TappedRun) -> None:
@@ -77,7 +79,7 @@ class Draft:
             for copy, weight in own.items():
                 step.tap_weight("weight", weight, updated[copy], self.updates.get(weight.key))
             steps.append(step)
-        steps[0].trace = self.trace
+        steps[0].trace = joined(list(self.traces.values()))
         return steps
 
     def _apart(self, taps: Iterable[Tap]) -> Iterable[Tap]:

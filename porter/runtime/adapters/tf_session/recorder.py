@@ -105,6 +105,7 @@ class SessionRecorder:
         if recording.current().wants_step() and draft.has_room():
             self._read_initial(session, draft, call)
             draft.fill(call.tapped, call.dump())
+            draft.traces.setdefault(call.tapped, call.trace)
         else:
             call.run(())
 
@@ -147,7 +148,7 @@ class SessionRecorder:
             if not draft.dumped_calls:
                 draft.fill(tapped, values)
             draft.apply(tapped, values)
-            draft.trace = call.trace
+            draft.traces.setdefault(tapped, call.trace)
         else:
             values = call.run(tapped.updates.checks)
             draft = self._undumped(tapped, draft)

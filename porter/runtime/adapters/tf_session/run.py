@@ -32,10 +32,16 @@ class Run(Subgraph):
         """The ops that make this run a training step. Without any, it is none."""
         self.handed_out: set[Any] = set()
         """The variables whose gradients the script fetches, maybe to apply them itself."""
+        self.outlets: list[Any] = []
+        """The tensors that the script fetches and that are made of gradients."""
         self.loaded: dict[str, Any] = {}
         """For each variable that gets a value from the host, by name, the op that writes it."""
         if targets.all_training():
-            self.handed_out = set() if self.updates else self._handed_out(wanted)
+            if not self.updates:
+                self.outlets = [
+                    it for it in wanted if hasattr(it, "dtype") and it.op in self._derived
+                ]
+                self.handed_out = self._handed_out()
             self.loaded = self._loaded()
 
     def trainable(self) -> set[Any]:
@@ -44,6 +50,10 @@ class Run(Subgraph):
     def ends(self) -> set[Any]:
         """The ops that its part of the training leads up to."""
         return self.updates or {item.values.op for item in self._gradients}
+
+    def accumulators(self) -> list[Any]:
+        """The variables that keep its gradients for a later call."""
+        return [self.writers[op][0] for op in in_order(self._derived & self.writers.keys())]
 
     def applied(self) -> Derivation:
         """What optimizer kernels are given, for a graph that was imported or built too early."""
@@ -95,10 +105,9 @@ class Run(Subgraph):
             return True
         return any(weights.intersection(ops.written(op)) for op in descendants(written))
 
-    def _handed_out(self, wanted: list[Any]) -> set[Any]:
+    def _handed_out(self) -> set[Any]:
         """By a fetch, or a sum in a variable. A summary or a norm is of no use for an update."""
-        fetched = (item for item in wanted if hasattr(item, "dtype") and item.op in self._derived)
-        outlets = [(it.op, it.shape.ndims != 0) for it in fetched if it.dtype.is_floating]
+        outlets = [(it.op, it.shape.ndims != 0) for it in self.outlets if it.dtype.is_floating]
         outlets += [(op, _is_array(self.writers[op][0])) for op in self._derived & {*self.writers}]
         by_array = self.upstream(op for op, is_array in outlets if is_array)
         by_any = self.upstream(op for op, _ in outlets)

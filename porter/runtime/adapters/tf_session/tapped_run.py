@@ -8,7 +8,7 @@ from ... import recording
 from ..tensorflow.graph import dropouts
 from ..tensorflow.graph.region import Region
 from ..tensorflow.graph.scalars import Scalars
-from ..tensorflow.tracing.sessions import SessionTrace, SessionTraces
+from ..tensorflow.tracing.sessions import Ends, SessionTrace, SessionTraces
 from . import replicas, scaling
 from .aliasing import AliasedResults
 from .optimizers import OptimizerCall
@@ -59,7 +59,10 @@ class TappedRun:
         self.traces: SessionTraces | None = None
         if settings.traces:
             variables = [op for taps in self.replicas for op in taps.weights]
-            self.traces = SessionTraces(run.graph, run, variables, by_op=True)
+            if run.changed.isdisjoint(variables) or not self.updates.are_applied:
+                variables += run.accumulators()
+            ends = Ends(variables, run.outlets)
+            self.traces = SessionTraces(run.graph, run, ends, by_op=True)
         self.dropouts = list(dropouts.within(run.graph, region))
         for dropout in self.dropouts:
             dropout.want(self.scalars)

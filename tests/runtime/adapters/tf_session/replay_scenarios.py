@@ -97,9 +97,121 @@ def functions(x, training, variant):
 @scenario
 def loss_scale(x, training, variant):
     loss = loss_of(dense(tf.tanh(dense(x, "a")), "b"))
-    inner = tf.train.AdamOptimizer(off(variant, "scaled", 0.01))
+    inner = tf.train.AdamOptimizer(off(variant, "scaled", 0.01))  # scaled
     optimizer = tf.train.experimental.MixedPrecisionLossScaleOptimizer(inner, "dynamic")
-    return optimizer.minimize(loss, tf.train.get_or_create_global_step())  # scaled
+    return optimizer.minimize(loss, tf.train.get_or_create_global_step())
+
+
+def gradients_of(x, variant):
+    hidden = tf.nn.leaky_relu(dense(x, "a"), off(variant, "slope", 0.2))  # slope
+    return tf.gradients(loss_of(dense(hidden, "b")), tf.trainable_variables())
+
+
+@scenario
+def fed_back(x, training, variant):
+    gradients, rate = gradients_of(x, variant), tf.placeholder(tf.float32, [])
+    given = [tf.placeholder(tf.float32, it.shape) for it in gradients]
+    update = tf.train.AdamOptimizer(rate).apply_gradients(zip(given, tf.trainable_variables()))
+
+    def step(session, feeds):
+        parts = [session.run(gradients, feeds) for _ in range(2)]
+        session.run(update, {rate: np.random.rand(), **dict(zip(given, map(np.add, *parts)))})
+
+    return step
+
+
+@scenario
+def loaded(x, training, variant):
+    flat = tf.concat([tf.reshape(it, [-1]) for it in gradients_of(x, variant)], 0)
+
+    def step(session, feeds):
+        changes = session.run(flat, feeds).reshape(2, 6, 6)
+        for variable, change in zip(tf.trainable_variables(), changes):
+            variable.load(session.run(variable) - 0.1 * change, session)
+
+    return step
+
+
+@scenario
+def fed_weights(x, training, variant):
+    gradients = gradients_of(x, variant)
+    weights = {it: np.random.randn(6, 6) for it in tf.trainable_variables()}
+
+    def step(session, feeds):
+        for variable, change in zip(weights, session.run(gradients, {**feeds, **weights})):
+            weights[variable] = weights[variable] - 0.1 * change
+
+    return step
+
+
+@scenario
+def accumulated(x, training, variant):
+    gradients = gradients_of(x, variant)
+    sums = [tf.Variable(tf.zeros_like(it), trainable=False) for it in tf.trainable_variables()]
+    add = [total.assign_add(it) for total, it in zip(sums, gradients)]
+    update = tf.train.AdamOptimizer(0.01).apply_gradients(zip(sums, tf.trainable_variables()))
+    return lambda session, feeds: (session.run(add, feeds), session.run(update))
+
+
+@scenario
+def imported(x, training, variant):
+    with tf.Graph().as_default():
+        given = tf.placeholder(tf.float32, [None, 4, 6], "given")
+        hidden = tf.nn.dropout(tf.map_fn(tf.tanh, dense(given, "a")), rate=0.2)
+        loss = loss_of(hidden * off(variant, "import"))
+        tf.train.AdamOptimizer(0.01).minimize(loss, name="train")
+        meta_graph = tf.train.export_meta_graph()
+    tf.train.import_meta_graph(meta_graph, input_map={"given": x})  # import
+    return "train"
+
+
+@scenario
+def races(x, training, variant):
+    """Two train ops, a clip and a counter, in one call and in no order."""
+    step = tf.train.get_or_create_global_step()
+    fake = tf.nn.leaky_relu(dense(x, "g"), off(variant, "race", 0.2))  # race
+    with tf.variable_scope("d", reuse=tf.AUTO_REUSE):
+        norm = tf.layers.BatchNormalization(momentum=0.5)
+        real, fake = (norm(tf.matmul(it[:, 0], weight("w", 6, 6)), True) for it in (x, fake))
+    generator, *critic = tf.trainable_variables()
+    optimizer = tf.train.GradientDescentOptimizer(tf.train.exponential_decay(0.5, step, 1, 0.5))
+    return [
+        step.assign_add(1),
+        optimizer.minimize(loss_of(real) - loss_of(fake), var_list=critic),
+        optimizer.minimize(loss_of(fake * x[:, 1]), var_list=[generator]),
+        [it.assign(tf.clip_by_value(it, -0.5, 0.5)) for it in critic],
+        tf.get_collection(tf.GraphKeys.UPDATE_OPS),
+    ]
+
+
+@scenario
+def columns(x, training, variant):
+    words = {"word": np.array([["a", "b"], ["c", ""]] * 8), "age": np.random.rand(16) * 9}
+    batches = tf.data.Dataset.from_tensor_slices(words).repeat().batch(16)
+    features, column = tf.data.make_one_shot_iterator(batches).get_next(), tf.feature_column
+    word = column.categorical_column_with_vocabulary_list("word", ["a", "b", "c"])
+    age = column.bucketized_column(column.numeric_column("age"), [3, 6])
+    with tf.variable_scope("parts", partitioner=tf.fixed_size_partitioner(2)):
+        deep = column.input_layer(features, [column.embedding_column(word, 4), age])
+        wide = column.linear_model(features, [column.crossed_column([word, age], 7)])
+        result = dense(deep, "a") * off(variant, "deep") + wide  # deep
+    return tf.train.AdagradOptimizer(0.1).minimize(loss_of(result))
+
+
+@scenario
+def port(x, training, variant):
+    x, keep_prob = dense(x, "a"), 0.5 if variant == "keep" else 0.8
+    optimizer = tf.train.AdamOptimizer(0.01)
+    if variant:
+        from npu_bridge.estimator import npu_ops
+        from npu_bridge.estimator.npu.npu_loss_scale_optimizer import NPULossScaleOptimizer
+        from tensorflow.contrib.mixed_precision import ExponentialUpdateLossScaleManager
+
+        x = npu_ops.dropout(x, keep_prob)  # keep
+        optimizer = NPULossScaleOptimizer(optimizer, ExponentialUpdateLossScaleManager(2**10, 100))
+    else:
+        x = tf.nn.dropout(x, keep_prob)
+    return optimizer.minimize(loss_of(dense(x, "b")))
 
 
 def keras(variant):

@@ -15,14 +15,23 @@ FAULTS = {
     "functions+if": "forward",
     "loss_scale+scaled": "update",
     "keras+dropout": "forward",
+    "fed_back+slope": "forward",
+    "loaded+slope": "forward",
+    "fed_weights+slope": "forward",
+    "accumulated+slope": "forward",
+    "imported+import": "forward",
+    "columns+deep": "forward",
+    "races+race": "forward",
+    "port+keep": "forward",
 }
-HEALTHY = ["fed_branch", "loops"]
+HEALTHY = ["port+healthy"]
 
 
-@pytest.fixture(scope="module", params=[runtime_param("tf1")])
+@pytest.fixture(scope="module", params=[runtime_param("tf115")])
 def replays(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("replays")
     names = [*HEALTHY, *FAULTS, "fed_branch+inference", "random_loop"]
-    return Replays(request.param, SCRIPT, names, tmp_path_factory.mktemp("replays"))
+    return Replays(request.param, SCRIPT, names, folder, request.param.with_doubles())
 
 
 @pytest.mark.parametrize("name", HEALTHY)

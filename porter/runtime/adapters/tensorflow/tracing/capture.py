@@ -76,13 +76,13 @@ def of_eager(
 def of_run(
     trace: Trace, log: Log, fetched: Mapping[Value, Any], before: Reader, now: Reader
 ) -> Capture | str:
-    if not trace.changes:
+    if not (trace.changes or trace.backward):
         return "its update ran in a loop of the graph, on another thread, or without a gradient"
     after = {change.after: now(log.variables[change.after]) for change in trace.changes}
 
     def array(value: Value) -> Any:
         if value.role == "state":
-            found = before(log.variables[value])
+            found = before(log.variables[value]) if value in log.variables else None
         else:
             found = next((it[value] for it in (after, fetched, log.held) if value in it), None)
         if found is None and value in log.masks:

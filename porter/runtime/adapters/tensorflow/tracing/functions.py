@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterator, Mapping, Sequence, TypeVar
+from typing import Any, Iterator, Mapping
 
+from ..graph import ops
+from ..graph.subgraph import after_needs
 from . import execution, kinds
-
-_Item = TypeVar("_Item")
 
 
 def called_by(graph: Any, node: Any) -> dict[str, Any]:
@@ -53,7 +53,7 @@ def callees(kind: str, attrs: Mapping[str, Any]) -> list[str]:
 
 def ops_of(graph: Any) -> list[Any]:
     """As they were made, except that the gradient of a loop adds inputs to that loop afterwards."""
-    return _sorted(graph.get_operations(), lambda op: [tensor.op for tensor in op.inputs])
+    return list(after_needs(graph.get_operations(), lambda op: [it.op for it in op.inputs]))
 
 
 def nodes_of(definition: Any) -> list[Any]:
@@ -64,7 +64,7 @@ def nodes_of(definition: Any) -> list[Any]:
     def needs(name: str) -> list[str]:
         return [it for it in map(_maker, nodes[name].input) if it in nodes]
 
-    return [nodes[name] for name in _sorted([it for it in nodes if it in ends], needs)]
+    return [nodes[name] for name in after_needs([it for it in nodes if it in ends], needs)]
 
 
 def attributes(node: Any) -> dict[str, Any]:
@@ -72,19 +72,6 @@ def attributes(node: Any) -> dict[str, Any]:
     declared = getattr(kinds.definition_of(node.op), "attr", ())
     defaults = {it.name: it.default_value for it in declared if it.HasField("default_value")}
     return {key: plain(it) for key, it in {**defaults, **node.attr}.items() if key[0] != "_"}
-
-
-def _sorted(ends: Sequence[_Item], needs: Callable[[_Item], list[_Item]]) -> list[_Item]:
-    found, seen = [], set()
-    pending = [(item, False) for item in reversed(ends)]
-    while pending:
-        item, is_ready = pending.pop()
-        if is_ready:
-            found.append(item)
-        elif item not in seen:
-            seen.add(item)
-            pending += [(item, True), *((it, False) for it in needs(item) if it not in seen)]
-    return found
 
 
 def plain(attribute: Any) -> Any:
@@ -115,7 +102,7 @@ def _definition(graph: Any, name: str) -> Any:
     while graph is not None:
         function = graph._get_function(name)
         if function is not None:
-            return getattr(function, "cached_definition", None) or function.definition
+            return ops.definition_of(function)
         graph = getattr(graph, "outer_graph", None)
     context = execution.context()
     is_known = hasattr(context, "get_function_def") and context.has_function(name)

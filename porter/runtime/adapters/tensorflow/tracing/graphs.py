@@ -52,7 +52,7 @@ class GraphReader:
         for op in in_order:
             self._add(op)
         for marked, scope in self._scopes.items():
-            scope.arguments, scope.results = map(self._known, (marked.arguments, marked.results))
+            scope.arguments, scope.results = map(self.known, (marked.arguments, marked.results))
         self._log.passes += filter(None, map(self._pass, passes_of(self._graph)))
 
     def call(self, operands: Sequence[Operand], count: int) -> list[tuple[Operand, list[Value]]]:
@@ -133,7 +133,7 @@ class GraphReader:
             self._scopes[marked] = dataclasses.replace(marked, parent=self._scope(marked.parent))
         return self._scopes[marked]
 
-    def _known(self, tensors: Iterable[Any]) -> list[Value]:
+    def known(self, tensors: Iterable[Any]) -> list[Value]:
         found = (self._operand(tensor) for tensor in tensors)
         return [operand for operand in found if isinstance(operand, Value)]
 

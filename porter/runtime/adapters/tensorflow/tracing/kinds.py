@@ -29,6 +29,7 @@ _APPLIES = re.compile(r"Resource(Sparse)?Apply\w+")
 MASK = "RandomMask"
 _DISTRIBUTIONS = {
     MASK: "mask",
+    "DropOutGenMask": "mask",
     "RandomUniform": "uniform",
     "StatelessRandomUniform": "uniform",
     "StatefulUniform": "uniform",

@@ -13,7 +13,8 @@ from ..graph.control_flow import Block, ControlFlow
 from ..graph.races import WriteOrder
 from ..graph.region import Region
 from ..graph.subgraph import reach
-from . import blocks, scopes, variables
+from . import ascend_dropout, blocks, kinds, scopes, variables
+from .ascend_dropout import Masked, UnpackedMask
 from .blocks import BlockNode
 from .graphs import GraphReader, attributes_of
 from .log import Log, Operand, Site
@@ -34,11 +35,15 @@ class SessionReader(GraphReader):
         """The value that each writer has left."""
         self._racing: dict[str, Variable] = {}
         """The reads of resource variables that race with a write, by their tensors' names."""
+        self._masks: dict[Value, Value] = {}
+        """For each packed one."""
+        self.fed_variables: dict[Variable, str] = {}
+        """Those that the script feeds, with the names of the tensors."""
         self._races: list[tuple[LoggedNode, Value, Variable]] = []
 
     def read_all(self) -> None:
         for tensor in map(self._graph.get_tensor_by_name, sorted(self._region.fed)):
-            self.feed(tensor)
+            self._feed(tensor)
         self.read(self._flow.steps())
         for node, seen, variable in self._races:
             first, last = self._log.before[variable], self._log.latest[variable]
@@ -47,6 +52,16 @@ class SessionReader(GraphReader):
     def is_fetchable(self, tensor: Any) -> bool:
         """For one of its `tensors`, which are all live."""
         return tensor.name in self._region.fed or not self._region.is_blocked(tensor.op)
+
+    def _feed(self, tensor: Any) -> None:
+        op = ops.variable_behind(tensor.op)
+        if op is None or self._region.consumers(op):  # Some ops read its own value.
+            self.feed(tensor)
+            return
+        variable = variables.of_op(op)
+        self.ops[variable], self.fed_variables[variable] = op, tensor.name
+        self.bind(op.outputs[0], variable)
+        self.bind(tensor, variable)
 
     def _add(self, step: Any) -> None:
         """Add an op or a block, which sees the writes that it waits for."""
@@ -98,6 +113,10 @@ class SessionReader(GraphReader):
             return [operand if side == taken else None for side in (False, True)]
         if op.type in ops.MERGES:
             return [self._operands[next(filter(self._flow.is_live, op.inputs)).name]]
+        # Text never reaches a device, so what is made of it is data.
+        is_text = any(tensor.dtype.name == "string" for tensor in op.inputs)
+        if op.type == ascend_dropout.DRAW or (is_text and op.type not in kinds.HOST):
+            return [self._value("input", tensor) for tensor in op.outputs]
         return super()._read(op)
 
     def _logged(self, op: Any, operands: list[Operand], site: Site) -> Sequence[Operand]:
@@ -109,6 +128,8 @@ class SessionReader(GraphReader):
         given = [
             it if n in kept or is_handle[n] else self._log.read(it) for n, it in enumerate(operands)
         ]
+        if op.type == ascend_dropout.APPLY:
+            return [self._add_dropout(op, list(map(self._log.read, given)), site)]
         if not kept or op.type == "IsVariableInitialized":
             return super()._logged(op, given, site)
         # An op that changes a reference variable has a twin for a resource variable.
@@ -118,6 +139,16 @@ class SessionReader(GraphReader):
             attrs = {"dtype": attrs["T"], **{it: attrs[it] for it in attrs.keys() & {"Tindices"}}}
         self._log.add(kind, given, [], attrs.copy, site)
         return [given[0]] * len(op.outputs)
+
+    def _add_dropout(self, op: Any, inputs: list[Value], site: Site) -> Value:
+        x, bits, keep_prob = inputs
+        if bits not in self._masks:
+            node = UnpackedMask(bits, x, keep_prob)
+            self._log.place(node, site)
+            self._masks[bits], bits.role = node.outputs[0], "result"
+        result = self._value("result", op.outputs[0])
+        self._log.place(Masked(op.type, [x, self._masks[bits], keep_prob], [result]), site)
+        return result
 
     def _add_block(self, block: Block) -> None:
         log = self._log

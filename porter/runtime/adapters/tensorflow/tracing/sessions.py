@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Callable, Hashable, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from ....replay.trace import Capture, Value
 from ..graph import ops
@@ -21,14 +21,22 @@ from .variables import Variable
 Ask = Callable[[Sequence[Any]], Sequence[Any]]
 
 
+class Ends(NamedTuple):
+    """What a trace leads up to, besides the new values of the variables that have gradients."""
+
+    variables: Sequence[Any] = ()
+    """Their ops."""
+    tensors: Sequence[Any] = ()
+
+
 class SessionTraces:
     """Those of one run. It has one for each way in which it sets its predicates."""
 
-    def __init__(self, graph: Any, run: Subgraph, weights: Iterable[Any], by_op: bool) -> None:
-        """`weights` are the ops of variables. See `TraceBuilder` for `by_op`."""
+    def __init__(self, graph: Any, run: Subgraph, ends: Ends, by_op: bool) -> None:
+        """See `TraceBuilder` for `by_op`."""
         region = Region([*run.ops, *_losses(graph, run)], run)
         self._predicates = Predicates(region, {it for op in run.ops for it in ops.written(op)})
-        self._build = functools.partial(SessionTrace, graph, region, list(weights), by_op)
+        self._build = functools.partial(SessionTrace, graph, region, ends, by_op)
         self._built: dict[Hashable, SessionTrace | str] = {}
 
     def for_call(self, feeds: Mapping[str, Any], ask: Ask) -> SessionTrace | str:
@@ -51,7 +59,7 @@ class SessionTrace:
         self,
         graph: Any,
         region: Region,
-        weights: list[Any],
+        ends: Ends,
         by_op: bool,
         sides: Mapping[str, bool],
         flags: dict[str, bool],
@@ -59,9 +67,9 @@ class SessionTrace:
         self._log = log = Log()
         reader = SessionReader(log, graph, region, sides)
         reader.read_all()
-        self._ops = reader.ops
-        own = [*capture.trained(log), *map(variables.of_op, weights)]
-        self._trace = TraceBuilder(log, by_op).build(own)
+        self._ops, self._fed = reader.ops, reader.fed_variables
+        own = [*capture.trained(log), *map(variables.of_op, ends.variables)]
+        self._trace = TraceBuilder(log, by_op).build(own, reader.known(ends.tensors))
         self._trace.flags = flags
         found = (it for it in capture.wanted(self._trace, log) if it in reader.tensors)
         self._tensors = {
@@ -80,10 +88,12 @@ class SessionTrace:
         """`fetched` holds the arrays of the step, and its feeds, by the names of their tensors."""
         after = self._read([change.before for change in self._trace.changes], ask)
         arrays = {value: fetched.get(tensor.name) for value, tensor in self._tensors.items()}
-        return capture.of_run(self._trace, self._log, arrays, before.get, after.get)
+        state = {**before, **{it: fetched[name] for it, name in self._fed.items()}}
+        return capture.of_run(self._trace, self._log, arrays, state.get, after.get)
 
     def _read(self, state: Iterable[Value], ask: Ask) -> dict[Variable, Any]:
-        reads = {it: _read_of(self._ops[it]) for it in map(self._log.variables.__getitem__, state)}
+        found = map(self._log.variables.__getitem__, state)
+        reads = {it: _read_of(self._ops[it]) for it in found if it not in self._fed}
         known = {variable: tensor for variable, tensor in reads.items() if tensor is not None}
         return dict(zip(known, ask(list(known.values())))) if known else {}
 
