@@ -13,7 +13,7 @@ from ...sources import Source, caller, remember, source_of
 from ..tensorflow import internals
 from ..tensorflow.tracing import hooks, scopes
 from ..tensorflow.tracing.scopes import Scope
-from . import layers, losses, optimizers
+from . import layers, losses, moving_variance, optimizers
 from .naming import layer_path
 from .versions import LAYER_MODULES, is_keras, keras_base, method, modules, patch_when_imported
 
@@ -30,6 +30,10 @@ def install() -> None:
             (modules("losses", "losses.loss"), "Loss", method("__call__", _on_loss)),
             *((_REGULARIZERS, name, _follow_regularizer) for name in ("L1", "L2", "L1L2")),
             *((optimizers.SCALER_MODULES, name, _follow_optimizer) for name in optimizers.SCALERS),
+            *(
+                (moving_variance.MODULES, it, moving_variance.follow)
+                for it in moving_variance.CLASSES
+            ),
             *(
                 (homes, name, method("__init__", _on_optimizer))
                 for name, homes in optimizers.BASES.items()
