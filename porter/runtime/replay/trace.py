@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any, Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence, Tuple
 
 from ..sources import Source
 from .rounding import Rounding, Tensors
 
 PHASES = ("forward", "gradient", "update")
+#: The shape that an input is to have, by its type and its present shape.
+Shapes = Mapping[Tuple[str, Any], Sequence[int]]
 
 
 @dataclass(eq=False)
@@ -171,6 +173,8 @@ class Capture(NamedTuple):
     The side that replays needs only its state, constants and numbers.
     """
     tensors: Tensors = Tensors()
+    resized: Callable[[Shapes], Capture | str | None] | None = None
+    """Builds the same step for a batch with other shapes, if the adapter can."""
 
 
 def walk(calls: Iterable[Call]) -> Iterator[Call]:

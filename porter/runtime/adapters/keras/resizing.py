@@ -34,7 +34,9 @@ def _mapped(
         if not (isinstance(item, tf.Tensor) and item.shape.ndims):
             return keep(item)
         first, *rest = own = item.shape.as_list()
-        return resize(item, shapes.get((item.dtype.name, tuple(own)), [sizes.get(first, first), *rest]))
+        return resize(
+            item, shapes.get((item.dtype.name, tuple(own)), [sizes.get(first, first), *rest])
+        )
 
     return tf.nest.map_structure(mapped, batch)
 

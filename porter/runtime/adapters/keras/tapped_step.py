@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import types
 from contextlib import nullcontext
 from typing import Any, Callable
 
+from ... import recording
 from ...lazy_modules import tf
-from ...replay.trace import Capture
+from ...patching import replaced
+from ...replay.trace import Capture, Shapes
 from ...sources import caller
 from ..tensorflow import autograph, strategies
 from ..tensorflow.tracing import hooks
 from ..tensorflow.tracing.capture import FunctionTrace
 from ..tensorflow.tracing.variables import Snapshot
-from . import models, scopes
+from . import models, resizing, scopes
 from .events import Parts
 from .model_listener import ModelListener, TracedStep
 from .versions import is_keras_3
@@ -37,6 +40,8 @@ class StepTapper:
         self.traces: list[TracedStep] = []
         self._replayable: dict[int, FunctionTrace | Capture | str | None] = {}
         """For the first replica's traces, by their numbers."""
+        self._batches: dict[int, tuple[Callable[[Any], Any], Any]] = {}
+        """In a replay, the tapped step and the batch behind each of those."""
         self.new_graphs: list[Any] = []
         """Those that the step has been traced into, for the reader to take."""
         self.is_dumping = False
@@ -70,11 +75,37 @@ class StepTapper:
     def capture(self, tapped: Any, before: Snapshot) -> Capture | str | None:
         """What a replay needs of the same run."""
         run = self._each(tapped)[0]
-        found = self._replayable.get(int(run["trace"]))
-        if isinstance(found, FunctionTrace):
-            return found.capture(run["boundaries"], before)
-        self._replayable.pop(int(run["trace"]), None)  # It holds the tensors of an eager step.
+        number = int(run["trace"])
+        is_eager = not isinstance(self._replayable.get(number), FunctionTrace)
+        found = self._captured(number, run["boundaries"], before)
+        if isinstance(found, Capture) and number in self._batches:
+            step, batch = self._batches.pop(number) if is_eager else self._batches[number]
+            resized = functools.partial(self._resized, step, batch, None if is_eager else before)
+            return found._replace(resized=resized)
         return found
+
+    def _captured(self, number: int, results: Any, before: Any) -> Capture | str | None:
+        found = self._replayable.get(number)
+        if isinstance(found, FunctionTrace):
+            return found.capture(results, before)
+        self._replayable.pop(number, None)  # It holds the tensors of an eager step.
+        return found
+
+    def _resized(
+        self, step: Callable[[Any], Any], batch: Any, before: Snapshot | None, shapes: Shapes
+    ) -> Capture | str | None:
+        """A graph is only built, and has the state `before`. An eager step has to run."""
+
+        def run(data: Any) -> None:
+            self._model.distribute_strategy.run(step, (data,))
+
+        vars(run)["autograph_info__"] = None
+        with replaced(self, "is_dumping", True):
+            if before is None:
+                run(resizing.tensors(batch, shapes))
+            else:
+                tf.function(run).get_concrete_function(resizing.specs(batch, shapes))
+        return self._captured(max(self._replayable), [], before)
 
     def _each(self, tapped: Any) -> list[Any]:
         is_packed = isinstance(tapped, dict)
@@ -105,6 +136,8 @@ class StepTapper:
                 made = self._replayable[len(self.traces) - 1] = replayable()
                 if isinstance(made, (FunctionTrace, Capture)):
                     scopes.relocate(made.trace, entry, models.compile_source(self._model))
+                if is_step and recording.current().settings.replay:
+                    self._batches[len(self.traces) - 1] = tapped, data
             found = self._replayable.get(max(self._replayable, default=0))
             boundaries = found.tensors if isinstance(found, FunctionTrace) else []
             extras = {"tensors": tensors, "trace": number, "boundaries": boundaries}

@@ -246,12 +246,16 @@ def nested(_):
     fit(model, floats(4))
 
 
-def other_shape(variant):
+def other_shape(variant, is_eager=False):
     """The recorded batches have other sizes and lengths than the replay's own."""
     model = stack([None, 4], layers.Dense(6), layers.GlobalMaxPooling1D(), layers.Dense(3))
-    model.compile("adam", "mse", metrics=["mae"], run_eagerly=False)
+    model.compile("adam", "mse", metrics=["mae"], run_eagerly=is_eager)
     for size, length in [(5, 7), (6, 3)] if variant else [(8, 4)] * 2:
         model.train_on_batch(floats(length, 4)[:size], floats(3)[:size])
+
+
+def other_shape_eagerly(variant):
+    other_shape(variant, is_eager=True)
 
 
 if __name__ == "__main__":
