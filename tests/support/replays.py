@@ -14,7 +14,7 @@ class Replays:
     """A name is that of a scenario, with `+variant` for one that is recorded otherwise."""
 
     def __init__(self, runtime, script, names, folder, env=None):
-        self._script, self._folder = Path(script), folder
+        self._script, self.folder = Path(script), folder
         porter.copy_runtime(folder / "lent")
         (folder / "lent" / "replaying.py").symlink_to(Path(__file__).with_name("replaying.py"))
         env = dict(env or {})
@@ -22,7 +22,7 @@ class Replays:
         runtime.run(script, folder, *names, env={**env, "PYTHONPATH": os.pathsep.join(paths)})
 
     def __getitem__(self, name):
-        folder = self._folder / name
+        folder = self.folder / name
         assert not (folder / "error.txt").exists(), (folder / "error.txt").read_text()
         plan = plan_replay(folder / "recording", None)
         results = read_results(folder / "run", plan)

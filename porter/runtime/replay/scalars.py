@@ -7,7 +7,7 @@ from typing import Any, Iterable, Iterator, Sequence
 
 from .. import arrays
 from ..lazy_modules import np
-from .pairing import Pair
+from .pairing import Pair, frames
 from .storage import Recorded
 from .trace import Call, Capture, Value, walk
 
@@ -52,10 +52,10 @@ class Scalars:
             return
         if recorded.role in ("input", "state") or self._varies(recorded, call):
             roots[own] = recorded
-        elif recorded.role == "number" and not self._is_met:
+        elif recorded.role == "number" and not self._is_known_to_be_fixed(recorded, call):
             self.doubts[own] = (
                 f"{self._difference('a number from Python', own, recorded)}, which a schedule "
-                "could explain. Record step 0 too, to tell"
+                "or the data could explain. Record more steps, with step 0, to tell"
             )
 
     def _unpin_settings(self, roots: dict[Value, Value], pair: Pair) -> None:
@@ -73,15 +73,21 @@ class Scalars:
                 else:
                     del roots[own]
 
+    def _is_known_to_be_fixed(self, value: Value, call: Call) -> bool:
+        return self._is_met and sum(1 for _ in self._in_each_step(value, call)) > 1
+
     def _varies(self, value: Value, call: Call) -> bool:
-        place, here = [*call.inputs, *call.weights].index(value), self._recorded.array(value)
-        return any(
-            read in step.places and not np.array_equal(step.array(read), here)
-            for step in self._steps
-            for other in walk(step.trace.calls)
-            if other.name == call.name
-            for read in [*other.inputs, *other.weights][place : place + 1]
-        )
+        here = self._recorded.array(value)
+        return any(not np.array_equal(it, here) for it in self._in_each_step(value, call))
+
+    def _in_each_step(self, value: Value, call: Call) -> Iterator[Any]:
+        """What the same call has read in its place."""
+        place = [*call.inputs, *call.weights].index(value)
+        for step in self._steps:
+            for other in walk(step.trace.calls):
+                is_same = other.name == call.name and frames(other)[:1] == frames(call)[:1]
+                reads = [*other.inputs, *other.weights][place : place + 1] if is_same else []
+                yield from (step.array(read) for read in reads if read in step.places)
 
     def _differ(self, own: Value, recorded: Value) -> bool:
         if recorded not in self._recorded.places or self._own.array(own) is None:

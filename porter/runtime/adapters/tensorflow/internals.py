@@ -70,8 +70,16 @@ def op_callback(callback: Callable[..., None]) -> Iterator[None]:
     """Have each op that this thread runs or builds reported, with its inputs and results."""
     callbacks = module("framework.op_callbacks")
     if not hasattr(callbacks, "add_op_callback"):
-        with callbacks.op_callback(callback):
+        callbacks.op_callback(callback).__enter__()
+        stacks = (
+            callbacks._state.callback_stack,
+            module("eager.context").context().post_execution_callbacks,
+        )
+        try:
             yield
+        finally:  # TensorFlow 1 would remove the latest one, which may be another.
+            for stack in stacks:
+                stack[:] = [it for it in stack if it is not callback]
         return
     callbacks.add_op_callback(callback)
     try:

@@ -25,16 +25,19 @@ def for_recording(release: tuple[int, ...]) -> list[str]:
 def for_tracing() -> list[str]:
     """These are read where they exist: a tensor's `_handle_data`, and a variable's `_ref`."""
     concrete = "eager.polymorphic_function.concrete_function|eager.function"
+    fast = "TFE_Py_FastPathExecute"
     return [
         *within(concrete, "ConcreteFunction._call_flat"),
         *within("eager.execute", "quick_execute"),
         *within("framework.ops", "EagerTensor._numpy EagerTensor._shape_tuple"),
+        *within("framework.ops", "_EagerTensorBase._copy_nograd"),
+        *within("framework.ops", "Operation._add_control_input Operation._update_input"),
         *within("framework.ops", "Graph._create_op_helper Graph._is_function"),
         *within("ops.control_flow_util", "GraphOrParentsInXlaContext"),
         *within("ops.custom_gradient", "_eager_mode_decorator"),
         *within("ops.gradients_util", "_AggregatedGrads _GradientsHelper"),
         *within("ops.resource_variable_ops", "BaseResourceVariable._handle"),
-        *within("pywrap_tfe|pywrap_tensorflow", "TFE_Py_FastPathExecute"),
+        "|".join(within("ops.gen_math_ops", f"pywrap_tfe.{fast} _pywrap_tensorflow.{fast}")),
     ]
 
 

@@ -24,6 +24,7 @@ from ..keras import optimizers
 from ..keras.versions import method, patch_when_imported
 from ..tensorflow import internals
 from . import call_stack, private_names, roster, threads, variables
+from .channel import current_trace
 from .listener import TapeListener
 from .retracing import Retracer
 
@@ -96,9 +97,13 @@ class TapeAdapter(Adapter):
 
     def _on_trace_end(self, leave: Callable[..., Any], manager: Any, *error: Any) -> Any:
         end = vars(manager).pop("_porter_end", None)
-        if end:
-            end(is_complete=error[0] is None)
-        return leave(manager, *error)
+        if not end:
+            return leave(manager, *error)
+        end(is_complete=error[0] is None)
+        result, trace = leave(manager, *error), current_trace()
+        for finish in trace.when_ordered if trace and error[0] is None else ():
+            finish()
+        return result
 
 
 ADAPTER = TapeAdapter()

@@ -7,15 +7,18 @@ and compiler can give. Only a step inside a loop or branch of the graph needs a 
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import Any, Iterator, Sequence
+from typing import Any, Callable, Iterator, Sequence
 
 from ... import recording
 from ...lazy_modules import tf
+from ...replay.trace import Capture
 from ..keras.events import Event, Parts, Received, Scope
 from ..keras.lineage import LayerLineage
 from ..keras.op_history import MAX_TENSORS
 from ..tensorflow import ascend_options, internals, strategies, tfdbg
+from ..tensorflow.tracing import hooks
 from . import call_stack, threads
+from .inner_steps import InnerStep, UninitializedError
 from .receiver import Receiver
 from .variables import Write, read
 
@@ -42,6 +45,8 @@ class Trace:
         """Those since the last event."""
         self.handles: dict[int, Any] = {}
         """The variable that each resource placeholder, by its id, was traced with."""
+        self.when_ordered: list[Callable[[], None]] = []
+        """What to call when TensorFlow has put the graph's uses of each variable in order."""
 
 
 class Channel:
@@ -70,8 +75,11 @@ class Channel:
         elif event.kind == "loop":
             trace.has_loop = True
         else:
+            is_inner_step = event.kind in UPDATES and not trace.has_results
+            if is_inner_step and hooks.is_on() and not event.replica:
+                trace.events.append(_trace_event(event))
             trace.events.append((event, tensors))
-            if event.kind in UPDATES and not trace.has_results:
+            if is_inner_step:
                 self._call_host()
 
     def send_values(self, event: Event, first: list[Parts], variables: Sequence[Any]) -> None:
@@ -206,6 +214,23 @@ def _trace_of(graph: Any) -> Trace:
         if is_loop_or_branch(graph):
             _trace_of(graph.outer_graph).inner.append(trace)
     return trace
+
+
+def traced(found: Capture | str) -> Received:
+    """The event that gives the next step its trace."""
+    return Event("trace", owner=lambda _: found), []
+
+
+def _trace_event(update: Event) -> Received:
+    is_by_hand = update.kind == "write"
+    weights = [write.variable for write in update.owner] if is_by_hand else update.variables
+    try:
+        step = InnerStep(weights, lambda graph: _trace_of(graph).when_ordered)
+    except UninitializedError:
+        return traced("its variables are initialized in the same call of a tf.function")
+    except Exception as error:  # The training goes on.
+        return traced(f"porter could not trace it: {error!r}")
+    return Event("trace", owner=step.capture), step.tensors
 
 
 def _scopes() -> dict[int, Scope]:

@@ -1,10 +1,11 @@
 """Gathers events on the host, and makes a step of them at each update.
 
-Tape loops have six more kinds of event. A `stand_in` for the batch, the `applied` gradients and
+Tape loops have seven more kinds of event. A `stand_in` for the batch, the `applied` gradients and
 the `initial` weights serve in case no better are found. A `loop` reports to the host by itself.
 A `write` is a part of an update by hand, which lasts until the next forward pass. Its owner is the
 list of the writes, and its tensors are the weights around them. `differentiated` stands for a
-`backward` whose tensors are not needed, or cannot leave a loop or branch.
+`backward` whose tensors are not needed, or cannot leave a loop or branch. The owner of a `trace`
+makes the next step's trace of its tensors.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ from ...step import Step
 from ..keras import assembly, models, scaling
 from ..keras.events import Event, Parts, on_host, value_of
 from ..tensorflow import strategies, tfdbg
-from ..tensorflow.tracing import hooks
+from .following import Follower
 from .passes import Passes, copied, without_doubles
 from .roster import Roster
 from .variables import Write
@@ -51,6 +52,7 @@ class Receiver:
         self.roster = Roster()
         self.weights = LoopWeights()
         self.initial = LoopInitialValues(self.roster.idle)
+        self.follower = Follower()
         self._strategy: Any = None
         self._lock = threading.RLock()
         self._unused: dict[int, Any] = {}
@@ -61,7 +63,6 @@ class Receiver:
         self._passes: dict[int, Passes] = defaultdict(Passes)
         self._endings: list[Ending] = []
         self._idle_passes = 0
-        self._followed_since = -1
         self._has_dumped_batch = False
         self._trained: dict[Hashable, Weight] = {}
         self._updates: dict[Hashable, Op | None] = {}
@@ -98,14 +99,6 @@ class Receiver:
         if not self.may_train:
             self._passes.clear()
 
-    def follow_ops(self, is_wanted: bool, is_new_pass: bool = True) -> None:
-        """Log the ops for a replay. The last step's were kept for a second optimizer."""
-        if is_new_pass and self._followed_since != self.recording.next_step:
-            hooks.end_eager()
-            self._followed_since = self.recording.next_step
-        if is_wanted:
-            hooks.begin_eager()
-
     def receive(self, event: Event, tensors: list[Parts]) -> None:
         with self._lock:
             self._receive(event, tensors)
@@ -115,6 +108,9 @@ class Receiver:
             self._add_writes(event, tensors)
         elif event.kind == "update":
             self._end_optimizer_step(event, tensors)
+        elif event.kind == "trace":
+            if self.wants():
+                self.follower.offer(event.owner(tensors))
         elif event.kind == "initial":
             for variable, parts in zip(event.variables, tensors):
                 if event.owner in self.roster.idle:
@@ -190,10 +186,10 @@ class Receiver:
                 for weight, value in updated:
                     step.tap_weight("weight", weight, value, own.get(id(weight.variable)))
             if not replica:
-                step.trace = hooks.capture_eager(update.variables)
-        if self.roster.count <= 1:
-            hooks.end_eager()
+                step.trace = self.follower.trace_of(update.variables)
         ending.steps[replica] = step
+        if not replica:
+            self.follower.end_step(self.roster.count > 1 and self.wants(self.roster.count - 1))
         if len(ending.steps) >= self.replicas:
             self._finish(self._endings.pop(0))
 

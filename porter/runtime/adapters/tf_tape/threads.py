@@ -21,6 +21,8 @@ class TapeState(ThreadState):
         """Those among them that are outside the function being traced, and may be gone later."""
         self.is_in_backward_pass = False
         """The layers and tapes that run there, as for `recompute_grad`, are no forward pass."""
+        self.is_in_training_function = False
+        """Whether a `tf.function` is running that has a tape or an update."""
         self.eager_ops = ExitStack()
         """Open while eager ops are noted."""
 

@@ -9,7 +9,7 @@ from ....lazy_modules import tf
 from ....replay.trace import Value
 from ..graph import ops
 from ..graph.subgraph import in_order, reach
-from . import scopes
+from . import function_gradients, scopes
 from .log import Log, Operand, Pass
 from .scopes import Scope
 from .variables import Variable
@@ -41,6 +41,7 @@ class MarkedPass:
                 found.of_weights[source] = whole
             elif not is_sparse and source not in log.variables:
                 found.gradients[source] = values[0]
+        found.gradients = {**log.inner_gradients.pop(scope, {}), **found.gradients}
         return found
 
 
@@ -110,6 +111,9 @@ def on_gradients(derive: Callable[..., Any], ys: Any, xs: Any, *args: Any, **kwa
 def on_sum(add_up: Callable[..., Any], gradients: Any, op: Any, *args: Any, **kwargs: Any) -> Any:
     """Goes around the function with which `tf.gradients` sums those of an op's results."""
     sums = add_up(gradients, op, *args, **kwargs)
+    for tensor, total in zip(op.outputs, sums):
+        if isinstance(total, tf.Tensor) and not hasattr(total, "numpy"):
+            function_gradients.note(tensor, total)
     marked = passes_of(op.graph)[-1:]
     if marked and marked[0].scope is scopes.thread.scope and op.type not in ops.VARIABLES:
         found = zip(op.outputs, sums)

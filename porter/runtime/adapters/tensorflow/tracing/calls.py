@@ -48,6 +48,9 @@ class TraceBuilder:
         passes = [
             it for it in log.passes if any(_is_used(g, needed) for g in it.of_weights.values())
         ]
+        if not passes:  # The gradients have reached the update by way of NumPy.
+            passes = [it for it in log.passes if not it.of_weights.keys().isdisjoint(changed)]
+            needed.update(_behind(g for it in passes for g in it.of_weights.values()))
         for found in passes:
             ends += [
                 *found.losses,

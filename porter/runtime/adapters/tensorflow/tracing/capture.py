@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable, Iterator, Mapping, Sequence
 
+from ....lazy_modules import tf
 from ....replay.trace import Capture, Trace, Value
 from .. import internals
 from . import functions
@@ -23,22 +24,24 @@ Reader = Callable[[Variable], Any]
 class FunctionTrace:
     """That of the graph of a `tf.function`, as far as it has been built."""
 
-    def __init__(self, graph: Any, is_whole: bool) -> None:
-        """A graph that is not a whole step has a trace of all that leads to its results."""
+    def __init__(self, graph: Any, is_whole: bool, updated: Sequence[Variable] = ()) -> None:
+        """A graph that is not a whole step has a trace of all that leads to its results.
+
+        A step is the update of all that has got a gradient, unless `updated` names some variables.
+        """
         self._log = log = Log()
         reader = GraphReader(log, graph)
+        for handle in () if is_whole else graph.inputs:  # A call may give it any variable.
+            if handle.dtype == tf.resource:
+                reader.bind(handle, Variable("argument", "float32", tf.TensorShape(None)))
         reader.bind_captures()
         reader.read(functions.ops_of(graph))
         outputs = () if is_whole else set(map(id, graph.outputs))
         results = [value for value, tensor in reader.tensors.items() if id(tensor) in outputs]
         weights = trained(log) if is_whole else [it for it in log.writers if "float" in it.dtype]
-        self.trace = TraceBuilder(log).build(weights, results)
-        if not internals.is_compiled_by_xla(graph):
-            for value, (mask, holder) in log.masks.items():
-                if value.node and value.node.call and holder in reader.tensors:
-                    reader.tensors[value] = mask.flattened(reader.tensors[holder])
-        self._wanted = [value for value in wanted(self.trace, log) if value in reader.tensors]
-        self.tensors = [reader.tensors[value] for value in self._wanted]
+        self.trace = TraceBuilder(log).build(updated or weights, results)
+        found = to_fetch(self.trace, log, reader.tensors, graph)
+        self._wanted, self.tensors = list(found), list(found.values())
         """Those that the function has to return as well."""
 
     def capture(self, results: Sequence[Any], before: Snapshot) -> Capture | str:
@@ -47,6 +50,16 @@ class FunctionTrace:
 
 def trained(log: Log) -> list[Variable]:
     return [variable for found in log.passes for variable in found.of_weights]
+
+
+def to_fetch(trace: Trace, log: Log, tensors: dict[Value, Any], graph: Any) -> dict[Value, Any]:
+    """The tensors of a function's graph that a trace needs. It may add ops to that graph."""
+    if not internals.is_compiled_by_xla(graph):
+        with graph.as_default():
+            for value, (mask, holder) in log.masks.items():
+                if value.node and value.node.call and holder in tensors:
+                    tensors[value] = mask.flattened(tensors[holder])
+    return {value: tensors[value] for value in wanted(trace, log) if value in tensors}
 
 
 def wanted(trace: Trace, log: Log) -> list[Value]:

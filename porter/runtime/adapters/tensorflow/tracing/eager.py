@@ -3,53 +3,53 @@
 from __future__ import annotations
 
 import functools
-from contextlib import ExitStack
-from typing import Any, Callable, Iterable, Sequence
+from contextlib import contextmanager
+from typing import Any, Callable, Iterable, Iterator, Sequence
 
 from .... import sources
 from ....lazy_modules import np, tf
-from ....patching import replaced
 from ....replay.trace import Value
-from .. import internals, strategies
-from . import functions, kinds, scopes, variables
+from .. import strategies
+from . import evaluation, externals, functions, kinds, scopes, variables
 from .backward import MarkedPass
-from .graphs import MAX_CONSTANT, GraphReader
+from .evaluation import Evaluation
+from .execution import EagerTensors
+from .graphs import GraphReader, is_inlined
 from .log import Log, Operand, Site
 from .nodes import HandingOn, LoggedNode
 from .scopes import Scope
 from .variables import Snapshot, Variable
 
 MAX_OPS = 200_000
-# The arguments of ops that say how to compute, and are no data.
-_SETTINGS = {"axis", "dim", "dimension", "reduction_indices", "perm", "paddings", "shift"}
 _DATA_SOURCES = ("IteratorGetNext", "OptionalGetValue", "LookupTable")
 
 
 class EagerLog:
-    def __init__(self) -> None:
+    def __init__(self, is_training: Callable[[], bool]) -> None:
+        """`is_training` says whether the running code is surely a part of the step."""
         self.log = Log()
         self.snapshot = Snapshot()
         self.snapshot.take_all()
+        self.failure: str | None = None
+        """Why it holds only a part of the step."""
         self._operands: dict[int, Operand] = {}
-        """By the ids of the tensors."""
+        """By the ids of the tensors, which count up."""
+        self._first_id = EagerTensors().tensor(np.zeros(()), "float32")._id
         self._from_weights: set[Value] = set()
-        self._callback = ExitStack()
+        self._unread: dict[Variable, Any] = {}
+        """The values that an evaluation has written, and that no logged op has read since."""
+        self._evaluation = Evaluation(self.log, is_training)
 
-    @property
-    def is_full(self) -> bool:
-        return self.log.size >= MAX_OPS
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """The training goes on, whatever goes wrong in here."""
+        try:
+            yield
+        except Exception as error:
+            self.failure = self.failure or f"porter could not trace it: {error!r}"
 
-    def listen(self) -> None:
-        self._callback.enter_context(internals.op_callback(self._on_op))
-        native = internals.module("pywrap_tfe", "pywrap_tensorflow")
-        run = functools.partial(_reading_variables, native.TFE_Py_FastPathExecute)
-        self._callback.enter_context(replaced(native, "TFE_Py_FastPathExecute", run))
-
-    def close(self) -> None:
-        self._callback.close()
-
-    def before_call(self, inputs: Iterable[Any]) -> None:
-        """A function may change any variable that it is given."""
+    def read_new(self, inputs: Iterable[Any]) -> None:
+        """Read the variables that are new. A function may change any that it is given."""
         for variable in self.snapshot.take(inputs):
             self.log.restart(variable)
 
@@ -57,7 +57,8 @@ class EagerLog:
         """Put values in the place of the tensors that a layer has taken and given."""
         arguments = [self._argument(it) for it in scope.arguments]
         scope.arguments = [it for it in arguments if it]
-        scope.results = [it for it in map(self._hold, scope.results) if isinstance(it, Value)]
+        results = (self._hold(it) for it in scope.results if self._argument(it))
+        scope.results = [it for it in results if isinstance(it, Value)]
 
     def join(self, results: Iterable[Any], arguments: Iterable[Any]) -> None:
         """The gradient of these results goes straight to those arguments."""
@@ -70,30 +71,50 @@ class EagerLog:
 
     def between_calls(self) -> list[Any]:
         held = self.log.held
-        return [held[it] for it in held if it in self._from_weights and it.is_float]
+        found = (held[it] for it in held if it in self._from_weights and it.is_float)
+        return list(filter(variables.is_eager, found))
 
     def add_pass(self, marked: MarkedPass) -> None:
         self.log.passes.append(marked.logged(self.log, marked.scope, self._hold))
 
-    def _on_op(self, kind: Any, inputs: Any, attrs: Any, outputs: Any, *_: Any, **__: Any) -> None:
-        if self.is_full or not tf.executing_eagerly():
+    def on_op(self, kind: Any, inputs: Any, attrs: Any, outputs: Any) -> None:
+        kind = kind.decode() if isinstance(kind, bytes) else kind
+        if self.failure or kind == "VarHandleOp" or kind.startswith(_DATA_SOURCES):
             return
-        kind, outputs = kind.decode() if isinstance(kind, bytes) else kind, outputs or ()
-        if kind == "VarHandleOp" or kind.startswith(_DATA_SOURCES):
-            return
+        with self.guarded():
+            callee = scopes.thread.callee if kind.startswith("__") else None
+            known = list(map(self._known, inputs))
+            if self._evaluation.has(kind, known):
+                self._read_again(evaluation.written_by(kind, known, callee))
+            else:
+                self._evaluation.note_results(self._add(kind, inputs, attrs, outputs or (), callee))
+        if self.log.size >= MAX_OPS:
+            self.failure = f"it has more than {MAX_OPS:,} ops"
+
+    def _read_again(self, written: Iterable[Variable]) -> None:
+        """What an op outside the step has left in a variable is data."""
+        for variable in filter(self.snapshot.values.__contains__, written):
+            if variable in self.log.latest:
+                self.log.held.pop(self._unread.pop(variable, None), None)
+                value = Value("input", variable.dtype, variable.shape, variable.name)
+                self.log.latest[variable] = self._unread[variable] = value
+                self.log.held[value] = self.snapshot.now(variable)
+            else:
+                self.snapshot.values[variable] = self.snapshot.now(variable)
+
+    def _add(
+        self, kind: str, inputs: Any, attrs: Any, outputs: Any, callee: Any
+    ) -> Sequence[Operand]:
         scope = scopes.thread.scope
         owner = scopes.owner(scope)
         operands = [self._input(it, kind, n, owner) for n, it in enumerate(inputs)]
         if kind == "AssignVariableOp" and operands[0] not in self.snapshot.values:
-            self.before_call(inputs[:1])
-            return
+            self.read_new(inputs[:1])
+            return []
         source = None if owner else sources.caller()
         site = Site(scope, strategies.local_id(), lambda: source)
-        callee, scopes.thread.callee = scopes.thread.callee, None
-        if callee is not None and kind.startswith("__") and not owner:
-            self._inline(callee, operands, outputs, site)
-            return
-        scopes.thread.callee = callee
+        if is_inlined(callee, site):
+            return self._inline(callee, operands, outputs, site)
         results = [_value("result", tensor) for tensor in outputs]
         settings = functools.partial(_attributes, attrs or ())
         found = self.log.add(kind, operands, results, settings, site, functions.eager(kind))
@@ -112,41 +133,39 @@ class EagerLog:
                 and not (owner and owner.kind != "layer")
             ):
                 self._from_weights.add(operand)
+        return found
 
-    def _inline(self, callee: Any, operands: list[Operand], outputs: Any, site: Site) -> None:
+    def _inline(
+        self, callee: Any, operands: list[Operand], outputs: Any, site: Site
+    ) -> list[Operand]:
         found = GraphReader(self.log, callee, site).call(operands, len(outputs))
         for tensor, (operand, shown) in zip(outputs, found):
             self._operands[tensor._id] = operand
             self.log.held.update((value, tensor) for value in shown if value.node)
-            self._from_weights.update(shown[:1])
+            self._from_weights.update(() if scopes.owner(site.scope) else shown[:1])
+        return [operand for operand, _ in found]
 
     def _input(self, tensor: Any, kind: str, index: int, owner: Scope | None) -> Operand:
-        operand = self._operands.get(tensor._id) or variables.of_handle(tensor)
+        operand = self._known(tensor)
         if operand is None:
-            operand = self._operands[tensor._id] = self._external(tensor, kind, index, owner)
+            role = externals.role_of(tensor, kind, index, owner, tensor._id < self._first_id)
+            operand = self._operands[tensor._id] = _value(role, tensor)
+            self.log.held[operand] = tensor
         elif isinstance(operand, Variable):
+            self._unread.pop(operand, None)
             if not kinds.writes(kind):
-                self.before_call([tensor])
+                self.read_new([tensor])
         elif isinstance(operand.node, LoggedNode):
             is_backward = owner is not None and owner.kind == "backward"
             if kind == "AddN" if is_backward else scopes.owner(operand.node.scope) is not owner:
                 self.log.held[operand] = tensor
         return operand
 
-    def _external(self, tensor: Any, kind: str, index: int, owner: Scope | None) -> Value:
-        """A tensor that no op of the step has made."""
-        shape = tensor.shape.as_list()
-        if np.prod(shape) > MAX_CONSTANT or _is_argument(tensor, owner):
-            role = "input"
-        elif owner:
-            role = "constant"
-        elif tensor.dtype.is_floating:
-            role = "input" if shape else "number"
-        else:
-            role = "number" if _argument_name(kind, index) in _SETTINGS else "input"
-        value = _value(role, tensor)
-        self.log.held[value] = tensor
-        return value
+    def _known(self, tensor: Any) -> Operand | None:
+        """TensorFlow 1 uses a handle before anything shows that it is a variable's."""
+        operand = self._operands.get(tensor._id)
+        is_unsure = operand is None or (isinstance(operand, Value) and operand.dtype == "resource")
+        return (is_unsure and variables.of_handle(tensor)) or operand
 
     def _argument(self, given: Any) -> Value | None:
         found = self._operands.get(given._id) if variables.is_eager(given) else None
@@ -155,7 +174,7 @@ class EagerLog:
     def _hold(self, tensor: Any) -> Operand | None:
         if not variables.is_eager(tensor):
             return None
-        operand = self._operands.get(tensor._id) or variables.of_handle(tensor)
+        operand = self._known(tensor)
         if operand is None:  # as the first gradient is
             operand = self._operands[tensor._id] = _value("constant", tensor)
         if isinstance(operand, Value) and operand.role != "state":
@@ -163,35 +182,8 @@ class EagerLog:
         return operand
 
 
-def _reading_variables(execute: Callable[..., Any], *arguments: Any) -> Any:
-    """Native code would read a variable that an op is given, and tell no callback of it."""
-
-    def read(item: Any) -> Any:
-        if isinstance(item, (list, tuple)) and any(isinstance(it, tf.Variable) for it in item):
-            return list(map(read, item))
-        return tf.convert_to_tensor(item) if isinstance(item, tf.Variable) else item
-
-    return execute(*map(read, arguments))
-
-
 def _value(role: str, tensor: Any) -> Value:
     return Value(role, tensor.dtype.name, tensor._shape_tuple())
-
-
-def _is_argument(tensor: Any, owner: Scope | None) -> bool:
-    """Whether a layer was given this tensor, or the array that it has made it of."""
-    return owner is not None and any(
-        it is tensor
-        or (isinstance(it, np.ndarray) and it.ndim and it.shape == tensor._shape_tuple())
-        for it in owner.arguments
-    )
-
-
-def _argument_name(kind: str, index: int) -> str:
-    if kind.startswith("__"):
-        return ""
-    arguments = kinds.definition_of(kind).input_arg
-    return str(arguments[min(index, len(arguments) - 1)].name)
 
 
 def _attributes(flat: Sequence[Any]) -> dict[str, Any]:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import numbers
 from typing import Any, Iterable, Sequence
 
 from ....lazy_modules import tf
 from ....replay.trace import Value
 from ..graph import ops
-from . import functions, kinds, scopes, variables
+from . import function_gradients, functions, kinds, scopes, variables
 from .backward import MarkedPass, passes_of
 from .log import Log, Operand, Pass, Site
 from .nodes import OpNode
@@ -35,6 +36,8 @@ class GraphReader:
         self._scopes: dict[Scope, Scope] = {}
         self.tensors: dict[Value, Any] = {}
         """The graph's tensor for each value that it computes or takes."""
+        self.handles: dict[Variable, Any] = {}
+        """The eager ones of the variables that it has captured."""
 
     def bind(self, tensor: Any, operand: Operand) -> None:
         self._operands[tensor.name] = operand
@@ -42,11 +45,15 @@ class GraphReader:
     def feed(self, tensor: Any) -> None:
         self.bind(tensor, self._value("input", tensor))
 
-    def bind_captures(self) -> None:
+    def bind_captures(self, around: Sequence[GraphReader] = ()) -> None:
+        """`around` have read the graphs of which this one is a branch."""
         for outer, inner in self._graph.captures:
             variable = variables.of_handle(_captured(outer))
+            operand = variable or next(filter(None, (it._operand(outer) for it in around)), None)
+            if operand:
+                self.bind(inner, operand)
             if variable:
-                self.bind(inner, variable)
+                self.handles[variable] = _captured(outer)
 
     def read(self, in_order: Iterable[Any]) -> None:
         for op in in_order:
@@ -60,6 +67,8 @@ class GraphReader:
         for tensor, operand in zip(self._graph.inputs, operands):
             self.bind(tensor, operand)
         self.read(functions.ops_of(self._graph))
+        self._log.runs.setdefault(id(self._graph), []).append(self)
+        self._note_gradients(operands)
         found = []
         for tensor in self._graph.outputs[:count]:
             chain = [self._operands[tensor.name]]
@@ -67,6 +76,17 @@ class GraphReader:
                 chain.append(chain[-1].node.inputs[0])  # type: ignore[union-attr]
             found.append((chain[0], [it for it in chain if isinstance(it, Value)]))
         return found
+
+    def _note_gradients(self, given: Sequence[Operand]) -> None:
+        """A backward function is given tensors of the forward call that it belongs to."""
+        pairs = function_gradients.of(self._graph)
+        runs = self._log.runs.get(id(pairs[0][0].graph)) if pairs else None
+        if runs and self._site:
+            forward = max(reversed(runs), key=lambda run: len(run.tensors.keys() & given))
+            found = self._log.inner_gradients.setdefault(scopes.owner(self._site.scope), {})
+            for tensor, gradient in pairs:
+                for value, total in zip(forward.known([tensor]), self.known([gradient])):
+                    found[value] = total
 
     def _add(self, op: Any) -> None:
         for tensor, operand in zip(op.outputs, self._read(op)):
@@ -89,7 +109,7 @@ class GraphReader:
         site = Site(
             self._scope(marked), replica or (self._site.replica if self._site else 0), source, name
         )
-        if callee is not None and not scopes.owner(site.scope):
+        if is_inlined(callee, site):
             return self._inline(op, callee, operands, site)
         return self._logged(op, operands, site)
 
@@ -110,7 +130,8 @@ class GraphReader:
         [tensor] = op.outputs
         owner = scopes.owner(self._scope(scopes.of_op(op)[0]))
         is_data = not owner and (tensor.shape.num_elements() or 0) > MAX_CONSTANT
-        value = self._value("input" if is_data else "constant", tensor)
+        is_number = not owner and tensor.shape.ndims == 0 and _takes_numbers(self._graph)
+        value = self._value("input" if is_data else "number" if is_number else "constant", tensor)
         del self.tensors[value]
         self._log.held[value] = functools.lru_cache(1)(
             lambda: tf.make_ndarray(op.get_attr("value"))
@@ -146,6 +167,19 @@ class GraphReader:
     def _pass(self, marked: MarkedPass) -> Pass | None:
         scope = self._scopes.get(marked.scope)
         return marked.logged(self._log, scope, self._operand) if scope else None
+
+
+def is_inlined(callee: Any, site: Site) -> bool:
+    """Whether the ops of a function's graph go into the log in the place of its call."""
+    owner = scopes.owner(site.scope)
+    is_backward = owner and owner.kind == "backward" and function_gradients.of(callee)
+    return callee is not None and bool(not owner or is_backward)
+
+
+def _takes_numbers(graph: Any) -> bool:
+    """Whether a function was traced for some Python numbers, such as those of one epoch."""
+    arguments = tf.nest.flatten(getattr(graph, "structured_input_signature", None))
+    return any(isinstance(it, numbers.Real) and not isinstance(it, bool) for it in arguments)
 
 
 def _hands_on(operand: Operand) -> bool:

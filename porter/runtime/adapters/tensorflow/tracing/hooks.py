@@ -10,17 +10,16 @@ from .... import recording
 from ....lazy_modules import tf
 from ....patching import patch, patch_function, replaced
 from ....replay.trace import Capture
-from .. import internals, private_names
-from . import backward, capture, scopes, variables
+from .. import internals, private_names, strategies
+from . import backward, capture, function_gradients, scopes, variables
 from .calls import TraceBuilder
 from .capture import FunctionTrace
-from .eager import MAX_OPS, EagerLog
+from .listening import Listener
 from .scopes import Scope
-from .variables import Snapshot
+from .variables import Snapshot, Variable
 
 
-class _State:
-    log: EagerLog | None = None
+class _State(Listener):
     snapshot: Snapshot | None = None
 
 
@@ -35,13 +34,17 @@ def install() -> None:
     if is_on():
         internals.release().require(private_names.for_tracing())
         scopes.install()
-        variables.install()
+        variables.install(_on_variable)
         gradients = internals.module("ops.gradients_util")
         patch_function(gradients._GradientsHelper, backward.on_gradients)
         patch(gradients, "_AggregatedGrads", backward.on_sum)
         patch(tf.GradientTape, "gradient", _on_gradient)
         patch(internals.function_class(), "_call_flat", _on_call)
         patch(internals.module("ops.custom_gradient"), "_eager_mode_decorator", _on_custom_gradient)
+        patch(internals.module("framework.ops")._EagerTensorBase, "_copy_nograd", _on_copy)
+        threads = internals.module("distribute.mirrored_run", "distribute.mirrored_strategy")
+        patch(threads._MirroredReplicaThread, "__init__", _on_replica)
+        patch(scopes.replica_context(), "merge_call", _on_merge)
 
 
 def is_following() -> bool:
@@ -59,17 +62,18 @@ def run_in(scope: Scope, code: Callable[[], Any], flatten: Callable[[Any], list[
     return result
 
 
-def begin_eager() -> None:
-    """Log the eager ops from now on, unless that is under way."""
-    if is_on() and not _state.log:
-        _state.log = EagerLog()
-        _state.log.listen()
+def begin_eager(is_training: Callable[[], bool] = lambda: True) -> None:
+    """Log this thread's eager ops from now on. `is_training` tells if they surely are a step's."""
+    if is_on():
+        _state.begin(is_training)
 
 
 def end_eager() -> None:
-    if _state.log:
-        _state.log.close()
-        _state.log = None
+    _state.end()
+
+
+def is_logging() -> bool:
+    return _state.log is not None
 
 
 def capture_eager(weights: Iterable[Any] | None = None) -> Capture | str | None:
@@ -77,14 +81,18 @@ def capture_eager(weights: Iterable[Any] | None = None) -> Capture | str | None:
     found = _state.log
     if found is None:
         return "its ops ran out of porter's sight" if is_on() else None
-    if found.is_full:
-        return f"it has more than {MAX_OPS:,} ops"
-    handles = (backward.handle_of(weight) for weight in weights or ())
-    changed = filter(None, map(variables.of_handle, handles))
-    trace = TraceBuilder(found.log).build(
-        capture.trained(found.log) if weights is None else changed
-    )
-    return capture.of_eager(trace, found.log, found.snapshot, {})
+    if not found.failure:
+        with found.guarded():
+            changed = capture.trained(found.log) if weights is None else variables_of(weights)
+            trace = TraceBuilder(found.log).build(changed)
+            return capture.of_eager(trace, found.log, found.snapshot, {})
+    return found.failure
+
+
+def variables_of(weights: Iterable[Any]) -> list[Variable]:
+    with tf.init_scope():  # In a graph, a mirrored variable has no handle of its own.
+        handles = [backward.handle_of(strategies.copy_of(weight, 0)) for weight in weights]
+    return list(filter(None, map(variables.of_handle, handles)))
 
 
 @contextmanager
@@ -123,7 +131,11 @@ def _on_gradient(derive: Any, tape: Any, target: Any, sources: Any, *args: Any, 
     graph = None if log else tf.compat.v1.get_default_graph()
     between = log.between_calls() if log else backward.between_calls(tf.nest.flatten(target), graph)
     result, marked = backward.on_tape(run, target, sources, between)
-    (log.add_pass if log else backward.passes_of(graph).append)(marked)
+    if log:
+        with log.guarded():
+            log.add_pass(marked)
+    else:
+        backward.passes_of(graph).append(marked)
     return result
 
 
@@ -132,11 +144,15 @@ def _on_call(call: Callable[..., Any], function: Any, inputs: Any, *args: Any, *
         captured = args[0] if args else kw.get("captured_inputs", ())
         given = [getattr(it, "handle", it) for it in (*inputs, *captured)]
         if _state.log:
-            _state.log.before_call(given)
+            _state.log.read_new(given)
         if _state.snapshot:
             _state.snapshot.take(given)
-    with replaced(scopes.thread, "callee", function.graph):
-        return call(function, inputs, *args, **kw)
+
+    def run(chosen: Any) -> Any:
+        with replaced(scopes.thread, "callee", function.graph):
+            return call(chosen, inputs, *args, **kw)
+
+    return function_gradients.run(run, function) if is_following() else run(function)
 
 
 def _on_custom_gradient(decorate: Callable[..., Any], function: Any, *args: Any, **kw: Any) -> Any:
@@ -144,3 +160,25 @@ def _on_custom_gradient(decorate: Callable[..., Any], function: Any, *args: Any,
     if _state.log:
         _state.log.join(tf.nest.flatten(result), tf.nest.flatten([args, kw]))
     return result
+
+
+def _on_variable(handle: Any) -> None:
+    if _state.log:
+        _state.log.read_new([handle])
+
+
+def _on_copy(copy: Callable[..., Any], tensor: Any, *args: Any, **kwargs: Any) -> Any:
+    """A move to another device, which no op reports. So is `tf.identity` in TensorFlow 1."""
+    result = copy(tensor, *args, **kwargs)
+    if _state.log and tf.executing_eagerly():
+        _state.log.on_op("Identity", [tensor], ("T", tensor.dtype.as_datatype_enum), [result])
+    return result
+
+
+def _on_replica(initialize: Callable[..., None], thread: Any, *args: Any, **kwargs: Any) -> None:
+    initialize(thread, *args, **kwargs)
+    thread.main_fn = _state.in_this_team(thread.main_fn)
+
+
+def _on_merge(merge: Callable[..., Any], replica: Any, merge_fn: Any, *args: Any, **kw: Any) -> Any:
+    return merge(replica, _state.in_this_team(merge_fn) if _state.log else merge_fn, *args, **kw)

@@ -39,6 +39,10 @@ class Log:
         self.size = 0
         self.last: LoggedNode | None = None
         self.passes: list[Pass] = []
+        self.inner_gradients: dict[Scope | None, dict[Value, Value]] = {}
+        """Those within functions, for each backward pass that is under way."""
+        self.runs: dict[int, list[Any]] = {}
+        """The reader of each call of a function, by the id of its graph."""
         self.before: dict[Variable, Value] = {}
         self.latest: dict[Variable, Value] = {}
         self.writers: dict[Variable, list[LoggedNode]] = {}

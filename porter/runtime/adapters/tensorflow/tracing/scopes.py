@@ -54,8 +54,12 @@ thread = _Thread()
 
 def install() -> None:
     patch(tf.Graph, "_create_op_helper", _on_op)
+    patch(replica_context(), "merge_call", _on_merge)
+
+
+def replica_context() -> Any:
     replicas = internals.module("distribute.distribute_lib")
-    patch(getattr(replicas, "ReplicaContextBase", replicas.ReplicaContext), "merge_call", _on_merge)
+    return getattr(replicas, "ReplicaContextBase", replicas.ReplicaContext)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import weakref
 from typing import Any, Callable, Iterable
@@ -61,10 +62,10 @@ class Snapshot:
         return execution.read(self.handles[variable], variable.dtype)
 
 
-def install() -> None:
-    patch(
-        internals.module("ops.resource_variable_ops").BaseResourceVariable, "__init__", _on_create
-    )
+def install(on_new: Callable[[Any], None]) -> None:
+    """`on_new` gets the handle of each eager variable that is made."""
+    base = internals.module("ops.resource_variable_ops").BaseResourceVariable
+    patch(base, "__init__", functools.partial(_on_create, on_new))
 
 
 def of_handle(handle: Any) -> Variable | None:
@@ -98,7 +99,13 @@ def static_shape(shape: Any) -> tuple[int | None, ...] | None:
     return None if shape.ndims is None else tuple(shape.as_list())
 
 
-def _on_create(initialize: Callable[..., None], variable: Any, *args: Any, **kwargs: Any) -> None:
+def _on_create(
+    on_new: Callable[[Any], None],
+    initialize: Callable[..., None],
+    variable: Any,
+    *args: Any,
+    **kwargs: Any,
+) -> None:
     initialize(variable, *args, **kwargs)
     handle = vars(variable).get("_handle")
     if not is_eager(handle):
@@ -109,3 +116,4 @@ def _on_create(initialize: Callable[..., None], variable: Any, *args: Any, **kwa
     if known.name is _UNNAMED:  # Each assignment gives another object with the same handle.
         known.name = str(variable.name).partition(":")[0]
         _living[id(variable)] = variable
+        on_new(handle)
