@@ -137,7 +137,9 @@ def _missed(plan: Plan, results: Sequence[StepResult], run: RecordedRun) -> Iter
             "them had the layers and ops of the recorded one. Give the command that was recorded"
         )
     reasons = dict.fromkeys(plan.traced, absent) | {
-        (result.step, result.rank): result.unavailable for result in results
+        (result.step, result.rank): result.unavailable
+        for result in results
+        if (result.step, result.rank) in plan.traced
     }
     for (step, rank), reason in reasons.items():
         if reason:

@@ -9,7 +9,7 @@ from porter.dumps.layouts import is_portable, read_recording
 from porter.dumps.manifest import VERSION, Manifest
 from porter.dumps.names import RANK_FOLDER, STEP_FOLDER
 from porter.dumps.paths import StrPath, named_path
-from porter.dumps.traces import TraceState, check_trace, trace_state
+from porter.dumps.traces import TRACE_FILE, TraceState, check_trace, trace_state
 from porter.errors import PorterError
 from porter.replay.results import MissedStep
 from porter.verify.job import as_ranges, checked_steps
@@ -47,6 +47,10 @@ def plan_replay(recording: StrPath, steps: Iterable[int] | None) -> Plan:
         if step in manifests[rank].steps
     }
     traced = [place for place, state in states.items() if state == TraceState()]
+    for (step, rank), state in states.items():
+        if state is None and traced:
+            path = manifests[rank].folder / f"step_{step}" / TRACE_FILE
+            states[step, rank] = TraceState(f"{path} is missing")
     missed = [
         MissedStep(step=step, rank=rank, reason=reason)
         for (step, rank), state in states.items()

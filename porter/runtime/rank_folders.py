@@ -33,6 +33,10 @@ class Owner(NamedTuple):
     """The number that it wants."""
     order: list[int]
     """Sorts those that want the same number."""
+    label: str
+    """Tells it from those others, and is the same in every run."""
+    size: int
+    """The number of ranks that its job is known to have."""
 
 
 class RankFolder:
@@ -79,7 +83,7 @@ def wait_for_others(directory: Path, replicas: int) -> None:
     deadline = time.monotonic() + WAIT_SECONDS
     ignored = () if replicas else process.ancestors()
     while time.monotonic() < deadline:
-        found = [fields for _, fields in _manifests(directory)]
+        found = [fields for _, fields in manifests(directory)]
         running = (it for it in found if it.get("status") == "running")
         if all(it.get("process", {}).get("pid") in ignored for it in running):
             if len(found) >= replicas:
@@ -91,13 +95,13 @@ def wait_for_others(directory: Path, replicas: int) -> None:
 
 def is_recorded_above(directory: Path) -> bool:
     """Whether a process above this one has a rank that is running."""
-    running = (fields for _, fields in _manifests(directory) if fields.get("status") == "running")
+    running = (fields for _, fields in manifests(directory) if fields.get("status") == "running")
     return not process.ancestors().isdisjoint(it.get("process", {}).get("pid") for it in running)
 
 
 def renumber(directory: str | os.PathLike[str], job: str) -> None:
     """Sort the ranks of a job that has ended. The first to want a number comes before a second."""
-    found = [it for it in _manifests(Path(directory)) if it[1].get("process", {}).get("job") == job]
+    found = [it for it in manifests(Path(directory)) if it[1].get("process", {}).get("job") == job]
     if any(fields["status"] == "running" for _, fields in found):
         return
     turns: Counter[int] = Counter()
@@ -127,7 +131,7 @@ def _move(draft: Path, target: Path) -> bool:
     return True
 
 
-def _manifests(directory: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
+def manifests(directory: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
     return ((folder, _read(folder)) for folder in directory.glob("rank_*"))
 
 

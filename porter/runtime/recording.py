@@ -164,11 +164,13 @@ class Recording:
         from .replay.replayer import Replayer  # A run that only records does not need it.
 
         try:
-            self._replayer = self._replayer or Replayer(self.settings, self._project)
+            if not self._replayer:
+                self._replayer = Replayer(self.settings, self._project, self._replicas[0].rank)
             self._replayer.offer(number, step.trace)
+            is_done = self._replayer.may_stop(number, bool(self._conditions.replicated_by))
         except (OSError, MemoryError) as error:
             self.fail(f"cannot replay {self.settings.replay}: {str(error) or type(error).__name__}")
-        self.course.stopped = self.course.may_stop and self._replayer.is_done
+        self.course.stopped = self.course.may_stop and is_done
         self._stop_if_done(f"step {number}, as the recorded steps are replayed")
 
     def _open(self) -> None:
@@ -176,11 +178,13 @@ class Recording:
         if self._replicas[-1].path:
             return
         ranks.announce()
-        first = ranks.declared().number * len(self._replicas)
+        first, size = (count * len(self._replicas) for count in ranks.declared())
         try:
             for rank, replica in enumerate(self._replicas, first):
                 if not replica.path:
-                    owner = Owner(workers.job(), self.pid, rank, workers.order())
+                    owner = Owner(
+                        workers.job(), self.pid, rank, workers.order(), workers.label(), size
+                    )
                     replica.claim(owner, self._describe("running"))
         except OSError as error:
             process.fail(f"cannot record into {self.settings.directory}: {error}")

@@ -72,6 +72,20 @@ def order() -> list[int]:
     return [*task.origin, *task.numbers] if task else _start()
 
 
+def label() -> str:
+    """Names a task, a worker or a command in the same way in every run of a job."""
+    import zlib
+
+    task = running_task()
+    if task:
+        return f"task {'.'.join(map(str, task.numbers))}"
+    if is_worker():
+        identity = sys.modules["multiprocessing"].current_process()._identity
+        return f"worker {'.'.join(map(str, identity))}"
+    words = " ".join([*map(os.path.basename, sys.argv[:1]), *sys.argv[1:]])
+    return f"command {zlib.crc32(os.fsencode(words)):08x}"
+
+
 def _start() -> list[int]:
     try:
         with open("/proc/self/stat", "rb") as stat:

@@ -21,6 +21,13 @@ class Replays:
         paths = filter(None, [str(folder / "lent"), env.get("PYTHONPATH")])
         runtime.run(script, folder, *names, env={**env, "PYTHONPATH": os.pathsep.join(paths)})
 
+    @classmethod
+    def left_in(cls, folder, script):
+        """Those of a script that has been run in another way."""
+        found = cls.__new__(cls)
+        found._script, found._folder = Path(script), folder
+        return found
+
     def __getitem__(self, name):
         folder = self.folder / name
         assert not (folder / "error.txt").exists(), (folder / "error.txt").read_text()

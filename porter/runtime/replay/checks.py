@@ -60,16 +60,24 @@ class Check:
 
 
 def plan(
-    groups: Iterable[Group], given: Mapping[Value, Value], recorded: Recorded, origins: Origins
+    groups: Iterable[Group],
+    given: Mapping[Value, Value],
+    recorded: Recorded,
+    origins: Origins,
+    aliases: Mapping[Value, Value],
 ) -> Iterator[Check]:
-    """`given` pins what the step cannot compute: inputs, state, draws and collectives."""
+    """`given` pins what the step cannot compute: inputs, state, draws and collectives.
+
+    `aliases` are recorded values that take the place of the script's own from there on.
+    """
     groups = [_stored(group, recorded) for group in groups]
     shared = {own: other for own, other in given.items() if other in recorded.places}
     for link in (link for group in groups for link in group.links):
         if link.own.role in ("result", "input"):
             shared.setdefault(link.own, link.recorded)
     latest = {other: own for own, other in given.items() if other in recorded.places}
-    done = set(given.items())
+    latest.update(aliases)
+    done = {*given.items(), *((own, other) for other, own in aliases.items())}
     bases = {change.after: change.before for change in recorded.trace.changes}
     for group in groups:
         local: dict[Value, Value] = {}

@@ -22,7 +22,11 @@ class Origins:
         for call in self.leaves:
             for value in dict.fromkeys([*call.inputs, *call.weights]):
                 self._users[value].append(call)
+            inner = [child for child in call.children if child.kind == "collective"]
+            parents = [*call.inputs, *(value for child in inner for value in child.outputs)]
             for value in set(call.outputs).difference(call.inputs) if call.kind != "draw" else ():
+                self._origins.setdefault(value, Origin([call], parents))
+            for value in {it for child in inner for it in child.inputs}.difference(call.inputs):
                 self._origins.setdefault(value, Origin([call], call.inputs))
         losses = [loss for backward in trace.backward for loss in backward.losses]
         self._before_loss = set(self.trace_back(losses, ())[0])
@@ -36,6 +40,11 @@ class Origins:
             }
             self._add_gradients(backward)
             self.gradients.update(backward.gradients.values(), backward.shares.values())
+        for call in (it for it in self.leaves if it.kind == "collective"):
+            for value in call.inputs:  # What no call has made comes from a backward pass.
+                if value.is_float and value.role == "result" and value not in self._origins:
+                    self._origins[value] = Origin([call], [])
+                    self.gradients.add(value)
 
     def __contains__(self, value: Value) -> bool:
         return value in self._origins
@@ -45,7 +54,8 @@ class Origins:
 
     def phase_of(self, call: Call) -> str:
         """Ops that do not lead to a loss can only lead to an update."""
-        is_after = call.kind == "op" and self._before_loss and call not in self._before_loss
+        is_step = call.kind in ("op", "collective")
+        is_after = is_step and self._before_loss and call not in self._before_loss
         return "update" if is_after or call.kind == "update" else "forward"
 
     def work(self) -> set[tuple[Call, bool]]:

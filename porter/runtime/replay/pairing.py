@@ -64,7 +64,7 @@ class Pairing:
             left = [call for call in walk(own) if call.is_given and call not in found]
             right = [call for call in walk(recorded) if call.is_given and call not in taken]
             keys = [lambda call: (call.op, self._lines[call]), lambda call: call.op]
-            found.update(pair for pair in align(left, right, keys) if _fit(*pair, "outputs"))
+            found.update(pair for pair in align(left, right, keys) if _is_alike(*pair))
 
         def visit(inner: Sequence[Pair]) -> None:
             for pair in inner:
@@ -160,6 +160,12 @@ def may_be_same(own: Value, recorded: Value) -> bool:
 def _fit(own: Call, recorded: Call, side: str) -> bool:
     left, right = getattr(own, side), getattr(recorded, side)
     return len(left) == len(right) and all(map(may_be_same, left, right))
+
+
+def _is_alike(own: Call, recorded: Call) -> bool:
+    """What a collective gathers grows with the number of ranks."""
+    side = "inputs" if own.kind == "collective" else "outputs"
+    return len(own.outputs) == len(recorded.outputs) and _fit(own, recorded, side)
 
 
 def _opened(calls: Iterable[Call], paired: Container[Call]) -> Iterator[Call]:

@@ -1,152 +1,148 @@
-"""Waits for steps of the script that have the structure of the recorded ones, and replays those."""
+"""Replays each recorded step with the first of the script's steps that can stand for it.
+
+A replay that finds nothing wrong is final. One that does may have used a step of another model or
+stage, so it is repeated if a better step comes. No tensor is kept in the meantime.
+"""
 
 from __future__ import annotations
 
 import json
 import os
 import time
-from collections import Counter
+import weakref
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, Dict
 
-from .. import process, ranks
+from .. import process
 from ..lazy_modules import np
 from ..project import ProjectPaths
 from ..settings import OPTIMIZER_WAIT, Settings
 from . import precision, storage
+from .collectives import Reductions
 from .judge import Judge
-from .links import flattened
-from .pairing import may_be_same
+from .matching import OTHER_WEIGHTS, Match, for_batch, match
 from .results import Results
 from .scalars import Scalars
-from .step_replay import StepReplay, pairing_of
+from .sharing import Lockstep, RecordedRank, Share, recorded_ranks, write_whole
+from .step_replay import StepReplay
 from .storage import Recorded
-from .trace import Capture, Trace, Value, walk
+from .trace import Capture, Trace
 
 FOLDER = "replayed"
 #: How many more steps the script takes in search of a better match for a recorded step.
 PATIENCE = 12
+_NO_MATCH = Match(False, 0.0)
+Result = Dict[str, Any]
 
 
-@dataclass
+@dataclass(eq=False)
 class _Pending:
-    rank: int
+    rank: RecordedRank
     step: int
-    recorded: Recorded
-    was_skipped: bool
-    best: tuple[float, int, Capture] | None = None
-    """The likeness and the number of the script's best step so far, and that step."""
-    obstacle: str = "no step of the command updates the weights that the recorded step does"
-    tried: set[Trace] = field(default_factory=set)
+    best: Match = _NO_MATCH
+    last: int = 0
+    """The last of the script's steps that is worth waiting for, once there is a match."""
+    result: Result = field(default_factory=lambda: _unavailable(OTHER_WEIGHTS))
+    seconds: float = 0.0
+    tried: weakref.WeakSet[Trace] = field(default_factory=weakref.WeakSet)
 
 
 class Replayer:
-    def __init__(self, settings: Settings, project: ProjectPaths) -> None:
+    def __init__(self, settings: Settings, project: ProjectPaths, claimed: int) -> None:
+        """`claimed` is the number of this process's own rank folder."""
         self._settings = settings
         self._project = project
-        self._recorded: dict[int, dict[int, Recorded]] = {}
-        self._pending = list(self._read())
+        self._folder = settings.directory / FOLDER
+        self._lockstep = Lockstep(self._folder)
+        self._share = Share(settings, claimed)
+        self._pending = [
+            _Pending(rank, step)
+            for rank in self._share.ranks
+            for step in rank.traced(settings.steps)
+        ]
+        self._recorded: dict[int, dict[int, Recorded | str]] = {}
+        """The steps of each rank that has one pending, or why they cannot be read."""
         try:
             text = os.environ.get("PORTER_PRECISION", "").strip()
             self._judge = Judge(precision.parse(text) if text else {})
         except ValueError as error:
             process.fail(f"PORTER_PRECISION: {error}")
+        self._reductions = Reductions([it.folder for it in recorded_ranks(settings.replay)])
         self._reproducers: dict[str, str] = {}
-
-    @property
-    def is_done(self) -> bool:
-        return not self._pending
+        self._confirmed: set[str] = set()
+        """The findings of the results that are final."""
+        self._has_matched = False
 
     def offer(self, number: int, own: Capture | str | None) -> None:
         """Take a step of the script's own, or the reason why it has no trace."""
+        self._lockstep.begin()
         for pending in list(self._pending):
-            if isinstance(own, Capture):
-                self._consider(pending, number, own)
-            elif own:
-                pending.obstacle = own
-            likeness, since, _ = pending.best or (0.0, 0, None)
-            is_sure = likeness == 1 or (since == number == pending.step and likeness > 0)
-            last = min(since + PATIENCE, max(since, pending.step)) if pending.best else None
-            if is_sure or number >= (last or min(pending.step, OPTIMIZER_WAIT) + PATIENCE):
-                self._replay(pending)
+            start = time.process_time()
+            try:
+                is_final = self._advance(pending, number, own)
+            except Exception as error:  # The other steps may still be replayed.
+                cause = f"{type(error).__name__}: {error}".rstrip(": ")
+                pending.result, is_final = _unavailable(f"its replay failed with {cause}"), True
+            pending.seconds += time.process_time() - start
+            if is_final:
+                self._conclude(pending)
+        self._lockstep.end(number, is_done=not self._pending)
+
+    def may_stop(self, number: int, is_replica: bool) -> bool:
+        """Whether no process needs this one to train beyond a step."""
+        if self._pending or (is_replica and self._lockstep.is_step_needed(number)):
+            return False
+        steps = self._settings.steps
+        paths = (self._path(it, step) for it in self._share.later for step in it.traced(steps))
+        return all(it.was_stopped for it in self._share.ranks) or all(map(Path.exists, paths))
 
     def finish(self) -> None:
         """The script has taken its last step."""
         for pending in list(self._pending):
-            self._replay(pending)
+            self._conclude(pending)
+        self._lockstep.end(0, is_done=True)
 
-    def _read(self) -> Iterator[_Pending]:
-        """A job with fewer ranks than the recording shares those out."""
-        own, found = ranks.declared(), []
-        for folder in Path(self._settings.replay).glob("rank_*"):
-            manifest = json.loads((folder / "manifest.json").read_text())
-            steps = {step: storage.read(folder, step) for step in self._settings.steps}
-            if any(steps.values()):
-                found.append((int(manifest["rank"]), manifest, folder))
-        for rank, manifest, folder in sorted(found, key=lambda it: it[0])[own.number :: own.size]:
-            steps = {step: storage.read(folder, step) for step in manifest["steps"]}
-            self._recorded[rank] = {step: it for step, it in steps.items() if it}
-            for step, recorded in self._recorded[rank].items():
-                if step in self._settings.steps:
-                    yield _Pending(rank, step, recorded, step in manifest["skipped_steps"])
+    def _advance(self, pending: _Pending, number: int, own: Capture | str | None) -> bool:
+        """Whether its result is final."""
+        recorded = self._read(pending.rank)[pending.step]
+        if isinstance(recorded, str):
+            pending.result = _unavailable(recorded)
+            return True
+        found = own if not isinstance(own, Capture) else None
+        if isinstance(own, Capture) and (own.trace not in pending.tried or number == pending.step):
+            pending.tried.add(own.trace)
+            found = self._try(pending, number, for_batch(own, recorded), recorded)
+        if pending.best != _NO_MATCH:
+            return number >= pending.last or _findings(pending.result) <= self._confirmed
+        if found and found != OTHER_WEIGHTS:
+            pending.result = _unavailable(found)
+        # With other data, the right command may come later to a second model than the recording.
+        is_later = self._has_matched and pending.result["unavailable"] == OTHER_WEIGHTS
+        return number >= pending.step + (OPTIMIZER_WAIT if is_later else PATIENCE)
 
-    def _consider(self, pending: _Pending, number: int, own: Capture) -> None:
-        if own.trace in pending.tried and number != pending.step:
-            return
-        pending.tried = {own.trace}
-        likeness = self._likeness(pending, own)
-        best = pending.best[0] if pending.best else 0.0
-        if likeness > best or (likeness and number == pending.step):
-            pending.best = likeness, number, own
-
-    def _likeness(self, pending: _Pending, own: Capture) -> float:
-        """1 for the same calls, and 0 for a step that cannot stand for the recorded one."""
-        recorded = pending.recorded
-        left, right = _trained(own.trace), _trained(recorded.trace)
-        if 2 * sum((left & right).values()) <= sum((left | right).values()):
-            return 0.0
-        for name, flag in recorded.trace.flags.items():
-            if own.trace.flags.get(name, flag) != flag:
-                pending.obstacle = f"it ran with {name} = {flag}, unlike the command's first steps"
-                return 0.0
-        pairing = pairing_of(own, recorded)
-        pairs = list(flattened(pairing.pairs()))
-        for value, other in _inputs(own.trace, recorded):
-            actual = Value(other.role, other.dtype, recorded.shape(other))
-            if not may_be_same(value, actual):
-                pending.obstacle = (
-                    f"its batch has a tensor of shape {list(actual.shape or ())}, and the "
-                    f"command's steps are built for {list(value.shape or ())}"
-                )
-                return 0.0
-        if pairing.is_exact():
-            return 1.0
-        counts = (sum(1 for _ in walk(t.calls)) for t in (own.trace, recorded.trace))
-        return (len(pairs) + 1) / (max(counts) + 2)
-
-    def _replay(self, pending: _Pending) -> None:
-        self._pending.remove(pending)
-        start = time.process_time()
-        found: dict[str, Any] = {"precision": {}, "notes": [], "coverage": {}, "tensors": []}
-        if pending.best:
+    def _try(self, pending: _Pending, number: int, own: Capture, recorded: Recorded) -> str | None:
+        """Replay it if this step is the best so far. Gives the reason if it is no match at all."""
+        found = match(own, recorded)
+        if isinstance(found, str):
+            return found
+        if found > pending.best or (found == pending.best and number == pending.step):
+            self._has_matched = True
+            pending.best, pending.last = found, _last_to_wait_for(found, number, pending.step)
             with np.errstate(all="ignore"):
-                found = self._results(pending, *pending.best[1:])
-        found.update(rank=pending.rank, step=pending.step, project=str(self._project.folder))
-        found["unavailable"] = None if pending.best else pending.obstacle
-        found["seconds"] = time.process_time() - start
-        path = self._settings.directory / FOLDER / f"rank_{pending.rank}.step_{pending.step}.json"
-        path.parent.mkdir(exist_ok=True)
-        draft = path.with_suffix(f".{os.getpid()}")
-        draft.write_text(json.dumps(found))
-        draft.replace(path)
+                pending.result = self._replay(pending, number, own, recorded)
+        return None
 
-    def _results(self, pending: _Pending, number: int, own: Capture) -> dict[str, Any]:
-        steps = self._recorded[pending.rank]
-        scalars = Scalars(own, pending.recorded, list(steps.values()), number in steps)
-        replay = StepReplay(own, pending.recorded, scalars)
+    def _replay(self, pending: _Pending, number: int, own: Capture, recorded: Recorded) -> Result:
+        rank = pending.rank
+        steps = {n: it for n, it in self._read(rank).items() if isinstance(it, Recorded)}
+        scalars = Scalars(own, recorded, list(steps.values()), number in steps)
+        replay = StepReplay(own, recorded, scalars)
         replay.run(self._judge)
-        results = Results(replay, self._project, pending.rank, pending.was_skipped)
+        reductions = self._reductions.check(recorded, pending.step)
+        was_skipped = pending.step in rank.skipped_steps
+        results = Results(replay, self._project, rank.number, was_skipped, reductions)
         if os.environ.get("PORTER_REPRODUCER"):
             results.write_reproducers(Path(os.environ["PORTER_REPRODUCER"]), self._reproducers)
         notes = list(dict.fromkeys(scalars.notes))
@@ -155,24 +151,58 @@ class Replayer:
                 f"The recording's loss scale is {replay.sides.scale:.6g} times the script's."
             )
         return {
+            "unavailable": None,
             "precision": self._judge.precisions,
             "notes": notes,
             "coverage": results.coverage(),
             "tensors": results.entries,
         }
 
+    def _conclude(self, pending: _Pending) -> None:
+        """Where two processes have tried a step, the one with the better match has its model."""
+        self._pending.remove(pending)
+        self._confirmed |= _findings(pending.result)
+        if all(it.rank != pending.rank for it in self._pending):
+            self._recorded.pop(pending.rank.number, None)
+        path = self._path(pending.rank, pending.step)
+        with suppress(FileNotFoundError):
+            if Match(*json.loads(path.read_text())["match"]) >= pending.best:
+                return
+        where = {"rank": pending.rank.number, "step": pending.step}
+        how = {"match": pending.best, "seconds": pending.seconds}
+        project = str(self._project.folder)
+        write_whole(path, json.dumps({**where, **how, "project": project, **pending.result}))
 
-def _trained(trace: Trace) -> Counter[Any]:
-    """The shapes of its weights. If Python updates them, the trace has only their gradients."""
-    derived = (value for it in trace.backward for value in it.gradients if value.role == "state")
-    return Counter(it.shape for it in [change.before for change in trace.changes] or derived)
+    def _read(self, rank: RecordedRank) -> dict[int, Recorded | str]:
+        if rank.number not in self._recorded:
+            self._recorded[rank.number] = {step: _read(rank.folder, step) for step in rank.steps}
+        return self._recorded[rank.number]
+
+    def _path(self, rank: RecordedRank, step: int) -> Path:
+        return self._folder / f"rank_{rank.number}.step_{step}.json"
 
 
-def _inputs(own: Trace, recorded: Recorded) -> list[tuple[Value, Value]]:
-    """The data of both sides, if they have the same number of tensors."""
-    left, right = ([it for it in t.values() if it.role == "input"] for t in (own, recorded.trace))
-    if [(it.is_float, len(it.shape or ())) for it in left] != [
-        (it.is_float, len(it.shape or ())) for it in right
-    ]:
-        return []
-    return [(value, other) for value, other in zip(left, right) if other in recorded.places]
+def _last_to_wait_for(found: Match, number: int, step: int) -> int:
+    """`number` is that of the script's step, which has stood for the recorded `step`."""
+    if not found.is_same_training:
+        return max(number, step) + PATIENCE
+    if step <= number + PATIENCE:
+        return max(number, step)
+    return number if found.likeness == 1 else number + PATIENCE
+
+
+def _findings(result: Result) -> set[str]:
+    doubted = (it for it in result["tensors"] if it["status"] not in ("pass", "skipped"))
+    return {it["fault"] or it["name"] for it in doubted}
+
+
+def _unavailable(reason: str) -> Result:
+    return {"unavailable": reason, "precision": {}, "notes": [], "coverage": {}, "tensors": []}
+
+
+def _read(folder: Path, step: int) -> Recorded | str:
+    path = folder / f"step_{step}" / storage.STRUCTURE
+    try:
+        return storage.read(folder, step) or f"{path} holds no trace"
+    except (ValueError, TypeError, LookupError) as error:
+        return f"{path} is damaged: {type(error).__name__}: {error}"

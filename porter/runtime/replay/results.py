@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from pathlib import Path
-from typing import Any, Dict, Iterator
+from typing import Any, Dict, Iterable, Iterator
 
 from ..project import ProjectPaths
 from . import patterns, reproducer, storage
 from .blame import Blame, Place
+from .collectives import Reduction
 from .deviation import UNBOUNDED, is_finite
 from .precision import FLOAT32
 from .step_replay import StepReplay
@@ -28,7 +29,12 @@ _UNDER_ROUNDING = "wrong by an amount that depends on its value, apart from the 
 
 class Results:
     def __init__(
-        self, replay: StepReplay, project: ProjectPaths, rank: int, was_skipped: bool
+        self,
+        replay: StepReplay,
+        project: ProjectPaths,
+        rank: int,
+        was_skipped: bool,
+        reductions: Iterable[Reduction],
     ) -> None:
         """`was_skipped` if a loss scaler has skipped the update of this step."""
         self._replay = replay
@@ -51,6 +57,7 @@ class Results:
         for trial in replay.trials:
             self.entries += (self._of_reading(trial, reading) for reading in trial.readings)
             trial.release()
+        self.entries += map(self._of_reduction, reductions)
         self.entries += self._of_the_rest()
         storage.release()
         self.entries.sort(key=lambda entry: entry.pop("order"))
@@ -84,6 +91,16 @@ class Results:
                 entry.update(pattern="distribution", reason=sampling.reason)
                 self._fail(entry, self._identity(place), None, None)
             yield entry
+
+    def _of_reduction(self, reduction: Reduction) -> Entry:
+        call, error, allowance, reason = reduction
+        place = self._blame.place(call)
+        entry = self._entry(place, self._phase(call, False), "output")
+        entry.update(error=error, allowance=allowance, score=error / allowance)
+        if error > allowance:
+            entry["reason"] = reason
+            self._fail(entry, self._identity(place), None, None)
+        return entry
 
     def _of_reading(self, trial: Trial, reading: Reading) -> Entry:
         check, target = trial.check, reading.target
@@ -159,6 +176,11 @@ class Results:
     def _doubt(self, trial: Trial) -> str | None:
         """Why a difference proves nothing."""
         check, doubts = trial.check, self._replay.scalars.doubts
+        if any(call in self._replay.unmatched for it in check.targets for call in it.calls):
+            return (
+                "it depends on values from other ranks, which the script's own step does not "
+                "exchange. Replay with the script that was recorded"
+            )
         for value in check.cone.given:
             is_setting = value.is_float and not value.shape
             if value.role == "state" and value not in check.pins and not is_setting:

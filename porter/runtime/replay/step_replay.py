@@ -7,6 +7,7 @@ from typing import Hashable, Iterator, Sequence
 
 from ..project import checksum
 from . import checks, draws
+from .collectives import Exchanges
 from .dataflow import cone
 from .judge import Judge
 from .links import Links, flattened
@@ -37,6 +38,8 @@ class StepReplay:
         self.trials: list[Trial] = []
         self.excused: list[checks.Check] = []
         """Those that differ by a loss scale which only one side has."""
+        self.unmatched: set[Call] = set()
+        """The recorded calls that depend on other ranks in a way that the script's own do not."""
         self.sides = Sides(own, recorded, self.origins[1].gradients)
         self._pairing = pairing_of(own, recorded)
         self._given: list[tuple[Call, Call]] = []
@@ -88,7 +91,11 @@ class StepReplay:
         given = dict(links.roots)
         self.scalars.amend(given, flattened(pairs))
         given.update(it for own, other in self._given for it in zip(own.outputs, other.outputs))
-        return list(checks.plan(links.groups(), given, self.recorded, self.origins[1]))
+        exchanges = Exchanges(self.own.trace, self.recorded, self.origins[1], self._given)
+        groups = exchanges.added_to(links.groups())
+        given.update(exchanges.pins)
+        self.unmatched = exchanges.unmatched
+        return list(checks.plan(groups, given, self.recorded, self.origins[1], exchanges.aliases))
 
     def _without_loss_scale(self, planned: list[checks.Check]) -> list[checks.Check]:
         """A large factor in the first gradient is a loss scale if the update takes it out again."""

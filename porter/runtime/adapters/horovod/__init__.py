@@ -10,6 +10,7 @@ from ... import process, ranks, recording
 from ...adapter import Adapter
 from ...imports import when_imported
 from ...patching import bind, patch_once
+from . import tracing
 
 SHUTDOWN_SECONDS = 10
 
@@ -19,6 +20,8 @@ class HorovodAdapter(Adapter):
 
     def install(self) -> None:
         when_imported("horovod.common.basics", _follow_init)
+        when_imported("horovod.common.basics", tracing.show_recorded_size)
+        when_imported("horovod.tensorflow", tracing.follow_reductions)
         when_imported("horovod.tensorflow", _join)  # A script may have called `init` already.
 
 

@@ -17,7 +17,7 @@ from . import (
     private_names,
     tfdbg,
 )
-from .tracing import hooks
+from .tracing import hooks, replicas
 
 
 class TensorFlowAdapter(Adapter):
@@ -46,6 +46,7 @@ def _install(module: Any) -> None:
     kernels.install()
     tfdbg.install(module)
     hooks.install()
+    replicas.install()
 
 
 def _install_portable(module: Any) -> None:

@@ -28,6 +28,10 @@ def for_tracing() -> list[str]:
     fast = "TFE_Py_FastPathExecute"
     return [
         *within(concrete, "ConcreteFunction._call_flat"),
+        *within("distribute.collective_all_reduce_strategy", "CollectiveAllReduceExtended"),
+        *within("distribute.distribute_lib", "_DefaultDistributionExtended._num_replicas_in_sync"),
+        *within("distribute.distribute_lib", "StrategyExtendedV2._container_strategy"),
+        *within("distribute.mirrored_strategy", "MirroredExtended"),
         *within("eager.execute", "quick_execute"),
         *within("framework.ops", "EagerTensor._numpy EagerTensor._shape_tuple"),
         *within("framework.ops", "_EagerTensorBase._copy_nograd"),

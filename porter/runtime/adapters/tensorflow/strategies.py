@@ -30,7 +30,9 @@ def announce(strategy: Any) -> None:
 
 def local_count(strategy: Any) -> int:
     """The number of replicas that this process runs."""
-    return len(strategy.extended.worker_devices) if strategy.num_replicas_in_sync > 1 else 1
+    is_default = type(strategy).__name__.startswith("_Default")  # It has no devices.
+    is_single = is_default or strategy.num_replicas_in_sync == 1
+    return 1 if is_single else len(strategy.extended.worker_devices)
 
 
 def local_id() -> int:
@@ -46,6 +48,12 @@ def copy_of(variable: Any, replica: int) -> Any:
     """
     kind = internals.module("distribute.values").DistributedValues
     return variable._values[replica] if isinstance(variable, kind) else variable
+
+
+def copies(value: Any) -> list[Any]:
+    """That of each local replica, or the one that all have."""
+    kind = internals.module("distribute.values").DistributedValues
+    return list(value._values) if isinstance(value, kind) else [value]
 
 
 def unpacked(strategy: Any, results: Any) -> list[Any]:

@@ -30,6 +30,9 @@ def test_healthy_replicas_agree_once_they_are_broadcast(job, tmp_path, style, po
     assert [(it.status, it.replicated_by) for it in result.replicas] == [("agree", "Horovod")]
     lines = [line for it in result.tensors for line in (it.source, *it.stack)]
     assert {Path(line.file) for line in lines} == {SCRIPT}
+    if style == "keras":
+        replay = porter.replay(recording.path, **job(style))
+        assert (replay.verdict, replay.ranks, replay.warnings) == ("pass", (0, 1), ())
 
 
 def test_a_gradient_that_one_rank_leaves_out_of_the_average(job, tmp_path):

@@ -12,6 +12,7 @@ from ....replay.trace import Backward, Call, Change, Trace, Value, walk
 from ....sources import Source
 from ..graph import ops
 from . import kinds, scopes, shares
+from .exchanges import ExchangeNode
 from .log import Log, Pass
 from .nodes import LoggedNode
 from .scopes import Scope
@@ -138,9 +139,11 @@ class TraceBuilder:
 
     def _add_op(self, node: LoggedNode, kind: str) -> None:
         outputs = [value for value in node.outputs if self._leaves(value, ())]
+        outputs = node.outputs if kind == "collective" else outputs
         op = "function" if node.kind.startswith("__") else kinds.plain(node.kind)
         call = node.call = Call(kind, "", op, _line_of(node), node.inputs, outputs)
-        call.attributes = _settings(node.attrs())
+        attrs = node.attrs()
+        call.attributes = attrs if isinstance(node, ExchangeNode) else _settings(attrs)
         call.is_product, call.half = bool(node.products), _half_of([node])
         self._place(call, node, self._parent_of(node))
 
@@ -194,7 +197,9 @@ class TraceBuilder:
         ]
         call.outputs = [it for it in dict.fromkeys(scope.results) if self._leaves(it, inside)]
         if nodes:
-            call.inputs += [it for it in taken if self._is_data(it) and it not in call.inputs]
+            call.inputs += [
+                it for it in taken if self._is_data(it, scope) and it not in call.inputs
+            ]
             made = (value for node in nodes for value in node.outputs if value not in call.outputs)
             leaked = [
                 it
@@ -204,10 +209,11 @@ class TraceBuilder:
             call.outputs += sorted(leaked, key=self._log.variables.__contains__)
             call.half = _half_of(nodes)
 
-    def _is_data(self, value: Value) -> bool:
+    def _is_data(self, value: Value, scope: Scope) -> bool:
         if value.role != "result" or not isinstance(value.node, LoggedNode):
             return value.role == "input"
-        return value in self._gradients or (value.is_float and value.node.call is not None)
+        is_wanted = value.is_float or scope.kind == "update"  # as the indices of other ranks' rows
+        return value in self._gradients or (is_wanted and value.node.call is not None)
 
     def _leaves(self, value: Value, inside: Collection[Call]) -> bool:
         """Whether a value is read outside some calls, other than by the backward pass."""

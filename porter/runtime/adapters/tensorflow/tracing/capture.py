@@ -68,7 +68,9 @@ def wanted(trace: Trace, log: Log) -> list[Value]:
     def parts(value: Value) -> Iterator[Value]:
         if isinstance(value.node, HostNode) and value not in gradients:
             yield from (part for it in value.node.inputs for part in parts(it))
-        elif value.dtype not in _UNSTORED and value not in log.variables:
+        elif value in log.variables:
+            yield from [value] if log.variables[value] in log.overwritten else []
+        elif value.dtype not in _UNSTORED:
             yield value
 
     gradients = {
@@ -91,7 +93,8 @@ def of_run(
 ) -> Capture | str:
     if not (trace.changes or trace.backward):
         return "its update ran in a loop of the graph, on another thread, or without a gradient"
-    after = {change.after: now(log.variables[change.after]) for change in trace.changes}
+    written = {change.after: log.variables[change.after] for change in trace.changes}
+    after = {value: now(it) for value, it in written.items() if it not in log.overwritten}
 
     def array(value: Value) -> Any:
         if value.role == "state":

@@ -13,6 +13,7 @@ from .. import strategies
 from . import evaluation, externals, functions, kinds, scopes, variables
 from .backward import MarkedPass
 from .evaluation import Evaluation
+from .exchanges import Exchange
 from .execution import EagerTensors
 from .graphs import GraphReader, is_inlined
 from .log import Log, Operand, Site
@@ -76,6 +77,19 @@ class EagerLog:
 
     def add_pass(self, marked: MarkedPass) -> None:
         self.log.passes.append(marked.logged(self.log, marked.scope, self._hold))
+
+    def add_exchange(self, exchange: Exchange) -> None:
+        """Its ops may have run on other threads."""
+        sent = [it for it in map(self._hold, exchange.sent) if isinstance(it, Value)]
+        received = [_value("result", tensor) for tensor in exchange.received]
+        for tensor, value in zip(exchange.received, received):
+            self._operands[tensor._id], self.log.held[value] = value, tensor
+        if not self._from_weights.isdisjoint(sent):
+            self._from_weights.update(received)
+        self._evaluation.hand_on(sent, received)
+        source = sources.caller()
+        site = Site(scopes.thread.scope, strategies.local_id(), lambda: source)
+        self.log.place(exchange.node(sent, received), site)
 
     def on_op(self, kind: Any, inputs: Any, attrs: Any, outputs: Any) -> None:
         kind = kind.decode() if isinstance(kind, bytes) else kind

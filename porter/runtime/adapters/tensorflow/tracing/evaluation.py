@@ -45,6 +45,11 @@ class Evaluation:
             values = (it for it in results if isinstance(it, Value))
             self._of_training.update(it for it in values if it not in self._log.variables)
 
+    def hand_on(self, operands: Sequence[Value], results: Sequence[Value]) -> None:
+        """Those of ops that were out of sight."""
+        if not self._of_training.isdisjoint(operands):
+            self._of_training.update(results)
+
     def _is_update(self, kind: str, operands: Sequence[Operand | None]) -> bool:
         return kinds.writes(kind) and any(operands[0] in it.of_weights for it in self._log.passes)
 

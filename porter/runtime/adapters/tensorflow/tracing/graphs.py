@@ -10,7 +10,7 @@ from typing import Any, Iterable, Sequence
 from ....lazy_modules import tf
 from ....replay.trace import Value
 from ..graph import ops
-from . import function_gradients, functions, kinds, scopes, variables
+from . import exchanges, function_gradients, functions, kinds, scopes, variables
 from .backward import MarkedPass, passes_of
 from .log import Log, Operand, Pass, Site
 from .nodes import OpNode
@@ -20,7 +20,7 @@ from .variables import Variable
 #: A constant with more elements than this is taken for data.
 MAX_CONSTANT = 8
 _PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
-_UNPACKING = ("RaggedTensorFromVariant", "DeserializeSparse")
+_PACKED = ("variant", "resource")  # A strategy takes each batch out of these in a branch.
 _HANDING_ON = ("Identity", "StopGradient")
 
 
@@ -60,6 +60,8 @@ class GraphReader:
             self._add(op)
         for marked, scope in self._scopes.items():
             scope.arguments, scope.results = map(self.known, (marked.arguments, marked.results))
+        for exchange in exchanges.kept_on(self._graph):
+            exchange.add_to(self._log, self._operand)
         self._log.passes += filter(None, map(self._pass, passes_of(self._graph)))
 
     def call(self, operands: Sequence[Operand], count: int) -> list[tuple[Operand, list[Value]]]:
@@ -103,6 +105,9 @@ class GraphReader:
         operands = [self._operands.get(it.name) or self._value("input", it) for it in op.inputs]
         if op.type in _PLACEHOLDERS or ops.is_input(op) or _reads_other_state(op, operands):
             return [self._value("input", tensor) for tensor in op.outputs]
+        if kinds.is_broadcast(op.type):  # It may replace a weight that the step has just updated.
+            sent = zip(operands, op.inputs)
+            self.tensors.update(it for it in sent if isinstance(it[0], Value) and it[0].node)  # type: ignore[misc]
         marked, replica, callee = scopes.of_op(op)
         name = "" if self._graph.building_function else op.name
         source = functools.partial(ops.source_of, op)
@@ -205,8 +210,10 @@ def _calls(op: Any) -> bool:
 
 def _reads_other_state(op: Any, operands: Sequence[Operand]) -> bool:
     """That of a table, a queue, a file or a packed batch, which is data."""
-    if op.type in _UNPACKING:
-        return isinstance(operands[0], Value) and operands[0].role == "input"
+    if all(isinstance(it, Value) and (op.type == "If" or not it.is_float) for it in operands):
+        packed = (it for it in operands if isinstance(it, Value) and it.role == "input")
+        if any(it.dtype in _PACKED or op.type == "DeserializeSparse" for it in packed):
+            return True
     is_own = kinds.is_random(op.type) or kinds.is_collective(op.type) or op.type in kinds.HOST
     if is_own or not op.op_def.is_stateful or _calls(op) or op.type == "CheckNumerics":
         return False

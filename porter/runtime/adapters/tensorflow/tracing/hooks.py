@@ -11,7 +11,7 @@ from ....lazy_modules import tf
 from ....patching import patch, patch_function, replaced
 from ....replay.trace import Capture
 from .. import internals, private_names, strategies
-from . import backward, capture, function_gradients, scopes, variables
+from . import backward, capture, exchanges, function_gradients, scopes, variables
 from .calls import TraceBuilder
 from .capture import FunctionTrace
 from .listening import Listener
@@ -60,6 +60,16 @@ def run_in(scope: Scope, code: Callable[[], Any], flatten: Callable[[Any], list[
     if _state.log and scope.graph is None:
         _state.log.leave(scope)
     return result
+
+
+def note_exchanges(found: Iterable[exchanges.Exchange]) -> None:
+    """Say that some tensors are reductions of others over replicas."""
+    for exchange in found if is_on() else ():
+        if not variables.is_eager(exchange.received[0]):
+            exchanges.kept_on(exchange.received[0].graph).append(exchange)
+        elif _state.log:
+            with _state.log.guarded():
+                _state.log.add_exchange(exchange)
 
 
 def begin_eager(is_training: Callable[[], bool] = lambda: True) -> None:
@@ -147,6 +157,8 @@ def _on_call(call: Callable[..., Any], function: Any, inputs: Any, *args: Any, *
             _state.log.read_new(given)
         if _state.snapshot:
             _state.snapshot.take(given)
+    if is_following():  # Old releases take a graph apart once its function is gone.
+        function.graph._porter_owner = function
 
     def run(chosen: Any) -> Any:
         with replaced(scopes.thread, "callee", function.graph):

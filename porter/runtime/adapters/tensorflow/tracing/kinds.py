@@ -22,7 +22,7 @@ _EXACT = re.compile(
     r"|\w*TensorList\w+|Optional\w+"
 )
 _CONTROL_FLOW = re.compile(r"(Stateless)?(While|If|Case)|(Stateful)?PartitionedCall")
-_COLLECTIVES = re.compile(r"(Horovod|Hcom|Nccl|Collective)\w+")
+_COLLECTIVES = re.compile(r"(Horovod|Hcom|Nccl|Collective)\w+|All(Reduce|Gather)")
 _WRITES = re.compile(r"Assign\w*VariableOp|Resource(Scatter|StridedSlice)\w+")
 _APPLIES = re.compile(r"Resource(Sparse)?Apply\w+")
 #: Stands for the ops that make a mask inside a function.
@@ -78,6 +78,10 @@ def distribution(kind: str) -> str:
 @functools.lru_cache(maxsize=None)
 def is_collective(kind: str) -> bool:
     return bool(_COLLECTIVES.fullmatch(kind))
+
+
+def is_broadcast(kind: str) -> bool:
+    return kind in ("HorovodBroadcast", "HcomBroadcast")
 
 
 @functools.lru_cache(maxsize=None)

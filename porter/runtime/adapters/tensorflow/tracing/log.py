@@ -48,6 +48,8 @@ class Log:
         self.writers: dict[Variable, list[LoggedNode]] = {}
         self.variables: dict[Value, Variable] = {}
         """For each value that a variable has had."""
+        self.overwritten: set[Variable] = set()
+        """Those that have got another rank's value since. That is no part of the step."""
         self.held: dict[Value, Any] = {}
         """For each value that is within reach: a tensor, an array, or a function that gives one."""
         self.masks: dict[Value, tuple[Mask, Value]] = {}
@@ -84,6 +86,9 @@ class Log:
         written = _written(kind, variables, attrs, definitions or {})
         changed = [variables[index] for index in written]
         new = [Value("result", it.dtype, it.shape, it.name) for it in changed]
+        if kind == "AssignVariableOp" and changed and _is_broadcast(*inputs):
+            self.overwritten.update(changed)
+            return []
         if kind == "AssignVariableOp" and changed:  # The old value does not matter.
             types = {"T": execution.enum(changed[0].dtype)}
             kind, inputs, attrs, variables, written = "Identity", inputs[1:], types.copy, {}, []
@@ -110,6 +115,10 @@ class Log:
         whole = Value("result", values.dtype, variable.shape)
         self.place(Densified(values, indices, whole), Site(scope, 0, lambda: None))
         return whole
+
+
+def _is_broadcast(old: Value, new: Value) -> bool:
+    return new.node is not None and kinds.is_broadcast(new.node.kind) and old in new.node.inputs
 
 
 def _written(
