@@ -118,6 +118,12 @@ class Recording:
         """
         return self.course.wants(self.next_step + ahead, optimizers)
 
+    def awaited_batches(self) -> Iterable[tuple[Hashable, list[Any]]]:
+        """In a replay, those that the script should train on, each with a key for its step."""
+        if self._replayer and ranks.declared().size == 1:  # Other ranks would fall out of step.
+            return self._replayer.awaited_batches()
+        return ()
+
     def new_step(self, weights: Iterable[Weight] = ()) -> Step:
         return Step(self.sinks, weights=weights)
 

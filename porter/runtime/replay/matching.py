@@ -49,13 +49,28 @@ def match(own: Capture, recorded: Recorded) -> Match | str:
     pairing = pairing_of(own, recorded)
     is_same = _trained(own.trace) == _trained(recorded.trace)
     is_same = is_same and not _has_optimizer_elsewhere(own.trace, recorded)
-    if pairing.is_exact():
+    is_exact = pairing.is_exact()
+    if is_exact and _fits(*traces):
         # A second model from the same lines has other numbers in its names.
         first, second = ([it.name for it in walk(t.calls) if it.kind == "layer"] for t in traces)
         return Match(is_same and first == second, 1.0)
     pairs = sum(1 for _ in flattened(pairing.pairs()))
     calls = max(sum(1 for _ in walk(trace.calls)) for trace in traces)
+    is_same = is_same and not (is_exact or _has_other_batch(own, recorded))
     return Match(is_same, (pairs + 1) / (calls + 2))
+
+
+def _fits(own: Trace, recorded: Trace) -> bool:
+    """For equal calls. The data may decide a shape within the step, as a boolean mask does."""
+    calls = zip(walk(own.calls), walk(recorded.calls))
+    return all(all(map(may_be_same, left.outputs, right.outputs)) for left, right in calls)
+
+
+def _has_other_batch(own: Capture, recorded: Recorded) -> bool:
+    """A loop in Python has more calls for a longer sequence."""
+    here = [[list(array.shape) for array in batch] for batch in own.batches]
+    there = [[place[-1] for place in batch] for batch in recorded.batches]
+    return bool(here and there) and not any(batch in here for batch in there)
 
 
 def for_batch(own: Capture, recorded: Recorded) -> Capture:

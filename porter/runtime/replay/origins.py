@@ -29,7 +29,8 @@ class Origins:
             for value in {it for child in inner for it in child.inputs}.difference(call.inputs):
                 self._origins.setdefault(value, Origin([call], call.inputs))
         losses = [loss for backward in trace.backward for loss in backward.losses]
-        self._before_loss = set(self.trace_back(losses, ())[0])
+        fed = (value for call in self.leaves if call.kind == "layer" for value in call.inputs)
+        self._before_loss = set(self.trace_back([*losses, *fed], ())[0] if losses else ())
         self.gradients: set[Value] = set()
         self._differentiated: dict[Backward, set[Call]] = {}
         for backward in trace.backward:
@@ -53,7 +54,7 @@ class Origins:
         return self._users.get(value, [])
 
     def phase_of(self, call: Call) -> str:
-        """Ops that do not lead to a loss can only lead to an update."""
+        """Ops that do not lead to a loss or a layer can only lead to an update."""
         is_step = call.kind in ("op", "collective")
         is_after = is_step and self._before_loss and call not in self._before_loss
         return "update" if is_after or call.kind == "update" else "forward"

@@ -13,7 +13,7 @@ import weakref
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Dict
+from typing import Any, Dict, Hashable, Iterator
 
 from .. import process
 from ..lazy_modules import np
@@ -90,6 +90,14 @@ class Replayer:
                 self._conclude(pending)
         self._lockstep.end(number, is_done=not self._pending)
 
+    def awaited_batches(self) -> Iterator[tuple[Hashable, list[Any]]]:
+        """Those of the steps for which the script's own data has given no step like them."""
+        for pending in list(self._pending):
+            is_missed = pending.best.likeness < 1 and pending.result["unavailable"] != OTHER_WEIGHTS
+            recorded = self._read(pending.rank)[pending.step] if is_missed else None
+            if isinstance(recorded, Recorded):
+                yield from ((pending, list(map(recorded.at, it))) for it in recorded.batches)
+
     def may_stop(self, number: int, is_replica: bool) -> bool:
         """Whether no process needs this one to train beyond a step."""
         if self._pending or (is_replica and self._lockstep.is_step_needed(number)):
@@ -146,6 +154,11 @@ class Replayer:
         if os.environ.get("PORTER_REPRODUCER"):
             results.write_reproducers(Path(os.environ["PORTER_REPRODUCER"]), self._reproducers)
         notes = list(dict.fromkeys(scalars.notes))
+        if recorded.trace.has_outside_update():
+            notes.append(
+                "The gradients leave the framework on their way to the weights, as for NumPy. "
+                "What is computed out there was not checked."
+            )
         if replay.sides.scale != 1:
             notes.append(
                 f"The recording's loss scale is {replay.sides.scale:.6g} times the script's."

@@ -7,7 +7,7 @@ from typing import Any, Iterable, Iterator, Sequence
 
 from .. import arrays
 from ..lazy_modules import np
-from .pairing import Pair, frames
+from .pairing import Pair, frames, may_be_same
 from .storage import Recorded
 from .trace import Call, Capture, Value, walk
 
@@ -32,9 +32,13 @@ class Scalars:
         for pair in pairs:
             if pair.own.kind == "update":
                 self._unpin_settings(roots, pair)
-            elif len(pair.own.inputs) == len(pair.recorded.inputs):
+            if len(pair.own.inputs) == len(pair.recorded.inputs):
                 for own, recorded in zip(pair.own.inputs, pair.recorded.inputs):
-                    if own.role == "number" and recorded.role != "result":
+                    if (
+                        own.role == "number"
+                        and recorded.role != "result"
+                        and may_be_same(own, recorded)
+                    ):
                         self._choose(roots, own, recorded, pair.recorded)
 
     def differences(self, pair: Pair) -> Iterator[str]:

@@ -13,7 +13,7 @@ import operator
 import weakref
 from collections import defaultdict
 from pathlib import Path
-from typing import Any, BinaryIO, Callable, Dict, Hashable, List, NamedTuple
+from typing import Any, BinaryIO, Callable, Dict, Hashable, List, NamedTuple, Sequence
 
 from .. import arrays
 from ..lazy_modules import np
@@ -75,9 +75,11 @@ class TraceWriter:
             layout = json.dumps(_layout(capture.trace, values, self._project), default=str)
             self._layouts[capture.trace] = values, layout
         values, layout = self._layouts[capture.trace]
-        with open(self._folder / step / ARRAYS, "xb") as file:
-            places = [self._place(capture.array(it), f"{step}/{ARRAYS}", file) for it in values]
-        return f'{layout[:-1]}, "arrays": {json.dumps(places)}}}'
+        name = f"{step}/{ARRAYS}"
+        with open(self._folder / name, "xb") as file:
+            places = [self._place(capture.array(it), name, file) for it in values]
+            batches = [[self._place(it, name, file) for it in batch] for batch in capture.batches]
+        return f'{layout[:-1]}, "arrays": {json.dumps(places)}, "batches": {json.dumps(batches)}}}'
 
     def _place(self, value: Any, name: str, file: BinaryIO) -> list[Any] | None:
         if value is None:
@@ -117,9 +119,14 @@ class Recorded(NamedTuple):
     """Of the text of each line."""
     folder: Path
     places: dict[Value, list[Any]]
+    batches: Sequence[Sequence[list[Any]]] = ()
+    """The places of their arrays."""
 
     def array(self, value: Value) -> Any:
-        file, offset, dtype, shape = self.places[value]
+        return self.at(self.places[value])
+
+    def at(self, place: list[Any]) -> Any:
+        file, offset, dtype, shape = place
         return _load(self.folder, Place(file, offset), dtype, shape)
 
     def shape(self, value: Value) -> tuple[int, ...]:
@@ -154,7 +161,7 @@ def read(folder: Path, step: int) -> Recorded | None:
     trace.changes = [Change(values[a], values[b], calls[by]) for a, b, by in found["changes"]]
     checksums = {(file, line): crc for stack in found["sources"] for file, line, crc in stack}
     places = {value: place for value, place in zip(values, found["arrays"]) if place}
-    return Recorded(trace, checksums, folder, places)
+    return Recorded(trace, checksums, folder, places, found.get("batches", ()))
 
 
 def _layout(trace: Trace, values: list[Value], project: ProjectPaths) -> dict[str, Any]:

@@ -152,6 +152,15 @@ class Trace:
     flags: dict[str, bool] = field(default_factory=dict)
     """The settings that have chosen its branches, such as a fed `training`."""
 
+    def has_outside_update(self) -> bool:
+        """Whether no call reads a weight's gradient, and one takes data of a weight's shape."""
+        pairs = (it for backward in self.backward for it in backward.gradients.items())
+        gradients = {gradient: value.shape for value, gradient in pairs if value.role == "state"}
+        if any(value in gradients for call in walk(self.calls) for value in call.inputs):
+            return False
+        given = (value for change in self.changes for value in change.call.inputs)
+        return any(it.role == "input" and it.shape in gradients.values() for it in given)
+
     def values(self) -> list[Value]:
         """Those that a recording holds, in execution order."""
         found: list[Value] = []
@@ -175,6 +184,8 @@ class Capture(NamedTuple):
     tensors: Tensors = Tensors()
     resized: Callable[[Shapes], Capture | str | None] | None = None
     """Builds the same step for a batch with other shapes, if the adapter can."""
+    batches: Sequence[Sequence[Any]] = ()
+    """The arrays of the step's data, at each place where a replay could hand them to the script."""
 
 
 def walk(calls: Iterable[Call]) -> Iterator[Call]:

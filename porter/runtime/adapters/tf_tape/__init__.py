@@ -23,7 +23,7 @@ from ...patching import patch
 from ..keras import optimizers
 from ..keras.versions import method, patch_when_imported
 from ..tensorflow import internals
-from . import call_stack, private_names, roster, threads, variables
+from . import call_stack, feeding, private_names, roster, threads, variables
 from .channel import current_trace
 from .listener import TapeListener
 from .retracing import Retracer
@@ -55,6 +55,8 @@ class TapeAdapter(Adapter):
         internals.release().require(private_names.WHEN_IMPORTED)
         variables.follow_creation()
         threads.follow_replicas()
+        if recording.current().settings.traces:
+            feeding.follow_datasets()
         patch(tf.GradientTape, "_push_tape", self._on_tape_start)
         # TensorFlow has one of these around the trace of each function, loop body and branch.
         tracing = internals.module("framework.auto_control_deps").AutomaticControlDependencies
@@ -83,8 +85,10 @@ class TapeAdapter(Adapter):
                 self._listener.watch_all()
 
     def _on_tape_start(self, start: Callable[..., None], tape: Any) -> None:
-        start(tape)
         listener = self._awake()
+        if listener:
+            listener.before_tape()
+        start(tape)
         if listener:
             listener.on_tape_start(tape)
 

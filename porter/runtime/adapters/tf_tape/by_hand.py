@@ -77,6 +77,14 @@ class HandUpdates:
             self._channel.send_undoings([write.variable for write in writes])
             self._send(writes, is_wanted=True, with_models=True)
 
+    def repeat_step(self) -> None:
+        """Between two steps of a replay, take the last one again with the recorded batches."""
+        receiver = self._channel.receiver
+        if receiver.recording.settings.replay and tf.executing_eagerly() and is_in_step():
+            self.end()
+            receiver.follower.feeder.repeat_step()
+            self.end()
+
     def end_own(self) -> None:
         """The same for an evaluation. Another thread may run one at any time, as for its data."""
         if self._writer == threading.get_ident() or not tf.executing_eagerly():

@@ -8,8 +8,8 @@ import inspect
 import itertools
 import re
 import threading
-from types import CodeType
-from typing import Any, Iterator
+from types import CodeType, FrameType, FunctionType
+from typing import Any, Iterator, Mapping
 
 from ...adapter import is_framework
 from ...sources import frames, is_library
@@ -66,6 +66,50 @@ def step_data() -> dict[str, Any]:
             values = frame.f_locals
             return {name: values.get(name) for name in _data_names(code, frame.f_lasti)}
     return {}
+
+
+class RunningCall:
+    """That of a frame, with the values that its parameters have now."""
+
+    def __init__(self, frame: FrameType) -> None:
+        code, values = frame.f_code, frame.f_locals
+        names, rest, more = inspect.getargs(code)
+        args = [*map(values.get, names[: code.co_argcount]), *values.get(rest or "", ())]
+        kwargs = {name: values.get(name) for name in names[code.co_argcount :]}
+        self.arguments = args, {**kwargs, **values.get(more or "", {})}
+        cells = tuple(_cell(values.get(name)) for name in code.co_freevars)
+        self._function = FunctionType(code, frame.f_globals, closure=cells)
+
+    def repeat(self, arguments: Any) -> None:
+        self._function(*arguments[0], **arguments[1])
+
+
+def positions() -> dict[FrameType, int]:
+    """The instruction at which each frame of the stack is."""
+    return {frame: frame.f_lasti for frame in frames()}
+
+
+def step_call(at_start: Mapping[FrameType, int]) -> RunningCall | None:
+    """The innermost function that has run since a step began, unless it began that in a loop."""
+    function = internals.module("eager.def_function").Function
+    for frame in filter(at_start.__contains__, frames()):
+        if not is_library(module_of(frame)):
+            is_loop = _is_in_loop(frame.f_code, at_start[frame])
+            return None if is_loop else RunningCall(frame)
+        if frame.f_code.co_name == "__call__" and isinstance(frame.f_locals.get("self"), function):
+            return RunningCall(frame)
+    return None
+
+
+def _cell(value: Any) -> Any:
+    [cell] = (lambda: value).__closure__ or ()
+    return cell
+
+
+@functools.lru_cache(maxsize=None)
+def _is_in_loop(code: CodeType, offset: int) -> bool:
+    jumps = (it for it in dis.get_instructions(code) if it.opcode in (*dis.hasjabs, *dis.hasjrel))
+    return any(jump.argval <= offset < jump.offset for jump in jumps)
 
 
 @functools.lru_cache(maxsize=None)

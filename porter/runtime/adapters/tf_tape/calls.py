@@ -46,6 +46,8 @@ class FunctionCalls:
         function = TracedFunction.of(own.graph, trace, bool(thread.tapes or receiver.roster.count))
         if function.plan and function.plan[0].kind != "write":
             self._by_hand.end()
+            if function.has_pass and not thread.tapes:
+                self._by_hand.repeat_step()
         is_traced = False
         if tf.executing_eagerly():
             is_wanted = self._may_be_dumped(function)
@@ -69,7 +71,7 @@ class FunctionCalls:
         """Have an eager call traced. Tells whether the function has to do that itself."""
         receiver = self._channel.receiver
         if function.has_pass and not threads.state.tapes:
-            receiver.follower.begin_pass(receiver.recording.next_step)
+            receiver.follower.begin_pass(receiver.recording.next_step, is_wanted)
         if not (is_wanted and hooks.is_on() and (function.has_tape or function.is_training)):
             return False
         if not hooks.is_logging() and function.holds_whole_steps(own):

@@ -8,6 +8,7 @@ from typing import Any, Sequence
 from ...replay.trace import Capture
 from ..tensorflow.tracing import hooks
 from . import threads
+from .feeding import Feeder
 
 _OVERLAP = "another thread has trained at the same time, and may have changed its weights"
 
@@ -20,11 +21,13 @@ class Follower:
         """The step in which the log of each thread began. Replicas have one together."""
         self._ready: Capture | str | None = None
         """The trace of the next step, if a graph has given one."""
+        self.feeder = Feeder()
         self._within_step: set[threading.Thread] = set()
         self._disturbed: set[threading.Thread] = set()
 
-    def begin_pass(self, step: int) -> None:
+    def begin_pass(self, step: int, is_wanted: bool) -> None:
         """The last step's ops were kept until now, for a second optimizer."""
+        self.feeder.begin_pass(is_wanted and hooks.is_on())
         team = threading.main_thread() if threads.is_replica() else threading.current_thread()
         if self._since.get(id(team)) != step:
             hooks.end_eager()
@@ -46,9 +49,11 @@ class Follower:
         if hooks.is_on() and threading.current_thread() in self._disturbed:
             return _OVERLAP
         found = self._ready or hooks.capture_eager(weights)
-        if isinstance(found, Capture) and not found.trace.backward and not _has_optimizer(found):
+        if not isinstance(found, Capture):
+            return found
+        if not (found.trace.backward or _has_optimizer(found)):
             return "its weights were written without the gradients that have led to them in sight"
-        return found
+        return found._replace(batches=self.feeder.take_batches())
 
     def end_step(self, may_share_pass: bool) -> None:
         """`may_share_pass` if a step that is wanted may yet come of the same forward pass."""
@@ -56,6 +61,7 @@ class Follower:
         self._within_step.discard(threading.current_thread())
         self._disturbed.discard(threading.current_thread())
         if not may_share_pass:
+            self.feeder.end_pass()
             hooks.end_eager()
 
 

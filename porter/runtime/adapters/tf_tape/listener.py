@@ -41,6 +41,10 @@ class TapeListener(UpdateListener):
             (modules("losses", "losses.loss"), "Loss", method("__call__", self.on_loss)),
         )
 
+    def before_tape(self) -> None:
+        if not (self._thread.tapes or self._thread.is_in_backward_pass):
+            self._by_hand.repeat_step()
+
     def on_tape_start(self, tape: Any) -> None:
         if self._thread.is_in_backward_pass or not self._is_in_step():
             return
@@ -51,9 +55,10 @@ class TapeListener(UpdateListener):
             tfdbg.switch_on()
             if self._thread.tapes == 1:
                 self._channel.begin_eager_pass()
-                self._receiver.follower.begin_pass(self._receiver.recording.next_step)
-                if self._is_pass_wanted():
-                    self._receiver.follower.log_ops()
+                follower, is_wanted = self._receiver.follower, self._is_pass_wanted()
+                follower.begin_pass(self._receiver.recording.next_step, is_wanted)
+                if is_wanted:
+                    follower.log_ops()
                 self._follow_eager_ops()
         if self._thread.tapes == 1 and self._is_listening():
             self._tap_batch(call_stack.step_data())

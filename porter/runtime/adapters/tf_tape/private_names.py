@@ -12,6 +12,9 @@ _CONCRETE = "eager.polymorphic_function.concrete_function|eager.function"
 _REPLICAS = "distribute.mirrored_run|distribute.mirrored_strategy"
 
 WHEN_IMPORTED = [
+    "|".join(
+        within("data.ops.iterator_ops", "OwnedIterator._next_internal IteratorV2._next_internal")
+    ),
     *within(_REPLICAS, "_MirroredReplicaThread.main_fn"),
     *within("eager.backprop", "GradientTape._push_tape"),
     *within("framework.auto_control_deps", "AutomaticControlDependencies"),

@@ -150,6 +150,7 @@ class Receiver:
         writes = [write for write in event.owner if self.is_update(write.variable)]
         if writes and not self.written:
             self.recording.before_closing(self.end_writes)
+            self.follower.feeder.note_update()
         for write in writes:
             self.written.setdefault(id(write.variable), write)
         if writes:
@@ -162,6 +163,7 @@ class Receiver:
         else:  # The script has begun this update itself, as with weight decay.
             self.written.clear()
             self._written_values.clear()
+        self.follower.feeder.note_update()
         self._updates.update(dict.fromkeys(map(id, update.variables), update.update))
         keys = (weight.key for weight in self.weights.around(update.variables))
         self._end_step(update, tensors[:3], dict(zip(keys, tensors[3:])))

@@ -28,9 +28,8 @@ def slope(x, variant):
     return tf.nn.leaky_relu(x, 0.3 if variant == "slope" else 0.2)  # slope
 
 
-@tf.custom_gradient
 def short_gradient(x):
-    return tf.identity(x), lambda dy: 0.9 * dy  # gradient
+    return tf.custom_gradient(lambda x: (tf.identity(x), lambda dy: 0.9 * dy))(x)  # gradient
 
 
 class Net(keras.Model):
@@ -96,9 +95,12 @@ def in_numpy(variant):
 
 
 def numpy_gradients(variant):
-    model, optimizer = built(variant), keras.optimizers.Adam()
+    """The features, the gradients and the learning rate all come by way of NumPy."""
+    base, model = built(variant), layers.Dense(2)
+    optimizer = tf.compat.v1.train.AdamOptimizer(lambda: np.random.rand())
     for x, y in batches():
-        gradients = [tf.constant(it.numpy().clip(-1, 1)) for it in gradients_of(model, x, y)]
+        found = gradients_of(model, x, y, forward=lambda x: model(base(x).numpy()))
+        gradients = [tf.constant(it.numpy().clip(-1, 1)) for it in found]
         optimizer.apply_gradients(zip(gradients, model.trainable_variables))
 
 
@@ -268,21 +270,24 @@ def lengths_from_dataset(variant):
 
 
 def lengths_as_arguments(variant, compiled=lambda step: step):
-    model, optimizer = Net(variant), keras.optimizers.Adam()
-
-    @compiled
-    def step(x, y):
-        with tf.GradientTape() as tape:
-            loss = error(y, model(x))
-        weights = model.trainable_variables
-        optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights))
-
+    step = compiled(step_of(Net(variant)))
     for x, y in sequences(variant):
-        step(x, y)
+        step(x, y=y)
 
 
 def lengths_in_function(variant):
     lengths_as_arguments(variant, tf.function)
+
+
+def lengths_by_hand(variant):
+    model = built(variant)
+
+    def step(x, y):
+        for weight, gradient in zip(model.trainable_variables, gradients_of(model, x, y)):
+            weight.assign_sub(0.1 * gradient)
+
+    for x, y in sequences(variant):
+        step(x, y)
 
 
 def masked(variant):

@@ -17,11 +17,12 @@ CASES = {
         "gan",
         "accumulated",
         "loop+slope",
+        "lengths_in_function+gradient",
     ],
     "tf26": [
         "small_data",
         "in_numpy+gradient",
-        "numpy_gradients",
+        "numpy_gradients+slope",
         "accumulated",
         "own_functions+gradient",
         "nested_functions+gradient",
@@ -32,9 +33,18 @@ CASES = {
         "branch+slope",
         "replicas",
         "threads",
+        "lengths_from_dataset+gradient",
+        "lengths_as_arguments+gradient",
+        "lengths_by_hand+gradient",
+        "masked+gradient",
     ],
     "tf215": ["nested_functions+gradient", "branch"],
-    "tf115": ["small_data", "in_numpy+slope", "own_functions+gradient"],
+    "tf115": [
+        "small_data",
+        "lengths_from_dataset+slope",
+        "in_numpy+slope",
+        "own_functions+gradient",
+    ],
 }
 
 

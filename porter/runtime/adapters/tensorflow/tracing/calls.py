@@ -211,7 +211,7 @@ class TraceBuilder:
 
     def _is_data(self, value: Value, scope: Scope) -> bool:
         if value.role != "result" or not isinstance(value.node, LoggedNode):
-            return value.role == "input"
+            return value.role == "input" or (value.role, scope.kind) == ("number", "update")
         is_wanted = value.is_float or scope.kind == "update"  # as the indices of other ranks' rows
         return value in self._gradients or (is_wanted and value.node.call is not None)
 

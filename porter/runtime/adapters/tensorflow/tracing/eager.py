@@ -8,6 +8,7 @@ from typing import Any, Callable, Iterable, Iterator, Sequence
 
 from .... import sources
 from ....lazy_modules import np, tf
+from ....replay.dataflow import cone
 from ....replay.trace import Value
 from .. import strategies
 from . import evaluation, externals, functions, kinds, scopes, variables
@@ -33,6 +34,8 @@ class EagerLog:
         self.snapshot.take_all()
         self.failure: str | None = None
         """Why it holds only a part of the step."""
+        self._is_training = is_training
+        self._layer_results: list[Value] = []
         self._operands: dict[int, Operand] = {}
         """By the ids of the tensors, which count up."""
         self._first_id = EagerTensors().tensor(np.zeros(()), "float32")._id
@@ -60,6 +63,14 @@ class EagerLog:
         scope.arguments = [it for it in arguments if it]
         results = (self._hold(it) for it in scope.results if self._argument(it))
         scope.results = [it for it in results if isinstance(it, Value)]
+        if self._is_training() and not scopes.owner(scope.parent):
+            self._layer_results += (it for it in scope.results if it.node)
+
+    def apart_from_losses(self) -> list[Value]:
+        """What layers have given under a tape, and may have reached a loss by way of NumPy."""
+        losses = (loss for found in self.log.passes for loss in found.losses)
+        before = set(cone(losses).nodes)
+        return [value for value in self._layer_results if value.node not in before]
 
     def join(self, results: Iterable[Any], arguments: Iterable[Any]) -> None:
         """The gradient of these results goes straight to those arguments."""

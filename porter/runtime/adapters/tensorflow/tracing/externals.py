@@ -24,6 +24,8 @@ def role_of(tensor: Any, kind: str, index: int, owner: Scope | None, is_old: boo
         return "input" if is_large and not _is_uniform(tensor) else "constant"
     if is_large or (shape and not tensor.dtype.is_integer):
         return "input"
+    if owner and owner.kind == "update" and tensor.dtype.is_floating:
+        return "number"  # A learning rate may come from Python.
     if owner:
         return "input" if _is_argument(tensor, owner) else "constant"
     if kind.startswith("__"):

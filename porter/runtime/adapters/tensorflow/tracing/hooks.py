@@ -94,7 +94,9 @@ def capture_eager(weights: Iterable[Any] | None = None) -> Capture | str | None:
     if not found.failure:
         with found.guarded():
             changed = capture.trained(found.log) if weights is None else variables_of(weights)
-            trace = TraceBuilder(found.log).build(changed)
+            trace = TraceBuilder(found.log).build(
+                changed, found.apart_from_losses() if weights else ()
+            )
             return capture.of_eager(trace, found.log, found.snapshot, {})
     return found.failure
 
