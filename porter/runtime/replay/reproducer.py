@@ -5,11 +5,12 @@ from __future__ import annotations
 import itertools
 import re
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any, Callable, Container, Mapping, NamedTuple
 
 from ..lazy_modules import np
 from .dataflow import Cone, cone
 from .listing import Listing
+from .rounding import Tensors
 from .trace import Value
 from .trial import Reading, Trial
 
@@ -37,6 +38,10 @@ def load(name):
 
 expected = load("expected")
 for name, result in (("recorded", load("recorded")), ("this machine", array({result}))):
+{comparison}
+sys.exit(0 if is_right else 1)
+'''
+_BY_ELEMENT = """\
     if result.shape != expected.shape:
         print("%s: shape %s in the place of %s" % (name, result.shape, expected.shape))
         is_right = False
@@ -46,64 +51,94 @@ for name, result in (("recorded", load("recorded")), ("this machine", array({res
         errors = np.where(is_same, 0, np.abs(result.astype(complex) - expected))
     l2, largest = np.linalg.norm(errors), errors.max(initial=0)
     print("%s: L2 error %.3g, largest error %.3g" % (name, l2, largest))
-    is_right = l2 <= {l2:.3g} and largest <= {peak:.3g}
-print("allowed: L2 error {l2:.3g}, largest error {peak:.3g}")
-sys.exit(0 if is_right else 1)
-'''
+    is_right = l2 <= {0:.3g} and largest <= {1:.3g}
+print("allowed: L2 error {0:.3g}, largest error {1:.3g}")"""
+_BY_MOMENT = """\
+    mean, deviation = result.astype(float).mean(), result.astype(float).std()
+    print("%s: mean %.3g, standard deviation %.3g" % (name, mean, deviation))
+    is_right = abs(mean - expected.mean()) <= {0:.3g} and abs(deviation - expected.std()) <= {1:.3g}
+print("expected: mean %.3g, standard deviation %.3g" % (expected.mean(), expected.std()))"""
 #: An array with more elements than this goes into a file.
 _MAX_LITERAL = 8
 
 
+class Computation(NamedTuple):
+    """How the script's own step gets one tensor, and what the two sides have got."""
+
+    cone: Cone
+    array: Callable[[Value], Any]
+    """For each value that the cone is given."""
+    pins: Container[Value]
+    tensors: Tensors
+    recorded: Any
+    expected: Any
+
+
 def write(parent: Path, entry: Mapping[str, Any], trial: Trial, reading: Reading) -> Path:
-    folder = _new_folder(parent, re.sub(r"[^\w-]", "_", entry["name"], flags=re.ASCII)[:100])
-    target = reading.target
-    exact = trial.exact()[trial.readings.index(reading)]
-    np.save(folder / "expected.npy", exact)
-    np.save(folder / "recorded.npy", trial.recorded(reading))
-    listing, wanted = Listing(trial.tensors), target.link.own
-    if target.copy_of:  # The script's own step has no op here.
+    exact, pins = trial.exact()[trial.readings.index(reading)], trial.check.pins
+    wanted = reading.target.link.own
+    if reading.target.copy_of:  # The script's own step has no op here.
         own, given = Cone([wanted], [], [wanted]), {wanted: exact}
     else:
-        own, given = _without_shapes(cone([wanted], trial.check.pins), trial)
+        own, given = cone([wanted], pins), dict(trial.given())
+    found = Computation(own, given.__getitem__, pins, trial.tensors, trial.recorded(reading), exact)
+    return _write(parent, entry, found, _BY_ELEMENT.format(*reading.allowance()))
+
+
+def write_draw(parent: Path, entry: Mapping[str, Any], draw: Computation) -> Path | None:
+    """Random numbers are compared by their moments. None if their op cannot be written out."""
+    allowance, is_mask = entry["allowance"], entry["tensor"] == "mask"
+    limits = (allowance, 1) if is_mask else (2 * allowance * draw.expected.std(),) * 2
+    try:
+        return _write(parent, entry, draw, _BY_MOMENT.format(*limits))
+    except NotImplementedError:
+        return None
+
+
+def _write(parent: Path, entry: Mapping[str, Any], found: Computation, comparison: str) -> Path:
+    files = {"expected": found.expected, "recorded": found.recorded}
+    listing, (own, given) = Listing(found.tensors), _without_shapes(found)
     loads, constants = [], []
     for value in own.given:
-        if given[value].size <= _MAX_LITERAL and value not in trial.check.pins:
+        if given[value].size <= _MAX_LITERAL and value not in found.pins:
             constants += listing.constant(value, given[value])
         else:
             name = listing.name(value, value.name if value.role == "state" else "input")
-            np.save(folder / f"{name}.npy", given[value])
+            files[name] = given[value]
             loads.append(f'{name} = tensor(load("{name}"), "{value.dtype}")')
-    body = [*loads, *constants, "", *listing.statements(own)]
+    body = "\n".join([*loads, *constants, "", *listing.statements(own)])
     source = entry["source"]
     where = f" at {source['file']}:{source['line']}" if source else ""
-    allowance = reading.allowance()
     script = _SCRIPT.format(
         title=ascii(f"The {entry['tensor']} of {entry['name']} ({entry['op']}){where}")[1:-1],
-        header="\n".join(trial.tensors.header),
-        body=re.sub(r"\n{3,}", "\n\n", "\n".join(body)).strip(),
-        result=listing.names[wanted],
-        l2=allowance.l2,
-        peak=allowance.peak,
+        header="\n".join(found.tensors.header),
+        body=re.sub(r"\n{3,}", "\n\n", body).strip(),
+        result=listing.names[own.wanted[0]],
+        comparison=comparison,
     )
+    folder = _new_folder(parent, re.sub(r"[^\w-]", "_", entry["name"], flags=re.ASCII)[:100])
+    for name, array in files.items():
+        np.save(folder / f"{name}.npy", array)
     (folder / "reproduce.py").write_text(script)
     return folder
 
 
-def _without_shapes(whole: Cone, trial: Trial) -> tuple[Cone, dict[Value, Any]]:
+def _without_shapes(found: Computation) -> tuple[Cone, dict[Value, Any]]:
     """What only shapes and constants lead to becomes a constant. Also gives the arrays."""
-    given, tensors = dict(trial.given()), trial.tensors
-    fixed = {it for it in whole.given if it not in trial.check.pins and it.role != "state"}
+    whole, tensors = found.cone, found.tensors
+    given = {value: found.array(value) for value in whole.given}
+    fixed = {it for it in given if it not in found.pins and it.role != "state"}
     folded: list[Value] = []
     for node in whole.nodes:
-        is_rounded = not node.is_exact and any(it.is_float for it in node.outputs)
-        if node.reads_shapes or (fixed.issuperset(node.inputs) and not is_rounded):
-            fixed.update(it for it in node.outputs if it not in whole.given)
-            folded += (it for it in node.outputs if it.is_float or "int" in it.dtype)
-    folded = [it for it in folded if it not in whole.wanted and it not in whole.given]
-    found = cone(folded, set(whole.given)).run(lambda it: tensors.tensor(given[it], it.dtype), None)
-    arrays = zip(folded, map(tensors.array, found))
-    small = {value: array for value, array in arrays if array.size <= _MAX_LITERAL}
-    return cone(whole.wanted, {*whole.given, *small}), {**given, **small}
+        is_exact = node.is_exact or not any(it.is_float for it in node.outputs)
+        if node.reads_shapes or (fixed.issuperset(node.inputs) and is_exact):
+            made = [it for it in node.outputs if it not in given and it not in whole.wanted]
+            fixed.update(made)
+            folded += (it for it in made if it.is_float or "int" in it.dtype)
+    results = cone(folded, given).run(lambda it: tensors.tensor(given[it], it.dtype), None)
+    arrays = zip(folded, map(tensors.array, results))
+    given.update((value, array) for value, array in arrays if array.size <= _MAX_LITERAL)
+    return cone(whole.wanted, given) if whole.nodes else whole, given
 
 
 def _new_folder(parent: Path, name: str) -> Path:

@@ -45,6 +45,8 @@ class Results:
         )
         self._order = {call: n for n, call in enumerate(replay.origins[1].leaves)}
         self._faults: dict[str, tuple[Entry, Trial | None, Reading | None]] = {}
+        self._draws: dict[str, Call] = {}
+        """Those that are faults."""
         self._faulty: dict[Node, str] = {}
         self._overflow: str | None = None
         self._last_position = 0
@@ -78,6 +80,9 @@ class Results:
             if fault not in written and trial and reading:
                 written[fault] = str(reproducer.write(folder, entry, trial, reading))
                 trial.release()
+            elif fault not in written and fault in self._draws:
+                path = reproducer.write_draw(folder, entry, self._replay.drawing(self._draws[fault]))
+                written.update({fault: str(path)} if path else {})
             entry["reproducer"] = written.get(fault)
 
     def _of_draws(self) -> Iterator[Entry]:
@@ -89,6 +94,7 @@ class Results:
             entry.update(error=sampling.error, allowance=sampling.allowance, score=score)
             if score > 1:
                 entry.update(pattern="distribution", reason=sampling.reason)
+                self._draws.setdefault(self._identity(place), call)
                 self._fail(entry, self._identity(place), None, None)
             yield entry
 

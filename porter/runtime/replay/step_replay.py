@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Hashable, Iterator, Sequence
+from typing import Any, Hashable, Iterator, Sequence
 
 from ..project import checksum
 from . import checks, draws
@@ -13,6 +13,7 @@ from .judge import Judge
 from .links import Links, flattened
 from .origins import Origins
 from .pairing import Pair, Pairing
+from .reproducer import Computation
 from .scalars import Scalars
 from .storage import Recorded
 from .trace import Call, Capture, Value
@@ -67,21 +68,26 @@ class StepReplay:
         """For each recorded draw whose distribution is known."""
         if not self.trials:
             return
-        pins, tensors = self.trials[0].check.pins, self.own.tensors
-
-        def tensor_of(value: Value) -> object:
-            pinned = pins.get(value)
-            found = self.recorded.array(pinned) if pinned else self.own.array(value)
-            return tensors.tensor(tensors.array(found), value.dtype)
-
         for own, recorded in self._given:
             if recorded.kind == "draw" and recorded.outputs[0] in self.recorded.places:
                 drawn = self.recorded.array(recorded.outputs[0])
                 if recorded.op == "mask" and drawn.size:
-                    [expected] = cone(own.outputs, pins).run(tensor_of, None)
-                    yield recorded, draws.of_mask(drawn, tensors.array(expected))
+                    yield recorded, draws.of_mask(drawn, self.drawing(recorded).expected)
                 else:
                     yield from ((recorded, it) for it in [draws.of_numbers(drawn, own.op)] if it)
+
+    def drawing(self, recorded: Call) -> Computation:
+        """How the script's own step makes a recorded draw."""
+        pins, tensors = self.trials[0].check.pins, self.own.tensors
+
+        def array(value: Value) -> Any:
+            pinned = pins.get(value)
+            return tensors.array(self.recorded.array(pinned) if pinned else self.own.array(value))
+
+        own = cone(next(it.outputs[:1] for it, other in self._given if other is recorded), pins)
+        [expected] = own.run(lambda it: tensors.tensor(array(it), it.dtype), None)
+        drawn = self.recorded.array(recorded.outputs[0])
+        return Computation(own, array, pins, tensors, drawn, tensors.array(expected))
 
     def _plan(self, released: set[Hashable]) -> list[checks.Check]:
         pairs = self._pairing.pairs(released)

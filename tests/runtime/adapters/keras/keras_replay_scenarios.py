@@ -139,6 +139,11 @@ def small(variant, **options):
     )
 
 
+def dropout(variant):
+    rate = 0.6 if variant else 0.2
+    fit(stack([4], layers.Dense(64), layers.Dropout(rate)), floats(4))  # dropout
+
+
 def compiled(variant):
     fit(small(variant), floats(4), jit_compile=True)
 
@@ -239,10 +244,10 @@ class Nested(layers.Layer):
         return tf.while_loop(lambda i, _: i < 3, lambda i, x: (i + 1, self.dropped(x)), (0, x))[1]
 
 
-def nested(_):
+def nested(variant):
     model = stack([4], layers.Dense(32))
     with tf.init_scope():
-        model.add(Nested(0.25))
+        model.add(Nested(0.6 if variant else 0.25))
     fit(model, floats(4))
 
 
