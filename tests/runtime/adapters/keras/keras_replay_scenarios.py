@@ -50,7 +50,7 @@ def recurrent(variant):
     model = stack(
         [6],
         layers.Embedding(9, 8, "glorot_uniform", mask_zero=True),
-        layers.LSTM(8, return_sequences=True, dropout=0.2),
+        layers.LSTM(8, return_sequences=True, dropout=0.2, recurrent_dropout=0.2),
         layers.GRU(8, recurrent_activation=gate),  # gate
         dtype="int32",
     )

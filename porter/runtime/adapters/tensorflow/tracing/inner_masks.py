@@ -79,8 +79,9 @@ def _of_function(
     readers = Counter(_result(tensor) for node in reading for tensor in node.input)
     numbers: dict[tuple[str, int], Position] = {}
     masks: dict[tuple[str, int], Mask] = {}
+    fixed: dict[str, Any] = {}  # The nodes that only constants and shapes lead to
     for node in nodes:
-        inputs, first = list(map(_result, node.input)), (node.name, 0)
+        inputs, first = [_result(it) for it in node.input if it[0] != "^"], (node.name, 0)
         origin = next((numbers[it] for it in inputs if it in numbers and readers[it] == 1), None)
         mask = next((masks[it] for it in inputs if it in masks), None)
         if kinds.is_drawn(node.op):
@@ -98,12 +99,25 @@ def _of_function(
             masks[first] = mask._replace(containers=(node.op, *mask.containers))
         elif mask and node.op in ("Identity", "Cast"):
             masks[first] = mask._replace(dtype=functions.attributes(node).get("DstT", mask.dtype))
+        elif mask and _scales(node, [fixed.get(it) for it, _ in inputs]):
+            masks[first] = mask._replace(dtype=node.attr["T"].type)
+        elif node.op in ops.SHAPES or all(it in fixed for it, _ in inputs):
+            fixed[node.name] = node
     for number, result in enumerate(definition.signature.output_arg):
         if _result(definition.ret[result.name]) in masks:
             yield number, masks[_result(definition.ret[result.name])]
 
 
+def _scales(node: Any, fixed: list[Any]) -> bool:
+    """Whether it puts constants where a mask is set. Keras 2's cells apply dropout to ones."""
+    if node.op == "Mul":
+        return any(fixed)
+    if not (node.op.startswith("Select") and all(fixed[1:])):
+        return False
+    return fixed[2].op == "Const" and not tf.make_ndarray(fixed[2].attr["value"].tensor).any()
+
+
 def _result(tensor: str) -> tuple[str, int]:
-    """The node's name, and the number of its result. It is -1 for an argument or a dependency."""
+    """The node's name, and the number of its result. It is -1 for an argument."""
     node, *rest = tensor.split(":")
     return node, int(rest[-1]) if rest else -1

@@ -10,6 +10,7 @@ from .... import arrays
 from ....lazy_modules import np
 from ....replay.rounding import Rounding
 from ....replay.trace import Node, Value
+from ....replay.trial import UnpinnedError
 from ....sources import Source
 from ..graph import ops
 from . import execution, functions, inner_masks, kinds, raw_ops
@@ -81,7 +82,10 @@ class OpNode(LoggedNode):
             return _TENSORS.tensor(taken.reshape(tuple(mask.shape)), "bool")
 
         self._interpreter.on_mask = recorded
-        return self._with_variables(inputs, rounding)
+        results = self._with_variables(inputs, rounding)
+        if any(row.size for row in rows):
+            raise UnpinnedError("its dropout masks do not have the size of the recorded ones")
+        return results
 
     def expected_mask(self, inputs: Sequence[Any], wanted: int) -> Any:
         rows = [np.zeros(0, bool)]
