@@ -11,7 +11,7 @@ import weakref
 from types import FrameType
 from typing import Iterable, Iterator, NamedTuple
 
-from .adapter import adapters, is_framework
+from .adapter import adapters, framework_packages, is_framework
 from .script_paths import absolute
 
 _OWN_FOLDER = os.path.dirname(os.path.abspath(__file__)) + os.sep
@@ -56,7 +56,14 @@ def _innermost(stack: list[Source]) -> Source | None:
 def _outside_frameworks(file: str) -> str | None:
     installed = _INSTALLED_PACKAGE.search(file)
     is_hidden = _is_hidden(file) or (installed and is_framework(installed[1]))
-    return None if is_hidden else absolute(file)
+    return None if is_hidden or file.startswith(_framework_folders()) else absolute(file)
+
+
+def _framework_folders() -> tuple[str, ...]:
+    """Of those that are loaded. A framework may also lie in a folder on `PYTHONPATH`."""
+    loaded = (getattr(sys.modules.get(name), "__dict__", {}) for name in framework_packages())
+    files = filter(None, (module.get("__file__") for module in loaded))
+    return tuple(os.path.dirname(it) + os.sep for it in files if it.endswith("__init__.py"))
 
 
 @functools.lru_cache(maxsize=None)

@@ -183,7 +183,8 @@ def _gradient(weight: Value) -> str:
 
 def _read_by(trace: Trace, role: str) -> list[Value]:
     read = (value for call in walk(trace.calls) for value in (*call.inputs, *call.weights))
-    return [value for value in dict.fromkeys(read) if value.role == role]
+    replaced = (change.before for change in trace.changes)  # An assignment does not read it.
+    return [value for value in dict.fromkeys((*read, *replaced)) if value.role == role]
 
 
 def _by_description(own: list[Value], recorded: list[Value]) -> dict[Value, Value]:

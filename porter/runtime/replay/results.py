@@ -81,7 +81,9 @@ class Results:
                 written[fault] = str(reproducer.write(folder, entry, trial, reading))
                 trial.release()
             elif fault not in written and fault in self._draws:
-                path = reproducer.write_draw(folder, entry, self._replay.drawing(self._draws[fault]))
+                path = reproducer.write_draw(
+                    folder, entry, self._replay.drawing(self._draws[fault])
+                )
                 written.update({fault: str(path)} if path else {})
             entry["reproducer"] = written.get(fault)
 

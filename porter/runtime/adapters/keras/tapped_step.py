@@ -6,13 +6,13 @@ import functools
 import inspect
 import types
 from contextlib import nullcontext
-from typing import Any, Callable
+from typing import Any, Callable, Union
 
 from ... import recording
 from ...lazy_modules import tf
 from ...patching import replaced
 from ...replay.trace import Capture, Shapes
-from ...sources import caller
+from ...sources import Source, caller
 from ..tensorflow import autograph, strategies
 from ..tensorflow.tracing import hooks
 from ..tensorflow.tracing.capture import FunctionTrace
@@ -27,6 +27,7 @@ from .weights import InitialValues, Weights
 _TAPPED = "~tapped"
 # The key of a result that is not a dict.
 _WHOLE = "~result"
+_Replayable = Union[FunctionTrace, Capture, str, None]
 
 
 class StepTapper:
@@ -38,7 +39,7 @@ class StepTapper:
         self._calls: dict[int, tuple[int, Any]] = {}
         self._has_tapped_step = False
         self.traces: list[TracedStep] = []
-        self._replayable: dict[int, FunctionTrace | Capture | str | None] = {}
+        self._replayable: dict[int, _Replayable] = {}
         """For the first replica's traces, by their numbers."""
         self._batches: dict[int, tuple[Callable[[Any], Any], Any]] = {}
         """In a replay, the tapped step and the batch behind each of those."""
@@ -107,6 +108,15 @@ class StepTapper:
                 tf.function(run).get_concrete_function(resizing.specs(batch, shapes))
         return self._captured(max(self._replayable), [], before)
 
+    def _located(self, make: Callable[[], _Replayable], entry: Source | None) -> _Replayable:
+        try:
+            made = make()
+        except Exception as error:  # The training and its dumps must go on.
+            return f"porter could not trace it: {error!r}"
+        if isinstance(made, (FunctionTrace, Capture)):
+            scopes.relocate(made.trace, entry, models.compile_source(self._model))
+        return made
+
     def _each(self, tapped: Any) -> list[Any]:
         is_packed = isinstance(tapped, dict)
         return strategies.unpacked(self._model.distribute_strategy, tapped) if is_packed else tapped
@@ -133,9 +143,7 @@ class StepTapper:
             number = tf.constant(len(self.traces) - 1)
             logs = logs if isinstance(logs, dict) else {_WHOLE: logs}
             if not strategies.local_id():
-                made = self._replayable[len(self.traces) - 1] = replayable()
-                if isinstance(made, (FunctionTrace, Capture)):
-                    scopes.relocate(made.trace, entry, models.compile_source(self._model))
+                self._replayable[len(self.traces) - 1] = self._located(replayable, entry)
                 if is_step and recording.current().settings.replay:
                     self._batches[len(self.traces) - 1] = tapped, data
             found = self._replayable.get(max(self._replayable, default=0))

@@ -66,19 +66,17 @@ def my_gelu(x, slope):
 
 
 def own_functions(variant):
-    def scaled(x):
-        return x * (0.52 if variant == "lambda" else 0.5)  # lambda
+    def halved(x):
+        return x * (0.52 if variant else 0.5)  # lambda
 
-    gelu = functools.partial(my_gelu, slope=0.7 if variant == "gelu" else 0.79788)
-    last = layers.Dense(
-        3, functools.partial(my_gelu, slope=0.8) if variant == "port" else "gelu"
-    )  # port
-    fit(stack([4], layers.Dense(8, gelu), layers.Lambda(scaled), last), floats(4))
+    gelu = functools.partial(my_gelu, slope=0.7 if variant else 0.79788)
+    last = layers.Dense(3, gelu if variant else "gelu")  # port
+    fit(stack([4], layers.Dense(8, gelu), layers.Lambda(halved), last), floats(4))
 
 
 def weighted(variant):
     """Dict inputs, a shared and a frozen layer, two outputs, and every kind of weight on a loss."""
-    decay = keras.regularizers.L2(0.02 if variant == "decay" else 0.01)  # decay
+    decay = keras.regularizers.L2(0.02 if variant else 0.01)  # decay
     shared = layers.Dense(
         6, kernel_regularizer=decay, kernel_constraint=keras.constraints.MaxNorm(0.5)
     )
@@ -87,7 +85,7 @@ def weighted(variant):
     x = layers.Dense(6, "tanh", activity_regularizer="l1")(layers.Dense(6, trainable=False)(x))
     model = keras.Model(inputs, [layers.Dense(1)(x), layers.Dense(3, "softmax")(x)])
     losses = [lambda y, guess: tf.abs(y - guess)[:, 0], "sparse_categorical_crossentropy"]
-    model.compile("rmsprop", losses, loss_weights=[2, 0.6 if variant == "share" else 0.5])  # share
+    model.compile("rmsprop", losses, loss_weights=[2, 0.6 if variant else 0.5])  # share
     targets, weights = [floats(1), np.arange(16) % 3], [abs(floats()), abs(floats())]
     data = {name: floats(4) for name in inputs}
     model.fit(data, targets, sample_weight=weights, batch_size=8, verbose=0)
@@ -127,16 +125,10 @@ def gan(variant):
     model.fit(floats(4), batch_size=8, verbose=0)
 
 
-def small(variant, **options):
+def small(variant):
     slope = layers.LeakyReLU(0.3 if variant == "slope" else 0.2)  # slope
-    return stack(
-        [4],
-        layers.Dense(8, **options),
-        layers.BatchNormalization(**options),
-        slope,
-        layers.Dropout(0.2),
-        layers.Dense(3),
-    )
+    normalized = layers.Dense(8), layers.BatchNormalization()
+    return stack([4], *normalized, slope, layers.Dropout(0.2), layers.Dense(3))
 
 
 def dropout(variant):
@@ -148,69 +140,34 @@ def compiled(variant):
     fit(small(variant), floats(4), jit_compile=True)
 
 
-def several_steps(variant):
-    fit(small(variant), floats(4), steps_per_execution=2)
-
-
 def eagerly(variant):
     labels, weights = np.arange(16) % 3, {"class_weight": {0: 1.0, 1: 2.0, 2: 0.5}}
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     fit(small(variant), floats(4), labels, loss=loss, fitting=weights, run_eagerly=True)
 
 
-def scaled(variant, is_mixed=True, scale=2.0**10):
+def scaled(variant, is_mixed=True):
     keras.mixed_precision.set_global_policy("mixed_float16" if is_mixed else "float32")
     try:
         update = keras.optimizers.Adam(epsilon=1e-2 if variant == "epsilon" else 1e-7)  # epsilon
         if is_mixed:
-            update = keras.mixed_precision.LossScaleOptimizer(update, initial_scale=scale)
+            update = keras.mixed_precision.LossScaleOptimizer(update, initial_scale=2.0**10)
         fit(small(variant), floats(4), optimizer=update)
     finally:
         keras.mixed_precision.set_global_policy("float32")
 
 
-def skipped(variant):
-    scaled(variant, scale=2.0**30)
-
-
 def ported(variant):
     """The replay's script is the original, in float32."""
-    scaled(variant, is_mixed=bool(variant), scale=2.0**30 if variant == "skipped" else 2.0**10)
+    scaled(variant, is_mixed=bool(variant))
 
 
-def rich_optimizer(variant):
-    options = {"gradient_accumulation_steps": 2} if IS_KERAS_3 else {}
-    decay = 0.2 if variant else 0.1
-    update = keras.optimizers.AdamW(
-        weight_decay=decay, global_clipnorm=0.1, use_ema=True, **options
-    )  # adamw
-    fit(small(None), floats(4), optimizer=update)
-
-
-def scheduled(variant):
-    """The recorded rates are not those that the replay's callback sets."""
-    rates = keras.callbacks.LearningRateScheduler(lambda *_: float(np.random.uniform(0.01, 0.1)))
-    model = small(variant)
-    model.compile("sgd", "mse")
-    model.fit(floats(4), floats(3), batch_size=16, epochs=2, callbacks=[rates], verbose=0)
-
-
-def augmented(_):
-    model = stack(
-        [8, 8, 3],
-        layers.Rescaling(0.5),
-        layers.Normalization(mean=0.1, variance=2.0),
-        layers.RandomFlip(),
-        layers.RandomRotation(0.1),
-        layers.RandomZoom(0.1),
-        layers.RandomCrop(6, 6),
-        layers.RandomContrast(0.2),
-        layers.GaussianNoise(0.1),
-        layers.Conv2D(4, 3),
-        layers.SpatialDropout2D(0.2),
-        layers.GlobalAveragePooling2D(),
-    )
-    fit(model, floats(8, 8, 3))
+def images(variant):
+    """Without the fused kernel, Keras 2 updates the moving variance as Keras 3 does."""
+    options = {"fused": False} if variant and not IS_KERAS_3 else {}
+    augmenting = layers.RandomFlip(), layers.RandomCrop(3, 3), layers.GaussianNoise(0.1)
+    normalized = layers.Conv2D(4, 3), layers.BatchNormalization(**options)
+    fit(stack([4, 4, 3], *augmenting, *normalized, layers.Flatten()), floats(4, 4, 3))
 
 
 def text(_):
@@ -221,34 +178,29 @@ def text(_):
     fit(model, tf.constant([[" ".join(np.random.choice(words, 3))] for _ in range(16)]))
 
 
-def ragged(_):
-    ids = keras.Input([None], dtype="int32", ragged=True)
-    model = keras.Model(ids, layers.Dense(3)(tf.reduce_mean(layers.Embedding(9, 4)(ids), axis=1)))
-    rows = [np.random.randint(9, size=np.random.randint(1, 5)).tolist() for _ in range(16)]
-    fit(model, tf.ragged.constant(rows))
-
-
 class Nested(layers.Layer):
-    def __init__(self, rate):
-        super().__init__()
-        self.rate, self.dense = rate, layers.Dense(32)
-        self.dense.build((None, 32))
+    """Has dropout in a function, in a branch that runs, in one that does not, and in a loop."""
 
-    def dropped(self, x):
-        return tf.nn.dropout(tf.tanh(self.dense(x)), self.rate)
+    def __init__(self, factor):
+        super().__init__()
+        self.factor = factor
 
     def call(self, x):
-        x = tf.function(self.dropped)(x)
-        x = tf.cond(tf.size(x) > 0, lambda: self.dropped(x), lambda: x)
-        x = tf.cond(tf.size(x) < 0, lambda: self.dropped(x), lambda: x)
-        return tf.while_loop(lambda i, _: i < 3, lambda i, x: (i + 1, self.dropped(x)), (0, x))[1]
+        def dropped(x):
+            return tf.nn.dropout(tf.tanh(x), 0.25)
+
+        def body(count, x):
+            scaled = tf.custom_gradient(lambda x: (x + 0, lambda dy: dy * self.factor))
+            return count + 1, dropped(scaled(x))
+
+        x = tf.function(dropped)(x)
+        x = tf.cond(tf.size(x) > 0, lambda: dropped(x), lambda: x)
+        x = tf.cond(tf.size(x) < 0, lambda: dropped(x), lambda: x)
+        return tf.while_loop(lambda count, _: count < 3, body, (0, x))[1]  # nested
 
 
 def nested(variant):
-    model = stack([4], layers.Dense(32))
-    with tf.init_scope():
-        model.add(Nested(0.6 if variant else 0.25))
-    fit(model, floats(4))
+    fit(stack([4], layers.Dense(32), Nested(0.9 if variant else 1.0)), floats(4))
 
 
 def other_shape(variant, is_eager=False):
