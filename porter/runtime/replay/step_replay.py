@@ -72,19 +72,26 @@ class StepReplay:
             if recorded.kind == "draw" and recorded.outputs[0] in self.recorded.places:
                 drawn = self.recorded.array(recorded.outputs[0])
                 if recorded.op == "mask" and drawn.size:
-                    yield recorded, draws.of_mask(drawn, self.drawing(recorded).expected)
+                    drawing = self.drawing(recorded)
+                    if drawing:
+                        yield recorded, draws.of_mask(drawn, drawing.expected)
                 else:
                     yield from ((recorded, it) for it in [draws.of_numbers(drawn, own.op)] if it)
 
-    def drawing(self, recorded: Call) -> Computation:
-        """How the script's own step makes a recorded draw."""
+    def drawing(self, recorded: Call) -> Computation | None:
+        """How the script's own step makes a recorded draw. None if an input of that is unknown."""
         pins, tensors = self.trials[0].check.pins, self.own.tensors
 
-        def array(value: Value) -> Any:
+        def stored(value: Value) -> Any:
             pinned = pins.get(value)
-            return tensors.array(self.recorded.array(pinned) if pinned else self.own.array(value))
+            return self.recorded.array(pinned) if pinned else self.own.array(value)
+
+        def array(value: Value) -> Any:
+            return tensors.array(stored(value))
 
         own = cone(next(it.outputs[:1] for it, other in self._given if other is recorded), pins)
+        if any(stored(value) is None for value in own.given):
+            return None
         [expected] = own.run(lambda it: tensors.tensor(array(it), it.dtype), None)
         drawn = self.recorded.array(recorded.outputs[0])
         return Computation(own, array, pins, tensors, drawn, tensors.array(expected))

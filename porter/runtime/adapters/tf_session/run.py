@@ -51,6 +51,15 @@ class Run(Subgraph):
         """The ops that its part of the training leads up to."""
         return self.updates or {item.values.op for item in self._gradients}
 
+    def training(self, weights: Iterable[Any]) -> Subgraph:
+        """Without the summaries and metrics, which only some steps compute."""
+        part = Subgraph([*self.ends(), *self.outlets, *weights], self.fed)
+        while True:
+            more = [op for op in self.writers.keys() - part.ops if self.writers[op][0] in part.ops]
+            if not more:
+                return part
+            part = Subgraph([*part.ops, *more], self.fed)
+
     def accumulators(self) -> list[Any]:
         """The variables that keep its gradients for a later call."""
         return [self.writers[op][0] for op in in_order(self._derived & self.writers.keys())]

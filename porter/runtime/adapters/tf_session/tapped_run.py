@@ -62,7 +62,7 @@ class TappedRun:
             if run.changed.isdisjoint(variables) or not self.updates.are_applied:
                 variables += run.accumulators()
             ends = Ends(variables, run.outlets)
-            self.traces = SessionTraces(run.graph, run, ends, by_op=True)
+            self.traces = SessionTraces(run.graph, run.training(variables), ends, by_op=True)
         self.dropouts = list(dropouts.within(run.graph, region))
         for dropout in self.dropouts:
             dropout.want(self.scalars)

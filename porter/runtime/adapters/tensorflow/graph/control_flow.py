@@ -59,7 +59,8 @@ class ControlFlow:
 
         def needs(step: Any) -> list[Any]:
             members = step.ops if isinstance(step, Block) else [step]
-            return self._visible({it for op in members for it in self._region.needs(op)})
+            needed = {it for op in members for it in self._region.needs(op)}
+            return self._visible(needed.difference(members))
 
         return after_needs(self._visible(self._region.ops), needs)
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+from contextlib import suppress
 from typing import Any, Callable, Hashable, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
+from ....lazy_modules import tf
 from ....replay.trace import Capture, Value
 from ..graph import ops
 from ..graph.predicates import Predicates
@@ -75,6 +77,7 @@ class SessionTrace:
         self._tensors = {
             it: reader.tensors[it] for it in found if reader.is_fetchable(reader.tensors[it])
         }
+        self._fed_values = {v: it for v, it in reader.tensors.items() if it.name in region.fed}
         self.tensors = list(self._tensors.values())
         """Those to fetch with the step, unless they are fed."""
 
@@ -87,7 +90,8 @@ class SessionTrace:
     ) -> Capture | str:
         """`fetched` holds the arrays of the step, and its feeds, by the names of their tensors."""
         after = self._read([change.before for change in self._trace.changes], ask)
-        arrays = {value: fetched.get(tensor.name) for value, tensor in self._tensors.items()}
+        tensors = {**self._fed_values, **self._tensors}
+        arrays = {value: fetched.get(tensor.name) for value, tensor in tensors.items()}
         state = {**before, **{it: fetched[name] for it, name in self._fed.items()}}
         return capture.of_run(self._trace, self._log, arrays, state.get, after.get)
 
@@ -95,7 +99,18 @@ class SessionTrace:
         found = map(self._log.variables.__getitem__, state)
         reads = {it: _read_of(self._ops[it]) for it in found if it not in self._fed}
         known = {variable: tensor for variable, tensor in reads.items() if tensor is not None}
-        return dict(zip(known, ask(list(known.values())))) if known else {}
+        try:
+            return dict(zip(known, ask(list(known.values())))) if known else {}
+        except tf.errors.FailedPreconditionError:  # Only an assignment or a branch uses one.
+            return _initialized(known, ask)
+
+
+def _initialized(reads: Mapping[Variable, Any], ask: Ask) -> dict[Variable, Any]:
+    found = {}
+    for variable, tensor in reads.items():
+        with suppress(tf.errors.FailedPreconditionError):
+            [found[variable]] = ask([tensor])
+    return found
 
 
 def _losses(graph: Any, run: Subgraph) -> Iterator[Any]:
