@@ -22,9 +22,11 @@ from typing import Any, Callable, Dict, Iterable, Sequence, Tuple
 from ... import recording
 from ...lazy_modules import np, tf
 from ...patching import patch, patch_once, replaced
+from ...step import Step
 from ..tensorflow import ascend_options, claims, internals, kernels, tfdbg
 from ..tensorflow.graph import ops
 from ..tensorflow.graph.subgraph import Subgraph, ancestors
+from ..tensorflow.graph.variables import Reader
 from ..tensorflow.tracing.sessions import Ends, SessionTrace, SessionTraces
 from . import layer_calls, models, optimizers, requirements, scaling, waiting
 from .events import Parts
@@ -110,29 +112,32 @@ class TappedFunction:
             self._join_session(final)
         before = scale and self._session.run(scale)
         if dumping:
-            weights = self._traced.weights
-            initial = self._session.run([weight.variable for weight in weights]) if first else []
-            settings = self._settings_of(model.optimizer)
-            traces = self._traces
-            trace = traces.for_call(_fed(function, inputs), self._session.run) if traces else None
-            state, traced = {}, []
-            if isinstance(trace, SessionTrace):
-                state, traced = trace.read_state(self._session.run), trace.tensors
-            tapped = functools.partial(self._run_tapped, traced)
-            dump = tapped if self._takes_fetches else self._run_untapped
-            result, tensors, values = dump(tfdbg.dumping()(run), function, inputs)
-            tensors[-1] = [settings]  # The update is the last event.
-            step = self._traced.filled(tensors, zip(weights, initial), self._session.run)
-            if isinstance(trace, SessionTrace):
-                step.trace = trace.capture(state, values, self._session.run)
-            else:
-                step.trace = trace
+            result, step = self._dump(tfdbg.dumping()(run), model, function, inputs, first)
         else:
             result, step = run(function, inputs), None
         if scale and scaling.was_skipped(before, self._session.run(scale)):
             record.course.skip_update()
         record.end_step(step, keys)
         return result
+
+    def _dump(
+        self, run: Callable[..., Any], model: Any, function: Any, inputs: Any, is_first: bool
+    ) -> tuple[Any, Step]:
+        before, after = Reader(self._session.run), Reader(self._session.run)
+        weights, traces = self._traced.weights, self._traces
+        initial = before.read(weight.variable for weight in weights) if is_first else []
+        settings = self._settings_of(model.optimizer)
+        found = traces.for_call(_fed(function, inputs), before.read) if traces else None
+        trace, reason = (found, None) if isinstance(found, SessionTrace) else (None, found)
+        state, traced = (trace.read_state(before.read), trace.tensors) if trace else ({}, [])
+        if self._takes_fetches:
+            result, tensors, values = self._run_tapped(traced, run, function, inputs)
+        else:
+            result, tensors, values = self._run_untapped(run, function, inputs)
+        tensors[-1] = [settings]  # The update is the last event.
+        step = self._traced.filled(tensors, zip(weights, initial), lambda it: after.read([it])[0])
+        step.trace = trace.capture(state, values, after.read) if trace else reason
+        return result, step
 
     def _settings_of(self, optimizer: Any) -> dict[str, Any]:
         """The values that the next step will use, as far as they can be read without it."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Callable, Hashable, Iterable, Sequence
 
 from ... import recording
@@ -10,6 +11,7 @@ from ...replay.trace import Capture
 from ..tensorflow import tfdbg
 from ..tensorflow.graph import ops
 from ..tensorflow.graph.subgraph import Subgraph
+from ..tensorflow.graph.variables import Reader
 from ..tensorflow.internals import SessionRun
 from ..tensorflow.tracing.sessions import SessionTrace
 from .tapped_run import TappedRun
@@ -24,6 +26,9 @@ class SessionCall:
         self.results: list[Any] = []
         """What the script asked for."""
         self.trace: Capture | str | None = None
+        self._alone = functools.partial(_fetch_alone, do_run, given.session)
+        self.before, self.after = Reader(self._alone), Reader(self._alone)
+        """The variables, before the call and after it."""
 
     def fed_weights(self) -> dict[Hashable, Any]:
         """The values that the script gives in the place of weights, by the keys of these."""
@@ -59,15 +64,16 @@ class SessionCall:
         tapped, scalars = self.tapped, self.tapped.scalars
         # The script may refill an array while the step runs.
         values = {name: np.array(value) for name, value in ops.feeds_by_name(self.feeds).items()}
-        found = tapped.traces.for_call(values, self._read) if tapped.traces else None
+        found = tapped.traces.for_call(values, self.before.read) if tapped.traces else None
         trace, self.trace = (found, None) if isinstance(found, SessionTrace) else (None, found)
         racing, aliased = tapped.hazards(trace)
-        variables = [variable for _, variable in aliased.variables.values()]
-        values.update(self._ask([*racing, *scalars.before.values(), *variables], self.feeds))
+        values.update(self._ask([*racing, *scalars.before.values()], self.feeds))
         wanted = [t for f in tapped.fetches for t in (f.tensor, f.indices) if t is not None]
         wanted += [*scalars.during.values(), *tapped.updates.checks, *aliased.operands.values()]
         wanted += trace.tensors if trace else []
-        state = trace.read_state(self._read) if trace else {}
+        state = trace.read_state(self.before.read) if trace else {}
+        variables = _unfed((variable for _, variable in aliased.variables.values()), self.feeds)
+        values.update(zip(variables, self.before.read(variables.values())))
         with tfdbg.dumping():
             values.update(self.run(wanted, [(t, values[t.name]) for t in racing]))
         given = [(read, values[variable.name]) for read, variable in aliased.variables.values()]
@@ -77,7 +83,7 @@ class SessionCall:
         for dropout in tapped.dropouts:
             dropout.record(values)
         if trace:
-            self.trace = trace.capture(state, values, self._read)
+            self.trace = trace.capture(state, values, self.after.read)
         return values
 
     def _compute(self, tensor: Any) -> Any:
@@ -85,15 +91,16 @@ class SessionCall:
             recording.current().fail(f"computing {tensor.name} would change the training")
         return self._ask([tensor], self.feeds)[tensor.name]
 
-    def _read(self, tensors: Sequence[Any]) -> list[Any]:
-        found = self._ask(tensors, {})
-        return [found[tensor.name] for tensor in tensors]
-
     def _ask(self, tensors: Iterable[Any], feeds: Any) -> dict[str, Any]:
-        """Fetch tensors in a call of their own."""
         wanted = _unfed(tensors, feeds)
-        alone = SessionRun(self._given.session, None, [], list(wanted.values()), feeds, None, None)
-        return dict(zip(wanted, self._do_run(*alone))) if wanted else {}
+        return dict(zip(wanted, self._alone(list(wanted.values()), feeds))) if wanted else {}
+
+
+def _fetch_alone(
+    do_run: Callable[..., Any], session: Any, tensors: list[Any], feeds: Any = None
+) -> Any:
+    """In a call of their own."""
+    return do_run(*SessionRun(session, None, [], tensors, feeds or {}, None, None))
 
 
 def _unfed(tensors: Iterable[Any], feeds: Any) -> dict[str, Any]:

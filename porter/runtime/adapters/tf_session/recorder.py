@@ -10,6 +10,7 @@ from ... import journal, recording, sources, targets
 from ...labels import Op, Weight
 from ...lazy_modules import np
 from ..tensorflow import ascend_options, kernels, strategies
+from ..tensorflow.graph.variables import Reader
 from ..tensorflow.internals import SessionRun
 from . import checkpoints, epochs, graph_state
 from .draft import Copy, Draft
@@ -103,7 +104,7 @@ class SessionRecorder:
         draft.add(call.tapped)
         draft.begins_epoch |= epochs.begins(session, call.tapped.run)
         if recording.current().wants_step() and draft.has_room():
-            self._read_initial(session, draft, call)
+            self._read_initial(draft, call)
             draft.fill(call.tapped, call.dump())
             draft.traces.setdefault(call.tapped, call.trace)
         else:
@@ -133,7 +134,7 @@ class SessionRecorder:
                 self._draft = self._half_written = None
                 draft.updates.update((key, Op("Feed", sources.caller())) for key in fed)
                 self._start(session, draft.runs[0])
-                self._end(session, draft, [], fed)
+                self._end(Reader(session.run), draft, [], fed)
 
     def _train(self, session: Any, call: SessionCall) -> None:
         record, tapped = recording.current(), call.tapped
@@ -143,7 +144,7 @@ class SessionRecorder:
         if record.wants_step(optimizers=tapped.optimizers):
             draft = draft or Draft()
             draft.add(tapped)
-            self._read_initial(session, draft, call)
+            self._read_initial(draft, call)
             values = call.dump()
             if not draft.dumped_calls:
                 draft.fill(tapped, values)
@@ -158,7 +159,7 @@ class SessionRecorder:
             record.course.skip_update()
         if self._state.runs_one_op and not tapped.run.ops.isdisjoint(self._state.train_ops):
             self._optimizers.forget(but=tapped.optimizers)
-        self._end(session, draft, tapped.optimizers, {})
+        self._end(call.after, draft, tapped.optimizers, {})
 
     def _take_draft(self, tapped: TappedRun) -> Draft | None:
         """An update that computes no gradients applies those that the script has fetched."""
@@ -180,14 +181,14 @@ class SessionRecorder:
         return draft
 
     def _end(
-        self, session: Any, draft: Draft, optimizers: list[Hashable], fed: Mapping[Hashable, Any]
+        self, after: Reader, draft: Draft, optimizers: list[Hashable], fed: Mapping[Hashable, Any]
     ) -> None:
         record, trained = recording.current(), self._state.trained
         steps = None
         if record.wants_step(optimizers=optimizers):
             for note in draft.notes:
                 record.note(note)
-            steps = draft.steps(_read(session, draft.weights, fed))
+            steps = draft.steps(_read(after, draft.weights, fed))
         self._just_dumped = draft.keys if steps else set()
         trained.weights.update(draft.keys)
         trained.optimizers.update(optimizers)
@@ -216,7 +217,7 @@ class SessionRecorder:
             for replica in range(len(tapped.replicas)):
                 record.on_finish(functools.partial(self._last_weights, replica), replica=replica)
 
-    def _read_initial(self, session: Any, draft: Draft, call: SessionCall) -> None:
+    def _read_initial(self, draft: Draft, call: SessionCall) -> None:
         """The weights that are new, or that a new optimizer takes on out of sight of the dumps."""
         trained, optimizers = self._state.trained, call.tapped.updates.optimizers
         new = (each for each in optimizers if each.key not in trained.optimizers)
@@ -224,19 +225,18 @@ class SessionRecorder:
         seen = trained.weights - (taken - self._just_dumped)
         unread = {copy: each for copy, each in draft.weights.items() if copy not in draft.initial}
         unseen = {copy: each for copy, each in unread.items() if each.key not in seen}
-        draft.initial.update(_read(session, unseen, call.fed_weights()))
+        draft.initial.update(_read(call.before, unseen, call.fed_weights()))
 
     def _last_weights(self, replica: int) -> recording.LastWeights:
         own = {copy: weight for copy, (weight, _) in self._weights.items() if copy[0] == replica}
-        for copy, value in _read(self._session, own, {}).items():
+        for copy, value in _read(Reader(self._session.run), own, {}).items():
             # Without its tensor, which would keep the graph alive.
             yield own[copy]._replace(variable=None), value, self._weights[copy][1]
 
 
 def _read(
-    session: Any, weights: Mapping[Copy, Weight], fed: Mapping[Hashable, Any]
+    reader: Reader, weights: Mapping[Copy, Weight], fed: Mapping[Hashable, Any]
 ) -> dict[Copy, Any]:
     """In a call of their own: fetched with the train op, they would race with it."""
-    values = session.run([weight.variable for weight in weights.values()]) if weights else ()
-    pairs = zip(weights, values)
+    pairs = zip(weights, reader.read(weight.variable for weight in weights.values()))
     return {copy: np.array(fed[copy[1]]) if copy[1] in fed else value for copy, value in pairs}

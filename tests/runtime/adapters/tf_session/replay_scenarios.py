@@ -84,6 +84,21 @@ def random_loop(x, training, variant):
 
 
 @scenario
+def summaries(x, training, variant):
+    """Only the first step needs the loop's second result. The mask's shape is fed."""
+    shape, kernel = tf.placeholder(tf.int32, [3]), weight("a", 6, 6)
+    x *= tf.floor(0.8 + tf.random.uniform(shape))
+    x, seen = tf.map_fn(lambda it: (tf.matmul(it[0], kernel), it[1] * 2), (x, x + 1))
+    calls = [tf.train.AdamOptimizer(0.01).minimize(loss_of(x)), seen]
+
+    def step(session, feeds):
+        session.run(calls, {**feeds, shape: [16, 4, 6]})
+        del calls[1:]
+
+    return step
+
+
+@scenario
 def functions(x, training, variant):
     tf.enable_control_flow_v2()
     cell = tf.nn.rnn_cell.GRUCell(5)

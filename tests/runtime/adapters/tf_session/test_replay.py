@@ -24,7 +24,7 @@ FAULTS = {
     "races+race": "forward",
     "port+keep": "forward",
 }
-HEALTHY = ["port+healthy"]
+HEALTHY = ["port+healthy", "summaries"]
 
 
 @pytest.fixture(scope="module", params=[runtime_param("tf115")])

@@ -2,9 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Callable, Hashable, Iterable, Sequence
 
+from ....lazy_modules import tf
 from . import ops
+
+
+class Reader:
+    """Fetches each variable once, in calls of their own. It serves until a variable changes."""
+
+    def __init__(self, fetch: Callable[[list[Any]], Sequence[Any]]) -> None:
+        self._fetch = fetch
+        self._arrays: dict[Hashable, Any] = {}
+
+    def read(self, given: Iterable[Any]) -> list[Any]:
+        """Each is a variable, or a tensor that reads one."""
+        keyed = [(op_of(it) if isinstance(it.op, tf.Operation) else id(it), it) for it in given]
+        unread = {key: it for key, it in keyed if key not in self._arrays}
+        if unread:
+            self._arrays.update(zip(unread, self._fetch(list(unread.values()))))
+        return [self._arrays[key] for key, _ in keyed]
 
 
 def copies(variable: Any) -> tuple[Any, ...]:
