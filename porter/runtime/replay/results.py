@@ -81,9 +81,8 @@ class Results:
                 written[fault] = str(reproducer.write(folder, entry, trial, reading))
                 trial.release()
             elif fault not in written and fault in self._draws:
-                path = reproducer.write_draw(
-                    folder, entry, self._replay.drawing(self._draws[fault])
-                )
+                drawing = self._replay.drawing(self._draws[fault])
+                path = drawing and reproducer.write_draw(folder, entry, drawing)
                 written.update({fault: str(path)} if path else {})
             entry["reproducer"] = written.get(fault)
 
