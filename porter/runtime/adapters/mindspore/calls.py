@@ -10,11 +10,11 @@ from mindspore import amp, nn
 from mindspore.ops.composite import base
 
 from ...patching import patch, replaced
-from . import device, discovery, reporters
+from . import device, discovery, gradient_reporters, reporters
+from .channel import Detail, Graphs
 from .differentiated import Differentiated
 from .graphs import compiler
 from .manual_updates import manual_updates
-from .reporters import Detail, Graphs
 from .stream import stream
 from .training import recorder
 
@@ -39,8 +39,8 @@ def intercept() -> None:
     for maker in (base._Grad, base.GradOperation):
         patch(maker, "__call__", _make_gradient_function)
     for scaler in (amp.StaticLossScaler, amp.DynamicLossScaler):
-        scaler.scale = reporters.wrap_scale(scaler.scale)
-        scaler.adjust = reporters.wrap_adjust(scaler.adjust, _call_function)
+        scaler.scale = gradient_reporters.wrap_scale(scaler.scale)
+        scaler.adjust = gradient_reporters.wrap_adjust(scaler.adjust, _call_function)
 
 
 def _call_cell(call: Callable[..., Any], cell: Any, *args: Any, **kwargs: Any) -> Any:
@@ -134,8 +134,8 @@ def _make_gradient_function(make: Callable[..., Any], maker: Any, *args: Any, **
     weights = given.get("weights")
     listed = weights if isinstance(weights, (tuple, list)) else [weights]
     gradients = Differentiated(given["fn"], listed)
-    reporting = reporters.wrap_gradient_function(function, gradients.number, maker)
-    return reporters.as_call(reporting, partial(_call_gradient_function, gradients))
+    reporting = gradient_reporters.wrap_gradient_function(function, gradients.number, maker)
+    return gradient_reporters.as_call(reporting, partial(_call_gradient_function, gradients))
 
 
 def _call_gradient_function(

@@ -21,8 +21,8 @@ from mindspore.common.seed import _KERNEL_SEED
 from ... import recording, sources, targets
 from ...patching import replaced
 from . import cells, code_names, differentiated, kinds, random_ops
+from .channel import Detail, Graphs
 from .manual_updates import manual_updates
-from .reporters import Detail, Graphs
 from .stream import stream
 from .trainers import trainers
 

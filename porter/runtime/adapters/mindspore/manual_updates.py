@@ -15,7 +15,7 @@ from mindspore import ops
 
 from ... import journal, recording
 from ...patching import replaced
-from . import cells, reporters, values
+from . import cells, gradient_reporters, values
 from .differentiated import Differentiated
 from .epochs import epochs
 from .trainers import trainers
@@ -71,7 +71,7 @@ class ManualUpdates:
             for cell, name, gradients in self._gradient_ops:
                 if trainers.leave_to_script(gradients):
                     op, count = vars(cell)[name], len(gradients.parameters)
-                    wrapper = reporters.wrap_gradient_op(op, gradients.number, count)
+                    wrapper = gradient_reporters.wrap_gradient_op(op, gradients.number, count)
                     stack.enter_context(replaced(cell, name, wrapper))
             yield
 

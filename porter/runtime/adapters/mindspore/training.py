@@ -15,7 +15,7 @@ from mindspore import nn
 from ... import journal, recording, targets
 from ...labels import Op
 from ...step import Step
-from . import cells, device, discovery, kinds, optimizers, reporters, threads, values
+from . import cells, channel, device, discovery, kinds, optimizers, threads, values
 from .differentiated import Differentiated
 from .epochs import epochs
 from .manual_updates import manual_updates
@@ -121,8 +121,8 @@ class TrainingRecorder:
             elif manual_updates and (not was_awaited or callee in self._differentiating):
                 self._look_for_manual_update(callee)
             if not cells.is_optimizer(callee):
-                reporters.hand_in(kinds.CALL_BATCH, 0, (args, kwargs))
-                reporters.hand_in(kinds.CALL_RESULT, 0, result)
+                channel.hand_in(kinds.CALL_BATCH, 0, (args, kwargs))
+                channel.hand_in(kinds.CALL_RESULT, 0, result)
         finally:
             ended = stream.close()
         before = {it.trainer: before[it.trainer] for it in ended if it.trainer in before}
@@ -132,7 +132,7 @@ class TrainingRecorder:
     def _take_in_newcomers(self) -> None:
         cells.named_cells.cache_clear()
         if cells.newcomers:
-            reporters.switch_on_in_graphs()
+            channel.switch_on_in_graphs()
             new = list(cells.newcomers)
             discovery.take_in_newcomers()
             manual_updates.find_gradient_ops(new)

@@ -256,7 +256,7 @@ def late_tensor_dump():
 def sunk_without_taps():
     """As on a back end whose graphs cannot call the host."""
     if "PORTER_DUMP_DIR" in os.environ:
-        sys.modules["porter_runtime.adapters.mindspore.reporters"].graphs_can_report = lambda: False
+        sys.modules["porter_runtime.adapters.mindspore.channel"].graphs_can_report = lambda: False
     return sunk()
 
 

@@ -18,7 +18,7 @@ from .... import recording, sources
 from ....patching import patch
 from ....sources import Source
 from .. import cells, values
-from ..reporters import at_compile_time
+from ..channel import at_compile_time
 from ..stream import stream
 from .primitives import list_as_live
 

@@ -1,0 +1,192 @@
+"""Hands a step's tensors to the host from where they are computed, compiled or not.
+
+MindSpore compiles these functions along with the script's, so they keep to its graph syntax.
+"""
+
+from __future__ import annotations
+
+import copy
+import enum
+import functools
+from typing import Any, Callable, ClassVar, Iterator, Sequence
+
+import mindspore as ms
+import numpy as np
+from mindspore import Tensor, ops
+
+from . import kinds, values
+from .device import synchronize
+from .reports import KeyPath, tells_of_overflow
+from .stream import stream
+
+_tickets: dict[tuple[Any, ...], int] = {}
+_meanings: list[tuple[Any, ...]] = []
+NOTHING = Tensor([0], ms.int32)
+PLAIN_TYPES = (ms.bool_, ms.float16, ms.float32, ms.float64, ms.bfloat16, ms.uint8)
+PLAIN_TYPES += (ms.int8, ms.int16, ms.int32, ms.int64)  # type: ignore[assignment]
+
+
+class Detail(enum.Enum):
+    NOTHING = enum.auto()
+    SIGNALS = enum.auto()
+    """Only what it takes to count the steps."""
+    EVERYTHING = enum.auto()
+    INTERPRETED = enum.auto()
+    """Everything, through the interpreter, for a graph that has Python run parts of its code."""
+
+
+class Graphs:
+    detail = Detail.NOTHING
+    """What the graphs that are compiled from now on report."""
+    sent: ClassVar[list[tuple[str, int]]] = []
+    """The kind and the sender of each report in the graph that is being compiled."""
+
+
+def at_compile_time(function: Callable[..., Any]) -> Callable[..., Any]:
+    made: Callable[..., Any] = ops.constexpr(function, reuse_result=False, check=False)
+    return made
+
+
+@at_compile_time
+def _is_unknown(function: object) -> bool:
+    return function is None
+
+
+def compiling() -> bool:
+    return bool(_is_unknown(report))  # the compiler has no value for a function
+
+
+@at_compile_time
+def graphs_report() -> bool:
+    return Graphs.detail is not Detail.NOTHING
+
+
+@at_compile_time
+def graphs_send_outputs() -> bool:
+    return Graphs.detail in (Detail.EVERYTHING, Detail.INTERPRETED)
+
+
+@at_compile_time
+def _is_interpreted() -> bool:
+    return Graphs.detail is Detail.INTERPRETED
+
+
+@at_compile_time
+def _travels(kind: str, path: KeyPath, dtype: Any) -> bool:
+    is_signal = kind in kinds.SIGNALS or tells_of_overflow(kind, path)
+    return dtype in PLAIN_TYPES and (is_signal or Graphs.detail is not Detail.SIGNALS)
+
+
+@at_compile_time
+def _ticket(kind: str, cell: int, path: KeyPath, dtype: Any) -> Any:
+    """A number that stands for the arguments, since an op takes nothing but tensors."""
+    meaning = kind, cell, path, str(dtype).lower()
+    Graphs.sent.append((kind, cell))
+    if meaning not in _tickets:
+        _tickets[meaning] = len(_meanings)
+        _meanings.append(meaning)
+    return Tensor([_tickets[meaning]], ms.int32)
+
+
+def _receive(ticket: Any, array: Any) -> Any:
+    kind, cell, path, dtype = _meanings[int(ticket[0])]
+    held_as = "float32" if dtype == "bfloat16" else dtype  # A scalar arrives as a Python number.
+    is_needed = stream.needs(kind, path)
+    tensors = {path: values.stored(np.array(array, held_as), dtype)} if is_needed else {}
+    stream.put(kind, cell, tensors)
+    return ticket
+
+
+class _Mailbox:
+    """The compiler leaves the setting of an attribute to Python, and never drops it."""
+
+    def __setattr__(self, _name: str, tensors: tuple[Any, Any]) -> None:
+        _receive(*(tensor.asnumpy() for tensor in tensors))
+
+
+_mailbox = _Mailbox()
+_to_host = ops.Custom(_receive, lambda *_: (1,), lambda *_: ms.int32, "pyfunc")
+_to_host.add_prim_attr("side_effect_io", True)
+_to_host.add_prim_attr("primitive_target", "CPU")
+
+
+def _send(kind: str, cell: int, value: Any, path: KeyPath) -> None:
+    if isinstance(value, Tensor):
+        if _travels(kind, path, value.dtype):
+            ticket = _ticket(kind, cell, path, value.dtype)
+            value = ops.stop_gradient(value)
+            if value.dtype == ms.bfloat16:
+                value = ops.cast(value, ms.float32)
+            if _is_interpreted():
+                _mailbox.report = ticket, value
+            else:
+                _to_host(ticket, value)
+    elif isinstance(value, dict):
+        for key in value.keys():  # noqa: SIM118
+            _send(kind, cell, value[key], path + (key,))  # noqa: RUF005
+    elif isinstance(value, (tuple, list)):
+        for index in range(len(value)):
+            _send(kind, cell, value[index], path + (index,))  # noqa: RUF005
+
+
+def leaves(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
+    if isinstance(value, Tensor):
+        yield path, value
+    elif isinstance(value, (dict, tuple, list)):
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(part, (*path, key))
+
+
+def with_leaf(value: Any, path: KeyPath, leaf: Any) -> Any:
+    if not path:
+        return leaf
+    parts = list(value) if isinstance(value, tuple) else copy.copy(value)
+    parts[path[0]] = with_leaf(value[path[0]], path[1:], leaf)
+    return tuple.__new__(type(value), parts) if isinstance(value, tuple) else parts
+
+
+def hand_in(kind: str, cell: int, value: Any, arguments: Sequence[Any] | None = None) -> Any:
+    """Report from Python what `_send` reports from a graph, and give the value to go on with."""
+    if not stream.is_open_here():
+        return value
+    needed = (leaf for leaf in leaves(value) if stream.needs(kind, leaf[0]))
+    tensors = {path: tensor for path, tensor in needed if tensor.dtype in PLAIN_TYPES}
+    for path, result in stream.put(kind, cell, tensors, arguments).items():
+        if result is not tensors[path]:
+            value = with_leaf(value, path, result)
+    return value
+
+
+def report(kind: str, cell: int, value: Any, interpreted: bool = True) -> None:
+    """It has no result, as the compiler drops a call whose result is assigned and never read."""
+    if compiling():
+        if graphs_report():
+            _send(kind, cell, value, ())
+    elif interpreted:
+        hand_in(kind, cell, value)
+
+
+def report_arguments(kind: str, cell: int, args: Any, kwargs: Any) -> None:
+    """From a graph. The compiler warns of a call that it finds nothing to do in."""
+    report(kind, cell, (args, kwargs) if kwargs else (args,), False)
+
+
+def switch_on_in_graphs() -> None:
+    Graphs.detail = Detail.EVERYTHING if graphs_can_report() else Detail.NOTHING
+
+
+@functools.lru_cache(maxsize=None)
+def graphs_can_report() -> bool:
+    """Try a report in a graph of its own, as a back end may have no way to call the host."""
+
+    @ms.jit  # type: ignore[untyped-decorator]
+    def probe(value: Any) -> Any:
+        _send(kinds.PROBE, 0, value, ())
+        return value + 1
+
+    try:
+        probe(Tensor([0], ms.int32)).asnumpy()
+        synchronize()
+    except (RuntimeError, TypeError, ValueError):
+        return False
+    return stream.probed
