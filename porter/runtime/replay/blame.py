@@ -57,7 +57,9 @@ class Blame:
         pair, is_gradient = check.group.pair, check.group.phase == "gradient"
         # A mask or a shape that an earlier layer has made is exact.
         nodes = [it for it in check.nodes_of(target) if any(each.is_float for each in it.outputs)]
-        own = [] if is_gradient else [node.call for node in reversed(nodes) if node.call]
+        has_gaps = self._recorded.trace.has_gaps
+        nodes = sorted(nodes, key=lambda node: not node.is_exact) if has_gaps else nodes
+        own = [node.call for node in reversed(nodes) if node.call and (has_gaps or not is_gradient)]
         calls = list(dict.fromkeys([*target.calls, *(self._paired.get(it, it) for it in own)]))
         likely = [call for call in calls if not self._is_faithful(call, is_gradient)] or calls
         if pair and check.group.entry is not None and not pair.children:
@@ -67,6 +69,8 @@ class Blame:
             first = [it for it in outside if pair.own.kind == "update" and it.kind == "op"]
             # A function of the script may run inside this layer on one side only.
             within = [call for call in likely if call in inside]
+            if has_gaps and not pair.own.is_leaf:  # The recording lacks the ops in that layer.
+                first = [call for call in within if call is not pair.recorded]
             likely = [*first, pair.recorded, *within, *outside]
         places = [self.place(call) for call in likely or ([pair.recorded] if pair else [])]
         by_line = {place.stack[:1]: place for place in reversed(places)}

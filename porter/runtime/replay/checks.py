@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Hashable, Iterable, Iterator, Mapping, NamedTuple
 
@@ -79,6 +80,7 @@ def plan(
     latest.update(aliases)
     done = {*given.items(), *((own, other) for other, own in aliases.items())}
     bases = {change.after: change.before for change in recorded.trace.changes}
+    copies: dict[Value, list[Value]] = defaultdict(list)
     for group in groups:
         local: dict[Value, Value] = {}
         found = []
@@ -86,8 +88,13 @@ def plan(
             if link[:2] not in done and (link.recorded in origins or link.recorded in latest):
                 calls, frontier = origins.trace_back([link.recorded], latest)
                 local.update((latest[value], value) for value in frontier)
-                found.append((link, calls))
+                # Across a gap, only the script's own step shows that two values are one tensor.
+                earlier = copies[link.own] if not (calls or frontier) else []
+                local.update((link.own, it) for it in earlier[:1])
+                if recorded.places[link.recorded] not in map(recorded.places.get, earlier):
+                    found.append((link, calls))
             done.add(link[:2])
+            copies[link.own].append(link.recorded)
         for link in group.links:
             if link.own.role in ("result", "input") or link.recorded in origins:
                 latest[link.recorded] = link.own

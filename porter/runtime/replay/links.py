@@ -72,8 +72,8 @@ class Links:
             yield Group(phase, self._after_casts(pair), pair)
 
     def _inputs(self, pair: Pair) -> list[Link]:
-        """Optimizers read their arguments in an order that differs between releases."""
-        if pair.own.kind == "update":
+        """An optimizer's ops read their arguments in an order that differs between releases."""
+        if pair.own.kind == "update" and not self._recorded.has_gaps:
             return []
         return _zipped(pair.own.inputs, pair.recorded.inputs, "input")
 

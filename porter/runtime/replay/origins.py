@@ -46,6 +46,11 @@ class Origins:
                 if value.is_float and value.role == "result" and value not in self._origins:
                     self._origins[value] = Origin([call], [])
                     self.gradients.add(value)
+        if trace.has_gaps:
+            given = {it for call in walk(trace.calls) if call.is_given for it in call.outputs}
+            for value in trace.values():
+                if value.role == "result" and value not in given:
+                    self._origins.setdefault(value, Origin([], []))
 
     def __contains__(self, value: Value) -> bool:
         return value in self._origins
@@ -86,9 +91,8 @@ class Origins:
         """What a call adds to the gradient of a value, if one tensor holds just that."""
         users = self._differentiated_users(backward, value)
         inside = [user for user in users if self._is_within(user, call)]
-        if inside and len(inside) == len(users):
-            return backward.gradients.get(value)
-        return backward.shares.get((inside[0], value)) if len(inside) == 1 else None
+        own = backward.shares.get((inside[0], value)) if len(inside) == 1 else None
+        return own or (backward.gradients.get(value) if 0 < len(inside) == len(users) else None)
 
     def _is_within(self, inner: Call | None, call: Call) -> bool:
         while inner is not None and inner is not call:

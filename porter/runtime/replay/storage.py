@@ -153,6 +153,7 @@ def read(folder: Path, step: int) -> Recorded | None:
         return Call(source=sources[entry["source"]], children=children, **fields)
 
     trace = Trace(list(map(call_of, found["calls"])), flags=found.get("flags", {}))
+    trace.has_gaps = found.get("has_gaps", False)
     calls = list(walk(trace.calls))
     for entry in found["backward"]:
         gradients = {values[of]: values[gradient] for of, gradient in entry["gradients"]}
@@ -189,6 +190,7 @@ def _layout(trace: Trace, values: list[Value], project: ProjectPaths) -> dict[st
         "sources": [project.lines(source) for source in sources],
         "calls": list(map(entry, trace.calls)),
         "flags": trace.flags,
+        "has_gaps": trace.has_gaps,
         "backward": list(map(backward, trace.backward)),
         "changes": [[number[it.before], number[it.after], calls[it.call]] for it in trace.changes],
     }

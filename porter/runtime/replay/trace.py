@@ -151,6 +151,8 @@ class Trace:
     changes: list[Change] = field(default_factory=list)
     flags: dict[str, bool] = field(default_factory=dict)
     """The settings that have chosen its branches, such as a fed `training`."""
+    has_gaps: bool = False
+    """Whether it lacks the ops between its layers. Each call then has values of its own."""
 
     def has_outside_update(self) -> bool:
         """Whether no call reads a weight's gradient, and one takes data of a weight's shape."""

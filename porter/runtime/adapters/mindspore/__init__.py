@@ -22,6 +22,7 @@ import os
 import sys
 from typing import Any
 
+from ... import recording
 from ...adapter import Adapter, PathParameters
 from ...imports import when_imported
 from ...releases import Release
@@ -64,9 +65,31 @@ def _install(mindspore: Any) -> None:
     device.note_thread_count()
     epochs.epochs.follow()
     calls.intercept()
+    _install_tracing(release)
     if hasattr(os, "register_at_fork"):
         # A forked process, such as a summary's writer, crashes if it collects MindSpore's objects.
         os.register_at_fork(after_in_child=gc.freeze)
+
+
+def _install_tracing(release: Release) -> None:
+    settings = recording.current().settings
+    if settings.traces:
+        release.require(private_names.for_tracing(release.number))
+        from .replay import layers
+
+        layers.note_parameters()
+    if settings.replay:
+        release.require(private_names.for_replay())
+        from .replay import eager_mode, following, gradients
+
+        eager_mode.force()
+        following.follow_ops()
+        gradients.follow_gradients()
+    elif settings.traces:
+        from .replay import primitives, probes
+
+        probes.install()
+        primitives.intercept()
 
 
 def _install_portable(mindspore: Any) -> None:

@@ -15,6 +15,7 @@ from .channel import Detail, Graphs
 from .differentiated import Differentiated
 from .graphs import compiler
 from .manual_updates import manual_updates
+from .replay.tracing import tracing
 from .stream import stream
 from .training import recorder
 
@@ -55,6 +56,8 @@ def _call_compiled(call: Callable[..., Any], executor: Any, *args: Any, **kwargs
     bound = args[:1] if executor.obj is not None else ()
 
     def run(*args: Any, **kwargs: Any) -> Any:
+        if tracing.is_replay:
+            return executor.fn(*bound, *args, **kwargs)
         with ExitStack() as executor._porter_run:
             result = call(executor, *bound, *args, **kwargs)
             if stream.is_open_here():
@@ -133,7 +136,8 @@ def _make_gradient_function(make: Callable[..., Any], maker: Any, *args: Any, **
     given = {**dict(zip(("fn", "weights"), args)), **kwargs}
     weights = given.get("weights")
     listed = weights if isinstance(weights, (tuple, list)) else [weights]
-    gradients = Differentiated(given["fn"], listed)
+    gradients = Differentiated(given["fn"], listed, getattr(maker, "get_value", False))
+    gradients.gives_auxiliary = getattr(maker, "has_aux", False) and not gradients.gives_value
     reporting = gradient_reporters.wrap_gradient_function(function, gradients.number, maker)
     return gradient_reporters.as_call(reporting, partial(_call_gradient_function, gradients))
 

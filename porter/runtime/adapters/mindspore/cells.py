@@ -37,6 +37,8 @@ class NamedCell(NamedTuple):
     """Whether it is, or lies in, a cell whose graph MindSpore reruns, shares or replaces."""
     half: str | None
     """The half type in which it, or a cell around it, computes."""
+    holder: Any
+    """The cell that has it as a part, if there is one."""
 
     def output_label(self) -> Label:
         op, source = type(self.cell).__name__, sources.source_of(self.cell)
@@ -115,7 +117,9 @@ def named_cells() -> dict[Any, NamedCell]:
     roots = [cell for cell in living if id(cell) not in seen]
     seen.clear()
 
-    def visit(cell: Any, path: str, network: Any, sealed: bool, half: Any) -> Iterator[NamedCell]:
+    def visit(
+        cell: Any, path: str, network: Any, sealed: bool, half: Any, holder: Any = None
+    ) -> Iterator[NamedCell]:
         if id(cell) in seen or is_optimizer(cell):
             return
         seen.add(id(cell))
@@ -125,20 +129,25 @@ def named_cells() -> dict[Any, NamedCell]:
         if not is_outside:
             network = network or cell
             half = _half_type(cell) or half
-            yield NamedCell(cell, path, network, sealed, half)
+            yield NamedCell(cell, path, network, sealed, half, holder)
         for name, child in cell.name_cells().items():
             if name != "grad_reducer":
                 is_network = child.cells() or isinstance(child, nn.LossBase)
                 nameless = wrapper or (is_outside and is_network)
                 inner_path = path if nameless else join(path, name)
-                yield from visit(child, inner_path, network, sealed, half)
+                yield from visit(child, inner_path, network, sealed, half, cell)
 
     return {it.cell: it for root in roots for it in visit(root, "", None, False, None)}
 
 
+def reports_outputs(cell: Any) -> bool:
+    named = named_cells().get(cell)
+    return named is not None and not (named.sealed or isinstance(cell, nn.CellList))
+
+
 def trainable_weights() -> list[Any]:
     """Those of all networks."""
-    return [it for cell in named_cells() for _, it in _parameters(cell) if it.requires_grad]
+    return [it for cell in named_cells() for _, it in own_parameters(cell) if it.requires_grad]
 
 
 def weights_of(trainer: Any) -> dict[int, Weight]:
@@ -156,7 +165,7 @@ def weights_around(parameters: Iterable[Any], ran: Sequence[Any] = ()) -> dict[i
     """
     own = {id(parameter): parameter for parameter in parameters}
     first_run = {cell: index for index, cell in reversed(list(enumerate(ran)))}
-    held = [(it, *named) for it in named_cells().values() for named in _parameters(it.cell)]
+    held = [(it, *named) for it in named_cells().values() for named in own_parameters(it.cell)]
     networks = {id(owner.network) for owner, _, parameter in held if id(parameter) in own}
     weights: dict[int, Weight] = {}
     for owner, name, parameter in held:
@@ -171,7 +180,7 @@ def weights_around(parameters: Iterable[Any], ran: Sequence[Any] = ()) -> dict[i
 
 def read_by(cell: Any, tapped: Container[Any]) -> Iterator[int]:
     """The `id` of a cell's own parameters, and of those of its parts that are not `tapped`."""
-    yield from (id(parameter) for _, parameter in _parameters(cell))
+    yield from (id(parameter) for _, parameter in own_parameters(cell))
     for child in cell.cells():
         if child not in tapped:
             yield from read_by(child, tapped)
@@ -216,7 +225,7 @@ def _half_type(cell: Any) -> str | None:
     return None
 
 
-def _parameters(cell: Any) -> Iterator[tuple[str, Any]]:
+def own_parameters(cell: Any) -> Iterator[tuple[str, Any]]:
     """A cell's own parameters, though it may list those of its parts as well."""
     parts = {id(parameter) for child in cell.cells() for parameter in child.get_parameters()}
     for name, parameter in cell._params.items():

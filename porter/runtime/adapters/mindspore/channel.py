@@ -14,13 +14,12 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
+from ... import recording
 from . import kinds, values
 from .device import synchronize
 from .reports import KeyPath, tells_of_overflow
 from .stream import stream
 
-_tickets: dict[tuple[Any, ...], int] = {}
-_meanings: list[tuple[Any, ...]] = []
 NOTHING = Tensor([0], ms.int32)
 PLAIN_TYPES = (ms.bool_, ms.float16, ms.float32, ms.float64, ms.bfloat16, ms.uint8)
 PLAIN_TYPES += (ms.int8, ms.int16, ms.int32, ms.int64)  # type: ignore[assignment]
@@ -31,6 +30,8 @@ class Detail(enum.Enum):
     SIGNALS = enum.auto()
     """Only what it takes to count the steps."""
     EVERYTHING = enum.auto()
+    TRACE = enum.auto()
+    """Everything, and what a replay needs."""
     INTERPRETED = enum.auto()
     """Everything, through the interpreter, for a graph that has Python run parts of its code."""
 
@@ -40,6 +41,26 @@ class Graphs:
     """What the graphs that are compiled from now on report."""
     sent: ClassVar[list[tuple[str, int]]] = []
     """The kind and the sender of each report in the graph that is being compiled."""
+
+
+class Tickets:
+    """Numbers that stand for what a report is about, since an op takes nothing but tensors."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[tuple[Any, ...], int] = {}
+        self._meanings: list[tuple[Any, ...]] = []
+
+    def issue(self, *meaning: Any) -> Any:
+        if meaning not in self._numbers:
+            self._numbers[meaning] = len(self._meanings)
+            self._meanings.append(meaning)
+        return Tensor([self._numbers[meaning]], ms.int32)
+
+    def meaning(self, ticket: Any) -> tuple[Any, ...]:
+        return self._meanings[int(ticket[0])]
+
+
+_tickets = Tickets()
 
 
 def at_compile_time(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -63,7 +84,7 @@ def graphs_report() -> bool:
 
 @at_compile_time
 def graphs_send_outputs() -> bool:
-    return Graphs.detail in (Detail.EVERYTHING, Detail.INTERPRETED)
+    return Graphs.detail in (Detail.EVERYTHING, Detail.TRACE, Detail.INTERPRETED)
 
 
 @at_compile_time
@@ -79,22 +100,26 @@ def _travels(kind: str, path: KeyPath, dtype: Any) -> bool:
 
 @at_compile_time
 def _ticket(kind: str, cell: int, path: KeyPath, dtype: Any) -> Any:
-    """A number that stands for the arguments, since an op takes nothing but tensors."""
-    meaning = kind, cell, path, str(dtype).lower()
     Graphs.sent.append((kind, cell))
-    if meaning not in _tickets:
-        _tickets[meaning] = len(_meanings)
-        _meanings.append(meaning)
-    return Tensor([_tickets[meaning]], ms.int32)
+    return _tickets.issue(kind, cell, path, str(dtype).lower())
 
 
 def _receive(ticket: Any, array: Any) -> Any:
-    kind, cell, path, dtype = _meanings[int(ticket[0])]
+    kind, cell, path, dtype = _tickets.meaning(ticket)
     held_as = "float32" if dtype == "bfloat16" else dtype  # A scalar arrives as a Python number.
     is_needed = stream.needs(kind, path)
     tensors = {path: values.stored(np.array(array, held_as), dtype)} if is_needed else {}
     stream.put(kind, cell, tensors)
     return ticket
+
+
+def host_op(function: Callable[..., Any], is_ordered: bool = True) -> Any:
+    """An op that calls a function with a ticket and some arrays. That returns the ticket."""
+    op = ops.Custom(function, lambda *_: (1,), lambda *_: ms.int32, "pyfunc")
+    if is_ordered:
+        op.add_prim_attr("side_effect_io", True)
+    op.add_prim_attr("primitive_target", "CPU")
+    return op
 
 
 class _Mailbox:
@@ -105,9 +130,7 @@ class _Mailbox:
 
 
 _mailbox = _Mailbox()
-_to_host = ops.Custom(_receive, lambda *_: (1,), lambda *_: ms.int32, "pyfunc")
-_to_host.add_prim_attr("side_effect_io", True)
-_to_host.add_prim_attr("primitive_target", "CPU")
+_to_host = host_op(_receive)
 
 
 def _send(kind: str, cell: int, value: Any, path: KeyPath) -> None:
@@ -172,7 +195,11 @@ def report_arguments(kind: str, cell: int, args: Any, kwargs: Any) -> None:
 
 
 def switch_on_in_graphs() -> None:
-    Graphs.detail = Detail.EVERYTHING if graphs_can_report() else Detail.NOTHING
+    settings = recording.current().settings
+    if settings.replay or not graphs_can_report():  # A replay compiles nothing.
+        Graphs.detail = Detail.NOTHING
+    else:
+        Graphs.detail = Detail.TRACE if settings.traces else Detail.EVERYTHING
 
 
 @functools.lru_cache(maxsize=None)

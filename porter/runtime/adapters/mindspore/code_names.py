@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
 from types import CodeType
 from typing import Any, Iterator
 
 from mindspore import nn
+
+_DRAWS_ON_HOST = re.compile(r"random|^rand|rng$|^(rvs|shuffle|choice|permutation|normal|uniform)$")
 
 
 def of_function(function: Any) -> frozenset[str]:
@@ -27,6 +30,10 @@ def of_construct(kind: type) -> frozenset[str]:
             unread += of_function(method) - names
             names.update(unread)
     return frozenset(names)
+
+
+def draws_on_host(name: str) -> bool:
+    return bool(_DRAWS_ON_HOST.search(name))
 
 
 def _in_code(code: CodeType) -> Iterator[str]:

@@ -48,10 +48,13 @@ def take_in_newcomers() -> None:
     unfinished = _under_construction()
     if targets.all_training():
         _watch_new_trainers(unfinished)
-    for cell, named in cells.named_cells().items():
-        if not (named.sealed or cell in unfinished or isinstance(cell, nn.CellList)):
+    for cell in cells.named_cells():
+        if cells.reports_outputs(cell) and cell not in unfinished:
             is_sequence = isinstance(cell, nn.SequentialCell)
             reporters.attach(cell, reporters.wrap_sequence if is_sequence else reporters.wrap_cell)
+    for cell in set(cells.newcomers) - unfinished:
+        if isinstance(cell, nn.DistributedGradReducer):
+            reporters.attach(cell, reporters.wrap_reducer)
     cells.newcomers.intersection_update(unfinished)
 
 

@@ -16,6 +16,8 @@ from .channel import (
     report_arguments,
     with_leaf,
 )
+from .replay import probes
+from .replay.tracing import tracing
 from .stream import stream
 
 
@@ -30,6 +32,8 @@ def wrap_gradient_function(inner: Callable[..., Any], number: int, maker: Any) -
     has_aux = getattr(maker, "has_aux", False)
     has_inputs = maker.get_all or getattr(maker, "get_by_position", False)
 
+    weights = differentiated.by_number[number].trained
+
     def reporting(*args: Any, **kwargs: Any) -> Any:
         report(kinds.GRAD, number, NOTHING)
         batch = args[:-1] if has_sens else args
@@ -37,7 +41,12 @@ def wrap_gradient_function(inner: Callable[..., Any], number: int, maker: Any) -
         if not compiling():
             batch, kwargs = hand_in(kinds.GRAD_BATCH, 0, (batch, kwargs))
             args = batch + args[len(batch) :]
-        result = inner(*args, **kwargs)
+        if not compiling():
+            result = tracing.call(differentiated.by_number[number], inner, args, kwargs, batch)
+        elif probes.graphs_trace():
+            result = probes.differentiate(inner, number, weights, batch, args, kwargs)
+        else:
+            result = inner(*args, **kwargs)
         if has_value:
             has_more = isinstance(result[0], (tuple, list))
             loss = result[0][0] if has_more else result[0]

@@ -23,6 +23,7 @@ from ...patching import replaced
 from . import cells, code_names, differentiated, kinds, random_ops
 from .channel import Detail, Graphs
 from .manual_updates import manual_updates
+from .replay.tracing import tracing
 from .stream import stream
 from .trainers import trainers
 
@@ -32,7 +33,6 @@ _OP = re.compile(rb"REF::(\w+):")
 _PYTHON_OP = b"PyExecute"
 _MAX_PROTO_BYTES = 1 << 30
 _HOLDS_STATE = re.compile(r"GetNext|Queue|TensorArray|Buffer")
-_DRAWS_ON_HOST = re.compile(r"random|^rand|rng$|^(rvs|shuffle|choice|permutation|normal|uniform)$")
 
 
 @dataclass
@@ -89,13 +89,14 @@ class Compiler:
     def __init__(self) -> None:
         self._graphs: dict[str, Graph] = {}
         """Those that report, by their phases."""
+        self._untraced: dict[str, str] = {}
+        """Why the graph of a phase reports no trace."""
         self._draws_on_host = False
 
     def compile(self, executor: Any, compile_as: Callable[[str], str]) -> str:
         """Give the phase of a graph. `compile_as` takes a suffix, and reuses what it has made."""
         start, seeds = len(Graphs.sent), dict(_KERNEL_SEED)
-        with manual_updates.reporting_gradient_ops():
-            phase = compile_as("")
+        phase = self._compile_first(compile_as, seeds)
         sent = [report for report in Graphs.sent[start:] if report[0] != kinds.PROBE]
         if sent:
             graph = self._graphs[phase] = self._describe(sent, executor, phase)
@@ -111,11 +112,35 @@ class Compiler:
         del Graphs.sent[start:]
         return phase
 
+    def _compile_first(self, compile_as: Callable[[str], str], seeds: dict[Any, Any]) -> str:
+        """A graph that the probes of a trace break is compiled without them."""
+        start = len(Graphs.sent)
+        try:
+            with manual_updates.reporting_gradient_ops():
+                return compile_as("")
+        except Exception as error:  # The script's own error is raised again by the second try.
+            if Graphs.detail is not Detail.TRACE or len(Graphs.sent) == start:
+                raise
+            cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
+        del Graphs.sent[start:]
+        _KERNEL_SEED.clear()
+        _KERNEL_SEED.update(seeds)
+        with replaced(Graphs, "detail", Detail.EVERYTHING), manual_updates.reporting_gradient_ops():
+            phase = compile_as("")
+        self._untraced[phase] = (
+            f"MindSpore could not compile its graph with porter's probes: {cause}"
+        )
+        return phase
+
     def choose(self, phase: str) -> tuple[str, ContextManager[None]]:
         """The suffix of the graph to run for a phase, and a context in which to run it."""
         graph = self._graphs.get(phase)
         if graph is None:
             return "", nullcontext()
+        if graph.suffix or phase in self._untraced:
+            tracing.give_up(
+                self._untraced.get(phase, "its graph has Python run a part of its code")
+            )
         is_quiet = not graph.is_needed()
         running = graph.running(is_quiet) if stream.is_open_here() else nullcontext()
         return _QUIET if is_quiet else graph.suffix, running
@@ -124,7 +149,7 @@ class Compiler:
         """The compiler calls NumPy's generators once, and keeps the numbers as constants."""
         if not sources.is_library(getattr(function, "__module__", None)):
             names = code_names.of_function(function)
-            self._draws_on_host |= any(map(_DRAWS_ON_HOST.search, names))
+            self._draws_on_host |= any(map(code_names.draws_on_host, names))
 
     def _describe(self, sent: list[tuple[str, int]], executor: Any, phase: str) -> Graph:
         def senders(kind: str) -> list[int]:

@@ -38,7 +38,7 @@ class OptimizerState(NamedTuple):
 
 
 def state_of(optimizer: Any) -> OptimizerState:
-    inner = _innermost(optimizer)
+    inner = innermost(optimizer)
     held = {id(rate): rate for _, rate in _rates(inner) if isinstance(rate, Tensor)}
     rates = {key: values.number(rate) for key, rate in held.items()}
     return OptimizerState(count_of(optimizer), rates)
@@ -50,7 +50,7 @@ def count_of(optimizer: Any) -> int:
 
 def updates(optimizer: Any, before: OptimizerState, earlier: int) -> Iterator[tuple[int, Op]]:
     """By the `id` of each weight, after a call in which it had made `earlier` other updates."""
-    inner, now = _innermost(optimizer), state_of(optimizer)
+    inner, now = innermost(optimizer), state_of(optimizer)
     # A rate that changed during the call may have done so before the update or after it.
     known = {
         key: rate if before.rates.get(key) == rate else None for key, rate in now.rates.items()
@@ -87,9 +87,9 @@ def _wrapped(optimizer: Any) -> Any:
     return next(filter(cells.is_optimizer, optimizer.cells()), None)
 
 
-def _innermost(optimizer: Any) -> Any:
+def innermost(optimizer: Any) -> Any:
     inner = _wrapped(optimizer)
-    return optimizer if inner is None else _innermost(inner)
+    return optimizer if inner is None else innermost(inner)
 
 
 def _rates(optimizer: Any) -> list[tuple[Any, Any]]:

@@ -33,6 +33,21 @@ def for_recording(release: tuple[int, ...]) -> list[str]:
     return names + newer if release >= (2, 7) else names
 
 
+def for_tracing(release: tuple[int, ...]) -> list[str]:
+    """Before 2.10, a step that Python runs is recorded without the gradients of its cells."""
+    names = [
+        "mindspore:Tensor._grad_node",
+        "mindspore:Tensor._output_index",
+        "mindspore._c_expression:BackwardNodePy._sequence_nr",
+    ]
+    return names if release >= (2, 10) else []
+
+
+def for_replay() -> list[str]:
+    executor = "new_graph end_graph grad call_custom_bprop enable_grad set_mixed_precision_type"
+    return [_of_compiler(f"_pynative_executor.{name}") for name in executor.split()]
+
+
 def for_portable_mode(release: tuple[int, ...]) -> list[str]:
     names = [
         *_each("common.initializer:", "_random_normal _random_uniform _truncated_normal"),

@@ -21,6 +21,8 @@ from .channel import (
     report,
     report_arguments,
 )
+from .replay import probes
+from .replay.tracing import tracing
 from .stream import stream
 
 _wrapped: weakref.WeakSet[Any] = weakref.WeakSet()
@@ -29,20 +31,20 @@ _wrapped: weakref.WeakSet[Any] = weakref.WeakSet()
 def wrap_cell(inner: Callable[..., Any], cell: int, interpreted: bool) -> Callable[..., Any]:
     def construct(self: Any, *args: Any, **kwargs: Any) -> Any:
         if not compiling() and interpreted and stream.is_open_here() and stream.current.wanted:
-            return _interpret(inner, cell, args, kwargs)
+            return _interpret(self, inner, cell, args, kwargs)
         if not (compiling() and graphs_send_outputs()):
             return inner(*args, **kwargs)
-        output = inner(*args, **kwargs)
+        output = _traced(self, inner, cell, interpreted, args, kwargs)
         report(kinds.OUTPUT, cell, output, False)
         return output
 
     return construct
 
 
-def _interpret(inner: Callable[..., Any], cell: int, args: Any, kwargs: Any) -> Any:
+def _interpret(owner: Any, inner: Callable[..., Any], cell: int, args: Any, kwargs: Any) -> Any:
     calls = stream.current.reports[kinds.OUTPUT]
     start = len(calls)
-    output = inner(*args, **kwargs)
+    output = tracing.call(owner, inner, args, kwargs)
     arguments = [tensor for _, tensor in leaves((args, kwargs))]
     return hand_in(kinds.OUTPUT, cell, output, None if calls[start:] else arguments)
 
@@ -52,20 +54,41 @@ def wrap_sequence(inner: Callable[..., Any], cell: int, interpreted: bool) -> Ca
 
     def construct(self: Any, *args: Any, **kwargs: Any) -> Any:
         report(kinds.SEQUENCE, cell, NOTHING, interpreted)
-        return inner(*args, **kwargs)
+        return _traced(self, inner, cell, interpreted, args, kwargs)
 
     return construct
 
 
+def wrap_reducer(inner: Callable[..., Any], cell: int, interpreted: bool) -> Callable[..., Any]:
+    def construct(self: Any, *args: Any, **kwargs: Any) -> Any:
+        return _traced(self, inner, cell, interpreted, args, kwargs)
+
+    return construct
+
+
+def _traced(
+    owner: Any, inner: Callable[..., Any], cell: int, interpreted: bool, args: Any, kwargs: Any
+) -> Any:
+    if compiling():
+        if probes.is_traced(cell):
+            return probes.call(owner, inner, cell, args, kwargs)
+    elif interpreted:
+        return tracing.call(owner, inner, args, kwargs)
+    return inner(*args, **kwargs)
+
+
 def wrap_optimizer(inner: Callable[..., Any], cell: int, interpreted: bool) -> Callable[..., Any]:
+    def update(*args: Any, **kwargs: Any) -> Any:
+        report(kinds.UPDATE, cell, NOTHING, interpreted)
+        return inner(*args, **kwargs)
+
     def construct(self: Any, *args: Any, **kwargs: Any) -> Any:
         gradients = (args + tuple(kwargs.values()))[:1]  # A script's own may take none.
         if gradients:
             report(kinds.GRADIENT, cell, gradients[0], False)
         if not compiling():  # Also before a `construct` under `jit`, which most optimizers have.
             args, kwargs = _hand_in_first(kinds.GRADIENT, cell, args, kwargs)
-        report(kinds.UPDATE, cell, NOTHING, interpreted)
-        return inner(*args, **kwargs)
+        return _traced(self, update, cell, interpreted, args, kwargs)
 
     return construct
 
@@ -85,7 +108,7 @@ def wrap_train_cell(inner: Callable[..., Any], cell: int, interpreted: bool) -> 
         report_arguments(kinds.BATCH, cell, args, kwargs)
         if not compiling() and interpreted:
             args, kwargs = hand_in(kinds.BATCH, cell, (args, kwargs))
-        result = inner(*args, **kwargs)
+        result = _traced(self, inner, cell, interpreted, args, kwargs)
         report(kinds.RESULT, cell, result, interpreted)
         report(kinds.END, cell, NOTHING, interpreted)
         return result
@@ -98,7 +121,7 @@ def attach(cell: Any, wrap: Callable[..., Any]) -> None:
     if cell not in _wrapped:
         _wrapped.add(cell)
         # A `construct` under `jit` has the wrapper compiled with it, which must not report twice.
-        interpreted = not hasattr(cell.construct, "__wrapped_by_jit__")
+        interpreted = not hasattr(cell.construct, "__wrapped_by_jit__") or tracing.is_replay
         construct = wrap(cell.construct, cells.number(cell), interpreted)
         vars(construct)["unwrapped"] = vars(cell).get("construct")
         vars(cell)["construct"] = types.MethodType(construct, cell)

@@ -68,7 +68,8 @@ class ReportStream:
         step = self._owner(kind) if self.is_open else None
         if step and kind == kinds.GRADIENT and any(it.taps for it in step.reports[kind]):
             return False  # An optimizer's graph repeats what Python has just reported.
-        return bool(step and (step.wanted or tells_of_overflow(kind, path)))
+        is_dumped = step and step.wanted and not recording.current().settings.replay
+        return bool(is_dumped or (step and tells_of_overflow(kind, path)))
 
     def put(
         self, kind: str, number: int, tensors: Tensors, arguments: Sequence[Any] | None = None

@@ -20,6 +20,7 @@ from .differentiated import Differentiated
 from .epochs import epochs
 from .manual_updates import manual_updates
 from .pending_step import PendingStep
+from .replay.tracing import tracing
 from .stream import stream
 from .trainers import trainers
 
@@ -112,8 +113,9 @@ class TrainingRecorder:
         was_awaited = bool(manual_updates)
         stream.open(callee if isinstance(callee, nn.Cell) else None)
         try:
-            result = run(*args, **kwargs)
-            device.synchronize()
+            with tracing.outermost(callee, (args, kwargs)):
+                result = run(*args, **kwargs)
+                device.synchronize()
             if not stream.ended:
                 self._count_unseen_steps(callee, before)
             if stream.ended:
@@ -124,6 +126,7 @@ class TrainingRecorder:
                 channel.hand_in(kinds.CALL_BATCH, 0, (args, kwargs))
                 channel.hand_in(kinds.CALL_RESULT, 0, result)
         finally:
+            tracing.close()
             ended = stream.close()
         before = {it.trainer: before[it.trainer] for it in ended if it.trainer in before}
         self._record(ended, before)
@@ -140,7 +143,7 @@ class TrainingRecorder:
     def _may_be_dumped(self, callee: Any) -> bool:
         """Whether the next step may be, which a train cell can only give to its own optimizers."""
         record = recording.current()
-        if not record.wants_step():
+        if tracing.is_replay or not record.wants_step():
             return False
         return record.wants_step(0, list(map(cells.number, cells.optimizers_in(callee))) or None)
 
@@ -204,6 +207,11 @@ class TrainingRecorder:
                 record.course.skip_update()
             if step.hidden:
                 record.skip_step(stepped)
+            elif tracing.is_replay:
+                own = record.new_step()
+                own.trace = tracing.finish(step)
+                with tracing.paused():
+                    record.end_step(own, stepped)
             elif record.wants_step(optimizers=stepped):
                 updates = dict(_updates(ended, before)) if last[step.trainer] is step else None
                 record.end_step(_with_weights(step, updates), stepped)
@@ -230,6 +238,7 @@ def _with_weights(pending: PendingStep, updates: dict[int, Op] | None) -> Step:
             "One call ran several steps, as in sink mode, which hides the weights after all "
             "but its last step."
         )
+    step.trace = tracing.finish(pending)
     for key, weight in weights.items():
         initial = trainers.initial_weight(pending.trainer, key)
         if initial is not None:
