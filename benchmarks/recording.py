@@ -16,6 +16,7 @@ from porter.runtime import settings
 from porter.runtime.labels import Label
 from porter.runtime.recording import Recording
 from porter.runtime.sources import caller
+from porter.runtime.step import Step
 
 STEPS, TENSORS, ROUNDS = 150, 100, 3
 TARGET = 1.25
@@ -27,7 +28,7 @@ def step_times(folder: str) -> list[float]:
     label, value, times = Label("dense", "output", source=caller()), np.ones(64), []
     for _ in range(STEPS):
         start = time.process_time()
-        step = record.new_step()
+        step = Step()
         for _ in range(TENSORS):
             step.tap(label._replace(name=f"dense_{len(step.taps)}"), value)
         record.end_step(step)

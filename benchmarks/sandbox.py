@@ -13,7 +13,8 @@ CLASSES = 1_000
 ONE_STEP = """\
 from porter_runtime import recording
 from porter_runtime.labels import Label
-step = recording.current().new_step()
+from porter_runtime.step import Step
+step = Step()
 step.tap(Label("loss", "loss"), 1.0)
 recording.current().end_step(step)
 """

@@ -1,6 +1,6 @@
-"""A process's recording: counts the steps, gives the chosen ones to the sinks, and ends the run.
+"""A process's recording: counts the steps, writes the chosen ones, and ends the run.
 
-An adapter asks `wants_step()`, taps the tensors into a `new_step()`, and calls `end_step()`. Each
+An adapter asks `wants_step()`, taps the tensors into a `Step`, and calls `end_step()`. Each
 replica in the process is written as a rank. No folder is claimed until the process trains.
 """
 
@@ -19,13 +19,12 @@ from typing import TYPE_CHECKING, Any, Callable, Collection, Hashable, Iterable,
 from . import journal, process, ranks, settings, stopping, workers
 from .conditions import Conditions
 from .course import Course
-from .labels import Weight
 from .project import ProjectPaths
 from .rank_folders import Owner
 from .replica import LastWeights as LastWeights
 from .replica import Replica
 from .sources import Source
-from .step import Sink, Step
+from .step import Step
 
 if TYPE_CHECKING:
     from .replay.replayer import Replayer
@@ -38,8 +37,6 @@ class Recording:
         self.threads: dict[str, int] = {}
         """Thread counts that show only in a step, such as a session's `intra_op`, `inter_op`."""
         self.course = Course(options)
-        self.sinks: list[Sink] = []
-        """Those that get every replica's steps, beside the sink that dumps them."""
         self._project = ProjectPaths(options.mirror)
         self._conditions = Conditions(options, threads=self.threads)
         self._replicas = [Replica(options, self._project)]
@@ -124,9 +121,6 @@ class Recording:
             return self._replayer.awaited_batches()
         return ()
 
-    def new_step(self, weights: Iterable[Weight] = ()) -> Step:
-        return Step(self.sinks, weights=weights)
-
     def skip_step(self, optimizers: Collection[Hashable] = ()) -> None:
         """Count a step that ran out of reach. This may end the process."""
         self._open()
@@ -146,14 +140,14 @@ class Recording:
         if not wanted:
             self._stop_if_done(f"step {number}, with no other optimizer in sight")
             return
-        steps = [step] if isinstance(step, Step) else step or [self.new_step()]
+        steps = [step] if isinstance(step, Step) else step or [Step()]
         if self.settings.replay:
             self._replay(number, steps[0])
             return
         try:
             for replica, own in zip(self._replicas, steps):
                 traced_by = self._replicas[0].rank if steps[0].trace else None
-                replica.write(number, own, self.sinks, traced_by)
+                replica.write(number, own, traced_by)
                 replica.steps.append(number)
             self._stop_if_done(f"step {number}, the last one to dump")
         except (OSError, MemoryError) as error:
@@ -221,7 +215,7 @@ class Recording:
         if self.settings.full and self.next_step:
             try:
                 for replica in self._replicas:
-                    replica.write_final_weights(self.next_step - 1, self.sinks)
+                    replica.write_final_weights(self.next_step - 1)
             except Exception as error:  # Python would print it, and exit with 0.
                 self.fail(f"cannot write the final weights: {str(error) or type(error).__name__}")
         self._save("finished")

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Callable, Iterable, Mapping, Optional, Sequence, Tuple
+from typing import Any, Callable, Iterable, Mapping, Optional, Tuple
 
 from . import journal
-from .dump_sink import DumpSink
+from .dump_writer import DumpWriter
 from .labels import Op, Weight
 from .project import ProjectPaths
 from .rank_folders import Owner, RankFolder
 from .settings import Settings
-from .step import Sink, Step
+from .step import Step
 
 #: Weights with their values, and the optimizer that updated each of them last.
 LastWeights = Iterable[Tuple[Weight, Any, Optional[Op]]]
@@ -22,7 +22,7 @@ class Replica:
         self._settings = options
         self._project = project
         self._folder: RankFolder | None = None
-        self._dumps: DumpSink | None = None
+        self._dumps: DumpWriter | None = None
         self.steps: list[int] = []
         self.last_weights: list[Callable[[], LastWeights]] = []
         self.handed_over: dict[object, tuple[Weight, Any, Op | None]] = {}
@@ -34,7 +34,7 @@ class Replica:
 
     def claim(self, owner: Owner, fields: Mapping[str, Any]) -> None:
         self._folder = RankFolder(self._settings.directory, owner, self._manifest(fields))
-        self._dumps = DumpSink(self._folder.path, self._settings, self._project)
+        self._dumps = DumpWriter(self._folder.path, self._settings, self._project)
         journal.write("recording", self._folder.path.name)
 
     def save(self, fields: Mapping[str, Any]) -> None:
@@ -46,23 +46,18 @@ class Replica:
         assert self.path
         return int(self.path.name.rpartition("_")[2])
 
-    def write(
-        self, number: int, step: Step, sinks: Sequence[Sink], traced_by: int | None = None
-    ) -> None:
+    def write(self, number: int, step: Step, traced_by: int | None = None) -> None:
         """`traced_by` is the rank whose trace covers this replica too."""
-        taps = step.named()
         if self._dumps:
-            self._dumps.write(number, taps, step.trace or traced_by)
-        for sink in sinks:
-            sink.write(number, taps)
+            self._dumps.write(number, step.named(), step.trace or traced_by)
 
-    def write_final_weights(self, number: int, sinks: Sequence[Sink]) -> None:
-        step = Step(sinks)
+    def write_final_weights(self, number: int) -> None:
+        step = Step()
         for last_weights in (self.handed_over.values, *self.last_weights):
             for weight, value, update in last_weights():
                 step.tap_weight("final_weight", weight, value, update)
         if step.taps:
-            self.write(number, step, sinks)
+            self.write(number, step)
 
     def _manifest(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         count = self._dumps.count if self._dumps else 0

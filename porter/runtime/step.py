@@ -1,7 +1,7 @@
 """One training step: the names, order, roles, inputs and weights of its tensors.
 
-An adapter calls `tap` where the framework computes a value, and goes on with the result. A value
-may be symbolic. The taps of a graph are then made once, and `Step.filled` gives each of its runs.
+An adapter calls `tap` where the framework computes a value. A value may be symbolic. The taps of a
+graph are then made once, and `Step.filled` gives each of its runs.
 """
 
 from __future__ import annotations
@@ -47,57 +47,39 @@ class NamedTap(NamedTuple):
     """For a gradient, the name of its weight."""
 
 
-class Sink:
-    """Receives what is tapped."""
-
-    def tap(self, label: Label, value: Any) -> Any:
-        """The value with which the training goes on."""
-        return value
-
-    def write(self, number: int, taps: Sequence[NamedTap]) -> None:
-        """Take a step that has ended, and that was chosen."""
-
-
 class Step:
-    def __init__(
-        self, sinks: Sequence[Sink] = (), taps: Iterable[Tap] = (), weights: Iterable[Weight] = ()
-    ) -> None:
+    def __init__(self, weights: Iterable[Weight] = (), taps: Iterable[Tap] = ()) -> None:
         """`weights` get their names even if their values are not tapped, or not yet."""
-        self._sinks = sinks
         self._weights = list(weights)
         self.taps = list(taps)
         """An adapter may amend or drop a tap that later events have put in another light."""
         self.trace: Capture | str | None = None
         """What a replay needs, or why it cannot be had. Of several replicas, the first has it."""
 
-    def tap(self, label: Label, value: Any, key: Hashable = None) -> Any:
-        """Take a value, and give the one to go on with."""
+    def tap(self, label: Label, value: Any, key: Hashable = None) -> None:
         self.taps.append(Tap(label, value, object() if key is None else key))
-        for sink in self._sinks:
-            value = sink.tap(label, value)
-        return value
 
-    def tap_results(self, label: Label, values: Iterable[Any], key: Hashable = None) -> list[Any]:
+    def tap_results(self, label: Label, values: Iterable[Any], key: Hashable = None) -> None:
         """Take the results of one call."""
         key = object() if key is None else key
-        return [self.tap(label._replace(output=n), value, key) for n, value in enumerate(values)]
+        for number, value in enumerate(values):
+            self.tap(label._replace(output=number), value, key)
 
-    def tap_gradients(self, gradients: Sequence[tuple[Weight, Any]]) -> list[Any]:
-        """Take gradients in backward order, and give them back in the order in which they came."""
-        forward = sorted(enumerate(gradients), key=lambda item: item[1][0].position)
-        tapped = {n: self.tap_weight("gradient", *gradient) for n, gradient in reversed(forward)}
-        return [tapped[n] for n in range(len(gradients))]
+    def tap_gradients(self, gradients: Iterable[tuple[Weight, Any]]) -> None:
+        """They are put in backward order."""
+        for weight, value in sorted(gradients, key=lambda item: item[0].position)[::-1]:
+            self.tap_weight("gradient", weight, value)
 
-    def tap_weight(self, role: str, weight: Weight, value: Any, update: Op | None = None) -> Any:
+    def tap_weight(self, role: str, weight: Weight, value: Any, update: Op | None = None) -> None:
         """Take a weight's value or gradient. `update` is the optimizer that gave it the value."""
         op, source, attributes = update or (None, None, None)
         label = Label(weight.path, role, weight=weight, op=op, attributes=attributes)
-        return self.tap(label._replace(source=source or weight.source), value)
+        self.tap(label._replace(source=source or weight.source), value)
 
     def filled(self, value_of: Callable[[Tap], Any]) -> Step:
         """One run of the graph that was tapped."""
         taps = (Tap(tap.label, value_of(tap), tap.key) for tap in self.taps)
-        return Step(self._sinks, taps, self._weights)
+        return Step(self._weights, taps)
 
     def named(self) -> list[NamedTap]:
         """The taps in execution order. The same taps in the same order get the same names."""

@@ -20,8 +20,9 @@ import porter_runtime
 from porter_runtime import recording
 porter_runtime.start()
 from porter_runtime.labels import Label
+from porter_runtime.step import Step
 def step(value=1.0):
-    tapped = recording.current().new_step()
+    tapped = Step()
     tapped.tap(Label("loss", "loss"), value)
     recording.current().end_step(tapped)
 """

@@ -4,7 +4,7 @@ import pytest
 
 from porter.runtime.labels import Label, Op, Weight
 from porter.runtime.sources import Source
-from porter.runtime.step import Sink, Step
+from porter.runtime.step import Step
 
 FIRST = Weight("a", "first_kernel", Source("net.py", 1), position=0)
 SECOND = Weight("b", "second_kernel", Source("net.py", 2), position=1)
@@ -92,17 +92,6 @@ def test_an_updated_weight_is_located_at_its_optimizer():
     assert (gradient.weight, gradient.tap.label.source) == (updated.name, FIRST.source)
     assert (updated.tap.label.op, updated.tap.label.source.line) == ("Adam", 9)
     assert (frozen.tap.label.op, frozen.tap.label.source) == (None, SECOND.source)
-
-
-def test_a_sink_substitutes_what_training_goes_on_with_and_not_what_is_kept():
-    class Doubling(Sink):
-        def tap(self, label, value):
-            return 2 * value
-
-    step = Step([Sink(), Doubling()])
-    assert step.tap(Label("dense", "output"), 1) == 2
-    assert step.tap_gradients([(FIRST, 3), (SECOND, 4)]) == [6, 8]
-    assert [named.tap.value for named in step.named()] == [1, 4, 3]
 
 
 def test_a_graph_is_tapped_once_and_filled_for_each_run():

@@ -21,8 +21,9 @@ assert "porter_runtime.autoload" in sys.modules
 import own_module
 from porter_runtime import recording
 from porter_runtime.labels import Label
+from porter_runtime.step import Step
 for _ in range(3):
-    step = recording.current().new_step()
+    step = Step()
     step.tap(Label("loss", "loss"), 1.0)
     recording.current().end_step(step)
 """

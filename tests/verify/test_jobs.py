@@ -19,12 +19,13 @@ TRAINER = """\
 import multiprocessing, os, subprocess, sys, time
 from porter_runtime import attachment, journal, process, recording
 from porter_runtime.labels import Label
+from porter_runtime.step import Step
 
 def train(value, steps=10**6, delay=0):
     time.sleep(delay)
     attachment.attach()
     for _ in range(steps):
-        step = recording.current().new_step()
+        step = Step()
         step.tap(Label("loss", "loss"), float(value))
         recording.current().end_step(step)
 

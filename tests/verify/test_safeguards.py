@@ -16,10 +16,11 @@ CORE = """\
 import porter_runtime
 from porter_runtime import recording
 from porter_runtime.labels import Label
+from porter_runtime.step import Step
 porter_runtime.start()
 record = recording.current()
 def step(value=1.0, role="loss"):
-    tapped = record.new_step()
+    tapped = Step()
     tapped.tap(Label("w", role), value)
     record.end_step(tapped)
 """

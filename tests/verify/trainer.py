@@ -7,6 +7,7 @@ import numpy as np
 import porter_runtime
 from porter_runtime import recording, sources
 from porter_runtime.labels import Label, Weight
+from porter_runtime.step import Step
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--steps", type=int, default=12)
@@ -42,10 +43,11 @@ KERNEL = Weight("kernel", "kernel", sources.caller())
 record.on_finish(lambda: [(KERNEL, kernel, None)])
 
 for step in range(args.steps):
-    tapped = record.new_step()
+    tapped = Step()
     if step == 0:
         tapped.tap_weight("initial_weight", KERNEL, kernel)
-    x = tapped.tap(Label("x", "batch"), data.normal(size=(4, 8)).astype("float32"), "x")
+    x = data.normal(size=(4, 8)).astype("float32")
+    tapped.tap(Label("x", "batch"), x, "x")
     hidden = (x @ kernel) * (inner.rand(4, 8) < 0.7) * np.float32(1 + faulty("forward", step) / 100)
     tapped.tap(label("hidden", "output", op="Dense", inputs=("x",)), hidden, "hidden")
     dropped = hidden * (masks.rand(4, 8) < 0.5)

@@ -15,6 +15,7 @@ from porter_runtime import recording
 from porter_runtime.labels import Label
 from porter_runtime.replay.trace import Call, Capture, Change, Node, Trace, Value
 from porter_runtime.sources import Source
+from porter_runtime.step import Step
 
 porter_runtime.add_dump_callback()
 
@@ -37,7 +38,7 @@ class Model:
     def train(self, steps):
         for _ in range(steps):
             record = recording.current()
-            step = record.new_step()
+            step = Step()
             step.trace = self.step(
                 step, os.environ.get("FAULT") == f"{self.rank} {record.next_step}"
             )

@@ -1,10 +1,7 @@
 """Dumps from Keras's own training step. Importing this package imports no framework.
 
 `train_function` serves a Keras that has a `train_step`, and `sessions` one with a session.
-
-The training goes on with what `Step.tap` returns for the batch, the outputs and the gradients,
-within the limits that `listener` and `sessions` give. Of eager steps, only the first and the dumped
-ones are tapped.
+Of eager steps, only the first and the dumped ones are tapped.
 """
 
 from __future__ import annotations

@@ -6,7 +6,7 @@ import functools
 from collections import defaultdict
 from typing import Any, Iterable, Iterator, Sequence
 
-from ... import arrays, recording
+from ... import arrays
 from ...labels import Label, Weight
 from ...step import Step, Tap
 from . import optimizers, scaling
@@ -19,7 +19,7 @@ def assemble(
     updated: Iterable[tuple[Weight, Any]],
 ) -> Step:
     """The events, between the values that the weights had before them and after them."""
-    step, updates = recording.current().new_step(), {}
+    step, updates = Step(), {}
     for weight, value in initial:
         step.tap_weight("initial_weight", weight, value)
     for event, tensors in _without_factors(events):

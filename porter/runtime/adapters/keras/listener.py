@@ -1,10 +1,4 @@
-"""Taps layer calls, gradients and updates, for a `train_step` and for a tape loop alike.
-
-The training goes on with what `Step.tap` returns for a layer's output and for the result of
-`GradientTape.gradient`. A gradient is tapped with its loss scale still in it. The result cannot be
-used for the loss, which is known only when the tape has stopped recording, for the components of a
-sparse or ragged output, or for weights, which are tapped on the host after the step.
-"""
+"""Taps layer calls, gradients and updates, for a `train_step` and for a tape loop alike."""
 
 from __future__ import annotations
 
@@ -12,7 +6,6 @@ import functools
 import threading
 from typing import Any, Callable, Iterable, Sequence
 
-from ... import recording
 from ...labels import Label, Op
 from ...lazy_modules import tf
 from ...patching import replaced
@@ -99,11 +92,12 @@ class Listener:
         if not (found and self._is_in_step()):
             return result
         loss, scale = self._scaler.split(target)
-        scope, step, key = self._scope(), recording.current().new_step(), object()
+        scope, step, key = self._scope(), Step(), object()
         label, losses = self._loss_label(loss), self._tensors_in(loss)
         step.tap_results(label, losses, key)
         scope.lineage.add(key, losses)
-        gradients = self._tap_gradients("backward", step, found, scale)
+        self._tap_gradients("backward", step, found, scale)
+        gradients = [value for _, value in found]
         seed = args[0] if args else kwargs.get("output_gradients")
         if scale is None:
             factor = scaling.factor_of(scope.lineage.history, target, gradients, seed)
@@ -113,7 +107,7 @@ class Listener:
                 self._keep_factor(factor, Event("undoing", [plain], variables=variables))
         else:
             self._scaler.note_scaled(gradients[-1], scale)
-        return self._substituted(result, [value for _, value in found], gradients)
+        return result
 
     def _keep_factor(self, factor: scaling.LossFactor, undoing: Event) -> None:
         self._scope().factors.append((factor, undoing))
@@ -139,25 +133,23 @@ class Listener:
             return result
         scope.output_count += 1
         label = scope.lineage.of_layer(layer, data, outputs, has_children)
-        return self._tap("output", label._replace(name=path or "model"), result, layer)
-
-    def _tap(self, kind: str, label: Label, structure: Any, owner: Any = None) -> Any:
-        """Tap the tensors in a structure, and give the structure to go on with."""
-        step, key = recording.current().new_step(), object()
-        tensors = self._tensors_in(structure)
-        result = self._substituted(structure, tensors, step.tap_results(label, tensors, key))
-        self._scope().lineage.add(key, self._tensors_in(result))
-        self._send_taps(kind, step, owner=owner)
+        self._tap("output", label._replace(name=path or "model"), result, layer)
         return result
+
+    def _tap(self, kind: str, label: Label, structure: Any, owner: Any = None) -> None:
+        step, key = Step(), object()
+        tensors = self._tensors_in(structure)
+        step.tap_results(label, tensors, key)
+        self._scope().lineage.add(key, tensors)
+        self._send_taps(kind, step, owner=owner)
 
     def _tap_gradients(
         self, kind: str, step: Step, found: Sequence[tuple[Any, Any]], scale: Any = None
-    ) -> list[Any]:
+    ) -> None:
         variables = tuple(variable for variable, _ in found)
         self._weights.around(variables)
-        results = step.tap_gradients([(self._weights.of(item), value) for item, value in found])
+        step.tap_gradients((self._weights.of(item), value) for item, value in found)
         self._send_taps(kind, step, scale, variables=variables)
-        return results
 
     def _send_taps(self, kind: str, step: Step, scale: Any = None, **fields: Any) -> None:
         tensors = []
@@ -175,17 +167,6 @@ class Listener:
         """Gives the result of an update and, if they are wanted, its settings."""
         with replaced(self._thread, "is_updating", True):
             return optimizers.run_update(optimizer, update) if is_wanted else (update(), {})
-
-    def _substituted(self, structure: Any, tensors: Sequence[Any], results: Sequence[Any]) -> Any:
-        """A structure, with what the sinks have returned in the place of its tensors."""
-        changes = [(old, new) for old, new in zip(tensors, results) if new is not old]
-        if not changes:
-            return structure
-        for old, new in changes:
-            if hasattr(old, "_keras_mask"):
-                new._keras_mask = old._keras_mask
-        news = {id(old): new for old, new in changes}
-        return tf.nest.map_structure(lambda item: news.get(id(item), item), structure)
 
     def _tensors_in(self, structure: Any) -> list[Any]:
         return tensors_in(structure)

@@ -79,13 +79,12 @@ class ModelListener(Listener):
         with replaced(_this_thread, "hooks", hooks), eager_ops:
             yield
 
-    def tap_batch(self, batch: Any) -> Any:
-        """Gives the batch to go on with."""
+    def tap_batch(self, batch: Any) -> None:
         is_split = isinstance(batch, (tuple, list)) and len(batch) <= len(BATCH_PARTS)
         parts = zip(BATCH_PARTS, batch) if is_split else [("x", batch)]
-        found = [leaf for part, structure in parts for leaf in leaves(part, structure)]
-        results = [self._tap("batch", Label(path, "batch"), value) for path, value in found]
-        return self._substituted(batch, [value for _, value in found], results)
+        for part, structure in parts:
+            for path, value in leaves(part, structure):
+                self._tap("batch", Label(path, "batch"), value)
 
     def finish(self) -> tuple[TracedStep, list[list[Parts]]]:
         weights, notes = self._weights, self._notes

@@ -3,9 +3,6 @@
 A dumped step fetches more tensors in the same run of the same graph. No op is added, which would
 shift the seeds of the random ops made after it, and the other steps run as they always did.
 
-The graph is complete before it is tapped. So what `Step.tap` returns in the place of a dense tensor
-is fed, in the dumped steps, and is recorded as that tensor's value. It must not depend on it.
-
 Huawei's dumper counts the steps of each graph, and other fetches would make another graph. So with
 the `ascend` back end, every step runs the script's own function, and only feeds are tapped.
 """
@@ -17,7 +14,7 @@ import functools
 import sys
 import weakref
 from contextlib import nullcontext
-from typing import Any, Callable, Dict, Iterable, Sequence, Tuple
+from typing import Any, Callable, Dict, Iterable, Tuple
 
 from ... import recording
 from ...lazy_modules import np, tf
@@ -95,7 +92,6 @@ class TappedFunction:
         listener = GraphListener(model)
         listener.replay(_gradients.get(function, []))
         self._traced, self._tensors = listener.finish()
-        self._feeds = listener.feeds
         self._takes_fetches = recording.current().settings.backend != "ascend"
         self._traces: SessionTraces | None = None
         if recording.current().settings.traces:
@@ -172,7 +168,7 @@ class TappedFunction:
         wanted = (*tf.nest.flatten(self._tensors), *traced)
         fetches = {tensor.name: tensor for tensor in wanted}
         given = zip(function.inputs, tf.nest.flatten(inputs, expand_composites=True))
-        feeds = {tensor.name: (tensor, value) for tensor, value in (*given, *self._feeds)}
+        feeds = {tensor.name: (tensor, value) for tensor, value in given}
         values = _arrays_among(feed for name, feed in feeds.items() if name in fetches)
         fetches = {name: tensor for name, tensor in fetches.items() if name not in values}
         for name, (_, value) in feeds.items():
@@ -180,8 +176,7 @@ class TappedFunction:
                 fetches[name] = value  # What is fed cannot be fetched, but its source can.
         outputs = {tensor.name: tensor for tensor in (*function.outputs, *fetches.values())}
         twin = self._twin_of(function, list(outputs.values()))
-        twin.inputs = [tensor for tensor, _ in feeds.values()]
-        fetched = dict(zip(outputs, run(twin, [value for _, value in feeds.values()])))
+        fetched = dict(zip(outputs, run(twin, inputs)))
         values.update((name, fetched[tensor.name]) for name, tensor in fetches.items())
         tapped = tf.nest.map_structure(lambda tensor: values[tensor.name], self._tensors)
         return [fetched[tensor.name] for tensor in function.outputs], tapped, values
@@ -214,8 +209,6 @@ class GraphListener(ModelListener):
         ends = [model.total_loss, *tf.nest.flatten(model.outputs)]
         self._used = ancestors(tensor.op for tensor in ends if hasattr(tensor, "op"))
         self._reachable = True
-        self.feeds: list[tuple[Any, Any]] = []
-        """The tensors that a sink has replaced, each with its substitute."""
 
     def replay(self, gradients: Iterable[Any]) -> None:
         model, loss, flatten = self._model, self._model.total_loss, tf.nest.flatten
@@ -230,9 +223,7 @@ class GraphListener(ModelListener):
         for target, sources, result in gradients:
             found = variable_gradients(zip(flatten(result), flatten(sources)))
             trained += [variable for variable, _ in found]
-            step, scale = recording.current().new_step(), _scale(flatten(target)[0], loss)
-            results = self._tap_gradients("gradient", step, found, scale)
-            self._substituted(result, [value for _, value in found], results)
+            self._tap_gradients("gradient", Step(), found, _scale(flatten(target)[0], loss))
         if not trained and model.trainable_weights:
             trained = list(map(variable_of, model.trainable_weights))
             self._notes.append(
@@ -252,11 +243,6 @@ class GraphListener(ModelListener):
 
     def _is_in_step(self) -> bool:
         return self._reachable
-
-    def _substituted(self, structure: Any, tensors: Sequence[Any], results: Sequence[Any]) -> Any:
-        changes = ((old, new) for old, new in zip(tensors, results) if new is not old)
-        self.feeds += [(old, new) for old, new in changes if isinstance(old, tf.Tensor)]
-        return structure
 
     def _fetchable(self, tensor: Any) -> bool:
         """A tensor in a loop or a branch has many values in a step, or none."""

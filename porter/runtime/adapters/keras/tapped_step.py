@@ -130,7 +130,7 @@ class StepTapper:
                 return step(data)
             entry = caller()
             listener = ModelListener(self._model, Weights(self._calls), entry)
-            data = listener.tap_batch(data)
+            listener.tap_batch(data)
             initial = self.initial[strategies.local_id()] if self.initial else None
             catching = initial.catching(self._model) if initial else nullcontext()
             with hooks.whole_step() as replayable, catching, listener.listening():

@@ -1,18 +1,7 @@
 """MindSpore, in graph and PyNative mode. Importing this package imports no framework.
 
-Where Python runs the step, sinks get MindSpore's tensors, and the training goes on with what they
-return for the batch, a cell's outputs, the loss from `value_and_grad`, and the gradients that the
-optimizer receives. A loss scale is still in them. Sinks also see calls that are then left out of
-the step: an evaluation, and a forward pass that the gradient function repeats.
-
-What they return is not used for:
-
-- Anything in a compiled graph: a cell in graph mode, and the script's code under `jit`. A graph
-  sends copies to the host as a side effect, and sinks get those as `Stored` when the step has
-  ended. Only the batch and the loss of a gradient function that Python calls can still be replaced.
-  PyNative mode gives the same names, so it can stand in for graph mode.
-- The weights, and a batch or loss that is known only when the step has ended, such as the loss that
-  a train cell returns. The cell that computed that loss is still tapped as an output.
+Cells, optimizers and gradient functions are wrapped, so that they report their tensors: from Python
+at once, and from a compiled graph as a side effect. `stream` cuts those reports into steps.
 """
 
 from __future__ import annotations

@@ -5,7 +5,6 @@ MindSpore compiles these functions along with the script's, so they keep to its 
 
 from __future__ import annotations
 
-import copy
 import enum
 import functools
 from typing import Any, Callable, ClassVar, Iterator, Sequence
@@ -160,24 +159,12 @@ def leaves(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
             yield from leaves(part, (*path, key))
 
 
-def with_leaf(value: Any, path: KeyPath, leaf: Any) -> Any:
-    if not path:
-        return leaf
-    parts = list(value) if isinstance(value, tuple) else copy.copy(value)
-    parts[path[0]] = with_leaf(value[path[0]], path[1:], leaf)
-    return tuple.__new__(type(value), parts) if isinstance(value, tuple) else parts
-
-
-def hand_in(kind: str, cell: int, value: Any, arguments: Sequence[Any] | None = None) -> Any:
-    """Report from Python what `_send` reports from a graph, and give the value to go on with."""
-    if not stream.is_open_here():
-        return value
-    needed = (leaf for leaf in leaves(value) if stream.needs(kind, leaf[0]))
-    tensors = {path: tensor for path, tensor in needed if tensor.dtype in PLAIN_TYPES}
-    for path, result in stream.put(kind, cell, tensors, arguments).items():
-        if result is not tensors[path]:
-            value = with_leaf(value, path, result)
-    return value
+def hand_in(kind: str, cell: int, value: Any, arguments: Sequence[Any] | None = None) -> None:
+    """Report from Python what `_send` reports from a graph."""
+    if stream.is_open_here():
+        needed = (leaf for leaf in leaves(value) if stream.needs(kind, leaf[0]))
+        tensors = {path: tensor for path, tensor in needed if tensor.dtype in PLAIN_TYPES}
+        stream.put(kind, cell, tensors, arguments)
 
 
 def report(kind: str, cell: int, value: Any, interpreted: bool = True) -> None:

@@ -14,7 +14,6 @@ from .channel import (
     hand_in,
     report,
     report_arguments,
-    with_leaf,
 )
 from .replay import probes
 from .replay.tracing import tracing
@@ -39,22 +38,18 @@ def wrap_gradient_function(inner: Callable[..., Any], number: int, maker: Any) -
         batch = args[:-1] if has_sens else args
         report_arguments(kinds.GRAD_BATCH, 0, batch, kwargs)
         if not compiling():
-            batch, kwargs = hand_in(kinds.GRAD_BATCH, 0, (batch, kwargs))
-            args = batch + args[len(batch) :]
-        if not compiling():
+            hand_in(kinds.GRAD_BATCH, 0, (batch, kwargs))
             result = tracing.call(differentiated.by_number[number], inner, args, kwargs, batch)
         elif probes.graphs_trace():
             result = probes.differentiate(inner, number, weights, batch, args, kwargs)
         else:
             result = inner(*args, **kwargs)
         if has_value:
-            has_more = isinstance(result[0], (tuple, list))
-            loss = result[0][0] if has_more else result[0]
+            loss = result[0][0] if isinstance(result[0], (tuple, list)) else result[0]
             report(kinds.LOSS, 0, loss, False)
             _report_signs_of_scale(result[0], result[1])
             if not compiling():
-                loss = hand_in(kinds.LOSS, 0, loss)
-                result = with_leaf(result, (0, 0) if has_more else (0,), loss)
+                hand_in(kinds.LOSS, 0, loss)
         if _is_manual(number):
             gradients = result[1] if has_value else result[0] if has_aux else result
             _report_manual(number, gradients[1] if has_inputs else gradients)

@@ -6,9 +6,9 @@ while the graph runs, and to look at a parameter then would wait for that graph,
 
 from __future__ import annotations
 
-from typing import Any, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Collection, Iterator, Mapping, Sequence
 
-from ... import arrays, recording
+from ... import arrays
 from ...labels import Label, Weight
 from ...names import join
 from ...step import Step, Tap
@@ -37,7 +37,6 @@ class PendingStep:
         self.grad_start: int | None = None
         """How many calls of cells came before its first gradient function."""
         self.reports = Reports(list)
-        self._step = recording.current().new_step()
         self._lineage = CellLineage()
 
     @property
@@ -56,19 +55,16 @@ class PendingStep:
         has_scale = not cells.is_optimizer(trainer) and hasattr(trainer, "loss_scaling_manager")
         return has_scale and all(it.array.any() for it in flags if it)
 
-    def add(
-        self, kind: str, cell: Any, tensors: Tensors, arguments: Sequence[Any] | None
-    ) -> Tensors:
-        """Give the tensors to go on with. `arguments` are those of a cell in which no other ran."""
+    def add(self, kind: str, cell: Any, tensors: Tensors, arguments: Sequence[Any] | None) -> None:
+        """`arguments` are those of a cell in which no other ran."""
         if any(isinstance(it, arrays.Stored) for it in tensors.values()):
             self.reports.add_from_graph(kind, cell, tensors)
-            return {}
+            return
         report = Report(cell, {path: values.fetch(it) for path, it in tensors.items()}, [])
         self.reports[kind].append(report)
-        results = self._tap(kind, report, tensors)
+        self._tap(kind, report)
         if kind == kinds.OUTPUT or kind in _BATCHES:
-            self._lineage.note(report.taps, results.values(), arguments)
-        return results
+            self._lineage.note(report.taps, tensors.values(), arguments)
 
     def drop_outputs_of(self, cell: Any) -> None:
         self.reports[kinds.OUTPUT] = [
@@ -83,11 +79,10 @@ class PendingStep:
         for kind in (batch, kinds.OUTPUT, kinds.LOSS, gradient):
             for report in reports[kind]:
                 if not report.taps:
-                    self._tap(kind, report, report.copies)
+                    self._tap(kind, report)
+        found = reports.taps(kinds.LOSS)
         if not reports[kinds.LOSS]:
-            for value in losses.not_differentiated(reports):
-                self._step.tap(losses.LABEL, value)
-        found = reports.taps(kinds.LOSS) or self._step.taps
+            found = [Tap(losses.LABEL, it, object()) for it in losses.not_differentiated(reports)]
         undone = optimizers.loss_scale(self.trainer) if cells.is_optimizer(self.trainer) else 1.0
         function = self.differentiated and self.differentiated.function
         losses.amend(found, reports, function, undone)
@@ -98,39 +93,33 @@ class PendingStep:
         paths = [path for report in reports[batch] for path in report.copies]
         for tap, label in zip(reports.taps(batch), _batch_labels(paths)):
             tap.label = label
-        self._step = recording.current().new_step(weights.values())
-        self._step.taps = [*reports.taps(batch, kinds.OUTPUT), *found, *gradients]
-        self._link_outputs(weights)
-        return self._step
+        step = Step(weights.values(), [*reports.taps(batch, kinds.OUTPUT), *found, *gradients])
+        self._link_outputs(step, weights)
+        return step
 
     @property
     def _batch_kind(self) -> str:
         return next((kind for kind in _BATCHES if self.reports[kind]), kinds.BATCH)
 
-    def _tap(self, kind: str, report: Report, tensors: Tensors) -> Tensors:
-        """The taps move to the report, with its copies, as a tensor may yet change in place."""
-        results = dict(self._results(kind, report.cell, tensors))
-        copies = {id(tensor): report.copies[path] for path, tensor in tensors.items()}
-        report.taps.extend(Tap(it.label, copies[id(it.value)], it.key) for it in self._step.taps)
-        self._step.taps.clear()
-        return results
-
-    def _results(self, kind: str, cell: Any, tensors: Tensors) -> Iterable[tuple[KeyPath, Any]]:
-        step = self._step
+    def _tap(self, kind: str, report: Report) -> None:
+        """The taps stay with the report, and hold its copies, as a tensor may yet change."""
+        step, cell, copies = Step(), report.cell, report.copies
         if kind == kinds.OUTPUT and cell in cells.named_cells():
-            label = cells.named_cells()[cell].output_label()
-            return zip(tensors, step.tap_results(label, tensors.values()))
-        if kind == self._batch_kind:
-            return zip(tensors, map(step.tap, _batch_labels(tensors), tensors.values()))
-        if kind == kinds.LOSS:
-            return ((path, step.tap(losses.LABEL, it)) for path, it in tensors.items())
-        if kind in (kinds.GRADIENT, kinds.MANUAL_GRADIENT):
+            step.tap_results(cells.named_cells()[cell].output_label(), copies.values())
+        elif kind == self._batch_kind:
+            for label, value in zip(_batch_labels(copies), copies.values()):
+                step.tap(label, value)
+        elif kind == kinds.LOSS:
+            for value in copies.values():
+                step.tap(losses.LABEL, value)
+        elif kind in (kinds.GRADIENT, kinds.MANUAL_GRADIENT):
             ran = [call.cell for call in self._forward_pass()]
             weights = cells.weights_around(cell.parameters, ran)
             trained = {(index,): weights[id(it)] for index, it in enumerate(cell.parameters)}
-            paths = [path for path in tensors if path in trained]
-            return zip(paths, step.tap_gradients([(trained[it], tensors[it]) for it in paths]))
-        return ()
+            step.tap_gradients(
+                (trained[path], it) for path, it in copies.items() if path in trained
+            )
+        report.taps.extend(step.taps)
 
     def _forward_pass(self) -> list[Report]:
         """Python runs `loss = net(x); grad(net)(x)` forward twice, and a graph once or twice."""
@@ -141,10 +130,10 @@ class PendingStep:
             start, found = len(calls) // 2, list(zip(found, contents))
         return (calls[start:] if found[:start] == found[start:] else calls) or self.evaluation
 
-    def _link_outputs(self, weights: Mapping[int, Weight]) -> None:
+    def _link_outputs(self, step: Step, weights: Mapping[int, Weight]) -> None:
         """Give each output its inputs and weights, which depend on the taps that were kept."""
         calls = [call for call in self.reports[kinds.OUTPUT] if call.taps]
-        ran, kept = {call.cell for call in calls}, {tap.key for tap in self._step.taps}
+        ran, kept = {call.cell for call in calls}, {tap.key for tap in step.taps}
         chained = {pair for it in self.reports[kinds.SEQUENCE] for pair in neighbours(it.cell)}
         before = {
             call.taps[0].key: (previous.taps[0].key,)

@@ -46,7 +46,8 @@ def _interpret(owner: Any, inner: Callable[..., Any], cell: int, args: Any, kwar
     start = len(calls)
     output = tracing.call(owner, inner, args, kwargs)
     arguments = [tensor for _, tensor in leaves((args, kwargs))]
-    return hand_in(kinds.OUTPUT, cell, output, None if calls[start:] else arguments)
+    hand_in(kinds.OUTPUT, cell, output, None if calls[start:] else arguments)
+    return output
 
 
 def wrap_sequence(inner: Callable[..., Any], cell: int, interpreted: bool) -> Callable[..., Any]:
@@ -84,20 +85,11 @@ def wrap_optimizer(inner: Callable[..., Any], cell: int, interpreted: bool) -> C
 
     def construct(self: Any, *args: Any, **kwargs: Any) -> Any:
         gradients = (args + tuple(kwargs.values()))[:1]  # A script's own may take none.
-        if gradients:
-            report(kinds.GRADIENT, cell, gradients[0], False)
-        if not compiling():  # Also before a `construct` under `jit`, which most optimizers have.
-            args, kwargs = _hand_in_first(kinds.GRADIENT, cell, args, kwargs)
+        if gradients:  # From Python also before a `construct` under `jit`, as most optimizers have.
+            report(kinds.GRADIENT, cell, gradients[0])
         return _traced(self, update, cell, interpreted, args, kwargs)
 
     return construct
-
-
-def _hand_in_first(kind: str, cell: int, args: Any, kwargs: Any) -> Any:
-    if args:
-        return (hand_in(kind, cell, args[0]), *args[1:]), kwargs
-    first = {name: hand_in(kind, cell, kwargs[name]) for name in list(kwargs)[:1]}
-    return args, {**kwargs, **first}
 
 
 def wrap_train_cell(inner: Callable[..., Any], cell: int, interpreted: bool) -> Callable[..., Any]:
@@ -107,7 +99,7 @@ def wrap_train_cell(inner: Callable[..., Any], cell: int, interpreted: bool) -> 
         report(kinds.BEGIN, cell, NOTHING, interpreted)
         report_arguments(kinds.BATCH, cell, args, kwargs)
         if not compiling() and interpreted:
-            args, kwargs = hand_in(kinds.BATCH, cell, (args, kwargs))
+            hand_in(kinds.BATCH, cell, (args, kwargs))
         result = _traced(self, inner, cell, interpreted, args, kwargs)
         report(kinds.RESULT, cell, result, interpreted)
         report(kinds.END, cell, NOTHING, interpreted)

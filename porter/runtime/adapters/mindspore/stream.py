@@ -73,8 +73,8 @@ class ReportStream:
 
     def put(
         self, kind: str, number: int, tensors: Tensors, arguments: Sequence[Any] | None = None
-    ) -> Tensors:
-        """Take a report from the cell or function with this number, and give what was tapped."""
+    ) -> None:
+        """Take a report from the cell or function with this number."""
         if kind == kinds.PROBE:
             self.probed = True
         elif not self.is_open or self._is_of_inner_optimizer(kind, number):
@@ -86,8 +86,7 @@ class ReportStream:
         elif tensors:
             step = self._owner(kind) or self.current
             senders = differentiated if kind == kinds.MANUAL_GRADIENT else cells
-            return step.add(kind, senders.by_number.get(number), tensors, arguments)
-        return {}
+            step.add(kind, senders.by_number.get(number), tensors, arguments)
 
     def end_step(self, trainer: Any, hidden: bool = False) -> None:
         step = self.current

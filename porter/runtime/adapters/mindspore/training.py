@@ -208,7 +208,7 @@ class TrainingRecorder:
             if step.hidden:
                 record.skip_step(stepped)
             elif tracing.is_replay:
-                own = record.new_step()
+                own = Step()
                 own.trace = tracing.finish(step)
                 with tracing.paused():
                     record.end_step(own, stepped)

@@ -1,17 +1,4 @@
-"""Records the TensorFlow graphs that a session or an Estimator trains.
-
-A sink is given each symbolic tensor once, before the first call that computes it. If it returns
-something else, that is fed in the tensor's place in every step: an array, a function that gives
-one, or a tensor. A fed tensor is not computed, so the dump holds what was fed. Nothing can be fed
-
-- for a weight, which is tapped with its value in each dumped step;
-- for what is inside a branch, a loop or a function of the graph, which is not tapped;
-- from a tensor that needs a new batch or a random number. It takes a call of its own, which would
-  change the training, so the run stops.
-
-A sink sees the loss without its loss scale and gradients with it, and of a sparse gradient only
-the rows. The loss is an end of the graph: what is fed for it changes no gradient.
-"""
+"""Records the TensorFlow graphs that a session or an Estimator trains."""
 
 from __future__ import annotations
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Any, Hashable, Iterable, Mapping, Tuple
 
-from ... import recording
 from ...labels import Op, Weight
 from ...replay.joining import joined
 from ...replay.trace import Capture
@@ -72,7 +71,7 @@ class Draft:
         steps = []
         for number in range(max(len(tapped.replicas) for tapped in self.runs)):
             own = {copy: weight for copy, weight in self.weights.items() if copy[0] == number}
-            step = recording.current().new_step(own.values())
+            step = Step(own.values())
             step.taps += self._taps[number]
             for copy in filter(self.initial.__contains__, own):
                 step.tap_weight("initial_weight", own[copy], self.initial[copy])

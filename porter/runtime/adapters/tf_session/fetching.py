@@ -5,12 +5,10 @@ from __future__ import annotations
 import functools
 from typing import Any, Callable, Hashable, Iterable, Sequence
 
-from ... import recording
 from ...lazy_modules import np
 from ...replay.trace import Capture
 from ..tensorflow import tfdbg
 from ..tensorflow.graph import ops
-from ..tensorflow.graph.subgraph import Subgraph
 from ..tensorflow.graph.variables import Reader
 from ..tensorflow.internals import SessionRun
 from ..tensorflow.tracing.sessions import SessionTrace
@@ -35,13 +33,6 @@ class SessionCall:
         keys = self.tapped.fed_weights
         feeds = ops.feeds_by_name(self.feeds) if keys else {}
         return {key: feeds[name] for name, key in keys.items() if name in feeds}
-
-    def substitute(self) -> None:
-        """Feed what the sinks have given in the place of tensors."""
-        for tensor, given in self.tapped.substitutes:
-            value = self._compute(given) if hasattr(given, "graph") else given
-            value = value() if callable(value) else value
-            self.feeds = ops.with_feeds(self.feeds, [(tensor, value)])
 
     def run(self, tensors: Sequence[Any], known: Sequence[tuple[Any, Any]] = ()) -> dict[str, Any]:
         """Train, with some more tensors fetched and some fed."""
@@ -85,11 +76,6 @@ class SessionCall:
         if trace:
             self.trace = trace.capture(state, values, self.after.read)
         return values
-
-    def _compute(self, tensor: Any) -> Any:
-        if not Subgraph([tensor], frozenset(ops.feeds_by_name(self.feeds))).is_repeatable():
-            recording.current().fail(f"computing {tensor.name} would change the training")
-        return self._ask([tensor], self.feeds)[tensor.name]
 
     def _ask(self, tensors: Iterable[Any], feeds: Any) -> dict[str, Any]:
         wanted = _unfed(tensors, feeds)

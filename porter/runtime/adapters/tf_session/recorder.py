@@ -82,7 +82,6 @@ class SessionRecorder:
         call = SessionCall(do_run, given, tapped)
         with _stepping:
             self._end_written(given.session, call.fed_weights())
-            call.substitute()
             (self._train if tapped.run.updates else self._differentiate)(given.session, call)
         return call.results
 

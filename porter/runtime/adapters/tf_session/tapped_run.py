@@ -74,7 +74,6 @@ class TappedRun:
         ]
         """Those of the tensors that pass the user's filter. A part of a step has no names yet."""
         self._hazards: dict[SessionTrace | None, Hazards] = {}
-        self.substitutes = [item for taps in self.replicas for item in taps.substitutes]
 
     def hazards(self, trace: SessionTrace | None) -> Hazards:
         if trace not in self._hazards:

@@ -7,9 +7,9 @@ import re
 from collections import defaultdict
 from typing import Any, Hashable, Iterable, Iterator, Mapping, NamedTuple
 
-from ... import arrays, recording
+from ... import arrays
 from ...labels import Label, Weight
-from ...step import Tap
+from ...step import Step, Tap
 from ..tensorflow.graph import ops
 from ..tensorflow.graph.region import Region
 from ..tensorflow.graph.scalars import value_of
@@ -60,11 +60,9 @@ class Taps:
         self.weights = dict(self._find_weights())
         """By their variables' ops."""
 
-        self.step = recording.current().new_step(self.weights.values())
+        self.step = Step(self.weights.values())
         """The value of each of its taps is a `Fetch`."""
         self._lineage = OpLineage(run.fed, self.varying, self.weights)
-        self.substitutes: list[tuple[Any, Any]] = []
-        """The tensors for which a sink has returned something else, and that."""
         self._origins: dict[str, Any] = {}
         """For each tapped tensor's name, the first tensor that has the same value."""
         self._tap_batch()
@@ -172,15 +170,11 @@ class Taps:
         label = label._replace(source=label.source or ops.source_of(op), op=kind)
         if label.role != "batch":
             label = self._lineage.describe(op, label)
-        result = self.step.tap(label, tensor, key)
-        if result is not tensor:
-            self.substitutes.append((tensor, result))
-        elif op.type == "Identity" and self._run.fed.isdisjoint((tensor.name, op.inputs[0].name)):
+        if op.type == "Identity" and self._run.fed.isdisjoint((tensor.name, op.inputs[0].name)):
             fetch = fetch._replace(tensor=self._origins.get(op.inputs[0].name, tensor))
         self._origins[tensor.name] = fetch.tensor
-        tap = self.step.taps[-1]
-        tap.value = fetch
-        self._lineage.keys.setdefault(tensor.name, tap.key)
+        self.step.tap(label, fetch, key)
+        self._lineage.keys.setdefault(tensor.name, self.step.taps[-1].key)
 
 
 def _is_unnamed_data(tensor: Any) -> bool:

@@ -4,10 +4,7 @@
 host, with the help of `functions`, and `receiver` makes steps of them. An update is a call of an
 optimizer, or else a write to variables for which a tape has given gradients.
 
-The training goes on with what `Step.tap` returns for the outputs and for a tape's gradients, within
-the limits that `keras.listener` gives. The result is not used for the batch, which is read from the
-script's own variables, or for gradients that no tape gave. Eager layers are tapped only in the
-steps that may be dumped.
+Eager layers are tapped only in the steps that may be dumped.
 """
 
 from __future__ import annotations

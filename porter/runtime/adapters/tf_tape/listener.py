@@ -7,11 +7,11 @@ import weakref
 from contextlib import nullcontext
 from typing import Any, Callable
 
-from ... import recording
 from ...labels import Label
 from ...lazy_modules import tf
 from ...names import leaves
 from ...patching import patch, replaced
+from ...step import Step
 from ..keras import requirements, scaling
 from ..keras.events import Event
 from ..keras.layers import data_given
@@ -176,7 +176,7 @@ class TapeListener(UpdateListener):
         lineage = self._scope().lineage
         for name, tensors in self._data_in(part, structure):
             if not all(tensor in lineage for tensor in tensors):
-                step, key = recording.current().new_step(), object()
+                step, key = Step(), object()
                 step.tap_results(Label(name, "batch"), tensors, key)
                 if kind == "batch" or not lineage:
                     lineage.add(key, tensors)

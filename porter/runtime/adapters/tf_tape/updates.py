@@ -117,10 +117,10 @@ class UpdateListener(Listener):
 
     def _tap_gradients(
         self, kind: str, step: Step, found: Sequence[tuple[Any, Any]], scale: Any = None
-    ) -> list[Any]:
+    ) -> None:
         if kind == "backward":
             self._note_differentiated([variable for variable, _ in found])
-        return super()._tap_gradients(kind, step, found, scale)
+        super()._tap_gradients(kind, step, found, scale)
 
     def _note_differentiated(self, found: Sequence[Any]) -> None:
         self._receiver.begin_training()

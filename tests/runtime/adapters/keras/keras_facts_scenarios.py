@@ -9,7 +9,6 @@ import sys
 import numpy as np
 import porter_runtime
 import tensorflow as tf
-from porter_runtime.step import Sink
 
 NAME, FLAVOUR = sys.argv[1:]
 porter_runtime.start()
@@ -244,29 +243,6 @@ def flagged():
         session.run(tf.global_variables_initializer())
         for _ in range(10):
             session.run(step, {on: True, off: False})
-
-
-class Replacing(Sink):
-    def tap(self, label, value):
-        is_output = NAME == "replaced_output" and label.name == "a"
-        if NAME == "zeroed_gradients" and label.role == "gradient":
-            return self.filled(value.shape.as_list(), 0)
-        if NAME == "replaced_batch" and label.name == "y":
-            return self.filled((4, 2), 3)
-        return self.filled((4, 3), 1) if is_output else value
-
-    def filled(self, shape, number):
-        array = np.full(shape, number, "float32")
-        return array if tf.__version__.startswith("1.") else tf.constant(array)
-
-
-def replaced_output():
-    porter_runtime.recording.current().sinks.append(Replacing())
-    inner = keras.Sequential([layers.Dense(3, input_shape=(4,), name="a")])
-    train(keras.Sequential([inner, dense(2, "b")]), optimizers.SGD(0.1))
-
-
-zeroed_gradients = replaced_batch = replaced_output
 
 
 def lacking():

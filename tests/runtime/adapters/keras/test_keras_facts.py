@@ -12,7 +12,7 @@ from tests.support.runtimes import runtime_param
 
 SCRIPT = Path(__file__).with_name("keras_facts_scenarios.py")
 LINES = SCRIPT.read_text().splitlines()
-REPLACING = "tf2new/fit tf2new/tape tf26/eager tf26/function tf115/fit tf115/standalone"
+
 CASES = {
     "layered": "tf2new/fit tf2new/tape tf215/fit tf26/function tf115/fit tf115/standalone",
     "functional": "tf2new/eager tf26/fit",
@@ -28,9 +28,6 @@ CASES = {
     "late_generator": "tf115/standalone tf26/tape tf26/function",
     "noisy": "tf2new/fit tf26/tape tf115/fit tf115/standalone",
     "flagged": "tf115/session",
-    "replaced_output": REPLACING,
-    "zeroed_gradients": REPLACING,
-    "replaced_batch": "tf26/fit tf115/fit",
     "lacking": "tf26/fit tf26/tape",
     "lacking_portable": "tf26/fit",
 }
@@ -196,22 +193,6 @@ def test_skipped_updates_are_listed(dump):
     assert_array_equal(dump.values(1)["weight_a_kernel"], dump.values(0)["initial_a_kernel"])
     assert dump.entries(9)["weight_a_bias"]["op"] == "SGD"
     assert dump.values(9)["loss"] < 1000
-
-
-@scenarios("replaced_output", "replaced_batch")
-def test_the_loss_follows_what_a_sink_returns(dump, name):
-    values = dump.values()
-    hidden, y = (1, values["batch_y"]) if name == "replaced_output" else (values["a"], 3)
-    out = np.broadcast_to(hidden, (4, 3)) @ values["initial_b_kernel"]
-    assert_allclose(values["loss"], np.mean((out - y) ** 2), rtol=1e-5)
-    assert dump.entries()["b"]["inputs"] == ["a"]
-
-
-@scenarios("zeroed_gradients")
-def test_the_weights_follow_the_gradients_that_a_sink_returns(dump):
-    initial, later = dump.values(0), dump.values(1)
-    for weight in ("a_kernel", "a_bias", "b_kernel", "b_bias"):
-        assert_array_equal(later[f"weight_{weight}"], initial[f"initial_{weight}"])
 
 
 @scenarios("lacking", "lacking_portable")

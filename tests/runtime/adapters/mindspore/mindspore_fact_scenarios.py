@@ -11,7 +11,6 @@ from mindspore import amp, mint, nn, ops
 from mindspore.experimental import optim
 from mindspore.train import Model
 from porter_runtime import recording
-from porter_runtime.step import Sink
 
 porter_runtime.start()
 os.chdir(recording.current().scratch())  # `amp` writes the networks that it rewrites here.
@@ -262,54 +261,6 @@ def mixed_precision():
     for level in ("O0", "O1", "O2", "auto"):
         net = amp.auto_mixed_precision(Product(), level)
         train(nn.WithLossCell(net, nn.MSELoss()), nn.SGD(net.trainable_params()), X, Y)
-
-
-class Zeroing(Sink):
-    """Answers with zeros for a name or a role."""
-
-    target = None
-
-    def tap(self, label, value):
-        if self.target not in (label.name, label.role):
-            return value
-        return value * 0 if isinstance(value, ms.Tensor) else np.zeros_like(value.array)
-
-
-class Pair(nn.Cell):
-    def construct(self, x):
-        return {"both": (x, x + 1)}
-
-
-class Summing(nn.Cell):
-    def __init__(self):
-        super().__init__()
-        self.fc, self.pair = nn.Dense(3, 2, "ones", "zeros"), Pair()
-
-    def construct(self, x, y):
-        first, second = self.pair(self.fc(x))["both"]
-        return ((first + second - y) ** 2).mean()
-
-
-def substituted():
-    """For each target, a step of a train cell and one of a loop, from equal weights."""
-    sink = Zeroing()
-    recording.current().sinks.append(sink)
-    net = Summing()
-    optimizer = nn.SGD(net.trainable_params(), 0.1)
-    cell = nn.TrainOneStepCell(net, optimizer)
-    gradient = ms.value_and_grad(net, None, optimizer.parameters)
-
-    def loop(x, y):
-        loss, gradients = gradient(x, y)
-        optimizer(gradients)
-        return loss
-
-    porter_runtime.add_dump_hook(cell)
-    for target in ("nothing", "fc", "pair", "x", "loss", "gradient"):
-        sink.target = target
-        for step in (cell, loop):
-            ops.assign(net.fc.weight, ops.ones((2, 3))), ops.assign(net.fc.bias, ops.zeros(2))
-            print("RESULT", target, step(X, Y).asnumpy(), net.fc.bias.asnumpy().any())
 
 
 globals()[sys.argv[1]]()

@@ -17,7 +17,6 @@ LINES = {
 ALL_STEPS = {"PORTER_STEPS": "0-9", "PORTER_FULL": "1"}
 VARIABLES = {
     "late_generator": {"PORTER_STOP": "1"},
-    "substituted": {"PORTER_STEPS": "0-11"},
     "dropouts": {"PORTER_PORTABLE": "1"},
     "forgotten_set_train": {"PORTER_PORTABLE": "1"},
     **dict.fromkeys(("model", "other_optimizers", "own_loop", "mixed_precision"), ALL_STEPS),
@@ -178,28 +177,6 @@ def test_a_step_that_the_scaler_skips_is_listed(run, scenario):
     assert np.isfinite(skipping.load(0, "loss"))
     for name in ("loss", "grad_bias"):
         np.testing.assert_allclose(skipping.load(1, name), run("loss_scales").load(0, name), 1e-5)
-
-
-def test_python_goes_on_with_what_a_sink_returns_and_a_graph_does_not(run, mode):
-    rows = np.random.RandomState(0).rand(8, 5)[:4]
-    fc, y = rows[:, :3].sum(axis=1, keepdims=True), rows[:, 3:]
-    plain, without_fc = np.mean((2 * fc + 1 - y) ** 2), np.mean((1 - y) ** 2)
-    # The loss that the step returns, and whether the bias moves: in a train cell, then in a loop.
-    expected = {
-        "nothing": [(plain, True)] * 2,
-        "fc": [(without_fc, False)] * 2,
-        "pair": [(np.mean(y**2), False)] * 2,
-        "x": [(without_fc, True)] * 2,
-        "loss": [(plain, True), (0, True)],
-        "gradient": [(plain, False)] * 2,
-    }
-    found = [result.split()[1:] for result in run("substituted").results]
-    for target, steps in expected.items():
-        ended = [(float(loss), moved == "True") for name, loss, moved in found if name == target]
-        if mode == "graph":  # Only the loop's batch and loss pass through Python.
-            steps = [(plain, True), steps[1] if target in ("x", "loss") else (plain, True)]
-        assert ended == [(pytest.approx(loss, 1e-5), moved) for loss, moved in steps], target
-    np.testing.assert_allclose(run("substituted").load(2, "fc"), np.tile(fc, 2), 1e-5)
 
 
 def test_dropouts_that_would_have_dropped_are_listed(run):

@@ -10,11 +10,10 @@ import numpy as np
 import porter_runtime
 import tensorflow.compat.v1 as tf
 from porter_runtime import recording
-from porter_runtime.step import Sink
 
 IS_V1 = tf.__version__.startswith("1.")
 HAS_LAYERS = hasattr(tf, "estimator")
-SCENARIOS = {"plain": {}, "portable": {}, "eager": {}, "refused": {}}
+SCENARIOS = {"plain": {}, "portable": {}, "eager": {}}
 X = np.sin(np.arange(24, dtype="float32")).reshape(6, 4)
 
 
@@ -94,40 +93,6 @@ if IS_V1:
 for name, scaling in SCALINGS.items():
     feeds = {"scale:0": 32} if name == "fed" else {}
     SCENARIOS["plain"][name] = lambda s=scaling, feeds=feeds: train(s(model()), feeds=feeds)
-
-
-class Substituting(Sink):
-    def __init__(self, is_chosen, change):
-        self.is_chosen, self.change = is_chosen, change
-
-    def tap(self, label, value):
-        return self.change(value) if self.is_chosen(label) else value
-
-
-def train_with(sink):
-    recording.current().sinks.append(sink)
-    loss = model()
-    train([descent().minimize(loss), loss])
-
-
-@scenario()
-def doubled_output():
-    train_with(Substituting(lambda label: label.name == "MatMul_1", lambda value: 2 * value))
-
-
-@scenario("refused")
-def random_output():
-    train_with(
-        Substituting(lambda label: label.name == "MatMul", lambda _: tf.random.normal([6, 4]))
-    )
-
-
-@scenario()
-def zero_gradients():
-    def is_chosen(label):
-        return label.role == "gradient" and label.name in ("first", "second")
-
-    train_with(Substituting(is_chosen, lambda value: np.zeros(value.shape.as_list())))
 
 
 @scenario()

@@ -37,10 +37,10 @@ def recorded(tmp_path_factory, lent):
     def read(runtime, name):
         if runtime not in folders:
             out = folders[runtime] = tmp_path_factory.mktemp("facts")
-            kinds = ("plain", "portable", "eager", "refused")
+            kinds = ("plain", "portable", "eager")
             jobs = [Job(SCRIPT, [str(out), kind], {}, out / kind) for kind in kinds]
             run_jobs(runtime, "tensorflow", jobs, runtime.with_doubles(lent))
-            assert not any(outcome_of(job.result).results for job in jobs[:-1])
+            assert not any(outcome_of(job.result).results for job in jobs)
         return Dump(folders[runtime] / name)
 
     return read
@@ -83,23 +83,6 @@ def test_an_overflow_is_a_skipped_step(recorded, runtime):
     dump = recorded(runtime, "overflowing")
     assert dump.manifest["skipped_steps"] == [0, 1]
     assert_array_equal(dump.value("weight_first"), dump.value("initial_first"))
-
-
-@everywhere
-def test_the_step_goes_on_with_what_a_sink_returns(recorded, runtime):
-    plain, doubled = recorded(runtime, "unscaled"), recorded(runtime, "doubled_output")
-    assert_allclose(doubled.value("loss"), 4 * plain.value("loss"), 1e-6)
-    assert_allclose(doubled.value("grad_second"), 2 * plain.value("grad_second"), 1e-6)
-    frozen = recorded(runtime, "zero_gradients")
-    for name in ("first", "second", "table"):
-        is_unchanged = frozen.value(f"weight_{name}", 1) == frozen.value(f"initial_{name}")
-        assert is_unchanged.all() == (name != "table")
-
-
-@everywhere
-def test_a_substitute_that_would_draw_ahead_of_the_step_is_refused(recorded, runtime):
-    manifest = recorded(runtime, "random_output").manifest
-    assert manifest["error"] == "computing random_normal:0 would change the training"
 
 
 @everywhere

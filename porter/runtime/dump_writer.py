@@ -1,4 +1,4 @@
-"""The sink that writes each tensor as a `.npy` file, and appends its entry to the index."""
+"""Writes each tensor as a `.npy` file, and appends its entry to the index."""
 
 from __future__ import annotations
 
@@ -20,13 +20,13 @@ from .replay.storage import TraceWriter
 from .replay.trace import Capture
 from .settings import Settings
 from .sources import caller
-from .step import NamedTap, Sink
+from .step import NamedTap
 
 INDEX = "tensors.jsonl"
 MIN_LINKED_BYTES = 1 << 16
 
 
-class DumpSink(Sink):
+class DumpWriter:
     def __init__(self, folder: Path, settings: Settings, project: ProjectPaths) -> None:
         self.count = 0
         """The number of entries in the index."""
