@@ -22,16 +22,14 @@ FAULTY = ["graph wrong_ops", "pynative wrong_gradients"]
 
 
 class Runs:
-    def __init__(self, runtime, folder):
+    def __init__(self, runtime, folder, lent):
         self.runtime, self.folder = runtime, folder
         runtime.run(SCENARIOS, "device", cwd=folder)
         self.plain = json.loads((folder / "report.json").read_text())
         steps = [step for scenario in self.plain.values() for step in scenario["steps"]]
         command, options = [runtime.python, SCENARIOS], {"cwd": folder, "timeout": 600}
-        lent = folder / "lent"
-        porter.copy_runtime(lent)
         variables = {"PORTER_DUMP_DIR": "npu", "PORTER_STEPS": f"0-{max(steps)}"}
-        runtime.run(SCENARIOS, "device", cwd=folder, env={"PYTHONPATH": str(lent), **variables})
+        runtime.launch(SCENARIOS, "device", cwd=folder, env={**lent, **variables})
         self.recorded = json.loads((folder / "report.json").read_text())
         self.replay = porter.replay(folder / "npu", command, reproducer=folder / "bugs", **options)
 
@@ -40,8 +38,8 @@ class Runs:
 
 
 @pytest.fixture(scope="module", params=[runtime_param("ms")])
-def runs(request, tmp_path_factory):
-    return Runs(request.param, tmp_path_factory.mktemp("replay"))
+def runs(request, tmp_path_factory, lent):
+    return Runs(request.param, tmp_path_factory.mktemp("replay"), lent)
 
 
 def test_a_recorded_run_trains_as_before(runs):
