@@ -1,6 +1,6 @@
 """Swaps the primitives inside MindSpore's own cells for the device's.
 
-The cells keep their classes and settings. Functional ops between them stay as they are.
+The cells keep their classes and settings. Of the ops between them, it only rounds `ops.bmm`.
 """
 
 import mindspore as ms
@@ -14,6 +14,8 @@ PRODUCTS = {nn.Dense: "matmul", nn.Conv2d: "conv2d", nn.Conv2dTranspose: "conv2d
 
 def install():
     lines.note_instances(nn.Cell)
+    if ROUNDING:
+        ops.bmm = _rounding(ops.bmm)
 
 
 def place(network, optimizer):
