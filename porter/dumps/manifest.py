@@ -185,6 +185,7 @@ def _check_usable(fields: Any, path: Path) -> None:
 def _course(fields: Any, rank: int) -> Course:
     skipped, dropouts = _numbers(fields, "skipped_steps"), _optional(fields, "dropouts", list)
     process = _optional(fields, "process", dict)
+    undumped = _optional(fields, "undumped_optimizers", list) or ()
     return Course(
         rank=rank,
         steps_run=_field(fields, "steps_run", int),
@@ -193,6 +194,7 @@ def _course(fields: Any, rank: int) -> Course:
         epoch_starts=_numbers(fields, "epoch_starts"),
         skipped_steps=None if skipped is None else frozenset(skipped),
         idle_optimizers=tuple(map(_source, _optional(fields, "idle_optimizers", list) or ())),
+        undumped_optimizers=tuple((_source(it), _field(it, "step", int)) for it in undumped),
         dropouts=None if dropouts is None else tuple(map(_dropout, dropouts)),
         replicated_by=_optional(fields, "replicated_by", str),
         process=(_optional(process, "job", str), _numbers(process, "order")) if process else None,

@@ -67,6 +67,8 @@ class Course:
     skipped_steps: frozenset[int] | None
     """Those whose update a loss scaler skipped."""
     idle_optimizers: tuple[Source | None, ...]
+    undumped_optimizers: tuple[tuple[Source | None, int], ...]
+    """Those that have taken steps but no dumped one, each with its first step."""
     dropouts: tuple[Dropout, ...] | None
     replicated_by: str | None
     """The mechanism that keeps its weights equal to those of other ranks."""

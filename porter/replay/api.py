@@ -10,7 +10,7 @@ from porter.errors import PorterError
 from porter.replay import reproducers
 from porter.replay.faults import find_faults
 from porter.replay.job import REPRODUCERS, ReplayJob
-from porter.replay.plan import Plan, plan_replay
+from porter.replay.plan import Plan, plan_replay, unrecorded_optimizers
 from porter.replay.results import (
     CallCount,
     Fault,
@@ -99,6 +99,7 @@ def replay(
     if not missed:
         shutil.rmtree(work, ignore_errors=True)
     replayed = [result for result in results if not result.unavailable]
+    notes = [*(note for result in results for note in result.notes), *unrecorded_optimizers(plan)]
     return Replay(
         recording=plan.folder,
         steps=tuple(sorted({result.step for result in replayed})),
@@ -110,7 +111,7 @@ def replay(
         given_precision=precision,
         missed=tuple(sorted((*plan.missed, *missed), key=lambda it: (it.step, it.rank))),
         warnings=tuple(run.warnings),
-        notes=tuple(dict.fromkeys(note for result in results for note in result.notes)),
+        notes=tuple(dict.fromkeys(notes)),
         kept=work if missed else None,
     )
 

@@ -1,12 +1,13 @@
 """Chooses the steps of a recording to replay, and refuses a recording that has none."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from porter.compare.reports.wording import name_steps
+from porter.compare.reports.wording import location, name_steps
 from porter.dumps.layouts import is_portable, read_recording
 from porter.dumps.manifest import VERSION, Manifest
+from porter.dumps.model import Source
 from porter.dumps.names import RANK_FOLDER, STEP_FOLDER
 from porter.dumps.paths import StrPath, named_path
 from porter.dumps.traces import TRACE_FILE, TraceState, check_trace, trace_state
@@ -63,6 +64,20 @@ def plan_replay(recording: StrPath, steps: Iterable[int] | None) -> Plan:
         check_trace(manifests[rank], step)
     check_whole(list(manifests.values()))
     return Plan(folder, manifests, traced, missed, is_portable(folder, list(manifests.values())))
+
+
+def unrecorded_optimizers(plan: Plan) -> Iterator[str]:
+    """A note for each optimizer that has no recorded step, as a GAN's generator may have none."""
+
+    def note(source: Source | None, why: str) -> str:
+        optimizer = f"the optimizer at {location(source)}" if source else "one optimizer"
+        return f"No step of {optimizer} was recorded, so none was checked. {why}."
+
+    for course in (manifest.course for manifest in plan.manifests.values()):
+        for source, step in course.undumped_optimizers:
+            yield note(source, f"Its first is step {step:,}")
+        for source in course.idle_optimizers:
+            yield note(source, "It had taken none when the recording ended")
 
 
 def _read(folder: Path) -> list[Manifest]:

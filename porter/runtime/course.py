@@ -19,6 +19,8 @@ class Course:
         """Whether porter ends the run, and not the script."""
         self._idle: dict[Hashable, Source | None] = {}
         self._stepped: set[Hashable] = set()
+        self._undumped: dict[Hashable, tuple[Source | None, int]] = {}
+        """Those that have taken steps but no dumped one, each with its first step."""
         self._skipped: list[int] = []
         self._epoch_starts: list[int] | None = None
         self._planned_steps: int | None = None
@@ -52,12 +54,15 @@ class Course:
         is_first = optimizers is None or any(key in self._idle for key in optimizers)
         return step in self._settings.steps or (is_first and self._waits_at(step))
 
-    def count_step(self, optimizers: Collection[Hashable]) -> int:
+    def count_step(self, optimizers: Collection[Hashable], is_dumped: bool = False) -> int:
         step = self.steps_run
         self.steps_run += 1
         self._stepped.update(optimizers)
         for key in optimizers:
-            self._idle.pop(key, None)
+            if key in self._idle:
+                self._undumped[key] = self._idle.pop(key), step
+            if is_dumped:
+                self._undumped.pop(key, None)
         is_done = step >= self._last_requested and not self._waits_at(step + 1)
         self.stopped = self.may_stop and is_done and not self._settings.replay
         return step
@@ -70,6 +75,9 @@ class Course:
             "epoch_starts": self._epoch_starts,
             "skipped_steps": self._skipped,
             "idle_optimizers": [project.locate(source) for source in list(self._idle.values())],
+            "undumped_optimizers": [
+                {**project.locate(source), "step": step} for source, step in self._undumped.values()
+            ],
         }
 
     def _waits_at(self, step: int) -> bool:

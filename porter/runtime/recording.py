@@ -136,7 +136,7 @@ class Recording:
         """
         self._open()
         wanted = self.wants_step(optimizers=optimizers)
-        number = self.course.count_step(optimizers)
+        number = self.course.count_step(optimizers, is_dumped=wanted)
         if not wanted:
             self._stop_if_done(f"step {number}, with no other optimizer in sight")
             return

@@ -56,7 +56,7 @@ def test_faults_are_shown_by_line_with_the_next_command(faulty):
         == f"""\
 FAIL: 6 faults at 2 lines (steps 0, 9)
 MatMul and Conv2D ran in float16, as --precision float16 says.
-Checked 6 of 6 forward calls, 4 of 6 backward calls and 2 of 2 updates.
+Checked 6 of 6 forward calls, 4 of 6 backward calls and 2 of 2 update calls.
 
 train.py:2: 5 forward faults
     return Dense(8)(x)
@@ -81,6 +81,19 @@ For a bug report with the inputs and a script, run: porter replay 'my npu' --pre
     verbose = run("my npu", "-v", "--", *faulty).stdout
     assert "dense_4 (Dense" in verbose
     assert "9     0     forward   pass       0.04%  0.2%     stem: output" in verbose
+
+
+def test_an_optimizer_without_a_recorded_step_is_named():
+    late, idle = {"source": at(4), "step": 5}, {"source": None}
+    traced_recording("npu", undumped_optimizers=[late], idle_optimizers=[idle])
+    done = run("npu", "--", *answering(step_result(entry("stem"))))
+    assert done.exit_code == 0
+    assert done.stdout.splitlines()[-2:] == [
+        "Note: No step of the optimizer at train.py:4 was recorded, so none was checked. "
+        "Its first is step 5.",
+        "Note: No step of one optimizer was recorded, so none was checked. "
+        "It had taken none when the recording ended.",
+    ]
 
 
 def test_json_lists_each_fault_once(faulty, tmp_path):

@@ -99,6 +99,21 @@ def test_bad_variable(run, name, value):
     assert_stopped(run(**{name: value}), name)
 
 
+def test_an_optimizer_whose_steps_were_not_dumped_is_listed(run, manifest):
+    code = """
+        from porter_runtime.sources import Source
+        record = recording.current()
+        for line, key in enumerate(("critic", "generator", "unused"), 1):
+            record.course.expect_optimizer(key, Source(__file__, line))
+        for key in ("critic", "generator", "critic", "generator"):
+            record.end_step(Step(), [key])
+    """
+    result = run(code, PORTER_STEPS="2")
+    assert result.returncode == 0, result.stderr
+    [undumped], [idle] = (manifest()[f"{it}_optimizers"] for it in ("undumped", "idle"))
+    assert (undumped["source"]["line"], undumped["step"], idle["source"]["line"]) == (2, 1, 3)
+
+
 def test_folder_that_cannot_be_made(run):
     assert_stopped(run("step()", PORTER_DUMP_DIR="train.py"), "cannot record into")
 

@@ -20,7 +20,7 @@ from porter.replay.results import Fault, Kind, MissedStep, Replay, ReplayedTenso
 CALLS: dict[Kind, str] = {
     "forward": "forward call",
     "gradient": "backward call",
-    "update": "update",
+    "update": "update call",
 }
 
 

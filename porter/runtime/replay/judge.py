@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from typing import Iterable, Mapping, Sequence
 
@@ -31,7 +32,8 @@ class Judge:
         undecided = [trial for trial in trials if not self._settles(trial)]
         self._count_votes(trials, undecided)
         for trial in undecided:
-            self._holds(trial, NOISE_SAMPLES + 1)
+            if not self._holds(trial, NOISE_SAMPLES + 1):
+                self._allow_half_operands(trial)
             trial.release()
 
     def _settles(self, trial: Trial) -> bool:
@@ -94,6 +96,19 @@ class Judge:
                 self._establish(trial.check.products, precision)
                 return True
         return False
+
+    def _allow_half_operands(self, trial: Trial) -> None:
+        """The last explanation for noise, once the recording has shown a half type."""
+        halves = sorted({*self._products.values(), *self._others.values()} & {*HALVES})
+        for reading, exact in zip(trial.readings, trial.exact()):
+            ops = [call.op for call in reading.target.calls]
+            if not (ops and 1 < reading.score() < math.inf) or given_for(self._given, ops):
+                continue
+            before = trial.before(reading)
+            if looks_like_rounding(trial.recorded(reading) - before, exact - before):
+                half = next((it for it in halves if trial.allow_half_operands(reading, it)), None)
+                if half:
+                    self._others.setdefault(ops[0], half)
 
     def _count_votes(self, trials: Sequence[Trial], undecided: Sequence[Trial]) -> None:
         """A device that rounds in a way of its own shows in the size of most of its errors."""

@@ -120,7 +120,11 @@ class Results:
             suspects.sort(key=lambda it: self._identity(it) not in self._faults)
         place = next(iter(suspects), None) or self._blame.nearest(check, target)
         what = target.link.what
-        if check.group.pair and check.group.entry is None and target.calls:
+        pair = check.group.pair
+        is_elsewhere = (
+            pair and place and place.call is not pair.recorded and what.startswith("input")
+        )
+        if is_elsewhere or (pair and check.group.entry is None and target.calls):
             # It is named after the call that it comes from, and not the one that it goes into.
             what = "gradient of input" if phase == "gradient" else "output"
         entry = self._entry(place, phase, what)
@@ -156,8 +160,7 @@ class Results:
         else:
             base = reading.target.base
             if base and recorded.shape == exact.shape:
-                before = self._replay.recorded.array(base)
-                recorded, exact = recorded - before, exact - before
+                recorded, exact = (it - trial.before(reading) for it in (recorded, exact))
                 entry["tensor"] = f"change of {entry['tensor']}"
             noise = entry["allowance"] / MARGIN
             is_weight = base is not None or not entry["tensor"].split()[-1].endswith("put")

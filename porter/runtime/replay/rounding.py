@@ -8,7 +8,7 @@ from typing import Any, Callable, Sequence
 
 from .. import arrays
 from ..lazy_modules import np
-from .precision import FLOAT16, FLOAT32, Precision
+from .precision import FLOAT16, FLOAT32, Precision, shown_by
 
 _FLOAT32_ULP = 2.0**-24
 Compute = Callable[[Sequence[Any]], Sequence[Any]]
@@ -78,6 +78,38 @@ class HalfProducts(Rounding):
     def _rounded(self, tensor: Any) -> Any:
         is_wide = self._tensors.dtype(tensor) == "float32"
         return self._tensors.rounded(tensor, self._precision) if is_wide else tensor
+
+
+class HalfOperands(HalfProducts):
+    """What mixed precision does: an op whose operands have a half type also computes in it.
+
+    So a gradient may be summed or squared in that type, on its way to a float32 result.
+    """
+
+    def __init__(self, tensors: Tensors, precision: Precision, needs_all: bool) -> None:
+        """`needs_all` keeps an op in float32 if one operand has that type, such as a weight."""
+        super().__init__(tensors, precision)
+        self._quantifier = all if needs_all else any
+
+    def around(self, compute: Compute, inputs: Sequence[Any], is_product: bool) -> Sequence[Any]:
+        floats = (it for it in inputs if "float" in self._tensors.dtype(it))
+        operands = [it for it in map(self._tensors.array, floats) if it.size > 1]
+        is_half = [shown_by(it) >= self._precision for it in operands if not _is_whole(it)]
+        if is_product or not (is_half and self._quantifier(is_half)):
+            return super().around(compute, inputs, is_product)
+        count = max(it.size for it in operands)
+        return [self._summed(it, count) for it in super().around(compute, inputs, True)]
+
+    def _summed(self, result: Any, count: int) -> Any:
+        """Each partial sum is rounded too."""
+        if "float" not in self._tensors.dtype(result):
+            return result
+        array = self._tensors.array(result)
+        if not 0 < array.size < count:
+            return result
+        error = self._precision.unit * min(16, math.sqrt(count / array.size) / 2)
+        shares = np.random.RandomState(0).uniform(-error, error, array.shape)
+        return self._tensors.tensor(array * (1 + shares), self._tensors.dtype(result))
 
 
 class Noise(Rounding):

@@ -12,6 +12,7 @@ from .storage import Recorded
 from .trace import Call, Capture, Value, walk
 
 _SCHEDULED = re.compile(r"learning_?rate|(^|[\W_])lr($|[\W_])|scale", re.IGNORECASE)
+_MAY_CHANGE = "which a schedule or the data could explain. Record more steps, with step 0, to tell"
 
 
 class Scalars:
@@ -57,25 +58,28 @@ class Scalars:
         if recorded.role in ("input", "state") or self._varies(recorded, call):
             roots[own] = recorded
         elif recorded.role == "number" and not self._is_known_to_be_fixed(recorded, call):
-            self.doubts[own] = (
-                f"{self._difference('a number from Python', own, recorded)}, which a schedule "
-                "or the data could explain. Record more steps, with step 0, to tell"
-            )
+            difference = self._difference("a number from Python", own, recorded)
+            self.doubts[own] = f"{difference}, {_MAY_CHANGE}"
 
     def _unpin_settings(self, roots: dict[Value, Value], pair: Pair) -> None:
         """Older optimizers keep their settings in variables."""
         weights = {change.before for change in self._own.trace.changes}
         for own in pair.own.weights:
             recorded = roots.get(own)
-            is_setting = self._is_met and own.is_float and not own.shape and own not in weights
+            is_setting = own.is_float and not own.shape and own not in weights
             if not (is_setting and recorded and recorded in pair.recorded.weights):
                 continue
-            if self._differ(own, recorded) and not self._varies(recorded, pair.recorded):
-                if _SCHEDULED.search(own.name):
-                    difference = self._difference(own.name, own, recorded)
+            if not self._differ(own, recorded) or self._varies(recorded, pair.recorded):
+                continue
+            difference = self._difference(own.name, own, recorded)
+            if _SCHEDULED.search(own.name):
+                if self._is_met:
                     self.notes.append(f"{difference}. The recorded value was used.")
-                else:
-                    del roots[own]
+            elif self._is_met:
+                del roots[own]
+            elif own.is_read_only:
+                del roots[own]
+                self.doubts[own] = f"{difference}, {_MAY_CHANGE}"
 
     def _is_known_to_be_fixed(self, value: Value, call: Call) -> bool:
         return self._is_met and sum(1 for _ in self._in_each_step(value, call)) > 1

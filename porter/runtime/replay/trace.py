@@ -32,6 +32,8 @@ class Value:
     name: str = ""
     node: Node | None = field(default=None, repr=False)
     """What computes a result. Only the side that replays needs it."""
+    is_read_only: bool = False
+    """Whether it is state that the step leaves as it is. Only the side that replays knows."""
 
     @property
     def is_float(self) -> bool:

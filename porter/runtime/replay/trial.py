@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Iterator, Mapping, Sequence
 
 from .. import arrays
@@ -12,7 +12,7 @@ from . import dataflow
 from .checks import Check, Target
 from .deviation import UNBOUNDED, Size, distance, has_only_nans, is_finite, size_of, split_by_value
 from .precision import FLOAT32, Precision
-from .rounding import HalfProducts, Noise, Rounding
+from .rounding import HalfOperands, HalfProducts, Noise, Rounding
 from .storage import Recorded
 from .trace import Capture, Value
 
@@ -82,6 +82,12 @@ class Reading:
         )
         return moved.plus(self.size, MARGIN * unit / 2).plus(self.resolution, MARGIN)
 
+    def widen(self, precision: Precision, moved: Size, margin: float) -> None:
+        if math.isfinite(moved.l2):
+            self.moved[precision] = (
+                Size().plus(moved, margin).widest(self.moved.get(precision, Size()))
+            )
+
     def score(self, precision: Precision | None = None) -> float:
         """Above 1, rounding does not explain the error."""
         error, allowance = self.verdict(precision)
@@ -129,6 +135,11 @@ class Trial:
     def recorded(self, reading: Reading) -> Any:
         return self._array(reading.target.link.recorded)
 
+    def before(self, reading: Reading) -> Any:
+        """What a weight's change is measured from. It is 0 for other tensors."""
+        before = reading.target.base and self._sides.recorded.array(reading.target.base)
+        return before if before is not None and before.shape == self.recorded(reading).shape else 0
+
     def given(self) -> Iterator[tuple[Value, Any]]:
         """What the nodes start from."""
         return ((value, self._given(value)) for value in self.check.cone.given)
@@ -153,16 +164,21 @@ class Trial:
         rounding, margin = next(self._samples[precision], (None, 0.0))
         if rounding is None:
             return None
-        try:
-            results = self._compute(rounding)
-        except UnpinnedError:  # Noise may take a value out of the range that an op accepts.
-            return self.exact()
+        results = self._rounded(rounding)
         for reading, result, exact in zip(self.readings, results, self.exact()):
-            moved = distance(result, exact)
-            if math.isfinite(moved.l2):
-                moved = Size().plus(moved, margin)
-                reading.moved[precision] = moved.widest(reading.moved.get(precision, Size()))
+            reading.widen(precision, distance(result, exact), margin)
         return results
+
+    def allow_half_operands(self, reading: Reading, precision: Precision) -> bool:
+        """Allow what ops on tensors of a half type may round, if that explains an error."""
+        rounding = HalfOperands(self.tensors, precision, self.check.group.phase == "update")
+        index = self.readings.index(reading)
+        moved = distance(self._rounded(rounding)[index], self.exact()[index])
+        wider = replace(reading, moved=dict(reading.moved))
+        wider.widen(reading.held, moved, MARGIN)
+        if wider.score() <= 1:
+            reading.moved = wider.moved
+        return reading.score() <= 1
 
     def look_under_rounding(self, reading: Reading) -> None:
         """Find a wrong activation that is smaller than the rounding of the product before it."""
@@ -193,6 +209,12 @@ class Trial:
         # Noise in every operand and result is more than a device has, so it gets less of a margin.
         for sample in range(NOISE_SAMPLES if self.check.cone.nodes else 0):
             yield Noise(tensors, precision, sample), MARGIN / 2
+
+    def _rounded(self, rounding: Rounding) -> list[Any]:
+        try:
+            return self._compute(rounding)
+        except UnpinnedError:  # Noise may take a value out of the range that an op accepts.
+            return self.exact()
 
     def _in_other_order(self) -> list[Any]:
         """The results if each race between a read and a write had ended the other way."""

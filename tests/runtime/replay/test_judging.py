@@ -98,17 +98,17 @@ DEVICES = {
 
 @pytest.fixture
 def replay(tmp_path_factory):
-    def run(recorded, given=""):
+    def run(recorded, given="", own=None, count=6):
         folder, project = tmp_path_factory.mktemp("rank"), ProjectPaths("")
         (folder / "step_0").mkdir()
         storage.TraceWriter(folder, project, lambda _: None).write("step_0", recorded)
-        read, own = storage.read(folder, 0), net()
+        read, own = storage.read(folder, 0), own or net()
         judge = Judge(precision.parse(given) if given else {})
         step = StepReplay(own, read, Scalars(own, read, [read], is_met=True))
         with np.errstate(all="ignore"):
             step.run(judge)
-            entries = json.loads(json.dumps(Results(step, project, 0, False).entries))
-        assert len(entries) == 6
+            entries = json.loads(json.dumps(Results(step, project, 0, False, ()).entries))
+        assert len(entries) == count
         return [it["name"] for it in entries if it["status"] != "pass"], judge.precisions
 
     return run
@@ -148,6 +148,23 @@ def test_a_large_mask_does_not_widen_the_allowance(replay):
 
 def test_a_tensor_that_shows_a_half_type_is_held_to_it(replay):
     assert replay(net(activation=lambda x: half(np.tanh(x)))) == ([], {"activation": "float16"})
+
+
+def statistics(dtype, factor=1.0):
+    """Mixed precision: a tensor is squared in its own type, and the sum is float32."""
+    step = Step()
+    step.dense("dense", lambda a, b: a.astype(dtype) @ b.astype(dtype))
+    squares = step.op("Square", lambda x: np.square(x.astype(dtype)), step.last)
+    step.layer("average", step.op("Mul", lambda x: x * np.float32(0.1 * factor), squares))
+    return step.capture()
+
+
+def test_an_op_on_a_half_tensor_may_round_inside_a_float32_result(replay):
+    options = {"own": statistics("f"), "count": 2}
+    halves = {"MatMul": "float16", "average": "float16"}
+    assert replay(statistics("e"), **options) == ([], halves)
+    assert replay(statistics("e", 1.001), **options)[0] == ["average"]
+    assert replay(statistics("e"), "average=float32", **options)[0] == ["average"]
 
 
 def test_the_given_precision_overrides_what_the_tensors_show(replay):

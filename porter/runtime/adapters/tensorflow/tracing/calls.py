@@ -43,6 +43,7 @@ class TraceBuilder:
         log = self._log
         for variable, value in log.before.items():
             value.name = variable.name  # It is initialized before it gets its name.
+            value.is_read_only = variable not in log.writers
         changed = [it for it in dict.fromkeys(weights) if it in log.writers]
         ends = [*results, *(log.latest[variable] for variable in changed)]
         needed = set(_behind(ends))
