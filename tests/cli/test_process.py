@@ -91,9 +91,11 @@ def test_every_exported_name_exists():
     import porter
     from porter.compare import api as compare
     from porter.lint import api as lint
+    from porter.replay import api as replay
     from porter.verify import api as verify
 
-    exported = {name: getattr(api, name) for api in (lint, compare, verify) for name in api.__all__}
+    apis = lint, compare, verify, replay
+    exported = {name: getattr(api, name) for api in apis for name in api.__all__}
     assert {name: getattr(porter, name) for name in porter.__all__} == exported | {
         "PorterError": porter.PorterError
     }

@@ -18,6 +18,7 @@ from ...adapter import Adapter
 from ...labels import Label, Weight
 from ...imports import when_imported
 from ...releases import Release
+from ...step import Step
 """
 TOY = """\
 __version__ = "1.0"

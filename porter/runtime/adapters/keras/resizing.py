@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-from ...lazy_modules import tf
+from ...lazy_modules import np, tf
 from ...replay.trace import Shapes
 
 
@@ -21,6 +21,10 @@ def tensors(batch: Any, shapes: Shapes) -> Any:
             tensor = tf.gather(tensor, tf.range(size) % tensor.shape[axis], axis=axis)
         return tensor
 
+    # Keras 3 hands the arrays of `train_on_batch` to an eager step as they are.
+    batch = tf.nest.map_structure(
+        lambda it: tf.constant(it) if isinstance(it, np.ndarray) else it, batch
+    )
     return _mapped(batch, shapes, resized, lambda it: it)
 
 

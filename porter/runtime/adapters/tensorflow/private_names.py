@@ -23,11 +23,17 @@ def for_recording(release: tuple[int, ...]) -> list[str]:
 
 
 def for_tracing() -> list[str]:
-    """These are read where they exist: a tensor's `_handle_data`, and a variable's `_ref`."""
+    """These are read where they exist: a tensor's `_handle_data`, a variable's `_ref`, a
+    function's `_build_call_outputs`, a strategy's `_replica_ctx_all_reduce`, the `_state` of
+    TensorFlow 1's op callbacks, and Horovod's `_process_set_size`.
+    """
     concrete = "eager.polymorphic_function.concrete_function|eager.function"
     fast = "TFE_Py_FastPathExecute"
     return [
-        *within(concrete, "ConcreteFunction._call_flat"),
+        *within(concrete, "ConcreteFunction._call_flat ConcreteFunction._output_shapes"),
+        *within(concrete, "ConcreteFunction._delayed_rewrite_functions"),
+        *within(concrete, "_DelayedRewriteGradientFunctions._attrs"),
+        *within("distribute.mirrored_run|distribute.mirrored_strategy", "_MirroredReplicaThread"),
         *within("distribute.collective_all_reduce_strategy", "CollectiveAllReduceExtended"),
         *within("distribute.distribute_lib", "_DefaultDistributionExtended._num_replicas_in_sync"),
         *within("distribute.distribute_lib", "StrategyExtendedV2._container_strategy"),
@@ -36,7 +42,7 @@ def for_tracing() -> list[str]:
         *within("framework.ops", "EagerTensor._numpy EagerTensor._shape_tuple"),
         *within("framework.ops", "_EagerTensorBase._copy_nograd"),
         *within("framework.ops", "Operation._add_control_input Operation._update_input"),
-        *within("framework.ops", "Graph._create_op_helper Graph._is_function"),
+        *within("framework.ops", "Graph._create_op_helper Graph._functions Graph._is_function"),
         *within("ops.control_flow_util", "GraphOrParentsInXlaContext"),
         *within("ops.custom_gradient", "_eager_mode_decorator"),
         *within("ops.gradients_util", "_AggregatedGrads _GradientsHelper"),

@@ -228,7 +228,7 @@ class SessionRecorder:
 
     def _last_weights(self, replica: int) -> recording.LastWeights:
         own = {copy: weight for copy, (weight, _) in self._weights.items() if copy[0] == replica}
-        for copy, value in _read(Reader(self._session.run), own, {}).items():
+        for copy, value in _read(Reader(self._session.run), own, {}).items() if own else ():
             # Without its tensor, which would keep the graph alive.
             yield own[copy]._replace(variable=None), value, self._weights[copy][1]
 

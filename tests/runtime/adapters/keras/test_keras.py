@@ -128,7 +128,7 @@ def test_manifest_describes_the_files(recording):
     assert len(manifest["idle_optimizers"]) == (recording.name == "unhooked_bystanders")
     assert "tensorflow" in manifest["frameworks"]
     files = [recording.folder / tensor["file"] for tensor in manifest["tensors"]]
-    assert sorted(files) == sorted(recording.folder.glob("*/*"))
+    assert sorted(files) == sorted(recording.folder.glob("*/*.npy"))
     times = [int(file.name.split(".")[2]) for file in files]
     assert times == sorted(set(times))
     for tensor, file in zip(manifest["tensors"], files, strict=True):

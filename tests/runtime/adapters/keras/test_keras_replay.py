@@ -45,8 +45,10 @@ def test_a_healthy_step_passes(replays, name):
 
 
 @pytest.mark.parametrize("name", FAULTS)
-def test_each_fault_is_named_at_its_line_and_nothing_else(replays, name):
-    replays.assert_names(name, *FAULTS[name])
+def test_each_fault_is_named_at_its_line_and_nothing_else(runtime, replays, name):
+    # Keras 3 weights the losses before it runs the regularizers.
+    is_reversed = name == "weighted+all" and runtime.name == "tf2new"
+    replays.assert_names(name, *FAULTS[name][:: -1 if is_reversed else 1])
 
 
 def test_the_precision_of_matmuls_in_a_loop_is_inferred(replays):

@@ -1,5 +1,7 @@
 """Steps with and without faults, for test_replay.py. A marker names the line of each fault."""
 
+import functools
+
 import numpy as np
 import replaying
 import tensorflow as tf
@@ -85,10 +87,7 @@ class HalfDense(layers.Dense):
 
 def fused(variant):
     """The wrong activation is in the same layer as a product, and is smaller than its rounding."""
-
-    def gelu(x):
-        return tf.nn.gelu(x, approximate="tanh" in (variant or ""))
-
+    gelu = functools.partial(tf.nn.gelu, approximate="tanh" in (variant or ""))
     dense = HalfDense if "half" in (variant or "") else layers.Dense
     model = tf.keras.Sequential(
         [

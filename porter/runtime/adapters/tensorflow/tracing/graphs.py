@@ -49,7 +49,7 @@ class GraphReader:
         """`around` have read the graphs of which this one is a branch."""
         for outer, inner in self._graph.captures:
             variable = variables.of_handle(_captured(outer))
-            operand = variable or next(filter(None, (it._operand(outer) for it in around)), None)
+            operand = variable or next(filter(None, (it.operand(outer) for it in around)), None)
             if operand:
                 self.bind(inner, operand)
             if variable:
@@ -61,7 +61,7 @@ class GraphReader:
         for marked, scope in self._scopes.items():
             scope.arguments, scope.results = map(self.known, (marked.arguments, marked.results))
         for exchange in exchanges.kept_on(self._graph):
-            exchange.add_to(self._log, self._operand)
+            exchange.add_to(self._log, self.operand)
         self._log.passes += filter(None, map(self._pass, passes_of(self._graph)))
 
     def call(self, operands: Sequence[Operand], count: int) -> list[tuple[Operand, list[Value]]]:
@@ -160,10 +160,10 @@ class GraphReader:
         return self._scopes[marked]
 
     def known(self, tensors: Iterable[Any]) -> list[Value]:
-        found = (self._operand(tensor) for tensor in tensors)
+        found = (self.operand(tensor) for tensor in tensors)
         return [operand for operand in found if isinstance(operand, Value)]
 
-    def _operand(self, tensor: Any) -> Operand | None:
+    def operand(self, tensor: Any) -> Operand | None:
         if variables.is_eager(tensor):
             return variables.of_handle(tensor)
         is_own = getattr(tensor, "graph", None) is self._graph and hasattr(tensor, "value_index")
@@ -171,7 +171,7 @@ class GraphReader:
 
     def _pass(self, marked: MarkedPass) -> Pass | None:
         scope = self._scopes.get(marked.scope)
-        return marked.logged(self._log, scope, self._operand) if scope else None
+        return marked.logged(self._log, scope, self.operand) if scope else None
 
 
 def is_inlined(callee: Any, site: Site) -> bool:

@@ -166,7 +166,9 @@ def _on_call(call: Callable[..., Any], function: Any, inputs: Any, *args: Any, *
         with replaced(scopes.thread, "callee", function.graph):
             return call(chosen, inputs, *args, **kw)
 
-    return function_gradients.run(run, function) if is_following() else run(function)
+    owner = scopes.owner(scopes.thread.scope) if is_following() else None
+    is_in_pass = owner and owner.kind == "backward"
+    return function_gradients.run(run, function) if is_in_pass else run(function)
 
 
 def _on_custom_gradient(decorate: Callable[..., Any], function: Any, *args: Any, **kw: Any) -> Any:
