@@ -98,7 +98,8 @@ class Case(NamedTuple):
         return {}, self.cell.command("" if self.machine in DEVICES else self.machine)
 
 
-# Replay is tuned on the first set only. No net is in both.
+# Replay is tuned on the first set only. A net that leads to a change moves there, and a new one
+# takes its place.
 SETS = {
     "tune": (
         Cell("keras_resnet", "fit", "tf2new", ("onednn",)),
@@ -109,6 +110,9 @@ SETS = {
         Cell("keras_recommender", "function", "tf215", ("grappler",)),
         Cell("keras_gan", "function", "tf2new"),
         Cell("keras_gan", "eager", "tf26"),
+        Cell("keras_hinge_gan", "function", "tf215", ("grappler",)),
+        Cell("keras_unet", "fit", "tf26", ("mixed_float16",)),
+        Cell("session_tagger", "session", "tf115", ("tf26",)),
         Cell("session_resnet", "session", "tf115", ("tf215",)),
         Cell("session_transformer", "estimator", "tf115"),
         Cell("mindspore_resnet", "graph", "ms"),
@@ -117,14 +121,14 @@ SETS = {
     "score": (
         Cell("keras_mobile", "fit", "tf215", ("onednn", "tf2new")),
         Cell("keras_mobile", "eager", "tf2new"),
-        Cell("keras_unet", "fit", "tf115"),
-        Cell("keras_unet", "fit", "tf26", ("mixed_float16",)),
+        Cell("keras_inception", "fit", "tf115"),
+        Cell("keras_inception", "fit", "tf26", ("mixed_float16",)),
         Cell("keras_encoder", "fit", "tf2new", ("xla",)),
         Cell("keras_encoder", "function", "tf26"),
         Cell("keras_gru", "fit", "tf2new"),
-        Cell("keras_hinge_gan", "function", "tf215", ("grappler",)),
+        Cell("keras_adversarial_autoencoder", "function", "tf215", ("grappler",)),
         Cell("session_autoencoder", "estimator", "tf115"),
-        Cell("session_tagger", "session", "tf115", ("tf26",)),
+        Cell("session_classifier", "session", "tf115", ("tf26",)),
         Cell("mindspore_denoiser", "pynative", "ms"),
         Cell("mindspore_reader", "graph", "ms"),
     ),

@@ -40,6 +40,8 @@ class Links:
         self._by_call = {pair.recorded: pair for pair in flattened(pairs)}
         self._round_trips = RoundTrips(origins[1], self._by_call)
         self._written = {change.after for trace in traces for change in trace.changes}
+        updates = (call for call in origins[1].leaves if call.kind == "update")
+        self._updated = {value for call in updates for value in call.outputs}
         self.roots = self._pair_roots()
         """The recorded inputs and state, by the script's own."""
 
@@ -65,6 +67,7 @@ class Links:
     def _forward(self, pairs: Iterable[Pair]) -> Iterator[Group]:
         for pair in pairs:
             phase = self._origins[1].phase_of(pair.recorded)
+            yield Group("update", self._updated_weights(pair))
             yield Group(phase, self._before_casts(pair), pair)
             yield Group(phase, self._inputs(pair), pair)
             yield from self._forward(pair.children)
@@ -76,6 +79,11 @@ class Links:
         if pair.own.kind == "update" and not self._recorded.has_gaps:
             return []
         return _zipped(pair.own.inputs, pair.recorded.inputs, "input")
+
+    def _updated_weights(self, pair: Pair) -> list[Link]:
+        """Those that an earlier optimizer has written, as in a GAN's step."""
+        found = (link for link in self._inputs(pair) if link.recorded in self._updated)
+        return [link._replace(what=link.recorded.name) for link in found]
 
     def _before_casts(self, pair: Pair) -> list[Link]:
         found = ((link, self._round_trips.first_cast(link.recorded)) for link in self._inputs(pair))

@@ -67,7 +67,7 @@ class Origins:
     def work(self) -> set[tuple[Call, bool]]:
         """Each call that computes something, and whether that is a gradient."""
         found = ((call, value) for value, it in self._origins.items() for call in it.calls)
-        return {(call, value in self.gradients) for call, value in found if not call.is_given}
+        return {(call, value in self.gradients) for call, value in found if self._is_work(call)}
 
     def trace_back(
         self, values: Iterable[Value], known: Container[Value]
@@ -93,6 +93,11 @@ class Origins:
         inside = [user for user in users if self._is_within(user, call)]
         own = backward.shares.get((inside[0], value)) if len(inside) == 1 else None
         return own or (backward.gradients.get(value) if 0 < len(inside) == len(users) else None)
+
+    def _is_work(self, call: Call) -> bool:
+        """A constant that no call reads is a part of a draw, such as the width of its range."""
+        is_constant = call.kind == "op" and all(it.role == "constant" for it in call.inputs)
+        return not call.is_given and (not is_constant or any(map(self.users, call.outputs)))
 
     def _is_within(self, inner: Call | None, call: Call) -> bool:
         while inner is not None and inner is not call:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import random
+from contextlib import suppress
 from typing import Any, Callable, Sequence
 
 from .. import arrays
@@ -95,21 +96,26 @@ class HalfOperands(HalfProducts):
         floats = (it for it in inputs if "float" in self._tensors.dtype(it))
         operands = [it for it in map(self._tensors.array, floats) if it.size > 1]
         is_half = [shown_by(it) >= self._precision for it in operands if not _is_whole(it)]
-        if is_product or not (is_half and self._quantifier(is_half)):
+        if not (is_half and self._quantifier(is_half)):
             return super().around(compute, inputs, is_product)
-        count = max(it.size for it in operands)
-        return [self._summed(it, count) for it in super().around(compute, inputs, True)]
+        results = super().around(compute, inputs, is_product=True)
+        largest = max(it.size for it in operands)
+        if is_product or all(self._tensors.array(it).size < largest for it in results):
+            with suppress(Exception):  # The framework may have no such kernel.
+                return self._in_half(compute, inputs)
+        return results
 
-    def _summed(self, result: Any, count: int) -> Any:
-        """Each partial sum is rounded too."""
-        if "float" not in self._tensors.dtype(result):
-            return result
-        array = self._tensors.array(result)
-        if not 0 < array.size < count:
-            return result
-        error = self._precision.unit * min(16, math.sqrt(count / array.size) / 2)
-        shares = np.random.RandomState(0).uniform(-error, error, array.shape)
-        return self._tensors.tensor(array * (1 + shares), self._tensors.dtype(result))
+    def _in_half(self, compute: Compute, inputs: Sequence[Any]) -> Sequence[Any]:
+        """A CPU's kernel may round each partial sum too, and only running it tells how much."""
+        half = self._precision.name
+        results = compute([self._cast(it, "float32", half) for it in inputs])
+        return [self._cast(it, half, "float32") for it in results]
+
+    def _cast(self, tensor: Any, old: str, new: str) -> Any:
+        tensors = self._tensors
+        return (
+            tensors.tensor(tensors.array(tensor), new) if tensors.dtype(tensor) == old else tensor
+        )
 
 
 class Noise(Rounding):

@@ -175,7 +175,7 @@ class Trial:
         index = self.readings.index(reading)
         moved = distance(self._rounded(rounding)[index], self.exact()[index])
         wider = replace(reading, moved=dict(reading.moved))
-        wider.widen(reading.held, moved, MARGIN)
+        wider.widen(reading.held, moved, MARGIN / 2)
         if wider.score() <= 1:
             reading.moved = wider.moved
         return reading.score() <= 1

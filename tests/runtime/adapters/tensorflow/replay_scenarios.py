@@ -99,6 +99,15 @@ def fused(variant):
     model.fit(*batches(), batch_size=16, verbose=0)
 
 
+def long_sums(variant):
+    """A CPU adds up a filter's gradient in the type of the layer."""
+    policy = variant and tf.keras.mixed_precision.Policy(variant)
+    model = tf.keras.Sequential([layers.Conv2D(8, 3, dtype=policy), layers.Dense(1)])
+    model.compile("sgd", "mse")
+    images = np.random.randn(32, 34, 34, 3).astype("f")
+    model.fit(images, np.ones((32, 32, 32, 1), "f"), batch_size=16, verbose=0)
+
+
 def overflowing(variant):
     weights = tf.Variable(tf.ones([12, 4]) * (np.nan if variant == "before" else 1))
     for _ in range(2):

@@ -19,7 +19,7 @@ FAULTS = {
     "bfloat16_slope": [("forward", "slope")],
 }
 CASES = [f"{style}+{fault}" for style in STYLES[:2] for fault in FAULTS] + ["function+gradient"]
-HEALTHY = [*STYLES, "eager+float16", "eager+bfloat16", "fused+half"]
+HEALTHY = [*STYLES, "eager+float16", "eager+bfloat16", "fused+half", "long_sums+mixed_float16"]
 OTHERS = ["fused+tanh", "fused+half_tanh", "overflowing+here", "overflowing+before"]
 
 

@@ -182,6 +182,22 @@ def gan_function(variant):
     gan(variant, tf.function)
 
 
+def in_turn(variant):
+    """The second step of a function reads the weights that the first one has left."""
+    critic, generator = built(), tf.Variable(tf.ones([4]))
+    first = tf.keras.optimizers.SGD(0.1, nesterov=variant == "rate", momentum=0.9)  # rate
+    second = tf.keras.optimizers.SGD(0.1)
+
+    @tf.function
+    def step(x, y):
+        for optimizer, weights in ((first, critic.trainable_weights), (second, [generator])):
+            with tf.GradientTape() as tape:
+                loss = error(y, critic(x) * tf.reduce_mean(generator))
+            optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights))
+
+    train(step)
+
+
 def arguments(variant):
     """Variables and the numbers of a schedule are arguments."""
     table, kernel = tf.Variable(data(9, 5)), tf.Variable(data(5, 2))

@@ -9,6 +9,7 @@ from tests.support.runtimes import runtime_param
 
 SCRIPT = Path(__file__).with_name("replayed_tapes_scenarios.py")
 FAULTS = {"slope": ("forward", "slope"), "gradient": ("gradient", "gradient")}
+FAULTS["rate"] = ("update", "rate")
 # A replay that names one fault has checked all the rest too, so few scenarios run without one.
 CASES = {
     "tf2new": [
@@ -27,6 +28,7 @@ CASES = {
         "own_functions+gradient",
         "nested_functions+gradient",
         "gan_function+slope",
+        "in_turn+rate",
         "arguments+slope",
         "inner_steps+slope",
         "loop+gradient",

@@ -93,8 +93,11 @@ def of_run(
 ) -> Capture | str:
     if not (trace.changes or trace.backward):
         return "its update ran in a loop of the graph, on another thread, or without a gradient"
-    written = {change.after: log.variables[change.after] for change in trace.changes}
-    after = {value: now(it) for value, it in written.items() if it not in log.overwritten}
+    # The step may also read what an earlier update in the same function has left.
+    left = {it for it in trace.values() if it.role == "result"}.intersection(log.latest.values())
+    written = {it: log.variables[it] for it in (*(change.after for change in trace.changes), *left)}
+    read = {value: now(it) for value, it in written.items() if it not in log.overwritten}
+    after = {value: found for value, found in read.items() if found is not None}
 
     def array(value: Value) -> Any:
         if value.role == "state":

@@ -20,6 +20,9 @@ def context() -> Any:
 
 
 def execute(kind: str, inputs: Sequence[Any], attrs: Mapping[str, Any], count: int = 1) -> Any:
+    if attrs.get("T") == enum("float32"):  # A replay may try the op's kernel for a half type.
+        names = (it.dtype.name for it in inputs)
+        attrs = {**attrs, "T": enum(next((it for it in names if "float" in it), "float32"))}
     flat = tuple(part for item in attrs.items() for part in item)
     run = internals.module("eager.execute").quick_execute
     return run(kind, count, list(inputs), flat or None, context()) or []
