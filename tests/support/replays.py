@@ -25,7 +25,7 @@ class Replays:
     def left_in(cls, folder, script):
         """Those of a script that has been run in another way."""
         found = cls.__new__(cls)
-        found._script, found._folder = Path(script), folder
+        found._script, found.folder = Path(script), folder
         return found
 
     def __getitem__(self, name):

@@ -53,7 +53,9 @@ class Run(Subgraph):
 
     def training(self, weights: Iterable[Any]) -> Subgraph:
         """Without the summaries and metrics, which only some steps compute."""
-        part = Subgraph([*self.ends(), *self.outlets, *weights], self.fed)
+        # An update in a branch, as under a loss scaler, ends where that branch does.
+        merges = [op for op in self.after(self.updates) if op.type in ops.MERGES]
+        part = Subgraph([*self.ends(), *merges, *self.outlets, *weights], self.fed)
         while True:
             more = [op for op in self.writers.keys() - part.ops if self.writers[op][0] in part.ops]
             if not more:

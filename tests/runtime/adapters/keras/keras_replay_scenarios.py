@@ -137,7 +137,8 @@ def dropout(variant):
 
 
 def compiled(variant):
-    fit(small(variant), floats(4), jit_compile=True)
+    options = {} if tf.__version__.startswith("2.6.") else {"jit_compile": True}
+    fit(small(variant), floats(4), **options)
 
 
 def eagerly(variant):

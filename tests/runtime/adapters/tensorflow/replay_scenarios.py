@@ -30,9 +30,8 @@ class Net(tf.keras.Model):
         super().__init__()
         self.variant = variant or ""
         self.first = layers.Dense(32, activation="relu")
-        self.norm = layers.BatchNormalization(  # average
-            momentum=0.9 if variant == "average" else 0.99
-        )
+        momentum = 0.9 if variant == "average" else 0.99
+        self.norm = layers.BatchNormalization(momentum=momentum)  # average
         self.scale = layers.LayerNormalization(epsilon=0.01 if variant == "two" else 0.001)  # norm
         self.drop = layers.Dropout(0.5 if variant == "rate" else 0.25)  # rate
         self.left, self.right = layers.Dense(32), layers.Dense(32)
@@ -82,7 +81,7 @@ class HalfDense(layers.Dense):
 
     def call(self, x):
         x, kernel = (tf.cast(tf.cast(it, tf.bfloat16), "float32") for it in (x, self.kernel))
-        return self.activation(tf.matmul(x, kernel) + self.bias)
+        return self.activation(tf.matmul(x, kernel) + self.bias)  # inside
 
 
 def fused(variant):

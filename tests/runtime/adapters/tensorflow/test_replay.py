@@ -52,7 +52,7 @@ def test_an_error_of_the_size_of_rounding_is_not_taken_for_rounding(replays):
 
 
 def test_a_wrong_activation_is_found_under_the_rounding_of_its_layer(replays):
-    replays.assert_names("fused+half_tanh", ("forward", "fused"))
+    replays.assert_names("fused+half_tanh", ("forward", "inside"))
 
 
 def test_an_overflow_is_named_once(replays):
