@@ -79,6 +79,13 @@ def errors_agree(recorded: Any, emulated: Any, exact: Any) -> bool:
     return bool(cosine > min(0.9, max(0.3, 6 / math.sqrt(np.count_nonzero(made)))))
 
 
+def have_same_form(one: Any, other: Any, exact: Any) -> bool:
+    """Whether the errors of two arrays are multiples of each other, beyond any chance."""
+    first, second = (np.nan_to_num(_sample(it) - _sample(exact)) for it in (one, other))
+    length = np.linalg.norm(first) * np.linalg.norm(second)
+    return bool(exact.size >= 32 and abs(np.vdot(first, second)) > 0.99 * length)
+
+
 def split_by_value(recorded: Any, right: Any) -> tuple[float, float]:
     """How much of the error is a smooth function of the right value, and how much is not.
 

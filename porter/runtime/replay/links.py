@@ -48,7 +48,7 @@ class Links:
     def groups(self) -> Iterator[Group]:
         """In execution order."""
         forward = list(self._forward(self._pairs))
-        yield from (group for group in forward if group.phase == "forward")
+        yield from (group for group in forward if group.phase == "forward" or not group.pair)
         for own, recorded in self._passes():
             losses = _zipped(own.losses, recorded.losses, "loss")
             yield Group("forward", losses)
@@ -57,7 +57,7 @@ class Links:
                 if weight in own.gradients and other in recorded.gradients:
                     link = Link(own.gradients[weight], recorded.gradients[other], _gradient(other))
                     yield Group("gradient", [link])
-        yield from (group for group in forward if group.phase != "forward")
+        yield from (group for group in forward if group.phase != "forward" and group.pair)
         yield from self._changes()
 
     def _passes(self) -> list[tuple[Backward, Backward]]:

@@ -116,6 +116,11 @@ class Results:
         score = reading.score()
         unpinned = trial.unpinned or (self._doubt(trial) if score > 1 else None)
         suspects = self._blame.suspects(check, target) if score > 1 and not unpinned else []
+        if phase == "forward" and len(suspects) > 1 and self._replay.recorded.trace.has_gaps:
+            lines = {
+                self._blame.place(it.call).stack for it in trial.scaled_wrongly(reading) if it.call
+            }
+            suspects = [it for it in suspects if it.stack in lines] or suspects
         if phase == "gradient":  # Of the calls that add to it, one may be known to be wrong.
             suspects.sort(key=lambda it: self._identity(it) not in self._faults)
         place = next(iter(suspects), None) or self._blame.nearest(check, target)

@@ -10,15 +10,25 @@ from typing import Any, Iterator, Mapping, Sequence
 from .. import arrays
 from . import dataflow
 from .checks import Check, Target
-from .deviation import UNBOUNDED, Size, distance, has_only_nans, is_finite, size_of, split_by_value
+from .deviation import (
+    UNBOUNDED,
+    Size,
+    distance,
+    has_only_nans,
+    have_same_form,
+    is_finite,
+    size_of,
+    split_by_value,
+)
 from .precision import FLOAT32, Precision
 from .rounding import HalfOperands, HalfProducts, Noise, Rounding
 from .storage import Recorded
-from .trace import Capture, Value
+from .trace import Capture, Node, Value
 
 #: How many times what rounding has done in a trial an error may be.
 MARGIN = 4
 NOISE_SAMPLES = 8
+_MAX_SCALED = 32
 # An update is small beside its weight, and cancels in terms such as 1 - beta ** step. It has no
 # long sums, so devices agree more closely on it.
 _IN_UPDATES = FLOAT32._replace(unit=2.0**-22)
@@ -195,6 +205,23 @@ class Trial:
             ):
                 reading.remainder = left
                 return
+
+    def scaled_wrongly(self, reading: Reading) -> list[Node]:
+        """The nodes of which a wrong factor would give the error its exact form."""
+        index, recorded = self.readings.index(reading), self.recorded(reading)
+        exact, check, found = self.exact()[index], self.check, []
+        nodes = [it for it in check.nodes_of(reading.target) if not it.is_exact]
+        for node in nodes if len(nodes) <= _MAX_SCALED and reading.error is not UNBOUNDED else ():
+            value = node.outputs[0]
+            with suppress(UnpinnedError):
+                [result] = self._run(dataflow.cone([value], check.pins), None, {}).values()
+                if value.is_float and value not in check.cone.wanted:
+                    rest = dataflow.cone(check.cone.wanted, {*check.cone.given, value})
+                    moved = self._of_targets(self._run(rest, None, {value: result * 1.01}))[index]
+                else:
+                    moved = exact * 1.01 if value is reading.target.link.own else exact
+                found += [node] if have_same_form(recorded, moved, exact) else []
+        return found
 
     def release(self) -> None:
         """Free the arrays. They are computed again if they are needed."""

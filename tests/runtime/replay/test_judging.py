@@ -150,6 +150,21 @@ def test_a_tensor_that_shows_a_half_type_is_held_to_it(replay):
     assert replay(net(activation=lambda x: half(np.tanh(x)))) == ([], {"activation": "float16"})
 
 
+def fused(matmul=np.matmul, gain=1.0):
+    step = Step()
+    weight, bias = step.given(W / 7), step.given(W[0])
+    summed = step.op("Add", np.add, step.op("MatMul", matmul, step.last, weight), bias)
+    output = step.op("Tanh", lambda x: np.tanh(x * np.float32(gain)), summed)
+    step.layer("dense", output, weight, bias)
+    return step.capture()
+
+
+def test_a_wrong_activation_is_found_under_the_rounding_of_its_layer(replay):
+    options = {"own": fused(), "count": 1}
+    assert replay(fused(DEVICES["operands"]), **options)[0] == []
+    assert replay(fused(DEVICES["operands"], gain=1.0003), **options)[0] == ["dense"]
+
+
 def statistics(dtype, factor=1.0):
     """Mixed precision: a tensor is squared in its own type, and the sum is float32."""
     step = Step()

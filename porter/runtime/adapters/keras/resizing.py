@@ -17,14 +17,12 @@ def tensors(batch: Any, shapes: Shapes) -> Any:
     """Its elements are repeated or cut off, so that ids and labels stay valid."""
 
     def resized(tensor: Any, shape: list[int]) -> Any:
+        # Keras 3 hands the arrays of `train_on_batch` to an eager step as they are.
+        take = np.take if isinstance(tensor, np.ndarray) else tf.gather
         for axis, size in enumerate(shape):
-            tensor = tf.gather(tensor, tf.range(size) % tensor.shape[axis], axis=axis)
+            tensor = take(tensor, np.arange(size) % int(tensor.shape[axis]), axis=axis)
         return tensor
 
-    # Keras 3 hands the arrays of `train_on_batch` to an eager step as they are.
-    batch = tf.nest.map_structure(
-        lambda it: tf.constant(it) if isinstance(it, np.ndarray) else it, batch
-    )
     return _mapped(batch, shapes, resized, lambda it: it)
 
 
@@ -35,9 +33,10 @@ def _mapped(
     sizes = {own[0]: recorded[0] for (_, own), recorded in shapes.items() if own}
 
     def mapped(item: Any) -> Any:
-        if not (isinstance(item, tf.Tensor) and item.shape.ndims):
+        own = tf.TensorShape(item.shape) if isinstance(item, (tf.Tensor, np.ndarray)) else None
+        if own is None or not own.ndims:
             return keep(item)
-        first, *rest = own = item.shape.as_list()
+        first, *rest = own = own.as_list()
         return resize(
             item, shapes.get((item.dtype.name, tuple(own)), [sizes.get(first, first), *rest])
         )

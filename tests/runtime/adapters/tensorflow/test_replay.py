@@ -51,7 +51,7 @@ def test_an_error_of_the_size_of_rounding_is_not_taken_for_rounding(replays):
     assert replays["fused+tanh"].precision == {}
 
 
-def test_a_wrong_activation_is_found_under_the_rounding_of_its_layer(replays):
+def test_a_wrong_activation_is_found_in_a_layer_that_the_port_has_rewritten(replays):
     replays.assert_names("fused+half_tanh", ("forward", "inside"))
 
 
