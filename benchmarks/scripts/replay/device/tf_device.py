@@ -112,7 +112,7 @@ def _take_eager_ops():
         return results
 
     # Op callbacks run below this function, and must not take its frame for one of the script's.
-    namespace = {"core": core, "__name__": "tensorflow.simulated_device"}
+    namespace = {**globals(), "__name__": "tensorflow.simulated_device"}
     pywrap_tfe.TFE_Py_FastPathExecute = types.FunctionType(
         fast_path_for_others.__code__, namespace, closure=fast_path_for_others.__closure__
     )
