@@ -5,9 +5,10 @@ VENV := .venv
 BIN := $(VENV)/bin
 LAYOUT := build/layout
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
-BENCHMARKS := replay replay_cost verdicts check compare reports dumping dumping_mindspore recording startup sandbox
+BENCHMARKS := replay replay_cost verdicts history long_history check compare reports dumping dumping_mindspore recording startup sandbox
 check_ARGS = $(if $(TREE),"$(TREE)") $(if $(PEERS),--peers "$(PEERS)")
 replay_ARGS = $(ARGS)
+history_ARGS = $(ARGS)
 compare_ARGS = $(if $(MSPROBE),--msprobe "$(MSPROBE)")
 
 .PHONY: demo test lint format docs test-runtimes bytecode bench constraints clean
@@ -48,7 +49,7 @@ bench:
 
 bench-%: $(VENV)/dev.installed
 	$(if $(filter verdicts,$*),$(BIN)/python tests/environments/build.py tf215)
-	$(if $(filter replay%,$*),$(BIN)/python tests/environments/build.py tf115 tf26 tf215 ms)
+	$(if $(filter replay% history,$*),$(BIN)/python tests/environments/build.py tf115 tf26 tf215 ms)
 	$(BIN)/python -m benchmarks.$* $($*_ARGS)
 
 constraints:

@@ -1,4 +1,4 @@
-"""What recording adds to a training step, dumped or not. Exits 1 if a target is missed."""
+"""What recording adds to a step: a dump, or its row of the history. Exits 1 on a missed target."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ STYLES = ("keras", "keras-session", "tape", "tape-function", "session", "estimat
 STEPS = 50
 # The steps before these trace and compile the graphs, which is paid once.
 OTHER, DUMPED = range(10, 40), range(40, STEPS)
-KINDS = {"a dumped step": (DUMPED, 4.0), "any other step": (OTHER, 1.2)}
+KINDS = {"a dumped step": (DUMPED, 4.0), "any other step": (OTHER, 1.3)}
 # With one thread, none spins while it waits, so CPU time is work.
 ONE_THREAD = {"TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"}
 
@@ -54,6 +54,8 @@ def recorded(command: list[str]) -> Run:
         manifest = json.loads((folder / "rank_0" / "manifest.json").read_text())
         if (manifest["steps"], manifest["steps_run"]) != (steps, STEPS):
             sys.exit(f"steps {manifest['steps']} of {manifest['steps_run']} were dumped")
+        if manifest["history_error"]:
+            sys.exit(f"the history lacks values: {manifest['history_error']}")
         return Run.read((folder / "training.log").read_text())
 
 

@@ -9,7 +9,7 @@ from benchmarks.dumping import main
 from benchmarks.measure import ENVS
 
 SCRIPT = Path(__file__).parent / "scripts" / "mindspore_steps.py"
-STYLES = ("graph", "pynative", "jit")
+STYLES = tuple(f"{it}-{net}" for net in ("conv", "dense") for it in ("graph", "pynative", "jit"))
 
 if __name__ == "__main__":
     sys.exit(main("dumping_mindspore", SCRIPT, STYLES, str(ENVS / "ms" / "bin" / "python")))

@@ -5,6 +5,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+import porter
+
 pytest.register_assert_rewrite("tests.support")
 
 # TensorFlow switches oneDNN on for some CPUs only, and it moves last bits. A test may ask for it.
@@ -37,3 +39,11 @@ def pytest_runtest_makereport(item):
         report.outcome = "failed"
         report.longrepr = f"a test on a real runtime may not skip ({report.longrepr[-1]})"
     return report
+
+
+@pytest.fixture(scope="session")
+def lent(tmp_path_factory):
+    """The variables under which a child process can import `porter_runtime`."""
+    folder = tmp_path_factory.mktemp("lent")
+    porter.copy_runtime(folder)
+    return {"PYTHONPATH": str(folder), "PYTHONDONTWRITEBYTECODE": ""}

@@ -66,22 +66,27 @@ def tolerances_in_settings() -> Mapping[str, float | str]:
 
 
 @click.command()
-@click.argument("reference", type=click.Path(readable=False))
+@click.argument("reference", nargs=-1, required=True, type=click.Path(readable=False))
 @click.argument("candidate", type=click.Path(readable=False))
 @comparison_options(default_tolerance="by the float types")
 def compare(
-    reference: str, candidate: str, output_format: str, reports: tuple[str, ...], **options: Any
+    reference: tuple[str, ...],
+    candidate: str,
+    output_format: str,
+    reports: tuple[str, ...],
+    **options: Any,
 ) -> None:
     """Compare two dumps and name the first tensor that differs.
 
     REFERENCE is the run that you trust, and CANDIDATE the run under test. Give two folders (porter
-    recordings, or plain folders of .npy files) or two .npy files.
+    recordings, or plain folders of .npy files) or two .npy files. Further references show how far
+    the loss curves of healthy runs spread.
 
     Exits with 0 if they match, 1 if they differ, and 2 if they cannot be compared.
     """
     if "numpy" not in sys.modules:  # Its idle threads would spin, and rule out forking.
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    cleared = clear_reports(reports, reference, candidate)
+    cleared = clear_reports(reports, *reference, candidate)
     with showing_progress():
         tolerances = tolerances_in_settings()
         comparison = porter.compare(reference, candidate, tolerances=tolerances, **options)

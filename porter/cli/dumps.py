@@ -49,6 +49,29 @@ def list_tensors(path: Path, output_format: str) -> None:
 
 
 @dumps.command()
+@click.argument("path", type=_path, metavar="DIR")
+@format_option("The lines and the loss scale, or the same for a program to read.")
+def ranges(path: Path, output_format: str) -> None:
+    """Name the lines of a float32 run that would overflow or vanish in float16.
+
+    Also gives the loss scale that fits its gradients. DIR is a recording, best made with --full, or
+    any other dump. Exits with 1 if a value would overflow or vanish.
+    """
+    from porter.cli.ranges import render
+    from porter.compare.reports.as_json import document
+    from porter.dumps.ranges.report import measure
+
+    found = measure(path)
+    complain("warning", found.warnings)
+    if output_format == "json":
+        head = {key: value for key, value in vars(found).items() if key != "findings"}
+        click.echo(document({"version": 1, **head}, findings=found.findings), nl=False)
+    else:
+        say("\n".join(render(found)))
+    sys.exit(int(bool(found.findings)))
+
+
+@dumps.command()
 @click.argument("source", type=_path)
 @click.argument("destination", type=_path)
 def convert(source: Path, destination: Path) -> None:

@@ -1,5 +1,6 @@
 """`porter record`."""
 
+import sys
 from typing import Any
 
 import click
@@ -7,7 +8,14 @@ import click
 import porter
 from porter.cli.running import FolderThenCommand, recording_options, running
 from porter.cli.terminal import complain, counted, printable
-from porter.compare.reports.wording import live_ops, name_steps, replay_command
+from porter.compare.reports.wording import (
+    live_ops,
+    name_steps,
+    overflow_line,
+    replay_command,
+    step_advice,
+    step_commands,
+)
 
 
 @click.command(cls=FolderThenCommand)
@@ -31,7 +39,8 @@ def record(directory: str, command: tuple[str, ...], **options: Any) -> None:
     \b
         porter record gpu/ --steps 0-2,50 -- python train.py
 
-    Exits with 0 if the recording is whole, and 2 if not.
+    Exits with 0 if the recording is whole, and 2 if not. It is 1 if the command fails after an
+    overflow or a NaN, which is then named.
     """
     from rich.filesize import decimal
 
@@ -49,6 +58,17 @@ def record(directory: str, command: tuple[str, ...], **options: Any) -> None:
         click.echo(printable(line))
     for note in result.notes:
         click.echo(printable(f"Note: {note}"))
+    if overflow := result.first_overflow:
+        lines = [overflow_line(overflow, len(result.ranks) > 1)]
+        if overflow.dumped:
+            lines.append(f"The tensors of step {overflow.step} are in {overflow.dumped}")
+        if overflow.step not in result.steps:
+            lines += step_advice(*step_commands(overflow.step, command, command, result.portable))
+        elif result.replayable:
+            replay = replay_command(result.path, command, ["--steps", str(overflow.step)])
+            lines += step_advice(None, replay)
+        click.echo("\n".join(map(printable, lines)))
+        sys.exit(1 if result.failure else 0)
     if result.replayable:
         line = replay_command(result.path, command)
         click.echo(printable(f"To check each op, run on a machine that you trust: {line}"))

@@ -97,6 +97,14 @@ def recording_options(*, inherited: bool) -> Callable[[Command], Command]:
             metavar="PATTERN,...",
             help=f"Dump only these names, as in 'loss,grad_*'.  [default: all{otherwise}]",
         ),
+        click.option(
+            "--no-history",
+            "history",
+            flag_value=False,
+            default=True,
+            help="Keep no row for each step, so that the steps which are not dumped run the "
+            "script's own graph.",
+        ),
         timeout_option,
         click.option(
             "--max-size",

@@ -7,6 +7,7 @@ import click
 
 import porter
 from porter.cli.compare import comparison_options, tolerances_in_settings
+from porter.cli.options import none_if_absent
 from porter.cli.reporting import clear_reports, show
 from porter.cli.running import recording_options, running
 
@@ -16,8 +17,11 @@ from porter.cli.running import recording_options, running
 @click.option(
     "--against",
     type=click.Path(readable=False),
+    multiple=True,
+    callback=none_if_absent,
     metavar="DIR",
-    help="Run once, and compare with this recording.",
+    help="Run once, and compare with this recording. Repeat it with further healthy runs, to allow "
+    "the spread of their loss curves.",
 )
 @recording_options(inherited=True)
 @comparison_options(default_tolerance="exact, or by the float types with --against")
@@ -35,7 +39,7 @@ def verify(
 
     Exits with 0 if the runs match, 1 if they differ, and 2 if there can be no verdict.
     """
-    cleared = clear_reports(reports, options["against"])
+    cleared = clear_reports(reports, *(options["against"] or ()))
     with running():
         result = porter.verify(command, tolerances=tolerances_in_settings(), **options)
     footer = f"Dumps and logs are kept in {result.kept}" if result.kept else None

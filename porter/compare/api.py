@@ -1,34 +1,48 @@
 """`porter compare` as a library call."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from porter.compare.criteria import Criteria
 from porter.compare.renames import NameMap
 from porter.compare.reports.files import write_report
-from porter.compare.results import Comparison, Extent, Metrics, Replicas, TensorFile, TensorResult
+from porter.compare.results import (
+    Comparison,
+    Curve,
+    Extent,
+    HistoryVerdict,
+    Metrics,
+    Replicas,
+    TensorFile,
+    TensorResult,
+)
+from porter.dumps.history import Overflow, read_history
 from porter.dumps.layouts import open_dump
 from porter.dumps.model import Op, RandomOp, Source
-from porter.dumps.paths import StrPath, named_path
+from porter.dumps.paths import StrPath, named_path, named_paths
 
 __all__ = [
     "Comparison",
+    "Curve",
     "Extent",
+    "HistoryVerdict",
     "Metrics",
     "Op",
+    "Overflow",
     "RandomOp",
     "Replicas",
     "Source",
     "TensorFile",
     "TensorResult",
     "compare",
+    "read_history",
     "write_report",
 ]
 
 
 def compare(
-    reference: StrPath,
+    reference: StrPath | Sequence[StrPath],
     candidate: StrPath,
     *,
     tolerance: float | str | None = None,
@@ -42,7 +56,8 @@ def compare(
     """Compare two dump folders, or two `.npy` files.
 
     Args:
-        reference: The run that is trusted.
+        reference: The run that is trusted. Of several recordings, the first gives the tensors,
+            and the spread of all their loss curves is allowed.
         candidate: The run under test.
         tolerance: A relative error, or "exact", "float32", "float16", "bfloat16" or "vendor".
             By default each tensor's follows the coarsest float type that it was computed from.
@@ -69,8 +84,9 @@ def compare(
         jobs=jobs,
         scheduler=scheduler,
     )
-    paths = named_path(reference, "reference"), named_path(candidate, "candidate")
-    comparison = compare_dumps(open_dump(paths[0]), open_dump(paths[1]), criteria)
+    reference, *others = named_paths(reference, "reference")
+    dumps = open_dump(reference), open_dump(named_path(candidate, "candidate"))
+    comparison = compare_dumps(*dumps, criteria, list(map(open_dump, others)))
     if os.path.samefile(reference, candidate):
         warning = f"both sides are {os.path.realpath(reference)}, so a match proves nothing"
         return replace(comparison, warnings=(warning, *comparison.warnings))

@@ -33,6 +33,14 @@ def up_to_the_first_end(dump: Dump, courses: Sequence[tuple[Course, Course]]) ->
     return replace(dump, tensors=kept)
 
 
+def without_lone_overflows(dump: Dump, other: Dump) -> Dump:
+    """Without a step that was dumped for its overflow, unless the other run has that step too."""
+    held = {tensor.key.place.step for tensor in other.tensors if tensor.role != "final_weight"}
+    lone = {(it.rank, it.overflow_step) for it in dump.courses if it.overflow_step not in held}
+    kept = (it for it in dump.tensors if it.key.place not in lone or it.role == "final_weight")
+    return replace(dump, tensors=tuple(kept))
+
+
 def _early_end(reference: Course, candidate: Course) -> int | None:
     shorter, longer = sorted((reference, candidate), key=lambda course: course.steps_run)
     return (
@@ -41,16 +49,20 @@ def _early_end(reference: Course, candidate: Course) -> int | None:
 
 
 def with_failures(
-    tensors: list[TensorResult], courses: Sequence[tuple[Course, Course]]
+    tensors: list[TensorResult], courses: Sequence[tuple[Course, Course]], may_drift: bool
 ) -> list[TensorResult]:
-    """A fact that differs goes after its step's tensors, but before the failures it may cause."""
+    """A fact that differs goes after its step's tensors, but before the failures it may cause.
+
+    Runs that `may_drift` reach the limit of a loss scale in other steps.
+    """
 
     def position(it: TensorResult) -> tuple[bool, int, bool]:
         may_follow = it.role == "gradient" or bool(it.reference) != bool(it.candidate)
         return it.role == "final_weight", it.step or 0, it.status == "fail" and may_follow
 
     last_step = max(it.step or 0 for it in tensors)
-    for failure in (it for pair in courses for it in _failures(*pair, last_step)):
+    found = (it for pair in courses for it in _failures(*pair, last_step))
+    for failure in (it for it in found if not (may_drift and it.kind == "loss_scale")):
         later = (at for at, it in enumerate(tensors) if position(it) > position(failure))
         tensors.insert(next(later, len(tensors)), failure)
     return tensors

@@ -91,6 +91,12 @@ class Criteria:
         self.renames = () if name_map is None else read_renames(name_map)
         self.kl, self.jobs, self.scheduler = kl, jobs, scheduler
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether every tensor must match to its last bit."""
+        tolerances = self.tolerance, *(own for _, own in self._overrides)
+        return all(it is not None and not it.value for it in tolerances)
+
     def override_for(self, name: str) -> Tolerance | None:
         """That of the pattern that spells the name out, or else of the first that fits."""
         name = clean(name)

@@ -52,6 +52,11 @@ class Node:
         it = self.difference
         return bool(it and it.finite and not it.discrete and not it.is_unbounded)
 
+    @property
+    def is_identical(self) -> bool:
+        it = self.difference
+        return bool(it and not (it.differing or it.is_unbounded))
+
     @cached_property
     def half(self) -> str:
         """The coarsest type that either side is stored or computed in."""

@@ -10,12 +10,14 @@ from porter.compare.criteria import PRESETS, Criteria, Tolerance
 from porter.compare.dataflow import WEIGHTS, Node, StepGraph, connect
 from porter.compare.diagnosis import cause_of, kind_of, way_to
 from porter.compare.examine import Evidence, examine_all
+from porter.compare.history.skips import FirstSkips
+from porter.compare.history.verdict import Histories
 from porter.compare.judge import Ruling
 from porter.compare.noise import is_skipped
 from porter.compare.ordering import in_execution_order
 from porter.compare.pairing import Pairing, pair_up
 from porter.compare.replicas.agreement import check_runs
-from porter.compare.reports.wording import label, name_steps, replay_command
+from porter.compare.reports.wording import label, name_steps, replay_command, step_commands
 from porter.compare.results import Comparison, Replicas, TensorResult
 from porter.compare.step_matching import place_of
 from porter.compare.verdict import Verdict, decide
@@ -24,18 +26,29 @@ from porter.dumps.names import RANK_FOLDER
 from porter.errors import PorterError
 
 
-def compare_dumps(reference: Dump, candidate: Dump, criteria: Criteria) -> Comparison:
+def compare_dumps(
+    reference: Dump, candidate: Dump, criteria: Criteria, others: Sequence[Dump] = ()
+) -> Comparison:
+    """`others` are further references, whose loss curves show how far healthy runs spread."""
     _check_comparable(reference, candidate)
     courses = course.pair_courses(reference, candidate)
-    dumps = [course.up_to_the_first_end(dump, courses) for dump in (reference, candidate)]
-    pairing = pair_up(dumps[0], dumps[1], criteria.renames)
+    sides = (reference, candidate), (candidate, reference)
+    dumps = [
+        course.up_to_the_first_end(course.without_lone_overflows(*it), courses) for it in sides
+    ]
+    skips = FirstSkips(() if criteria.is_exact else courses)
+    pairing = pair_up(skips.comparable(dumps[0]), skips.comparable(dumps[1]), criteria.renames)
     pairs = in_execution_order(pairing)
     nodes, ranks = connect(
         examine_all(pairs, kl=criteria.kl, jobs=criteria.jobs, scheduler=criteria.scheduler),
         courses,
     )
     steps = [step for rank in ranks for step in rank]
-    verdict, coverage = decide(nodes, ranks, criteria), Coverage(pairing, pairs, criteria)
+    histories = Histories(
+        courses, others, nodes, criteria, bool(reference.filter or candidate.filter)
+    )
+    verdict = decide(nodes, ranks, criteria, histories.drift())
+    coverage = Coverage(pairing, pairs, criteria)
     outer = place_of(reference)
     results = {}
     for node in nodes:
@@ -45,15 +58,18 @@ def compare_dumps(reference: Dump, candidate: Dump, criteria: Criteria) -> Compa
     compared = {it.step for it in nodes if it.pair.complete and it.role != "final_weight"}
     tolerance = criteria.tolerance or Tolerance(PRESETS[verdict.precision], verdict.precision)
     onset = None if criteria.tolerance else verdict.onset
-    tensors = course.with_failures([results[it] for it in _headline_first(nodes, verdict)], courses)
+    tensors = [results[it] for it in _headline_first(nodes, verdict)]
+    tensors = course.with_failures(tensors, courses, histories.judges_curves)
     replicas = check_runs(
-        dumps[0], dumps[1], criteria, are_identical=all(map(_is_identical, nodes))
+        dumps[0], dumps[1], criteria, are_identical=all(it.is_identical for it in nodes)
     )
     tensors = _with_disagreements(tensors, replicas)
+    tensors = histories.merged(tensors, _may_be_rounding(tensors, results, verdict))
     fails_anyway = any(
         it.status == "fail" and not (it.reference and it.candidate) for it in tensors
     )
     holding_nans = (results[it] for it in nodes if it.difference and it.difference.has_nans)
+    warnings = *_warnings(pairing, results, verdict, criteria), *skips.warnings(dumps)
     comparison = Comparison(
         tensors=tuple(tensors),
         tolerance=tolerance.value,
@@ -66,13 +82,22 @@ def compare_dumps(reference: Dump, candidate: Dump, criteria: Criteria) -> Compa
         extent=course.extent(courses, compared, {it.number for it in steps if is_skipped(it)})
         if courses
         else None,
-        warnings=tuple(dict.fromkeys(_warnings(pairing, results, verdict, criteria))),
+        warnings=tuple(dict.fromkeys(warnings)),
         portable=bool(reference.portable or candidate.portable),
         # The candidate's script is the one to mend, so its paths are preferred.
         live_random_ops=distinct_ops((*candidate.live_random_ops, *reference.live_random_ops)),
         notes=tuple(dict.fromkeys(pairing.reference.notes + pairing.candidate.notes)),
         replicas=replicas,
+        history=histories.result(),
+        first_overflow=histories.overflow,
     )
+    first = comparison.first_divergence
+    if not first:
+        histories.check_complete()
+    if first and first.step is not None and histories.has_named(first):
+        commands = candidate.command, reference.command or candidate.command
+        dump, replay = step_commands(first.step, *commands, comparison.portable)
+        return replace(comparison, dump_command=dump, replay_command=replay)
     if candidate.replayable and _leaves_doubt(comparison, verdict):
         recording = candidate.path
         if RANK_FOLDER.fullmatch(recording.resolve().name):
@@ -81,6 +106,17 @@ def compare_dumps(reference: Dump, candidate: Dump, criteria: Criteria) -> Compa
         command = replay_command(recording, reference.command or candidate.command)
         return replace(comparison, replay_command=command)
     return comparison
+
+
+def _may_be_rounding(
+    tensors: Sequence[TensorResult], results: dict[Node, TensorResult], verdict: Verdict
+) -> bool:
+    """Whether the first failure has the size and the place of rounding."""
+    first = next((it for it in tensors if it.status == "fail"), None)
+    if not (first and verdict.first and first is results[verdict.first]):
+        return False
+    resembles = verdict.resembles and verdict.resembles.node is verdict.first
+    return bool(resembles or verdict.suggestion or first.origin == "inherited")
 
 
 def _leaves_doubt(comparison: Comparison, verdict: Verdict) -> bool:
@@ -109,10 +145,6 @@ def _check_comparable(reference: Dump, candidate: Dump) -> None:
             "none to compare them with: record both with one --backend, or give `porter compare` "
             f"the folder rank_N/{having.backend} itself"
         )
-
-
-def _is_identical(node: Node) -> bool:
-    return bool(node.difference and not (node.difference.differing or node.difference.is_unbounded))
 
 
 def _with_disagreements(

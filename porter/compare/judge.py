@@ -14,7 +14,7 @@ from porter.compare.criteria import (
 )
 from porter.compare.dataflow import Node, StepGraph
 from porter.compare.metrics import Difference
-from porter.compare.noise import Noise, is_factor
+from porter.compare.noise import Noise, is_factor, may_look_like_a_factor
 from porter.compare.results import Kind, Status
 from porter.compare.rounding import Rounding
 
@@ -94,7 +94,8 @@ def _by_error(node: Node, asked: Tolerance | None, precision: str, rounding: Rou
     if reason and widest > plain:
         reason, allowed = _excess(it, widest, has_flips=has_flips), widest
     least = max(plain if asked else PRESETS["float32"], rounding.factor(node, precision))
-    if not reason and is_factor(it) and abs(it.factor - 1) > least:
+    is_chance = has_flips and widest > plain and may_look_like_a_factor(it)
+    if not reason and is_factor(it) and abs(it.factor - 1) > least and not is_chance:
         reason = (
             f"relative L2 error {it.relative_l2:.3g}, by one factor, which rounding does not give"
         )

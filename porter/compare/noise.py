@@ -26,6 +26,13 @@ def is_factor(difference: Difference) -> bool:
     )
 
 
+def may_look_like_a_factor(difference: Difference) -> bool:
+    """Where a few elements outweigh the others, a random error often lies along the tensor."""
+    values, stretch = difference.reference, abs(difference.factor - 1)
+    is_narrow = difference.size * values.rms**2 < FEW / 2 * values.peak**2
+    return is_narrow and stretch < difference.relative_l2 * math.sqrt(1 - 1 / MARGIN**2)
+
+
 def is_skipped(step: StepGraph) -> bool:
     """Whether gradients overflowed in both runs and moved no weight, as under a loss scaler."""
     gradients = [it.difference for it in step.having("gradient") if it.difference]

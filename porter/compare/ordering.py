@@ -6,16 +6,8 @@ from collections.abc import Container, Iterator
 
 from porter.compare.pairing import Pair, Pairing
 from porter.dumps.model import RankStep
+from porter.dumps.names import ROLES
 
-ROLES = re.compile(
-    r"(?P<batch>(inputs?|labels?|batch_(x|y|sample_weight)(_.+)?)$)"
-    r"|(?P<initial_weight>initial_)"
-    r"|(?P<loss>loss$)"
-    r"|(?P<gradient>grads?_|(.*_)?[Gg]radient(s|_tape)?_|.+_grad$)"
-    r"|(?P<weight>weights?_)"
-    r"|(?P<final_weight>final_weights?_)"
-)
-"""What a name says when no manifest does."""
 OF_A_WEIGHT = re.compile(
     r"(?:grads?|gradient(?!_tape)|weights?)_(.+)|(.+)_grad|(?:final|initial)_(.+)"
 )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Literal
 
+from porter.dumps.history import Overflow
 from porter.dumps.model import Direction, Op, RandomOp, Source
 
 Status = Literal["pass", "fail", "negligible", "unpaired"]
@@ -18,11 +19,15 @@ Kind = Literal[
     "dropout_rate",
     "loss_scale",
     "length",
+    "learning_rate",
+    "loss_gap",
+    "overflow",
     "not_averaged",
     "no_broadcast",
     "replica_drift",
 ]
 REPLICA_KINDS = ("not_averaged", "no_broadcast", "replica_drift")
+DRIFTED = "two devices drift apart by this step, so the loss curves judge it"
 Run = Literal["reference", "candidate"]
 Origin = Literal["added", "inherited"]
 
@@ -148,6 +153,46 @@ class Replicas:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Curve:
+    """The steps of one optimizer in both runs. In a long run, each value is a mean of several."""
+
+    rank: int
+    optimizer: int
+    """Counts from 0, in the order of their first steps."""
+    judged: bool
+    """Whether it has enough steps for the rule."""
+    mean_gap: float | None
+    """The mean distance of the two losses in a step, as a share of the reference's mean size."""
+    mean_signed_gap: float | None
+    """The same with its sign, which is positive if the candidate's loss is higher."""
+    steps: tuple[float, ...]
+    reference_loss: tuple[float, ...]
+    candidate_loss: tuple[float, ...]
+    reference_gradient_norm: tuple[float, ...]
+    candidate_gradient_norm: tuple[float, ...]
+    allowed: tuple[tuple[int, float, float], ...]
+    """For each window, its last step, and the least and the most mean loss that chance allows."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class HistoryVerdict:
+    """What the histories of two recordings show. Where they part is among the `tensors`."""
+
+    steps: int
+    """How many steps both runs have."""
+    unseen_steps: int
+    """How many of those ran out of porter's reach, so that their rows are empty."""
+    equal_steps: int
+    """How many have checksums that agree, before the first that differs."""
+    first_difference: int | None
+    """The first step whose checksums differ."""
+    rule: str | None
+    """How the loss curves were judged, if they were."""
+    curves: tuple[Curve, ...]
+    """Those of one rank: the first that parts, or else the first of all."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Comparison:
     """The verdict on two dumps."""
 
@@ -180,6 +225,12 @@ class Comparison:
     """For each group of ranks. Empty if each run has a single rank."""
     replay_command: str | None = None
     """The shell command that tells a fault from rounding, if this comparison cannot."""
+    dump_command: str | None = None
+    """The one to run before it, if the step that the history names has yet to be dumped."""
+    history: HistoryVerdict | None = None
+    """None unless both sides are recordings with a history."""
+    first_overflow: Overflow | None = None
+    """The first overflow or NaN in any step, apart from those that a loss scaler absorbs."""
 
     RENDERERS = "porter.compare.reports"
 

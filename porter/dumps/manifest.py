@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, TypeVar
 
+from porter.dumps import history
 from porter.dumps.migrations import from_version_1
 from porter.dumps.model import (
     Attributes,
@@ -86,7 +87,7 @@ def read_manifest(path: Path, rank: int) -> Manifest:
             folder=path.parent,
             project=_optional(fields, "project", str) or "",
             command=_texts(fields, "command"),
-            course=_course(fields, rank),
+            course=_course(fields, path.parent, rank),
             backend=PurePosixPath(_optional(fields, "backend", str) or "porter").name,
             notes=_texts(fields, "notes"),
             tensors=numbered(_tensor(entry, path.parent, rank) for entry in entries),
@@ -115,6 +116,13 @@ def read_states(folder: Path) -> dict[int, tuple[str, str | None]]:
             state = _field(fields, "status", str), _optional(fields, "error", str)
             states[parse_folders([path.parent.name]).rank] = state
     return states
+
+
+def read_planned_steps(folder: Path) -> int | None:
+    """Those of a rank that may still be running."""
+    with suppress(OSError, ValueError, RecursionError):
+        return _optional(json.loads((folder / FILE_NAME).read_bytes()), "planned_steps", int)
+    return None
 
 
 def add_command(folder: Path, command: Sequence[str]) -> None:
@@ -182,7 +190,7 @@ def _check_usable(fields: Any, path: Path) -> None:
         raise PorterError(f"the recording in {path.parent} is incomplete: {cause}")
 
 
-def _course(fields: Any, rank: int) -> Course:
+def _course(fields: Any, folder: Path, rank: int) -> Course:
     skipped, dropouts = _numbers(fields, "skipped_steps"), _optional(fields, "dropouts", list)
     process = _optional(fields, "process", dict)
     undumped = _optional(fields, "undumped_optimizers", list) or ()
@@ -198,6 +206,9 @@ def _course(fields: Any, rank: int) -> Course:
         dropouts=None if dropouts is None else tuple(map(_dropout, dropouts)),
         replicated_by=_optional(fields, "replicated_by", str),
         process=(_optional(process, "job", str), _numbers(process, "order")) if process else None,
+        history=history.find(folder, rank, _optional(fields, "project", str) or ""),
+        history_error=_optional(fields, "history_error", str),
+        overflow_step=_optional(fields, "overflow_step", int),
     )
 
 

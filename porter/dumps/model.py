@@ -74,6 +74,20 @@ class Course:
     """The mechanism that keeps its weights equal to those of other ranks."""
     process: tuple[object, ...] | None
     """The same for the ranks that one process runs together."""
+    history: History | None
+    history_error: str | None
+    """Why porter could not compute all that the history should have."""
+    overflow_step: int | None
+    """A step that was dumped only because it has the first overflow."""
+
+
+class History(NamedTuple):
+    """The file with a row for each step of one rank."""
+
+    path: Path
+    rank: int
+    project: str
+    """The folder that its source paths start from."""
 
 
 class RankStep(NamedTuple):

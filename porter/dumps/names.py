@@ -8,6 +8,15 @@ from porter.dumps.model import Direction, RankStep, Scheme
 
 RANK_FOLDER = re.compile(r"rank[_-]?([0-9]+)", re.IGNORECASE)
 STEP_FOLDER = re.compile(r"step[_-]?([0-9]+)", re.IGNORECASE)
+ROLES = re.compile(
+    r"(?P<batch>(inputs?|labels?|batch_(x|y|sample_weight)(_.+)?)$)"
+    r"|(?P<initial_weight>initial_)"
+    r"|(?P<loss>loss$)"
+    r"|(?P<gradient>grads?_|(.*_)?[Gg]radient(s|_tape)?_|.+_grad$)"
+    r"|(?P<weight>weights?_)"
+    r"|(?P<final_weight>final_weights?_)"
+)
+"""What a name says when no manifest does."""
 
 LONGEST_FILE_NAME = 255
 CLOCK_DIGITS = 16

@@ -19,6 +19,8 @@ class Conditions:
     threads: dict[str, int] = field(default_factory=dict)
     notes: dict[str, None] = field(default_factory=dict)
     live_random_ops: dict[tuple[str, str, Source | None], None] = field(default_factory=dict)
+    history_error: str | None = None
+    """The first failure to compute something for the history."""
     dropouts: dict[tuple[float, Source | None], int] = field(default_factory=dict)
     """The first step of each, by its rate and source."""
 
@@ -44,4 +46,5 @@ class Conditions:
             "deterministic": environment.deterministic_kernels(),
             "resumed": self.resumed,
             "notes": list(map(project.unmirrored, self.notes)),
+            "history_error": self.history_error,
         }

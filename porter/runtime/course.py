@@ -48,6 +48,10 @@ class Course:
         """The loss scaler has skipped the update of the step that is about to be counted."""
         self._skipped.append(self.steps_run)
 
+    def was_skipped(self, step: int) -> bool:
+        """For the step that was counted last."""
+        return self._skipped[-1:] == [step]
+
     def wants(self, step: int, optimizers: Collection[Hashable] | None) -> bool:
         if self._settings.replay:
             return True

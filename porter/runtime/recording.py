@@ -12,13 +12,26 @@ import os
 import shutil
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from itertools import chain, repeat
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Callable, Collection, Hashable, Iterable, NoReturn, Sequence
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Callable,
+    Collection,
+    Hashable,
+    Iterable,
+    Iterator,
+    NoReturn,
+    Sequence,
+)
 
 from . import journal, process, ranks, settings, stopping, workers
 from .conditions import Conditions
 from .course import Course
+from .history.summary import Summary
+from .lazy_modules import np
 from .project import ProjectPaths
 from .rank_folders import Owner
 from .replica import LastWeights as LastWeights
@@ -125,40 +138,65 @@ class Recording:
         """Count a step that ran out of reach. This may end the process."""
         self._open()
         number = self.course.count_step(optimizers)
+        self._write(number, [], list)
         self._stop_if_done(f"step {number}, which could not be dumped")
 
     def end_step(
-        self, step: Step | Sequence[Step] | None = None, optimizers: Collection[Hashable] = ()
+        self,
+        step: Step | Sequence[Step] | None = None,
+        optimizers: Collection[Hashable] = (),
+        summarize: Callable[[], Sequence[Summary]] = list,
     ) -> None:
         """Count a step and, if it was wanted, write its tensors. This may end the process.
 
-        Where the process runs several replicas, each has a step of its own.
+        Where the process runs several replicas, each has a step of its own. `summarize` gives what
+        the history keeps of each, and is called only if there is a history.
         """
         self._open()
         wanted = self.wants_step(optimizers=optimizers)
         number = self.course.count_step(optimizers, is_dumped=wanted)
-        if not wanted:
-            self._stop_if_done(f"step {number}, with no other optimizer in sight")
-            return
         steps = [step] if isinstance(step, Step) else step or [Step()]
         if self.settings.replay:
             self._replay(number, steps[0])
             return
+        self._write(number, steps if wanted else [], summarize)
+        why = "the last one to dump" if wanted else "with no other optimizer in sight"
+        self._stop_if_done(f"step {number}, {why}")
+
+    @contextmanager
+    def summarizing(self) -> Iterator[None]:
+        """Around work for the history. If it fails, the training and its dumps must go on."""
         try:
-            for replica, own in zip(self._replicas, steps):
-                traced_by = self._replicas[0].rank if steps[0].trace else None
-                replica.write(number, own, traced_by)
-                replica.steps.append(number)
-            self._stop_if_done(f"step {number}, the last one to dump")
-        except (OSError, MemoryError) as error:
-            cause = str(error) or type(error).__name__
-            self.fail(f"cannot write step {number} to {self.folder}: {cause}")
+            with np.errstate(all="ignore"):
+                yield
+        except Exception as error:
+            cause = next(iter(str(error).strip().splitlines()), "")[:200]
+            first = self._conditions.history_error
+            self._conditions.history_error = first or f"{type(error).__name__}: {cause}"
 
     def fail(self, message: str) -> NoReturn:
         self._open()
         with suppress(OSError):
             self._save("failed", message)
         process.fail(message)
+
+    def _write(
+        self, number: int, steps: Sequence[Step], summarize: Callable[[], Sequence[Summary]]
+    ) -> None:
+        summaries: Sequence[Summary] = ()
+        if self.settings.history:
+            with self.summarizing():
+                summaries = summarize()
+        try:
+            for replica, own in zip(self._replicas, steps):
+                replica.write(number, own, self._replicas[0].rank if steps[0].trace else None)
+                replica.steps.append(number)
+            for replica, summary in zip(self._replicas, chain(summaries, repeat(None))):
+                with np.errstate(all="ignore"):
+                    replica.add_to_history(number, self.course.was_skipped(number), summary)
+        except (OSError, MemoryError) as error:
+            cause = str(error) or type(error).__name__
+            self.fail(f"cannot write step {number} to {self.folder}: {cause}")
 
     def _replay(self, number: int, step: Step) -> None:
         from .replay.replayer import Replayer  # A run that only records does not need it.
@@ -203,22 +241,25 @@ class Recording:
 
     def _stop_if_done(self, where: str) -> None:
         if self.course.stopped:
-            self._save("finished")
+            try:
+                self._save("finished")
+            except OSError as error:
+                self.fail(f"cannot write the manifest in {self.folder}: {error}")
             is_replicated = self._conditions.replicated_by
             replicas = ranks.declared().size * len(self._replicas) if is_replicated else 0
             stopping.stop(self.settings.directory, replicas, f"stopped after {where}")
             self.course.may_stop = self.course.stopped = False
 
-    def _finish(self) -> None:
+    def _finish(self, error: str | None = None) -> None:
         if self._replayer:
             self._replayer.finish()
         if self.settings.full and self.next_step:
             try:
                 for replica in self._replicas:
                     replica.write_final_weights(self.next_step - 1)
-            except Exception as error:  # Python would print it, and exit with 0.
-                self.fail(f"cannot write the final weights: {str(error) or type(error).__name__}")
-        self._save("finished")
+            except Exception as cause:  # Python would print it, and exit with 0.
+                self.fail(f"cannot write the final weights: {str(cause) or type(cause).__name__}")
+        self._save("finished", error)
 
     def _save(self, status: str, error: str | None = None) -> None:
         for replica in self._replicas:
@@ -243,6 +284,8 @@ class Recording:
                 end_step()
             if error is None or isinstance(error, SystemExit):
                 self._finish()
+            elif any(it.has_diverged for it in self._replicas):  # Many scripts raise on a NaN loss.
+                self._finish(f"{type(error).__name__}: {error}")
             else:
                 self._save("failed", f"{type(error).__name__}: {error}")
         except OSError as cause:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Callable, Iterable, Mapping, Optional, Tuple
 
 from . import journal
 from .dump_writer import DumpWriter
+from .history.summary import Summary
+from .history.writer import HistoryWriter
 from .labels import Op, Weight
 from .project import ProjectPaths
 from .rank_folders import Owner, RankFolder
@@ -23,7 +26,13 @@ class Replica:
         self._project = project
         self._folder: RankFolder | None = None
         self._dumps: DumpWriter | None = None
+        self._history: HistoryWriter | None = None
         self.steps: list[int] = []
+        self.has_diverged = False
+        """Whether its loss or its weights have been infinite or NaN."""
+        self._has_overflowed = False
+        self._overflow_step: int | None = None
+        """That of its first overflow, if only the overflow has had it dumped."""
         self.last_weights: list[Callable[[], LastWeights]] = []
         self.handed_over: dict[object, tuple[Weight, Any, Op | None]] = {}
 
@@ -35,6 +44,8 @@ class Replica:
     def claim(self, owner: Owner, fields: Mapping[str, Any]) -> None:
         self._folder = RankFolder(self._settings.directory, owner, self._manifest(fields))
         self._dumps = DumpWriter(self._folder.path, self._settings, self._project)
+        if self._settings.history:
+            self._history = HistoryWriter(self._folder.path, self._project)
         journal.write("recording", self._folder.path.name)
 
     def save(self, fields: Mapping[str, Any]) -> None:
@@ -51,6 +62,18 @@ class Replica:
         if self._dumps:
             self._dumps.write(number, step.named(), step.trace or traced_by)
 
+    def add_to_history(self, number: int, was_skipped: bool, summary: Summary | None) -> None:
+        """The step of the first overflow is dumped too, if its tensors are still at hand."""
+        overflow = self._history and self._history.write(number, was_skipped, summary)
+        if not overflow:
+            return
+        self.has_diverged |= overflow.is_harmful
+        is_first, self._has_overflowed = not self._has_overflowed, True
+        if is_first and summary and summary.whole and self.steps[-1:] != [number]:
+            with suppress(OSError):  # Nobody has asked for it, so it need not fit.
+                self.write(number, summary.whole())
+                self._overflow_step = number
+
     def write_final_weights(self, number: int) -> None:
         step = Step()
         for last_weights in (self.handed_over.values, *self.last_weights):
@@ -61,4 +84,9 @@ class Replica:
 
     def _manifest(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         count = self._dumps.count if self._dumps else 0
-        return {**fields, "steps": self.steps, "tensor_count": count}
+        return {
+            **fields,
+            "steps": self.steps,
+            "overflow_step": self._overflow_step,
+            "tensor_count": count,
+        }

@@ -31,6 +31,8 @@ class Settings(NamedTuple):
     every_optimizer: bool = False
     """Whether to dump the first step of each optimizer too."""
     replayable: bool = True
+    history: bool = True
+    """Whether each step gets a row in the history."""
     replay: str = ""
     """The recording whose steps are to be replayed. Nothing is dumped then."""
 
@@ -50,7 +52,7 @@ def enabled() -> bool:
 
 def read() -> Settings:
     directory = Path(os.path.abspath(os.path.expanduser(os.environ["PORTER_DUMP_DIR"])))
-    full = _switch("PORTER_FULL")
+    full, replay = _switch("PORTER_FULL"), os.environ.get("PORTER_REPLAY", "")
     return Settings(
         directory=directory,
         steps=_steps(),
@@ -64,7 +66,8 @@ def read() -> Settings:
         mirror=os.environ.get("PORTER_MIRROR", ""),
         every_optimizer=_switch("PORTER_EVERY_OPTIMIZER") or not _text("PORTER_STEPS"),
         replayable=_switch("PORTER_REPLAYABLE") or not _text("PORTER_REPLAYABLE"),
-        replay=os.environ.get("PORTER_REPLAY", ""),
+        history=(_switch("PORTER_HISTORY") or not _text("PORTER_HISTORY")) and not replay,
+        replay=replay,
     )
 
 

@@ -12,9 +12,10 @@ from porter.compare.renames import NameMap
 from porter.compare.replicas.agreement import replica_warnings
 from porter.compare.reports.wording import name_steps
 from porter.compare.results import Comparison
+from porter.dumps.history import Overflow, first_overflow
 from porter.dumps.layouts import from_manifests, vendor_tensors
-from porter.dumps.model import RandomOp, distinct_ops
-from porter.dumps.paths import StrPath
+from porter.dumps.model import Dump, RandomOp, distinct_ops
+from porter.dumps.paths import StrPath, named_paths
 from porter.dumps.traces import is_replayable
 from porter.errors import PorterError
 from porter.verify.comparison import judge
@@ -59,6 +60,11 @@ class Recording:
     """The random ops that stayed in a portable run, and may draw other values elsewhere."""
     replayable: bool = False
     """Whether `replay` can take it."""
+    steps_run: int = 0
+    first_overflow: Overflow | None = None
+    """The first overflow or NaN in any step, apart from those that a loss scaler absorbs."""
+    failure: str | None = None
+    """How the command failed after it, as a script that raises on a NaN loss does."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +91,7 @@ def record(
     max_bytes: int | None = None,
     in_place: bool = False,
     replayable: bool = True,
+    history: bool = True,
     cwd: StrPath | None = None,
     env: Mapping[str, str] | None = None,
 ) -> Recording:
@@ -106,6 +113,8 @@ def record(
         in_place: Let the command write where it normally does. By default no file of the user's
             changes, and what the command writes goes to `output` in the recording.
         replayable: Keep the trace of each step too, which `replay` needs.
+        history: Keep a row for each step that runs. Without it, the steps that are not dumped
+            run the script's own graph.
         cwd: The folder to run in.
         env: Variables to set on top of this process's own.
 
@@ -123,6 +132,7 @@ def record(
         max_bytes=max_bytes,
         in_place=in_place,
         replayable=replayable,
+        history=history,
         cwd=cwd,
         env=env,
     )
@@ -142,6 +152,8 @@ def record(
     )
     if missed := run.missed(job.steps):
         warnings.append(f"the run ended without reaching {name_steps(missed)}")
+    errors = filter(None, (it.course.history_error for it in manifests))
+    warnings += (f"the history lacks values that porter failed to compute: {it}" for it in errors)
     warnings += replica_warnings(from_manifests(folder, manifests))
     notes = [note for manifest in manifests for note in manifest.notes]
     notes += untraced_steps(manifests)
@@ -157,13 +169,16 @@ def record(
         portable=job.portable,
         live_random_ops=distinct_ops(op for it in manifests for op in it.live_random_ops),
         replayable=is_replayable(manifests),
+        steps_run=max(manifest.steps_run for manifest in manifests),
+        first_overflow=first_overflow([it.course.history for it in manifests if it.course.history]),
+        failure=run.failure,
     )
 
 
 def verify(
     command: Sequence[StrPath],
     *,
-    against: StrPath | None = None,
+    against: StrPath | Sequence[StrPath] | None = None,
     steps: Iterable[int] | None = None,
     full: bool | None = None,
     portable: bool = False,
@@ -172,6 +187,7 @@ def verify(
     timeout: float | None = None,
     max_bytes: int | None = None,
     in_place: bool = False,
+    history: bool = True,
     tolerance: float | str | None = None,
     min_coverage: float = 1.0,
     tolerances: Mapping[str, float | str] | None = None,
@@ -188,7 +204,8 @@ def verify(
 
     Args:
         against: A recording to take as the first run. It gives the defaults of `steps`, `full`,
-            `tensors` and `backend`, and is only read.
+            `tensors` and `backend`, and is only read. Of several, the first gives these and the
+            tensors, and the spread of all their loss curves is allowed.
         tolerance: As for `compare`, but "exact" by default unless there is a recording.
         min_coverage: The share of all dumped tensors that both runs must have, or the share of
             the recording's that the run must have.
@@ -199,7 +216,11 @@ def verify(
         PorterError: An argument is wrong, a run fails, passes a limit or dumps nothing, or the runs
             start from different checkpoints. A mismatch is not an error: see `verdict`.
     """
-    reference = None if against is None else open_reference(against)
+    references = (
+        [] if against is None else list(map(open_reference, named_paths(against, "recording")))
+    )
+    reference = next(iter(references), None)
+    others = [from_manifests(it.folder, it.manifests) for it in references[1:]]
     if reference:
         recorded = reference.manifests[0]
         steps = default_steps(reference) if steps is None else steps
@@ -218,6 +239,7 @@ def verify(
         timeout=timeout,
         max_bytes=max_bytes,
         in_place=in_place,
+        history=history,
         cwd=cwd,
         env=env,
     )
@@ -236,7 +258,7 @@ def verify(
     with temporary_dump_folder("verify") as folder, scratch_folder() as scratch:
         prepare = partial(_prepare, job, folder, scratch)
         if reference:
-            comparison = advised(_once(prepare, reference, criteria))
+            comparison = advised(_once(prepare, reference, criteria, others))
         else:
             comparison = _twice(prepare, criteria)
     is_needed = not comparison or comparison.replay_command
@@ -263,13 +285,16 @@ def _twice(prepare: Callable[[str, str], Recorder], criteria: Criteria) -> Compa
 
 
 def _once(
-    prepare: Callable[[str, str], Recorder], reference: RecordedRun, criteria: Criteria
+    prepare: Callable[[str, str], Recorder],
+    reference: RecordedRun,
+    criteria: Criteria,
+    others: Sequence[Dump],
 ) -> Comparison:
     """A run that matches is free to have loaded the recorded run's initial weights."""
     recorder = prepare("candidate", "Running")
     candidate = recorder.record("this run")
     try:
-        comparison = _compare(recorder, reference, candidate, criteria)
+        comparison = _compare(recorder, reference, candidate, criteria, others)
     except PorterError:
         check_same_start(reference, candidate)  # It may have had no step left to train.
         raise
@@ -287,12 +312,16 @@ def _prepare(job: Job, parent: Path, scratch: Path, name: str, title: str) -> Re
 
 
 def _compare(
-    recorder: Recorder, reference: RecordedRun, candidate: RecordedRun, criteria: Criteria
+    recorder: Recorder,
+    reference: RecordedRun,
+    candidate: RecordedRun,
+    criteria: Criteria,
+    others: Sequence[Dump] = (),
 ) -> Comparison:
     _check_comparable(recorder, candidate)
     check_ranks(reference, candidate)
     logger.debug("Comparing")
-    return judge(reference, candidate, recorder.job, criteria)
+    return judge(reference, candidate, recorder.job, criteria, others)
 
 
 def _check_comparable(recorder: Recorder, run: RecordedRun) -> None:

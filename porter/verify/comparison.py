@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -16,12 +16,16 @@ from porter.verify.recorded_run import RecordedRun, omissions
 
 
 def judge(
-    reference: RecordedRun, candidate: RecordedRun, job: Job, criteria: Criteria
+    reference: RecordedRun,
+    candidate: RecordedRun,
+    job: Job,
+    criteria: Criteria,
+    others: Sequence[Dump] = (),
 ) -> Comparison:
-    """The runs must have the same ranks."""
+    """The runs must have the same ranks. `others` are further references."""
     last = {manifest.rank: manifest.steps_run - 1 for manifest in reference.manifests}
     dumps = [_selected(run, job, last) for run in (reference, candidate)]
-    comparison = compare_dumps(dumps[0], dumps[1], criteria)
+    comparison = compare_dumps(dumps[0], dumps[1], criteria, others)
     warnings = dict.fromkeys((*_conditions(reference, candidate), *omissions(candidate, job)))
     return replace(comparison, warnings=(*warnings, *comparison.warnings))
 

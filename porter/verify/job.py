@@ -36,6 +36,7 @@ class Job:
         cwd: StrPath | None,
         env: Mapping[str, str] | None,
         replayable: bool = True,
+        history: bool = False,
     ) -> None:
         self.env = {**os.environ, **(env or {})}
         backend = backend or self.env.get("PORTER_BACKEND", "").strip() or BACKENDS[0]
@@ -59,6 +60,7 @@ class Job:
         self.max_bytes: int | None = max_bytes
         self.in_place = bool(in_place)
         self.replayable = bool(replayable)
+        self.history = bool(history)
         self.cwd = Path(cwd or os.curdir).resolve()
 
     def variables(self, folder: Path) -> dict[str, str]:
@@ -76,6 +78,7 @@ class Job:
             "PORTER_TENSORS": ",".join(self.tensors),
             "PORTER_BACKEND": self.backend,
             "PORTER_REPLAYABLE": "1" if self.replayable else "0",
+            "PORTER_HISTORY": "1" if self.history else "0",
             **limit,
         }
 

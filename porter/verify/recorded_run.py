@@ -19,6 +19,8 @@ class RecordedRun(NamedTuple):
     folder: Path
     manifests: Sequence[Manifest]
     warnings: Sequence[str] = ()
+    failure: str | None = None
+    """How the command failed after an overflow."""
 
     @property
     def ranks(self) -> list[int]:

@@ -44,6 +44,16 @@ def test_a_factor_does_not_hide_under_the_bfloat16_tolerance(judge):
     assert named(judge({"conv": A, "norm": B}, changes), "fail") == ["norm"]
 
 
+@pytest.mark.parametrize(("others", "failed"), [(0.02, []), (0, ["grad_fc_bias"])])
+def test_an_error_along_a_few_large_elements_is_a_factor_only_if_it_is_exact(judge, others, failed):
+    bias = np.array([1, -0.7, 0.1, 0.1, -0.1, 0.1, 0.05, 0.02], "f4")
+    changes = {
+        "fc": A.astype("f2"),
+        "grad_fc_bias": 1.05 * bias + others * np.eye(8, dtype="f4")[7],
+    }
+    assert named(judge({"fc": A, "grad_fc_bias": bias}, changes), "fail") == failed
+
+
 def test_gradients_go_backwards_and_the_data_comes_first(judge):
     names = ["one", "two", "grad_one_kernel", "grad_two_kernel", "input"]
     order = [tensor.name for tensor in judge(dict.fromkeys(names, A), {}).tensors]

@@ -36,6 +36,7 @@ def verdicts(tmp_path_factory):
         for side, name in (("reference", runtime), ("candidate", TARGETS.get(case, runtime))):
             out = folder / f"{case}-{side}"
             variables = {"PORTER_DUMP_DIR": str(out), "PORTER_PORTABLE": "1", "PORTER_STOP": "1"}
+            variables |= {"PORTER_FULL": "1"} if case.startswith("late-") else {}
             variables |= {"PORTED": "1"} if side == "candidate" else {}
             jobs.setdefault(name, []).append(Job(VERDICTS / f"{case}.py", [], variables, out))
 
@@ -86,6 +87,13 @@ FAULTS = {
     "fault-under-float16": ("forward", 0, "third = ", "Rounding to float16 begins at 0 "),
     "attention-excused": ("forward", 0, "MultiHeadAttention", "First divergence: attention"),
     "keras-functional-op": ("forward", 0, "leaky_relu", "between dense and dense_1"),
+    "late-divergence": (
+        "learning_rate",
+        2001,
+        "GradientDescent",
+        "0.2 in the candidate, but 0.002",
+    ),
+    "late-overflow": ("overflow", 30, "Linear(16, 16)", "an overflow in the candidate"),
 }
 
 
@@ -111,7 +119,7 @@ def test_a_resumed_run_is_blamed_on_its_dropout(tmp_path):
     script = shutil.copy(VERDICTS / "resumed-run.py", tmp_path)
     porter.fix(script)
     command = [Runtime(LOCAL).python, script]
-    porter.record(tmp_path / "whole", command, steps=[7, 8, 9])
+    porter.record(tmp_path / "whole", command, full=True)  # Step 8 is only in its history.
     first = porter.verify(command, against=tmp_path / "whole", env={"PORTED": "1"}).first_divergence
     assert (first.name, first.step, first.kind) == ("drop", 8, "dropout_mask")
 

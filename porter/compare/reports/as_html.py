@@ -2,7 +2,7 @@
 
 import os
 
-from porter.compare.reports import summary
+from porter.compare.reports import curve_charts, summary
 from porter.compare.reports.web_page import render_page
 from porter.compare.reports.wording import label, nearby, printable
 from porter.compare.results import METRIC_NAMES, Comparison, TensorFile, TensorResult
@@ -27,6 +27,8 @@ def render(comparison: Comparison) -> str:
         verdict=comparison.verdict,
         headline=summary.headline(comparison).partition(": ")[2],
         folders=[nearby(folder).rstrip(os.sep) or "." for folder in folders],
+        charts=list(curve_charts.charts(comparison)),
+        frame=curve_charts,
         failures=[
             {
                 "heading": summary.heading(failure),

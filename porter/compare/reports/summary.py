@@ -10,13 +10,18 @@ from porter.compare.reports.wording import (
     name_ranks,
     name_runs,
     name_steps,
+    nearby,
+    overflow_line,
     printable,
     some,
+    step_advice,
 )
 from porter.compare.results import (
+    DRIFTED,
     REPLICA_KINDS,
     Comparison,
     Extent,
+    HistoryVerdict,
     Kind,
     Origin,
     Replicas,
@@ -35,6 +40,9 @@ KINDS: dict[Kind, str] = {
     "dropout_rate": "dropout rate. The Ascend adapter's dropout takes the share to keep",
     "loss_scale": "loss scale. The runs part here: start from a scale that does not overflow",
     "length": "length of the run. Look for data that ends early, or another number of steps",
+    "learning_rate": "learning rate. Look at the schedule, and at the step counter that it reads",
+    "loss_gap": "loss curves. A small error in each step adds up, so replay a step to find it",
+    "overflow": "overflow. Keep this op in float32, or scale its inputs down",
     "not_averaged": "gradient not averaged. Every rank must apply the average of every gradient",
     "no_broadcast": "no broadcast. Send one rank's weights to the others when training starts",
     "replica_drift": "replicas drift apart. Look at the optimizer, the average and the broadcast",
@@ -71,24 +79,31 @@ def explained(comparison: Comparison) -> list[TensorResult]:
 def heading(first: TensorResult) -> str:
     if first.kind in REPLICA_KINDS:
         return "Replicas disagree"
-    return "First NaN" if first.kind == "nan" else "First divergence"
+    headings: dict[Kind | None, str] = {"nan": "First NaN", "overflow": "First overflow"}
+    return headings.get(first.kind, "First divergence")
 
 
 def headline(comparison: Comparison) -> str:
     judged = [it for it in comparison.tensors if it.status != "unpaired" and _is_tensor(it)]
+    judged = [it for it in judged if it.reason != DRIFTED]
     counts = Counter("nan" if tensor.kind == "nan" else tensor.status for tensor in judged)
     outcomes = [key for key in ("fail", "nan") if counts[key]]
     claims = [_claim(key, counts[key], len(judged)) for key in outcomes or ["pass"]]
     facts = {it.kind for it in comparison.tensors if not _is_tensor(it)}
     others = ["the runs differ"] if facts.difference(REPLICA_KINDS) and not outcomes else []
+    if comparison.dump_command and (first := comparison.first_divergence):
+        event = "both runs overflow" if first.kind == "nan" else "the runs part"
+        others = [f"{event} at step {first.step}"]
     if runs := sorted({run for it in comparison.replicas if it.disagreement for run in it.runs}):
         others.append(f"the replicas disagree in {name_runs(runs)}")
     if others and not outcomes:
         others[-1] += f", though {claims.pop()}"
-    claim = ", and ".join([*claims, *others])
+    claim = ", and ".join([*others, *claims] if comparison.dump_command else [*claims, *others])
     scope = [*(["portable"] if comparison.portable else []), _criterion(comparison)]
     if any(tensor.role == "final_weight" for tensor in judged):
         scope.insert(0, "final weights")
+    if comparison.history and comparison.history.rule:
+        scope.insert(0, f"loss curves of {comparison.history.steps:,} steps")
     if steps := _steps(judged):
         scope.insert(0, name_steps(steps))
     return f"{comparison.verdict.upper()}: {claim} ({'; '.join(scope)})"
@@ -145,14 +160,8 @@ def explanation(first: TensorResult, comparison: Comparison) -> Iterator[str]:
             "the error grew gradually, so porter cannot tell a fault from rounding here: "
             f"compare earlier steps{', in float32 on both sides' if comparison.rounding else ''}"
         )
-    if first.step and first.kind in (
-        "dropout_mask",
-        "forward",
-        "gradient",
-        "update",
-        "noise",
-        "nan",
-    ):
+    is_computed = first.kind in ("dropout_mask", "forward", "gradient", "update", "noise", "nan")
+    if first.step and is_computed and _is_tensor(first):
         last = first.step if first.role == "final_weight" else first.step - 1
         earlier = {step for step in _steps(comparison.tensors) if step <= last}
         if last not in earlier:
@@ -181,13 +190,15 @@ def _lists(comparison: Comparison) -> Iterator[str]:
     first = comparison.first_divergence
     paired = [tensor for tensor in comparison.tensors if tensor.reference and tensor.candidate]
     failed = [it for it in paired if it.status == "fail" and first and label(it) != label(first)]
+    unjudged = [it for it in paired if it.status == "negligible"]
     groups = {
         "Also differing": [t for t in failed if t.kind != "nan"],
         "Also holding NaN": [t for t in failed if t.kind == "nan"],
         "Only in the reference": [t for t in comparison.tensors if t.reference and not t.candidate],
         "Only in the candidate": [t for t in comparison.tensors if t.candidate and not t.reference],
         "Matching, with a note": [t for t in paired if t.note and t.status == "pass"],
-        "Rounding noise, not judged": [t for t in paired if t.status == "negligible"],
+        "Rounding noise, not judged": [t for t in unjudged if t.reason != DRIFTED],
+        "Drifted apart, and left to the loss curves": [t for t in unjudged if t.reason == DRIFTED],
     }
     for title, tensors in groups.items():
         if tensors:
@@ -207,7 +218,12 @@ def remarks(comparison: Comparison) -> Iterator[str]:
             f"Rounding to {comparison.rounding} begins at {_placed(onset, comparison)}{place}. "
             "It loosens the tolerance of what is computed from it"
         )
-    if nan and not (nan is first and nan.kind == "nan"):
+    if overflow := comparison.first_overflow:
+        if not (first and not _is_tensor(first) and first.kind in ("overflow", "nan")):
+            yield overflow_line(overflow, any(it.rank for it in comparison.tensors))
+        if overflow.dumped:
+            yield f"The tensors of step {overflow.step} are in {nearby(str(overflow.dumped))}"
+    elif nan and not (nan is first and nan.kind == "nan"):
         yield f"First NaN: {_placed(nan, comparison)}"
     if preset := comparison.suggested_tolerance:
         yield f"This looks like reduced precision: it would pass with --tolerance {preset}"
@@ -221,12 +237,33 @@ def remarks(comparison: Comparison) -> Iterator[str]:
         yield f"Widest tolerance: {_placed(needy, comparison)}, whose error is {error:.2g}"
     if comparison.extent and comparison.passed:
         yield from _covered(comparison.extent)
+    if comparison.history:
+        yield from _history(comparison.history, comparison.passed)
     yield from (_agreement(it) for it in comparison.replicas if not it.disagreement)
     yield from live_ops(comparison.live_random_ops)
     for note in comparison.notes:
         yield f"Note: {note}"
-    if comparison.replay_command:
+    if comparison.dump_command and comparison.replay_command:
+        yield from step_advice(comparison.dump_command, comparison.replay_command)
+    elif comparison.replay_command:
         yield f"{_doubt(comparison)}, run on a machine that you trust: {comparison.replay_command}"
+
+
+def _history(history: HistoryVerdict, has_passed: bool) -> Iterator[str]:
+    if has_passed and history.first_difference is None and history.equal_steps:
+        steps = "all" if history.equal_steps == history.steps else f"{history.equal_steps:,} of"
+        yield f"History: the checksums agree in {steps} {history.steps:,} steps"
+    if history.unseen_steps:
+        yield f"History: {history.unseen_steps:,} steps were out of reach, and have no values"
+    if not history.rule:
+        return
+    for curve in (it for it in history.curves if it.judged and it.mean_gap is not None):
+        which = f" of optimizer {curve.optimizer}" if len(history.curves) > 1 else ""
+        yield (
+            f"Mean gap of the loss{which} over {history.steps:,} steps: {curve.mean_gap:.2%} "
+            f"({curve.mean_signed_gap:+.2%} with its sign)"
+        )
+    yield f"Rule: {history.rule}"
 
 
 def _doubt(comparison: Comparison) -> str:

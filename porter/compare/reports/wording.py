@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from porter.compare.results import Run, TensorResult
+from porter.dumps.history import Overflow
 from porter.dumps.model import RandomOp, Source
 
 LISTED = 3
@@ -80,6 +81,45 @@ def replay_command(recording: Path, command: Sequence[str], flags: Sequence[str]
     """A line for a shell. COMMAND stands for a training command that is not known."""
     folder = f"./{recording}" if str(recording).startswith("-") else str(recording)
     return shlex.join(["porter", "replay", folder, *flags, "--", *(command or ["COMMAND"])])
+
+
+def step_commands(
+    step: int, recorded: Sequence[str], trusted: Sequence[str], portable: bool
+) -> tuple[str, str]:
+    """Lines for a shell that dump one step of a training command, and replay it with another."""
+    folder, flags = f"step-{step}", ["--steps", str(step), *["--portable"] * portable]
+    dump = shlex.join(["porter", "record", folder, *flags, "--", *(recorded or ["COMMAND"])])
+    return dump, replay_command(Path(folder), trusted)
+
+
+def step_advice(dump: str | None, replay: str) -> list[str]:
+    return [
+        *([f"To dump that step, run on the same device: {dump}"] if dump else []),
+        f"To check each op in it, run on a machine that you trust: {replay}",
+    ]
+
+
+def overflow_reason(overflow: Overflow) -> str:
+    """What is wrong with its tensor, and what came of that."""
+    side = f" in {name_runs(overflow.runs)}" if overflow.runs else ""
+    values = f"{overflow.count:,} of its values are" if overflow.count else "it is"
+    values = "1 of its values is" if overflow.count == 1 else values
+    what = {
+        "overflow": f"an overflow{side}: {values} infinite",
+        "saturation": f"an overflow{side}: its values stop at the largest float16, 65504",
+        "nan": f"a NaN{side}: {values} not a number",
+    }[overflow.kind]
+    if overflow.role in ("loss", "weight"):
+        return what
+    outcome = "or the weights are no longer" if overflow.harmful else "and the weights stay"
+    return f"{what}. The loss {outcome} finite"
+
+
+def overflow_line(overflow: Overflow, is_ranked: bool) -> str:
+    heading = "First NaN" if overflow.kind == "nan" else "First overflow"
+    line = f" at {location(overflow.source)}" if overflow.source else ""
+    place = f"step {overflow.step}{f', rank {overflow.rank}' * is_ranked}, {overflow.role}"
+    return f"{heading}: {overflow.name}{line} ({place}): {overflow_reason(overflow)}"
 
 
 def live_ops(ops: Iterable[RandomOp]) -> Iterator[str]:

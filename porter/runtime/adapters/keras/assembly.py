@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from typing import Any, Iterable, Iterator, Sequence
+from typing import Any, Callable, Iterable, Iterator, Sequence
 
 from ... import arrays
 from ...labels import Label, Weight
@@ -17,18 +17,25 @@ def assemble(
     events: Sequence[Received],
     initial: Iterable[tuple[Weight, Any]],
     updated: Iterable[tuple[Weight, Any]],
+    value_of: Callable[[Label, Parts], Any] | None = None,
 ) -> Step:
-    """The events, between the values that the weights had before them and after them."""
+    """The events, between the values that the weights had before them and after them.
+
+    `value_of` makes a tap's value. By default it is a function that fetches the array.
+    """
+    value_of = value_of or (lambda *args: functools.partial(_array, *args))
     step, updates = Step(), {}
     for weight, value in initial:
         step.tap_weight("initial_weight", weight, value)
     for event, tensors in _without_factors(events):
         if event.update:
-            attributes = optimizers.attributes_of(event.owner, on_host(tensors[0]))
+            attributes = event.update.attributes
+            if event.owner is not None:  # or the update is by hand
+                attributes = optimizers.attributes_of(event.owner, on_host(tensors[0]))
             update = event.update._replace(attributes=attributes)
             updates.update(dict.fromkeys(map(id, event.variables), update))
         for tap, parts in zip(event.taps, tensors):
-            step.taps.append(Tap(tap.label, functools.partial(_array, tap.label, parts), tap.key))
+            step.taps.append(Tap(tap.label, value_of(tap.label, parts), tap.key))
     for weight, value in updated:
         step.tap_weight("weight", weight, value, updates.get(id(weight.variable)))
     return step

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import nullcontext
 from typing import Any, Callable, ContextManager
 
+from ... import recording
 from ...lazy_modules import tf
 from ...patching import replaced
 from ..tensorflow import strategies
@@ -81,7 +82,8 @@ class _Closure(CompiledStep):
         self._counter: Any = None
 
     def run(self, iterator: Any, prune: bool) -> Any:
-        if self._count > 1 and self._counter is None and steps_per_execution.is_iterator(iterator):
+        may_loop = self._count > 1 and not recording.current().settings.history
+        if may_loop and self._counter is None and steps_per_execution.is_iterator(iterator):
             # The loop traces the step for any batch size, and single steps then share that trace.
             self._counter = tf.Variable(0, trainable=False, dtype=tf.int64)
             with replaced(self._model, "steps_per_execution", self._count), self._pruning(True):

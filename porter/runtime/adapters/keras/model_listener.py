@@ -65,8 +65,11 @@ class ModelListener(Listener):
         weights.note_call(model)
 
     @contextmanager
-    def listening(self) -> Iterator[None]:
-        """Hear what this thread runs. The replicas of a strategy each have a thread."""
+    def listening(self, to_ops: bool = True) -> Iterator[None]:
+        """Hear what this thread runs. The replicas of a strategy each have a thread.
+
+        To hear eager ops is slow. They show how tensors are linked, and a loss scale by hand.
+        """
         hooks = {
             "layer": self.on_layer,
             "operation": self.on_operation,
@@ -75,7 +78,8 @@ class ModelListener(Listener):
         }
         self._patch_classes()
         history = self._heard.lineage.history
-        eager_ops = history.listening(self._is_hidden) if self._context is None else nullcontext()
+        is_eager = to_ops and self._context is None
+        eager_ops = history.listening(self._is_hidden) if is_eager else nullcontext()
         with replaced(_this_thread, "hooks", hooks), eager_ops:
             yield
 

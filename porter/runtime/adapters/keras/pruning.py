@@ -1,6 +1,6 @@
-"""Gives the steps that are not dumped the script's own graph.
+"""Gives the steps that are not dumped a leaner graph. Without a history, it is the script's own.
 
-That graph is the tapped one without its extra results, which TensorFlow prunes and fuses as usual.
+It is the tapped one with fewer extra results, which TensorFlow prunes and fuses as usual.
 The script's code is not traced for it, as a second trace could see other Python values.
 """
 
@@ -10,7 +10,7 @@ from typing import Any, Callable
 
 from ..tensorflow import internals
 from ..tensorflow.graph import ops
-from .tapped_step import split
+from .tapped_step import without_extras
 
 
 class Prunable:
@@ -20,7 +20,7 @@ class Prunable:
         """`call` is the `tf.function`, or a wrapper of it."""
 
         def train_function(*args: Any) -> Any:
-            return split(call(*args))[0]
+            return without_extras(call(*args))
 
         vars(train_function)["autograph_info__"] = None
         self._whole = call

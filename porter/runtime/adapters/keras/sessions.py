@@ -1,7 +1,7 @@
 """Dumps a Keras that trains in a session, as on TensorFlow 1.15.
 
-A dumped step fetches more tensors in the same run of the same graph. No op is added, which would
-shift the seeds of the random ops made after it, and the other steps run as they always did.
+A dumped step fetches more tensors in the same run of the same graph, and every step fetches the
+reductions that its history needs.
 
 Huawei's dumper counts the steps of each graph, and other fetches would make another graph. So with
 the `ascend` back end, every step runs the script's own function, and only feeds are tapped.
@@ -17,6 +17,7 @@ from contextlib import nullcontext
 from typing import Any, Callable, Dict, Iterable, Tuple
 
 from ... import recording
+from ...history.summary import Summary
 from ...lazy_modules import np, tf
 from ...patching import patch, patch_once, replaced
 from ...step import Step
@@ -30,6 +31,7 @@ from .events import Parts
 from .layer_calls import LayerCall
 from .listener import update_event, variable_gradients
 from .model_listener import ModelListener
+from .session_history import FunctionProbes
 from .weights import Weights, variable_of
 
 #: A step's usual result, the values of the tensors of each event, and all values by name.
@@ -87,12 +89,16 @@ class TappedFunction:
     def __init__(self, model: Any, function: Any) -> None:
         self._get_session = sys.modules[type(function).__module__].get_session
         self._session: Any = None
-        self._twin: Any = None
+        self._twins: dict[tuple[str, ...], Any] = {}
         self._rates = _rates.get(function, [])
         listener = GraphListener(model)
         listener.replay(_gradients.get(function, []))
         self._traced, self._tensors = listener.finish()
         self._takes_fetches = recording.current().settings.backend != "ascend"
+        self._probes: FunctionProbes | None = None
+        if recording.current().settings.history:
+            with recording.current().summarizing():
+                self._probes = FunctionProbes(model.total_loss.graph, self._traced, self._tensors)
         self._traces: SessionTraces | None = None
         if recording.current().settings.traces:
             fed = frozenset(tensor.name for tensor in function.inputs)
@@ -104,36 +110,56 @@ class TappedFunction:
         record, keys = recording.current(), models.keys_of(model)
         dumping, first = record.wants_step(optimizers=keys), not models.has_trained(model)
         [final], scale = models.final_weights(model), scaling.state_of(model.optimizer)
-        if dumping or scale or record.settings.full:
+        if dumping or scale or record.settings.full or self._probes:
             self._join_session(final)
         before = scale and self._session.run(scale)
+        settings = self._settings_of(model.optimizer) if dumping or self._probes else {}
+        probes, step = self._probes.fetches if self._probes and self._takes_fetches else [], None
+        if self._probes:
+            with record.summarizing():
+                self._probes.before_step(self._session)
         if dumping:
-            result, step = self._dump(tfdbg.dumping()(run), model, function, inputs, first)
+            dump = functools.partial(self._dump, tfdbg.dumping()(run), function, inputs)
+            result, step, values = dump(settings, probes, first)
+        elif probes:
+            result, values = self._run_with(probes, run, function, inputs)
         else:
-            result, step = run(function, inputs), None
+            result = run(function, inputs)
         if scale and scaling.was_skipped(before, self._session.run(scale)):
             record.course.skip_update()
-        record.end_step(step, keys)
+
+        def summarize() -> list[Summary]:
+            fetched = values if probes else {}
+            return self._probes.summarize(self._session, fetched, settings) if self._probes else []
+
+        record.end_step(step, keys, summarize)
         return result
 
     def _dump(
-        self, run: Callable[..., Any], model: Any, function: Any, inputs: Any, is_first: bool
-    ) -> tuple[Any, Step]:
+        self,
+        run: Callable[..., Any],
+        function: Any,
+        inputs: Any,
+        settings: Parts,
+        probes: list[Any],
+        is_first: bool,
+    ) -> tuple[Any, Step, dict[str, Any]]:
         before, after = Reader(self._session.run), Reader(self._session.run)
         weights, traces = self._traced.weights, self._traces
         initial = before.read(weight.variable for weight in weights) if is_first else []
-        settings = self._settings_of(model.optimizer)
         found = traces.for_call(_fed(function, inputs), before.read) if traces else None
         trace, reason = (found, None) if isinstance(found, SessionTrace) else (None, found)
         state, traced = (trace.read_state(before.read), trace.tensors) if trace else ({}, [])
         if self._takes_fetches:
-            result, tensors, values = self._run_tapped(traced, run, function, inputs)
+            wanted = [*tf.nest.flatten(self._tensors), *traced, *probes]
+            result, values = self._run_with(wanted, run, function, inputs)
+            tensors = tf.nest.map_structure(lambda tensor: values[tensor.name], self._tensors)
         else:
             result, tensors, values = self._run_untapped(run, function, inputs)
         tensors[-1] = [settings]  # The update is the last event.
         step = self._traced.filled(tensors, zip(weights, initial), lambda it: after.read([it])[0])
         step.trace = trace.capture(state, values, after.read) if trace else reason
-        return result, step
+        return result, step, values
 
     def _settings_of(self, optimizer: Any) -> dict[str, Any]:
         """The values that the next step will use, as far as they can be read without it."""
@@ -162,10 +188,10 @@ class TappedFunction:
 
             patch(session, "close", close)
 
-    def _run_tapped(
-        self, traced: list[Any], run: Callable[..., Any], function: Any, inputs: Any
-    ) -> _Results:
-        wanted = (*tf.nest.flatten(self._tensors), *traced)
+    def _run_with(
+        self, wanted: list[Any], run: Callable[..., Any], function: Any, inputs: Any
+    ) -> tuple[Any, dict[str, Any]]:
+        """Gives the step's usual result, and the values of some more tensors by their names."""
         fetches = {tensor.name: tensor for tensor in wanted}
         given = zip(function.inputs, tf.nest.flatten(inputs, expand_composites=True))
         feeds = {tensor.name: (tensor, value) for tensor, value in given}
@@ -178,11 +204,10 @@ class TappedFunction:
         twin = self._twin_of(function, list(outputs.values()))
         fetched = dict(zip(outputs, run(twin, inputs)))
         values.update((name, fetched[tensor.name]) for name, tensor in fetches.items())
-        tapped = tf.nest.map_structure(lambda tensor: values[tensor.name], self._tensors)
-        return [fetched[tensor.name] for tensor in function.outputs], tapped, values
+        return [fetched[tensor.name] for tensor in function.outputs], values
 
     def _run_untapped(self, run: Callable[..., Any], function: Any, inputs: Any) -> _Results:
-        """The same with no more fetches. An event whose tensors are not fed gets none."""
+        """A dumped step with no more fetches. An event whose tensors are not fed gets none."""
         fed = _fed(function, inputs)
 
         def values_of(tensors: list[Parts]) -> Any:
@@ -192,13 +217,14 @@ class TappedFunction:
         return run(function, inputs), list(map(values_of, self._tensors)), fed
 
     def _twin_of(self, function: Any, outputs: list[Any]) -> Any:
-        """A copy with more outputs, so that each of the two is compiled only once."""
-        if self._twin is None or list(map(id, self._twin.outputs)) != list(map(id, outputs)):
-            self._twin = copy.copy(function)
-            self._twin._callable_fn = None
-            self._twin.outputs = self._twin._outputs_structure = outputs
-        self._twin.fetches = function.fetches
-        return self._twin
+        """A copy with more outputs, so that each is compiled only once."""
+        key = tuple(tensor.name for tensor in outputs)
+        if key not in self._twins:
+            twin = self._twins[key] = copy.copy(function)
+            twin._callable_fn = None
+            twin.outputs = twin._outputs_structure = outputs
+        self._twins[key].fetches = function.fetches
+        return self._twins[key]
 
 
 class GraphListener(ModelListener):

@@ -16,7 +16,9 @@ from .versions import is_keras_3
 
 def run_singly(model: Any, step: Callable[[Any], Any], iterator: Any, count: int) -> Any:
     """Run the steps of one call. Gives the logs of the last."""
-    recording.current().note("steps_per_execution was set: the dumped steps ran one to a call.")
+    record = recording.current()
+    steps = "steps" if record.settings.history else "dumped steps"
+    record.note(f"steps_per_execution was set: the {steps} ran one to a call.")
     with _single_steps(model):
         logs = step(iterator)
         with suppress(StopIteration) if is_keras_3(model) else nullcontext():

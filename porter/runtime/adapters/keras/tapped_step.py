@@ -45,6 +45,8 @@ class StepTapper:
         """In a replay, the tapped step and the batch behind each of those."""
         self.new_graphs: list[Any] = []
         """Those that the step has been traced into, for the reader to take."""
+        self._eager_runs: dict[int, tuple[TracedStep, list[list[Parts]]]] = {}
+        """For each replica, its last eager step if that was heard only for the history."""
         self.is_dumping = False
         self.initial: list[InitialValues] = []
         """Those of each replica, during a first step that is dumped."""
@@ -71,6 +73,8 @@ class StepTapper:
 
     def runs_in(self, tapped: Any) -> list[tuple[TracedStep, list[list[Parts]]]]:
         """Each local replica's trace, with the tensors of its events."""
+        if tapped is None:
+            return [self._eager_runs.pop(replica) for replica in sorted(self._eager_runs)]
         return [(self.traces[int(run["trace"])], run["tensors"]) for run in self._each(tapped)]
 
     def capture(self, tapped: Any, before: Snapshot) -> Capture | str | None:
@@ -117,6 +121,17 @@ class StepTapper:
             scopes.relocate(made.trace, entry, models.compile_source(self._model))
         return made
 
+    def _run_undumped(self, step: Callable[[Any], Any], data: Any) -> Any:
+        """An eager step."""
+        if not recording.current().settings.history:
+            return step(data)
+        listener = ModelListener(self._model, Weights(self._calls), None)
+        listener.tap_batch(data)
+        with listener.listening(to_ops=any(it.kind == "undoing" for it in self.traces[0].events)):
+            logs = step(data)
+        self._eager_runs[strategies.local_id()] = listener.finish()
+        return logs
+
     def _each(self, tapped: Any) -> list[Any]:
         is_packed = isinstance(tapped, dict)
         return strategies.unpacked(self._model.distribute_strategy, tapped) if is_packed else tapped
@@ -127,7 +142,7 @@ class StepTapper:
             if not tf.executing_eagerly():
                 self.new_graphs.append(tf.compat.v1.get_default_graph())
             elif self.traces and not self.is_dumping:
-                return step(data)
+                return self._run_undumped(step, data) if is_step else step(data)
             entry = caller()
             listener = ModelListener(self._model, Weights(self._calls), entry)
             listener.tap_batch(data)
@@ -167,6 +182,16 @@ def split(result: Any) -> tuple[Any, Any]:
         return result, None
     logs = {key: value for key, value in result.items() if key != _TAPPED}
     return logs.get(_WHOLE, logs), result[_TAPPED]
+
+
+def without_extras(result: Any) -> Any:
+    """A step's result without the tapped tensors, but for those that a history needs."""
+    logs, tapped = split(result)
+    if tapped is None or not recording.current().settings.history:
+        return logs
+    is_packed = isinstance(tapped, dict)
+    runs = [{**run, "boundaries": []} for run in ([tapped] if is_packed else tapped)]
+    return {**result, _TAPPED: runs[0] if is_packed else runs}
 
 
 def on_reduce(

@@ -1,6 +1,6 @@
 """Dumps a Keras that has a `train_step`, by putting a tapped train function in place of its own.
 
-A step that is not dumped runs without the tapped results, unless its graph has a stateful random
+A step that is not dumped runs with fewer tapped results, unless its graph has a stateful random
 op. A second graph would restart that op, and so change the training that it is meant to observe.
 """
 
@@ -11,13 +11,16 @@ import threading
 from typing import Any, Callable
 
 from ... import recording, targets
+from ...history.summary import Summary
 from ...lazy_modules import tf
 from ...patching import replaced
 from ...step import Step
 from ..tensorflow import strategies, tfdbg
+from ..tensorflow.history import eager
 from ..tensorflow.tracing import hooks
 from . import compiled_step, models, pruning, requirements, scaling, steps_per_execution, waiting
 from .events import on_host, value_of
+from .history import EventHistory
 from .tapped_step import StepTapper, split
 from .versions import is_keras
 from .weights import InitialValues
@@ -56,6 +59,7 @@ class TrainFunction:
         """What the model's own `make_train_function` gave."""
         self._compiled = compiled_step.of(model, None)
         self._has_random_state = False
+        self._history = EventHistory()
 
     def remake(self, make: Callable[[], Any]) -> None:
         """Have the model make its train function of the tapped step, unless it keeps the last."""
@@ -88,21 +92,31 @@ class TrainFunction:
         is_first, keys = not models.has_trained(model), models.keys_of(model)
         if is_first:
             strategies.announce(model.distribute_strategy)
-        scales, steps = self._loss_scales(), None
+        scales, steps, initial = self._loss_scales(), None, []
         if record.wants_step(optimizers=keys):
-            logs, steps = self._dump(iterator, is_first)
+            initial = list(map(InitialValues, self._replicas())) if is_first else []
+            logs, tapped, steps = self._dump(iterator, initial)
         else:
-            logs, _ = split(self._compiled.run(iterator, self._may_prune()))
+            logs, tapped = split(self._compiled.run(iterator, self._may_prune()))
         if is_first or record.settings.full:
             self._note_weights()
         if any(scales) and any(map(scaling.was_skipped, scales, self._loss_scales())):
             record.course.skip_update()
-        record.end_step(steps, keys)
+        record.end_step(steps, keys, functools.partial(self._summarize, tapped, initial))
         return logs
 
-    def _dump(self, iterator: Any, is_first: bool) -> tuple[Any, list[Step]]:
+    def _summarize(self, tapped: Any, initial: list[InitialValues]) -> list[Summary]:
+        summaries = []
+        for replica, (traced, tensors) in enumerate(self._tapper.runs_in(tapped)):
+            before = initial[replica].of(traced.weights) if initial else []
+            after = [(it, eager.read(it.variable, replica)) for it in traced.weights]
+            events = list(zip(traced.events, tensors))
+            summaries.append(self._history.summarize(replica, events, before, after))
+        return summaries
+
+    def _dump(self, iterator: Any, initial: list[InitialValues]) -> tuple[Any, Any, list[Step]]:
+        """Gives the logs, what was tapped, and the step of each replica."""
         model, tapper = self._model, self._tapper
-        initial = list(map(InitialValues, self._replicas())) if is_first else []
         for values in initial:
             values.read_model(model)
         run = tfdbg.dumping()(self._compiled.run)
@@ -117,7 +131,7 @@ class TrainFunction:
             before = initial[replica].of(traced.weights) if initial else []
             steps.append(traced.filled(tensors, before, functools.partial(_read, replica)))
         steps[0].trace = tapper.capture(tapped, state)
-        return logs, steps
+        return logs, tapped, steps
 
     def _may_prune(self) -> bool:
         graphs = self._tapper.new_graphs
@@ -132,8 +146,13 @@ class TrainFunction:
         model, record = self._model, recording.current()
         keys = models.keys_of(model)
         is_wanted = any(record.wants_step(ahead, keys) for ahead in range(count))
-        # A loss scaler's skipped updates show only between steps.
-        if is_wanted or not models.has_trained(model) or any(self._loss_scales()):
+        # A loss scaler's skipped updates show only between steps, and so does a history's row.
+        if (
+            is_wanted
+            or record.settings.history
+            or not models.has_trained(model)
+            or any(self._loss_scales())
+        ):
             return False
         return record.settings.backend != "ascend" and self._compiled.can_loop(self._may_prune())
 

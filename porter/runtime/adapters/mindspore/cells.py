@@ -192,10 +192,9 @@ def _attributes(cell: Any) -> dict[str, Any]:
     Of a script's own settings only `epsilon` is safe: others may be a loss scale, or a count.
     """
     kind = next(kind for kind in type(cell).__mro__ if kind.__module__.startswith("mindspore."))
-    names = ("eps", "epsilon", *inspect.signature(kind.__init__).parameters)  # type: ignore[misc]
     found = {
         _RENAMED.get(name, name): vars(cell)[name]
-        for name in names
+        for name in ("eps", "epsilon", *_parameters_of(kind))
         if name in vars(cell) and name not in _NOISE and not name.endswith("_init")
     }
     if isinstance(found.get("momentum"), float):  # Every class holds the share of the new value.
@@ -203,6 +202,11 @@ def _attributes(cell: Any) -> dict[str, Any]:
     if kind.__name__.startswith("Dropout"):
         found.update(rate=dropout_rate(cell), training=cell.training)
     return found
+
+
+@functools.lru_cache(maxsize=None)
+def _parameters_of(kind: type) -> tuple[str, ...]:
+    return tuple(inspect.signature(kind.__init__).parameters)  # type: ignore[misc]
 
 
 def dropout_rate(cell: Any) -> float | None:

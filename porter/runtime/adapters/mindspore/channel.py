@@ -14,8 +14,9 @@ import numpy as np
 from mindspore import Tensor, ops
 
 from ... import recording
-from . import kinds, values
+from . import kinds, reductions, values
 from .device import synchronize
+from .reductions import REDUCED, reduced
 from .reports import KeyPath, tells_of_overflow
 from .stream import stream
 
@@ -28,6 +29,8 @@ class Detail(enum.Enum):
     NOTHING = enum.auto()
     SIGNALS = enum.auto()
     """Only what it takes to count the steps."""
+    HISTORY = enum.auto()
+    """Everything, but reduced where it lies on an accelerator."""
     EVERYTHING = enum.auto()
     TRACE = enum.auto()
     """Everything, and what a replay needs."""
@@ -83,7 +86,7 @@ def graphs_report() -> bool:
 
 @at_compile_time
 def graphs_send_outputs() -> bool:
-    return Graphs.detail in (Detail.EVERYTHING, Detail.TRACE, Detail.INTERPRETED)
+    return Graphs.detail not in (Detail.NOTHING, Detail.SIGNALS)
 
 
 @at_compile_time
@@ -98,6 +101,11 @@ def _travels(kind: str, path: KeyPath, dtype: Any) -> bool:
 
 
 @at_compile_time
+def _is_reduced(kind: str, dtype: Any, shape: Any) -> bool:
+    return Graphs.detail is Detail.HISTORY and reductions.applies(kind, dtype, shape)
+
+
+@at_compile_time
 def _ticket(kind: str, cell: int, path: KeyPath, dtype: Any) -> Any:
     Graphs.sent.append((kind, cell))
     return _tickets.issue(kind, cell, path, str(dtype).lower())
@@ -105,7 +113,7 @@ def _ticket(kind: str, cell: int, path: KeyPath, dtype: Any) -> Any:
 
 def _receive(ticket: Any, array: Any) -> Any:
     kind, cell, path, dtype = _tickets.meaning(ticket)
-    held_as = "float32" if dtype == "bfloat16" else dtype  # A scalar arrives as a Python number.
+    held_as = "float32" if dtype in ("bfloat16", REDUCED) else dtype  # A scalar is a Python number.
     is_needed = stream.needs(kind, path)
     tensors = {path: values.stored(np.array(array, held_as), dtype)} if is_needed else {}
     stream.put(kind, cell, tensors)
@@ -134,7 +142,9 @@ _to_host = host_op(_receive)
 
 def _send(kind: str, cell: int, value: Any, path: KeyPath) -> None:
     if isinstance(value, Tensor):
-        if _travels(kind, path, value.dtype):
+        if _is_reduced(kind, value.dtype, value.shape):
+            _to_host(_ticket(kind, cell, path, REDUCED), reduced(value))
+        elif _travels(kind, path, value.dtype):
             ticket = _ticket(kind, cell, path, value.dtype)
             value = ops.stop_gradient(value)
             if value.dtype == ms.bfloat16:
@@ -164,7 +174,15 @@ def hand_in(kind: str, cell: int, value: Any, arguments: Sequence[Any] | None = 
     if stream.is_open_here():
         needed = (leaf for leaf in leaves(value) if stream.needs(kind, leaf[0]))
         tensors = {path: tensor for path, tensor in needed if tensor.dtype in PLAIN_TYPES}
+        if not stream.is_dumped(kind):
+            tensors = {path: _for_history(kind, tensor) for path, tensor in tensors.items()}
         stream.put(kind, cell, tensors, arguments)
+
+
+def _for_history(kind: str, tensor: Any) -> Any:
+    if not reductions.applies(kind, tensor.dtype, tensor.shape):
+        return tensor
+    return values.Reduction(reduced(tensor))
 
 
 def report(kind: str, cell: int, value: Any, interpreted: bool = True) -> None:

@@ -1,6 +1,7 @@
 """Compiles a graph with reports, and a quiet twin of it for the steps that are not dumped.
 
-Handing a tensor to the host costs time and keeps its op from being fused. The twin is the script's
+Handing a tensor to the host costs time and keeps its op from being fused. For a history, the twin
+sends no trace, and reduces its tensors on an accelerator. Without one, the twin is the script's
 own graph, and the signals that divide the steps are repeated from the first graph's run. Where a
 branch can change those signals, the twin sends them, and nothing else.
 
@@ -107,7 +108,11 @@ class Compiler:
                 with detail, manual_updates.reporting_gradient_ops():
                     compile_as(graph.suffix)
             elif graph.twin is not None:
-                with replaced(Graphs, "detail", graph.twin):
+                is_quiet = graph.twin is not Detail.HISTORY
+                reporting: Any = (
+                    nullcontext() if is_quiet else manual_updates.reporting_gradient_ops()
+                )
+                with replaced(Graphs, "detail", graph.twin), reporting:
                     compile_as(_QUIET)
         del Graphs.sent[start:]
         return phase
@@ -173,6 +178,8 @@ class Compiler:
             return None
         if any(_HOLDS_STATE.search(op) or random_ops.has_generator(op) for op in ops):
             return None
+        if recording.current().settings.history:
+            return Detail.HISTORY
         return Detail.SIGNALS if ops & {"Switch", "SwitchLayer"} else Detail.NOTHING
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from contextlib import suppress
 from typing import Any, Callable, Dict, Iterator, Mapping, NamedTuple
@@ -70,11 +71,16 @@ def updates(optimizer: Any, before: OptimizerState, earlier: int) -> Iterator[tu
 
 def loss_scale(optimizer: Any) -> float:
     """What it divides the gradients by. Some take a `loss_scale`, and never use it."""
-    names = {name for kind in type(optimizer).__mro__ for name in _names_used_by(kind)}
-    if getattr(optimizer, "need_scale", False) and names & {"scale_grad", "reciprocal_scale"}:
+    if getattr(optimizer, "need_scale", False) and _unscales(type(optimizer).__mro__):
         return float(optimizer.loss_scale)
     inner = _wrapped(optimizer)
     return 1.0 if inner is None else loss_scale(inner)
+
+
+@functools.lru_cache(maxsize=None)
+def _unscales(classes: tuple[type, ...]) -> bool:
+    names = {name for kind in classes for name in _names_used_by(kind)}
+    return bool(names & {"scale_grad", "reciprocal_scale"})
 
 
 def _names_used_by(kind: type) -> Iterator[str]:

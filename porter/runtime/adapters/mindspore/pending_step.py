@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any, Collection, Iterator, Mapping, Sequence
 
-from ... import arrays
+from ... import arrays, recording
 from ...labels import Label, Weight
 from ...names import join
 from ...step import Step, Tap
@@ -40,6 +40,11 @@ class PendingStep:
         self._lineage = CellLineage()
 
     @property
+    def is_heard(self) -> bool:
+        """Whether its tensors are needed, for a dump or for the history."""
+        return self.wanted or recording.current().settings.history
+
+    @property
     def has_updated(self) -> bool:
         return cells.is_optimizer(self.trainer) and not self.skipped
 
@@ -63,7 +68,7 @@ class PendingStep:
         report = Report(cell, {path: values.fetch(it) for path, it in tensors.items()}, [])
         self.reports[kind].append(report)
         self._tap(kind, report)
-        if kind == kinds.OUTPUT or kind in _BATCHES:
+        if self.wanted and (kind == kinds.OUTPUT or kind in _BATCHES):
             self._lineage.note(report.taps, tensors.values(), arguments)
 
     def drop_outputs_of(self, cell: Any) -> None:
@@ -94,7 +99,8 @@ class PendingStep:
         for tap, label in zip(reports.taps(batch), _batch_labels(paths)):
             tap.label = label
         step = Step(weights.values(), [*reports.taps(batch, kinds.OUTPUT), *found, *gradients])
-        self._link_outputs(step, weights)
+        if self.wanted:
+            self._link_outputs(step, weights)
         return step
 
     @property
@@ -126,8 +132,9 @@ class PendingStep:
         calls, start = self.reports[kinds.OUTPUT], self.grad_start
         found: list[Any] = [(call.cell, list(call.copies)) for call in calls]
         if start is None:  # A gradient function that the compiler made does not report its start.
-            contents = ([it.array.tobytes() for it in call.copies.values()] for call in calls)
-            start, found = len(calls) // 2, list(zip(found, contents))
+            start = len(calls) // 2
+            if found[:start] == found[start:]:
+                found = [[it.array.tobytes() for it in call.copies.values()] for call in calls]
         return (calls[start:] if found[:start] == found[start:] else calls) or self.evaluation
 
     def _link_outputs(self, step: Step, weights: Mapping[int, Weight]) -> None:

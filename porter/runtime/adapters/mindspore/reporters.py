@@ -30,7 +30,7 @@ _wrapped: weakref.WeakSet[Any] = weakref.WeakSet()
 
 def wrap_cell(inner: Callable[..., Any], cell: int, interpreted: bool) -> Callable[..., Any]:
     def construct(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if not compiling() and interpreted and stream.is_open_here() and stream.current.wanted:
+        if not compiling() and interpreted and stream.is_open_here() and stream.current.is_heard:
             return _interpret(self, inner, cell, args, kwargs)
         if not (compiling() and graphs_send_outputs()):
             return inner(*args, **kwargs)

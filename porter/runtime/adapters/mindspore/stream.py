@@ -68,8 +68,12 @@ class ReportStream:
         step = self._owner(kind) if self.is_open else None
         if step and kind == kinds.GRADIENT and any(it.taps for it in step.reports[kind]):
             return False  # An optimizer's graph repeats what Python has just reported.
-        is_dumped = step and step.wanted and not recording.current().settings.replay
-        return bool(is_dumped or (step and tells_of_overflow(kind, path)))
+        is_heard = step and step.is_heard and not recording.current().settings.replay
+        return bool(is_heard or (step and tells_of_overflow(kind, path)))
+
+    def is_dumped(self, kind: str) -> bool:
+        """Whether the step that a report belongs to may be."""
+        return (self._owner(kind) or self.current).wanted
 
     def put(
         self, kind: str, number: int, tensors: Tensors, arguments: Sequence[Any] | None = None

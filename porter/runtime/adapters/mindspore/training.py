@@ -8,14 +8,14 @@ import weakref
 from collections import Counter
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, Callable, Dict, Iterator
+from typing import Any, Callable, Dict, Iterable, Iterator, Tuple
 
 from mindspore import nn
 
 from ... import journal, recording, targets
 from ...labels import Op
 from ...step import Step
-from . import cells, channel, device, discovery, kinds, optimizers, threads, values
+from . import cells, channel, device, discovery, history, kinds, optimizers, threads, values
 from .differentiated import Differentiated
 from .epochs import epochs
 from .manual_updates import manual_updates
@@ -25,6 +25,9 @@ from .stream import stream
 from .trainers import trainers
 
 States = Dict[Any, optimizers.OptimizerState]
+
+
+Updates = Callable[[], Iterable[Tuple[int, Op]]]
 
 
 class _Nesting(threading.local):
@@ -212,40 +215,56 @@ class TrainingRecorder:
                 own.trace = tracing.finish(step)
                 with tracing.paused():
                     record.end_step(own, stepped)
-            elif record.wants_step(optimizers=stepped):
-                updates = dict(_updates(ended, before)) if last[step.trainer] is step else None
-                record.end_step(_with_weights(step, updates), stepped)
             else:
-                record.end_step(optimizers=stepped)
+                is_last = last[step.trainer] is step
+                _end(step, partial(_updates, ended, before) if is_last else None, stepped)
             if not step.skipped:
                 trainers.mark_trained(step.trainer)
         if ended:
             trainers.release_initial_weights()
 
 
-def _with_weights(pending: PendingStep, updates: dict[int, Op] | None) -> Step:
+def _end(pending: PendingStep, updates: Updates | None, stepped: list[int]) -> None:
+    """`updates` is None if a later step of the same call has changed the weights again."""
+    record = recording.current()
+    dumped = None
+    if record.wants_step(optimizers=stepped):
+        dumped = _with_weights(pending, updates)
+        _note_gaps(pending, has_weights=updates is not None)
+        dumped.trace = tracing.finish(pending)
+    record.end_step(
+        dumped,
+        stepped,
+        lambda: history.summarize(pending, dumped or _with_weights(pending, updates)),
+    )
+
+
+def _note_gaps(pending: PendingStep, has_weights: bool) -> None:
     record, weights = recording.current(), cells.weights_of(pending.trainer)
     sealed = (cell for cell, named in cells.named_cells().items() if named.sealed)
     if any(id(it) in weights for cell in sealed for it in cell.get_parameters()):
         record.note("Cells with bprop, recompute, shard or lazy_inline give no outputs.")
-    step = pending.completed(weights)
     if pending.is_manual and not pending.reports[kinds.MANUAL_GRADIENT]:
         record.note("A graph took gradients that reached no optimizer: they are not dumped.")
     elif not (pending.is_manual or cells.is_optimizer(pending.trainer)):
         record.note("A train cell returned without running an optimizer: no gradients.")
-    if updates is None:
+    if not has_weights:
         record.note(
             "One call ran several steps, as in sink mode, which hides the weights after all "
             "but its last step."
         )
-    step.trace = tracing.finish(pending)
+
+
+def _with_weights(pending: PendingStep, updates: Updates | None) -> Step:
+    weights = cells.weights_of(pending.trainer)
+    step, found = pending.completed(weights), dict(updates() if updates else ())
     for key, weight in weights.items():
         initial = trainers.initial_weight(pending.trainer, key)
         if initial is not None:
             step.tap_weight("initial_weight", weight, initial)
         if updates is not None:
             fetch = partial(values.fetch, weight.variable)
-            step.tap_weight("weight", weight, fetch, updates.get(key))
+            step.tap_weight("weight", weight, fetch, found.get(key))
     return step
 
 

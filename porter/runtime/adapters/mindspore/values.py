@@ -8,7 +8,7 @@ import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import mindspore as ms
 import numpy as np
@@ -16,11 +16,18 @@ import numpy as np
 from ... import recording
 from ...arrays import Stored
 from .device import synchronize
+from .reductions import REDUCED
 
 WAIT_SECONDS = 10.0
 _MAX_DUMP_BYTES = 1 << 16
 """The op's file has to be read back, which for a larger tensor would cost more than its step."""
 _tensor_dump_works = True
+
+
+class Reduction(NamedTuple):
+    """What `reductions.reduced` has made of a tensor in Python."""
+
+    results: Any
 
 
 def stored(array: Any, dtype: str | None = None) -> Stored:
@@ -31,6 +38,8 @@ def fetch(tensor: Any) -> Stored:
     """A copy that later updates in place leave alone."""
     if isinstance(tensor, Stored):
         return tensor
+    if isinstance(tensor, Reduction):
+        return Stored(tensor.results.asnumpy(), REDUCED)
     if tensor.dtype == ms.bfloat16:  # `asnumpy` cannot give it under NumPy 2
         return stored(np.array(tensor.astype(ms.float32).asnumpy()), "bfloat16")
     return stored(np.array(tensor.asnumpy()))

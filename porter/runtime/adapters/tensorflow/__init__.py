@@ -17,6 +17,7 @@ from . import (
     private_names,
     tfdbg,
 )
+from .history import graphs
 from .tracing import hooks, replicas
 
 
@@ -46,6 +47,7 @@ def _install(module: Any) -> None:
     kernels.install()
     tfdbg.install(module)
     hooks.install()
+    graphs.install()
     replicas.install()
 
 

@@ -18,7 +18,8 @@ def for_recording(release: tuple[int, ...]) -> list[str]:
         *within("framework.config", "is_op_determinism_enabled" if release >= (2, 15) else ""),
         *within("framework.dtypes", "DType._is_ref_dtype"),
         *within("framework.ops", "Graph._get_function executing_eagerly_outside_functions"),
-        *within("framework.ops", "Operation._id Operation._original_op"),
+        *within("framework.ops", "Graph._finalized Operation._id Operation._original_op"),
+        *within("framework.random_seed", "get_seed"),
     ]
 
 
@@ -81,5 +82,6 @@ FOR_FEEDING = [
     f"{FEEDING}:fqr._FeedingQueueRunner",
 ]
 
+# `_graph_to_seed_dict` tells how a release seeds its ops.
 # A strategy's `_should_use_with_coordinator` and a thread's `replica_id` are read where they exist.
 # `_npu_device_instances` of `npu_device` is not checked: the releases that have it are not known.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any, Callable, Hashable, Iterable, Sequence
 
+from ... import recording
 from ...lazy_modules import np
 from ...replay.trace import Capture
 from ..tensorflow import tfdbg
@@ -24,6 +25,8 @@ class SessionCall:
         self.results: list[Any] = []
         """What the script asked for."""
         self.trace: Capture | str | None = None
+        self.probes: list[Any] = []
+        """What the history needs fetched."""
         self._alone = functools.partial(_fetch_alone, do_run, given.session)
         self.before, self.after = Reader(self._alone), Reader(self._alone)
         """The variables, before the call and after it."""
@@ -50,6 +53,20 @@ class SessionCall:
         shared = {tensor.name for tensor in self._given.fetches}
         return {name: np.array(values[name]) if name in shared else values[name] for name in more}
 
+    def ask(self, tensors: Sequence[Any], targets: Sequence[Any]) -> Any:
+        """Fetch tensors and run ops in a call of their own."""
+        alone = SessionRun(self._given.session, None, [*targets], [*tensors], {}, None, None)
+        return self._do_run(*alone)
+
+    def run_undumped(self) -> dict[str, Any]:
+        """Train, and give what is needed of every step, by name."""
+        tapped, scalars = self.tapped, self.tapped.scalars
+        if not recording.current().settings.history:
+            return self.run(tapped.updates.checks)
+        values = {**ops.feeds_by_name(self.feeds), **self._ask(scalars.before.values(), self.feeds)}
+        values.update(self.run([*tapped.updates.checks, *scalars.during.values(), *self.probes]))
+        return values
+
     def dump(self) -> dict[str, Any]:
         """Train, and give the values of the tapped tensors and of the scalars by name."""
         tapped, scalars = self.tapped, self.tapped.scalars
@@ -61,7 +78,7 @@ class SessionCall:
         values.update(self._ask([*racing, *scalars.before.values()], self.feeds))
         wanted = [t for f in tapped.fetches for t in (f.tensor, f.indices) if t is not None]
         wanted += [*scalars.during.values(), *tapped.updates.checks, *aliased.operands.values()]
-        wanted += trace.tensors if trace else []
+        wanted += [*(trace.tensors if trace else []), *self.probes]
         state = trace.read_state(self.before.read) if trace else {}
         variables = _unfed((variable for _, variable in aliased.variables.values()), self.feeds)
         values.update(zip(variables, self.before.read(variables.values())))

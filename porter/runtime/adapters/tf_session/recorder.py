@@ -7,6 +7,7 @@ import threading
 from typing import Any, Callable, Hashable, Mapping, NamedTuple
 
 from ... import journal, recording, sources, targets
+from ...history.summary import Summary
 from ...labels import Op, Weight
 from ...lazy_modules import np
 from ..tensorflow import ascend_options, kernels, strategies
@@ -15,6 +16,7 @@ from ..tensorflow.internals import SessionRun
 from . import checkpoints, epochs, graph_state
 from .draft import Copy, Draft
 from .fetching import SessionCall
+from .history import SessionHistory
 from .optimizers import OptimizerCalls
 from .run import Run
 from .tapped_run import TappedRun
@@ -48,6 +50,7 @@ class SessionRecorder:
         self._loads: dict[Any, Op] = {}
         self._shared_drafts: dict[TappedRun, Draft] = {}
         self._last_draft: Draft | None = None
+        self._history = SessionHistory()
         self._started = False
         self._just_dumped: set[Hashable] = set()
         self._session: Any = None
@@ -99,15 +102,20 @@ class SessionRecorder:
     def _differentiate(self, session: Any, call: SessionCall) -> None:
         """Whether the gradients begin a step is known only when the weights are written."""
         journal.saw("gradients that no update used", call.tapped)
+        if not self._draft:
+            self._history.begin_step()
+        call.probes = self._history.before_call(session, call.tapped, call.ask)
         draft = self._draft = self._draft or Draft()
         draft.add(call.tapped)
         draft.begins_epoch |= epochs.begins(session, call.tapped.run)
         if recording.current().wants_step() and draft.has_room():
             self._read_initial(draft, call)
-            draft.fill(call.tapped, call.dump())
+            values = call.dump()
+            draft.fill(call.tapped, values)
             draft.traces.setdefault(call.tapped, call.trace)
         else:
-            call.run(())
+            values = call.run_undumped()
+        self._history.after_call(call.tapped, values)
 
     def _load(self, session: Any, writers: Mapping[str, Any]) -> None:
         draft = self._draft
@@ -133,13 +141,19 @@ class SessionRecorder:
                 self._draft = self._half_written = None
                 draft.updates.update((key, Op("Feed", sources.caller())) for key in fed)
                 self._start(session, draft.runs[0])
-                self._end(Reader(session.run), draft, [], fed)
+                summarize = functools.partial(
+                    self._history.end_step, lambda *both: session.run(both)[0], draft.updates
+                )
+                self._end(Reader(session.run), draft, [], fed, summarize)
 
     def _train(self, session: Any, call: SessionCall) -> None:
         record, tapped = recording.current(), call.tapped
         self._start(session, tapped)
         self._optimizers.find_new()
         draft = self._take_draft(tapped)
+        if not draft:
+            self._history.begin_step()
+        call.probes = self._history.before_call(session, tapped, call.ask)
         if record.wants_step(optimizers=tapped.optimizers):
             draft = draft or Draft()
             draft.add(tapped)
@@ -150,7 +164,7 @@ class SessionRecorder:
             draft.apply(tapped, values)
             draft.traces.setdefault(tapped, call.trace)
         else:
-            values = call.run(tapped.updates.checks)
+            values = call.run_undumped()
             draft = self._undumped(tapped, draft)
         if epochs.begins(session, tapped.run):
             record.course.begin_epoch()
@@ -158,7 +172,12 @@ class SessionRecorder:
             record.course.skip_update()
         if self._state.runs_one_op and not tapped.run.ops.isdisjoint(self._state.train_ops):
             self._optimizers.forget(but=tapped.optimizers)
-        self._end(call.after, draft, tapped.optimizers, {})
+
+        def summarize() -> list[Summary]:
+            self._history.after_call(tapped, values)
+            return self._history.end_step(call.ask, tapped.updates.with_rates(values))
+
+        self._end(call.after, draft, tapped.optimizers, {}, summarize)
 
     def _take_draft(self, tapped: TappedRun) -> Draft | None:
         """An update that computes no gradients applies those that the script has fetched."""
@@ -180,7 +199,12 @@ class SessionRecorder:
         return draft
 
     def _end(
-        self, after: Reader, draft: Draft, optimizers: list[Hashable], fed: Mapping[Hashable, Any]
+        self,
+        after: Reader,
+        draft: Draft,
+        optimizers: list[Hashable],
+        fed: Mapping[Hashable, Any],
+        summarize: Callable[[], list[Summary]],
     ) -> None:
         record, trained = recording.current(), self._state.trained
         steps = None
@@ -199,7 +223,7 @@ class SessionRecorder:
         self._last_draft = None if steps else draft
         if draft.begins_epoch:
             record.course.begin_epoch()
-        record.end_step(steps, optimizers)
+        record.end_step(steps, optimizers, summarize)
 
     def _start(self, session: Any, tapped: TappedRun) -> None:
         if self._started:

@@ -1,7 +1,6 @@
 """Adds the tensors of a chosen step to the fetches of the very call that trains.
 
-A second call would draw other random numbers and take another batch. No op is ever created, so
-seeds stay as they were and a finalized graph is no obstacle.
+A second call would draw other random numbers and take another batch.
 """
 
 from __future__ import annotations

@@ -61,6 +61,14 @@ class Updates:
         }
         return Op(optimizer.kind, optimizer.source, settings)
 
+    def with_rates(self, values: Mapping[str, Any]) -> dict[Hashable, Op]:
+        """For each weight's key, its optimizer with no setting but the learning rate."""
+        ops_of: dict[int, Op] = {}
+        for optimizer in {id(it): it for it in self._by_variable.values()}.values():
+            rate = value_of(optimizer.settings.get("learning_rate"), values)
+            ops_of[id(optimizer)] = Op(optimizer.kind, optimizer.source, {"learning_rate": rate})
+        return {key: ops_of[id(optimizer)] for key, optimizer in self._by_variable.items()}
+
     def were_skipped(self, values: Mapping[str, Any]) -> bool:
         return bool(self._guards) and is_ruled_out(self._guards, values)
 

@@ -53,6 +53,7 @@ class FunctionCalls:
             is_wanted = self._may_be_dumped(function)
             receiver.initial.read_untrained(function.written if is_wanted else ())
             is_traced = self._follow(function, own, is_wanted)
+            is_wanted = is_wanted or (self._is_part_of_step(function) and receiver.keeps_history)
         else:
             is_wanted = function.is_training or bool(thread.tapes or receiver.roster.count)
         is_training = function.is_training or function.has_tape or bool(trace.writes)
@@ -79,12 +80,15 @@ class FunctionCalls:
         receiver.follower.log_ops()
         return False
 
+    def _is_part_of_step(self, function: TracedFunction) -> bool:
+        has_tape = function.has_tape and self._channel.receiver.roster.count
+        return bool(function.plan and (function.is_training or threads.state.is_taped or has_tape))
+
     def _may_be_dumped(self, function: TracedFunction) -> bool:
         receiver = self._channel.receiver
         if not function.plan:
             return hooks.is_logging()
-        has_tape = function.has_tape and receiver.roster.count
-        if not (function.is_training or threads.state.is_taped or has_tape):
+        if not self._is_part_of_step(function):
             return False
         later = 0 if function.is_closed else max(1, receiver.roster.count)
         return receiver.wants(function.steps + later, strategies.local_id())

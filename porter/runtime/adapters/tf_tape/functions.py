@@ -1,8 +1,9 @@
 """Gets the tensors of a `tf.function`'s events out of its graph.
 
 The script's code is traced once, as it would be without porter. A second function, the wide one, is
-made from the same graph, and also returns those tensors. It runs for the steps that may be dumped.
-It has kernels of its own, so in a graph with seeded random ops it runs for every step.
+made from the same graph, and also returns those tensors. It runs for the steps that may be dumped,
+and for all if there is a history. It has kernels of its own, so in a graph with seeded random ops
+it runs for every step too.
 """
 
 from __future__ import annotations

@@ -86,7 +86,7 @@ class TapeListener(UpdateListener):
 
         if self._thread.is_in_backward_pass:
             return gradient(tape, target, sources, *args, **kwargs)
-        if not tf.executing_eagerly() or self._is_pass_wanted():
+        if not tf.executing_eagerly() or self._receiver.keeps_history or self._is_pass_wanted():
             return super().on_gradient(backward, tape, target, sources, *args, **kwargs)
         result = backward(tape, target, sources, *args, **kwargs)
         found = variable_gradients(zip(tf.nest.flatten(result), tf.nest.flatten(sources)))
@@ -135,7 +135,8 @@ class TapeListener(UpdateListener):
         if not enclosing:
             self._tap_data("stand_in", "x", args[0] if args else kwargs.get("inputs"))
         path = functools.reduce(layer_path, [*enclosing, layer], "")
-        starts = self._thread.tapes and not enclosing
+        is_wanted = not tf.executing_eagerly() or self._receiver.wants(1, strategies.local_id())
+        starts = is_wanted and self._thread.tapes and not enclosing
         with self._receiver.initial.catching(layer) if starts else nullcontext():
             return self._call_layer(layer, run, data_given(args, kwargs), path)
 
@@ -150,7 +151,7 @@ class TapeListener(UpdateListener):
             return False
         trace = current_trace()
         if trace is None:
-            return self._thread.is_taped and self._receiver.wants(1, strategies.local_id())
+            return self._thread.is_taped and self._receiver.hears(strategies.local_id())
         return self._thread.is_taped or (trace.has_results and not threads.is_updating())
 
     def _is_pass_wanted(self) -> bool:
@@ -160,7 +161,7 @@ class TapeListener(UpdateListener):
 
     def _follow_eager_ops(self) -> None:
         self._thread.eager_ops.close()
-        if self._is_pass_wanted():
+        if self._is_pass_wanted() or self._receiver.may_scale_by_hand:
             history = self._scope().lineage.history
             self._thread.eager_ops.enter_context(history.listening(self._is_in_building_block))
 

@@ -17,12 +17,13 @@ class Passes:
         self._events: list[Received] = []
         self._repeats: Counter[tuple[str, str]] = Counter()
 
-    def add(self, event: Event, tensors: list[Parts], is_wanted: bool) -> None:
-        if is_wanted:
+    def add(self, event: Event, tensors: list[Parts], is_wanted: bool, is_heard: bool) -> None:
+        """An event that is heard but not wanted serves the history, and stays on its device."""
+        if is_heard:
             self._repeats[event.kind, event.name] += 1
             if self._repeats[event.kind, event.name] <= MAX_REPEATS:
-                self._events.append((event, list(map(copied, tensors))))
-            else:
+                self._events.append((event, list(map(copied if is_wanted else held, tensors))))
+            elif is_wanted:
                 recording.current().note(
                     f"What a step repeats was dumped only the first {MAX_REPEATS} times."
                 )
@@ -55,6 +56,11 @@ def without_doubles(events: list[Received]) -> Iterator[Received]:
                 continue
             stood_in.add(event.name)
         yield event, tensors
+
+
+def held(parts: Parts) -> Parts:
+    """The same as `copied`, but a tensor is kept, since it never changes."""
+    return {key: part if hasattr(part, "numpy") else copy.copy(part) for key, part in parts.items()}
 
 
 def copied(parts: Parts) -> Parts:

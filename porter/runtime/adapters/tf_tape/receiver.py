@@ -17,14 +17,17 @@ from dataclasses import dataclass, field
 from typing import Any, Hashable, Iterator, Sequence
 
 from ... import recording
+from ...history.summary import Summary
 from ...labels import Op, Weight
 from ...lazy_modules import tf
 from ...step import Step
 from ..keras import assembly, models, scaling
 from ..keras.events import Event, Parts, on_host, value_of
+from ..keras.history import EventHistory
 from ..tensorflow import strategies, tfdbg
+from ..tensorflow.history import eager
 from .following import Follower
-from .passes import Passes, copied, without_doubles
+from .passes import Passes, copied, held, without_doubles
 from .roster import Roster
 from .variables import Write
 from .weights import LoopInitialValues, LoopWeights
@@ -42,6 +45,7 @@ class Ending:
     initial: list[tuple[Weight, list[Any]]]
     is_skipped: bool
     steps: dict[int, Step | None] = field(default_factory=dict)
+    summaries: dict[int, Summary] = field(default_factory=dict)
 
 
 class Receiver:
@@ -64,6 +68,8 @@ class Receiver:
         self._endings: list[Ending] = []
         self._idle_passes = 0
         self._has_dumped_batch = False
+        self._has_undone_factor = False
+        self._history = EventHistory()
         self._trained: dict[Hashable, Weight] = {}
         self._updates: dict[Hashable, Op | None] = {}
 
@@ -84,6 +90,20 @@ class Receiver:
         ahead = self.next_step(replica) - self.recording.next_step
         wanted = (self.recording.wants_step(ahead + step, keys) for step in range(steps))
         return any(wanted) and self.may_train
+
+    def hears(self, replica: int) -> bool:
+        """Whether the tensors of a replica's next step are needed, for a dump or the history."""
+        return self.keeps_history or self.wants(1, replica)
+
+    @property
+    def keeps_history(self) -> bool:
+        return self.recording.settings.history and self.may_train
+
+    @property
+    def may_scale_by_hand(self) -> bool:
+        """Only the eager ops around a gradient show such a scale, and they are slow to hear."""
+        is_unknown = self.recording.next_step < max(1, self.roster.count)
+        return self.keeps_history and (self._has_undone_factor or is_unknown)
 
     def begin_training(self) -> None:
         """A gradient for a weight is being computed or applied, perhaps under a strategy."""
@@ -121,8 +141,12 @@ class Receiver:
             if event.kind in ("backward", "differentiated"):
                 self._unused.update((id(variable), variable) for variable in event.variables)
                 self._idle_passes = 0
+            self._has_undone_factor |= event.kind == "undoing"
             if tensors:
-                self._passes[event.replica].add(event, tensors, self.wants(replica=event.replica))
+                is_wanted = self.wants(replica=event.replica)
+                self._passes[event.replica].add(
+                    event, tensors, is_wanted, self.hears(event.replica)
+                )
 
     def is_update(self, variable: Any) -> bool:
         """Whether a write to this variable is a part of a step."""
@@ -135,7 +159,8 @@ class Receiver:
         """End the step of an update by hand, if one is under way."""
         with self._lock:
             if self.written:
-                self._end_writes()
+                with tf.init_scope():  # The next step's function may be in the middle of its trace.
+                    self._end_writes()
 
     def _end_writes(self) -> None:
         writes, self.written = self.written, {}
@@ -175,10 +200,19 @@ class Receiver:
         ending = next((item for item in self._endings if replica not in item.steps), None)
         ending = ending or self._begin_ending(update, settings, weights)
         events, step = self._passes[replica].take({weight.key for weight in weights}), None
+        initial = [(weight, (copies[replica:] or copies)[0]) for weight, copies in ending.initial]
+        if self.recording.settings.history:
+            with self.recording.summarizing():
+                by_hand = next(map(self.last_update, update.variables), None)
+                last = update._replace(update=update.update or by_hand)
+                updated = [(weight, _tensor(weight, replica, values)) for weight in weights]
+                heard = [*without_doubles(events), (last, settings or [{}])]
+                ending.summaries[replica] = self._history.summarize(
+                    replica, heard, initial, updated
+                )
         if self.wants(replica=replica, keys=ending.keys):
             self._note_gaps({event.kind for event, _ in events}, update.kind == "write")
             kept = list(self.weights.listed_in(list(without_doubles(events))))
-            initial = [(weight, (held[replica:] or held)[0]) for weight, held in ending.initial]
             updated = [(weight, _value(weight, replica, values)) for weight in weights]
             if update.update:
                 step = assembly.assemble([*kept, (update, settings)], initial, updated)
@@ -216,7 +250,8 @@ class Receiver:
         if ending.is_skipped:
             self.recording.course.skip_update()
         steps = [step for _, step in sorted(ending.steps.items()) if step]
-        self.recording.end_step(steps or None, ending.keys)
+        summaries = [summary for _, summary in sorted(ending.summaries.items())]
+        self.recording.end_step(steps or None, ending.keys, lambda: summaries)
 
     def _keep_for_finish(self, weights: Sequence[Weight]) -> None:
         if not self._trained:
@@ -248,6 +283,13 @@ class Receiver:
                 "No GradientTape was in reach, so no loss was dumped, and the gradients are those "
                 "that the optimizer was given."
             )
+
+
+def _tensor(weight: Weight, replica: int, read: dict[Hashable, Parts]) -> Any:
+    """What an update has left in a weight, as a value that nothing changes."""
+    if weight.key in read:
+        return held(read[weight.key])["values"]
+    return eager.read(weight.variable, replica)
 
 
 def _value(weight: Weight, replica: int, read: dict[Hashable, Parts]) -> Any:

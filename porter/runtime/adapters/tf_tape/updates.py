@@ -79,12 +79,13 @@ class UpdateListener(Listener):
         if found and is_wanted:
             self._tap_gradients("applied", Step(), [(it, _as_tensor(value)) for it, value in found])
         before = loss_scale(optimizer)
-        result, settings = self._run_update(optimizer, update, is_wanted)
+        is_heard = is_wanted or receiver.keeps_history
+        result, settings = self._run_update(optimizer, update, is_heard)
         if is_wanted:
             settings.update(self._scaler.left_in(optimizer, [value for _, value in found]))
         event = update_event(optimizer, trained, receiver.roster.lines[optimizer])
         first = [settings, before, loss_scale(optimizer)]
-        self._channel.send_values(event, first, around if is_wanted else [])
+        self._channel.send_values(event, first, around if is_heard else [])
         return result
 
     def _is_dumped(self, optimizer: Any) -> bool:

@@ -483,8 +483,8 @@ def outcome(name):
     random.seed(1)
     np.random.seed(1)
     getattr(keras.utils, "set_random_seed", tf.compat.v1.set_random_seed)(1)
-    plain = name.replace("unhooked_", "")
-    run = Run(is_hooked=plain == name)
+    plain = name.replace("unhooked_", "").replace("no_history_", "")
+    run = Run(is_hooked="unhooked_" not in name)
     weights = [weight.tobytes() for weight in SCENARIOS[plain](run).get_weights()]
     return {"weights": weights, "logs": run.logs, "draws": (random.random(), np.random.rand())}
 
@@ -512,6 +512,7 @@ def main():
     os.environ["PORTER_FULL"] = "1"
     for name in NAMES:
         os.environ["PORTER_DUMP_DIR"] = str(Path(OUT, name))
+        os.environ["PORTER_HISTORY"] = str(int("no_history_" not in name))
         recording._current = None  # a process normally has one recording
         (porter_runtime.add_dump_callback if "unhooked_" in name else porter_runtime.start)()
         try:

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.support.forks import Job, outcome_of, run_jobs
+from tests.support.histories import assert_history_fits
 from tests.support.recordings import read_rank
 from tests.support.runtimes import on_runtimes, runtime_param
 
@@ -17,7 +18,8 @@ ANYWHERE = "plain generator on_batch callback lazy functional subclassed recurre
 WITH_TRAIN_STEP = (
     "recompiled hooked_twice two_models eager jit several_steps lazy_eager lazy_jit "
     "lazy_several_steps compiled_call custom_step compiled_step float16 bfloat16 copied "
-    "drawn_in_trace nested_noise"
+    "drawn_in_trace nested_noise no_history_drawn_in_trace no_history_nested_noise "
+    "no_history_several_steps"
 )
 IN_SESSION = "recompiled hooked_twice two_models loaded made_later closed v1_optimizer"
 UNHOOKED = "unhooked_adversarial unhooked_loaded unhooked_bystanders unhooked_searched"
@@ -109,13 +111,13 @@ def test_with_onednn_dumping_changes_only_last_bits(runtime, tmp_path, lent):
         assert_allclose(dumped, undumped, rtol=0, atol=1e-6, err_msg=name)
 
 
-@scenarios("drawn_in_trace nested_noise several_steps")
+@scenarios("no_history_drawn_in_trace no_history_nested_noise no_history_several_steps")
 def test_other_steps_run_without_the_taps_unless_that_would_restart_a_random_op(recording, name):
     [usual], counts = set(recording.result["undumped_calls"]), recording.result["dumped_calls"]
     calls = "".join("-" if count == usual else "T" for count in counts)
     # With steps_per_execution=4, steps 4 and 5 share a call, and so do 10 and 11.
     expected = {"drawn_in_trace": "TT-------T--", "several_steps": "TT------T-"}
-    assert calls == expected.get(name, "T" * 12)
+    assert calls == expected.get(name.removeprefix("no_history_"), "T" * 12)
 
 
 @scenarios()
@@ -377,3 +379,11 @@ def test_a_model_that_cannot_be_dumped_is_refused_only_when_it_trains(runtime, t
     outcome = outcome_of(job.result)
     assert outcome.status == 2
     assert re.search("LOSS 0.*MirroredStrategy.* trains in a session", outcome.output, re.S)
+
+
+@scenarios()
+def test_the_history_fits_the_dumps(recording, name):
+    if name.startswith("no_history_"):
+        assert not (recording.folder / "history.jsonl").exists()
+    else:
+        assert_history_fits(recording.folder)

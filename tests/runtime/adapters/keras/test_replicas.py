@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
+from tests.support.histories import assert_history_fits
 from tests.support.recordings import read_rank
 from tests.support.runtimes import on_runtimes
 
@@ -28,6 +29,8 @@ def assert_two_ranks(out, strategy):
     for manifest in map(read_rank, folders):
         assert (manifest["replicated_by"], manifest["status"]) == (strategy, "finished")
         assert (manifest["steps"], manifest["steps_run"]) == ([0, 1], 6)
+    histories = list(map(assert_history_fits, folders))
+    assert len({tuple(row["batch_checksum"] for row in it) for it in histories}) == 2
     first, second = ranks = [values_of(folder, 0) for folder in folders]
     assert list(first) == list(second)
     gradient = first["grad_out_kernel"] + second["grad_out_kernel"]

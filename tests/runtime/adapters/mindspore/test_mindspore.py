@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.support.histories import assert_history_fits
 from tests.support.recordings import read_rank
 from tests.support.runtimes import on_runtimes, runtime_param
 
@@ -225,3 +226,7 @@ def test_the_manifest_describes_the_run(runs):
     assert "TensorDump did not work" not in runs.notes
     final = next(entry for entry in runs.manifest["tensors"] if entry["name"] == "final_fc_bias")
     np.testing.assert_array_equal(runs.load(final), runs.values(ALIKE[0], 1)["weight_fc_bias"])
+
+
+def test_the_history_fits_the_dumps(runs):
+    assert_history_fits(runs.rank)

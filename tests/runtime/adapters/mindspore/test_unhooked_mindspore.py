@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
+from tests.support.histories import assert_history_fits
 from tests.support.recordings import read_rank
 from tests.support.runtimes import on_runtimes, runtime_param
 
@@ -82,8 +83,8 @@ def test_a_graph_in_which_python_runs_code_reports_too(runs):
 
 
 @on_runtimes("ms")
-def test_steps_that_are_not_dumped_run_a_graph_that_sends_no_tensor(runtime, tmp_path, lent):
-    env = lent | {"PORTER_DUMP_DIR": "dumps", "PORTER_STEPS": "0,2,4,6"}
+def test_with_no_history_other_steps_run_a_graph_that_sends_no_tensor(runtime, tmp_path, lent):
+    env = lent | {"PORTER_DUMP_DIR": "dumps", "PORTER_STEPS": "0,2,4,6", "PORTER_HISTORY": "0"}
     counts = runtime.run(SCENARIOS, "graph count_reports", cwd=tmp_path, env=env).stdout.split()
     # The script's own graph sends nothing, and one with a branch tells of the update.
     assert [int(count) for count in counts[1::2]] == [0, 0, 1, 1]
@@ -112,3 +113,7 @@ def test_a_program_that_never_trains_leaves_no_recording(runtime, tmp_path, lent
     assert not list(tmp_path.glob("dumps/*"))
     journal = (tmp_path / "journal").read_text()
     assert f"a MindSpore optimizer at {SCENARIOS}" in journal
+
+
+def test_the_history_fits_the_dumps(runs):
+    assert_history_fits(runs.rank)

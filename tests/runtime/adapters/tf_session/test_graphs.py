@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import porter
 from porter.runtime.adapters.tensorflow.ascend_options import step_ranges
+from tests.support.histories import assert_history_fits
 from tests.support.recordings import read_rank
 from tests.support.runtimes import on_runtimes, runtime_param
 
@@ -357,3 +358,8 @@ def test_a_fixed_estimator_with_offload_passes_verify_again(runtime, times, tmp_
     for _ in range(times):
         assert porter.verify(command, cwd=tmp_path, env=runtime.with_doubles()).verdict == "pass"
     assert not (tmp_path / "model").exists()
+
+
+@scenarios(*SCENARIOS)
+def test_the_history_fits_the_dumps(dump, name):
+    assert_history_fits(dump.folder, lacking=["batch"] if name == "ascend_back_end" else [])

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import porter
+from tests.support.histories import assert_history_fits
 from tests.support.recordings import read_rank
 from tests.support.runtimes import on_runtimes, runtime_param
 
@@ -206,3 +207,9 @@ def test_an_untouched_script_passes_a_portable_verify(runtime, tmp_path):
     (tmp_path / "train.py").write_text(MADE_LATE)
     result = porter.verify([runtime.python, "train.py"], cwd=tmp_path, portable=True)
     assert result.verdict == "pass"
+
+
+@scenarios(*SCENARIOS)
+def test_the_history_fits_the_dumps(out, name):
+    for folder in out.glob("rank_*"):
+        assert_history_fits(folder, lacking=["weight"] if name == "scipy" else [])

@@ -614,6 +614,7 @@ def main(out, *names):
     undumped = {name: outcome(name) for name in plain}
     for name in names:
         os.environ["PORTER_DUMP_DIR"] = str(Path(out, name))
+        os.environ["PORTER_HISTORY"] = str(int(name != "auto_own_graph"))
         IS_HOOKED, scenario = not name.startswith("auto_"), name.replace("auto_", "")
         (porter_runtime.start if IS_HOOKED else porter_runtime.add_dump_callback)()
         try:

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from tests.support.histories import assert_history_fits
 from tests.support.recordings import read_rank
 from tests.support.runtimes import runtime_param
 
@@ -77,6 +78,8 @@ def test_each_replica_is_a_rank_with_tensors_of_its_own(record, runtime, strateg
     for manifest in map(read_rank, folders):
         assert (manifest["steps"], manifest["steps_run"]) == ([0, 2], 3)
         assert manifest["replicated_by"] == strategy
+    for folder in folders:
+        assert_history_fits(folder)
     first, last = ([values(folder, step) for folder in folders] for step in (0, 2))
     assert list(first[0]) == list(first[1])
     for rank, own in enumerate(first):

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import porter
+from tests.support.histories import assert_history_fits
 from tests.support.recordings import read_rank
 from tests.support.runtimes import on_runtimes, runtime_param
 
@@ -216,7 +217,7 @@ def test_an_update_by_hand_is_located_at_the_line_that_writes(dump):
 
 
 @on_scenarios("auto_own_graph")
-def test_the_steps_that_are_not_dumped_run_the_graph_of_the_script(dump):
+def test_with_no_history_the_other_steps_run_the_graph_of_the_script(dump):
     is_own = dump.result["dumped"]["seen"][:12]
     assert [step for step in range(12) if not is_own[step]] == [0, 1, 9]
 
@@ -344,3 +345,8 @@ def test_an_unedited_script_verifies_and_trains_as_if_undumped(runtime, tmp_path
         assert_allclose(now["loss"], np.mean(error**2), rtol=1e-5)
         assert_allclose(now["grad_top_kernel"], gradient, atol=1e-5)
         assert_allclose(now["weight_top_kernel"], kernel - RATE * gradient, atol=1e-5)
+
+
+@on_scenarios(*MLPS, *OTHERS, *AS_IF_HOOKED, *AUTO_MLPS, *AUTO_OTHERS)
+def test_the_history_fits_the_dumps(dump):
+    assert_history_fits(dump.folder)

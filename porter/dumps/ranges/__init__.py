@@ -1,0 +1,1 @@
+"""`porter dumps ranges`: what of a float32 run would overflow or vanish in float16."""
