@@ -13,6 +13,10 @@ import porter_runtime
 import tensorflow as tf
 
 if "TF_CONFIG" in os.environ:
+    from tensorflow.python.distribute import collective_all_reduce_strategy
+
+    # Its daemon thread can abort a process that exits during a check.
+    collective_all_reduce_strategy.CollectiveAllReduceExtended._enable_check_health = False
     STRATEGY = tf.distribute.MultiWorkerMirroredStrategy()
 else:
     (CPU,) = tf.config.list_physical_devices("CPU")
