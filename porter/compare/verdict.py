@@ -108,6 +108,8 @@ def decide(nodes: Sequence[Node], ranks: Ranks, criteria: Criteria, drift: Drift
     if assumed.is_visible or assumed.precision == "float16":
         verdict.resembles = assumed
         if not rounded.first and is_same_program and _flips_are_shown(step, rounded):
+            if drift.always and not asked:  # The loss curves show whether that rounding does harm.
+                return rounded
             verdict.suggestion = rounded.precision
     return verdict
 

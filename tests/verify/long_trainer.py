@@ -55,6 +55,8 @@ for step in range(STEPS):
         tapped.tap_weight("initial_weight", KERNEL, kernel)
     tapped.tap(Label("x", "batch"), x, "x")
     hidden = (np.tanh(x @ kernel) if "bounded" in FAULTS else x @ kernel).astype(DTYPE)
+    if "rounding" in FAULTS:  # as an NPU does it, inside a float32 tensor
+        hidden = hidden.astype("float16").astype("float32")
     if "saturating" in FAULTS:
         hidden = np.clip(hidden, -65504, 65504)
     hidden *= 1.5 if since("forward") else 1

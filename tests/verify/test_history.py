@@ -57,6 +57,15 @@ def test_a_healthy_half_run_passes_with_the_rule_and_the_gap(run):
     assert f"Rule: {comparison.history.rule}" in text(comparison)
 
 
+def test_rounding_that_no_type_shows_passes_only_in_a_long_run(run):
+    long = porter.compare(run(), run("rounding"))
+    assert (long.passed, long.rounding, long.first_rounding.name) == (True, "float16", "hidden")
+    assert not porter.compare(run(), run("rounding"), tolerance="float32").passed
+    assert porter.compare(run(), run("rounding", "undecayed")).first_divergence.step == 200
+    short = porter.compare(run(steps=20), run("rounding", steps=20))
+    assert (short.passed, short.suggested_tolerance) == (False, "float16")
+
+
 @pytest.mark.parametrize("device", [(), ("half",)], ids=["one machine", "two devices"])
 @pytest.mark.parametrize(
     ("fault", "kind", "step"),
