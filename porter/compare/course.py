@@ -83,6 +83,7 @@ def _failures(reference: Course, candidate: Course, last_step: int) -> Iterator[
             side = "reference" if step in reference.skipped_steps else "candidate"
             reason = f"only the {side}'s loss scaler skipped this update"
             yield _failure("loss scale", rank, step, "loss_scale", reason)
+    yield from _reshuffling(reference, candidate, last_step)
     if reference.dropouts is not None and candidate.dropouts is not None:
         ours, theirs = (
             [it for it in each if it.step <= last_step]
@@ -100,6 +101,22 @@ def _failures(reference: Course, candidate: Course, last_step: int) -> Iterator[
                 None if new else "the candidate has no such dropout, so the line is the reference's"
             )
             yield replace(failure, source=shown.source, stack=shown.stack, note=note)
+
+
+def _reshuffling(reference: Course, candidate: Course, last_step: int) -> Iterator[TensorResult]:
+    """Portable mode gives every epoch one order, so the batches cannot show this difference."""
+    fixed = [[line for again, line in it.shuffles if not again] for it in (reference, candidate)]
+    if not (reference.shuffles and candidate.shuffles) or bool(fixed[0]) == bool(fixed[1]):
+        return
+    starts = candidate.epoch_starts or reference.epoch_starts
+    is_whole = not (reference.stopped or candidate.stopped)
+    later = starts[1:2] if starts else [last_step] if is_whole else []
+    for step in (it for it in later if it <= last_step):
+        side = "reference" if fixed[1] else "candidate"
+        reason = f"only the {side} shuffles its data anew in each epoch"
+        failure = _failure("shuffle", reference.rank, step, "data_order", reason)
+        note = None if starts else "the loop does not show where its second epoch begins"
+        yield replace(failure, source=(fixed[1] or fixed[0])[0], note=note)
 
 
 def _unlike(

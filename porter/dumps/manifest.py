@@ -194,6 +194,7 @@ def _course(fields: Any, folder: Path, rank: int) -> Course:
     skipped, dropouts = _numbers(fields, "skipped_steps"), _optional(fields, "dropouts", list)
     process = _optional(fields, "process", dict)
     undumped = _optional(fields, "undumped_optimizers", list) or ()
+    shuffles = _optional(fields, "shuffles", list) or ()
     return Course(
         rank=rank,
         steps_run=_field(fields, "steps_run", int),
@@ -204,6 +205,7 @@ def _course(fields: Any, folder: Path, rank: int) -> Course:
         idle_optimizers=tuple(map(_source, _optional(fields, "idle_optimizers", list) or ())),
         undumped_optimizers=tuple((_source(it), _field(it, "step", int)) for it in undumped),
         dropouts=None if dropouts is None else tuple(map(_dropout, dropouts)),
+        shuffles=tuple((_field(it, "reshuffles", bool), _source(it)) for it in shuffles),
         replicated_by=_optional(fields, "replicated_by", str),
         process=(_optional(process, "job", str), _numbers(process, "order")) if process else None,
         history=history.find(folder, rank, _optional(fields, "project", str) or ""),

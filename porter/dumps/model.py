@@ -70,6 +70,8 @@ class Course:
     undumped_optimizers: tuple[tuple[Source | None, int], ...]
     """Those that have taken steps but no dumped one, each with its first step."""
     dropouts: tuple[Dropout, ...] | None
+    shuffles: tuple[tuple[bool, Source | None], ...]
+    """Those that portable mode has fixed, each with whether it asked for a new order each epoch."""
     replicated_by: str | None
     """The mechanism that keeps its weights equal to those of other ranks."""
     process: tuple[object, ...] | None

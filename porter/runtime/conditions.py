@@ -19,6 +19,7 @@ class Conditions:
     threads: dict[str, int] = field(default_factory=dict)
     notes: dict[str, None] = field(default_factory=dict)
     live_random_ops: dict[tuple[str, str, Source | None], None] = field(default_factory=dict)
+    shuffles: dict[tuple[bool, Source | None], None] = field(default_factory=dict)
     history_error: str | None = None
     """The first failure to compute something for the history."""
     dropouts: dict[tuple[float, Source | None], int] = field(default_factory=dict)
@@ -40,6 +41,10 @@ class Conditions:
             "dropouts": [
                 {"rate": rate, "step": step, **project.locate(source)}
                 for (rate, source), step in self.dropouts.items()
+            ],
+            "shuffles": [
+                {"reshuffles": reshuffles, "source": project.locate(source)["source"]}
+                for reshuffles, source in self.shuffles
             ],
             "frameworks": environment.versions(),
             "threads": {**environment.threads(), **self.threads},

@@ -77,6 +77,10 @@ class Recording:
         """List a random op, by its type and name, that portable mode has left in the step."""
         self._conditions.live_random_ops[op, name, source and source._replace(callers=())] = None
 
+    def shuffle(self, reshuffles: bool, source: Source | None) -> None:
+        """Note whether a dataset would have a new order in each epoch, but for portable mode."""
+        self._conditions.shuffles[reshuffles, source and source._replace(callers=())] = None
+
     def dropout(self, rate: float, source: Source | None) -> None:
         """Note the share that a dropout would have dropped, had portable mode not switched it off.
 

@@ -284,3 +284,24 @@ def test_the_reports_have_the_curves_and_the_step(run, tmp_path):
 )
 def test_progress_shows_the_steps_the_loss_and_the_time_left(arguments, line):
     assert training_progress(*arguments) == line
+
+
+RESHUFFLING = """\
+import os
+import tensorflow as tf
+
+rows = tf.data.Dataset.from_tensor_slices((tf.eye(8), tf.ones((8, 1))))
+rows = rows.shuffle(8, 1, reshuffle_each_iteration="PORTED" not in os.environ)
+model = tf.keras.Sequential([tf.keras.layers.Dense(1)])
+model.compile("sgd", "mse")
+model.fit(rows.batch(2), epochs=3, verbose=0)
+"""
+
+
+def test_portable_mode_does_not_hide_a_port_that_stops_reshuffling(tmp_path):
+    (tmp_path / "train.py").write_text(RESHUFFLING)
+    train = [sys.executable, "train.py"]
+    porter.record("gpu", train, portable=True, full=True)
+    first = porter.verify(train, against="gpu", portable=True, env={"PORTED": "1"}).first_divergence
+    assert (first.kind, first.step, first.source.line) == ("data_order", 4, 5)
+    assert first.reason == "only the reference shuffles its data anew in each epoch"

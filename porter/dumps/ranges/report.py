@@ -10,8 +10,9 @@ from porter.dumps import history
 from porter.dumps.layouts import open_dump, read_recording
 from porter.dumps.manifest import Manifest
 from porter.dumps.model import Source
-from porter.dumps.ranges.spectrum import LARGEST, Spectrum
+from porter.dumps.ranges.spectrum import Spectrum
 from porter.dumps.ranges.values import Measured, What, of_tensors, of_trace
+from porter.runtime.history.statistics import LARGEST_FLOAT16
 
 #: A tensor vanishes if zeros and subnormal numbers give it more than this relative L2 error.
 MAX_LOSS = 0.01
@@ -114,7 +115,9 @@ class _Run:
                 (_BATCH, row.batch_peak or 0),
                 *zip(row.layout.layers, row.peaks, strict=False),
             ]
-            new = [it for it in peaks if LARGEST < it[1] < math.inf and it[0].name not in known]
+            new = [
+                it for it in peaks if LARGEST_FLOAT16 < it[1] < math.inf and it[0].name not in known
+            ]
             known.update(layer.name for layer, _ in new)
             for (name, role, op, source, _), peak in [] if is_dumped else new[:1]:
                 what: What = "input" if role == "batch" else "output"
@@ -152,7 +155,7 @@ def _findings(value: Measured, scale: LossScale | None = None) -> Iterator[Findi
     exponent = 0 if is_cured else exponent
     lost, error = spectrum.vanishing(exponent), spectrum.loss(exponent)
     is_lost = lost == spectrum.count > 0 if is_number else error > MAX_LOSS
-    is_large = spectrum.peak > LARGEST
+    is_large = spectrum.peak > LARGEST_FLOAT16
     if is_large or (is_lost and not value.may_vanish):
         yield Finding(
             kind="overflow" if is_large else "underflow",
@@ -164,7 +167,8 @@ def _findings(value: Measured, scale: LossScale | None = None) -> Iterator[Findi
             value=spectrum.extreme,
             share=None if is_large else lost / spectrum.count,
             error=None if is_large else error,
-            cured_by_scale=is_cured or (is_large and spectrum.peak * 2.0**exponent <= LARGEST),
+            cured_by_scale=is_cured
+            or (is_large and spectrum.peak * 2.0**exponent <= LARGEST_FLOAT16),
         )
 
 
@@ -172,7 +176,7 @@ def _loss_scale(gradients: Sequence[Measured], growth: float) -> LossScale | Non
     if not gradients:
         return None
     largest = max(it.spectrum.peak for it in gradients) * growth
-    most = math.floor(math.log2(LARGEST / largest))
+    most = math.floor(math.log2(LARGEST_FLOAT16 / largest))
     needed = [it.spectrum for it in gradients if not it.may_vanish]
     least = next((it for it in _EXPONENTS if all(one.loss(it) <= MAX_LOSS for one in needed)), None)
     roomy = min(most - HEADROOM, _LARGEST_EXPONENT)

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-LARGEST = 65504.0
 SMALLEST = 2.0**-24
 """The least positive float16. Half of it or less rounds to 0."""
 _BLOCK = 1 << 20

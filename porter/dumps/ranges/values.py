@@ -13,9 +13,10 @@ from porter.dumps.manifest import Manifest
 from porter.dumps.model import Source, Tensor
 from porter.dumps.names import ROLES
 from porter.dumps.npy import UnreadableError
-from porter.dumps.ranges.spectrum import LARGEST, Spectrum
+from porter.dumps.ranges.spectrum import Spectrum
 from porter.dumps.traces import check_trace
 from porter.errors import PorterError
+from porter.runtime.history.statistics import LARGEST_FLOAT16
 from porter.runtime.replay import storage
 from porter.runtime.replay.origins import Origins
 from porter.runtime.replay.trace import Call, Value
@@ -83,7 +84,7 @@ class _Trace:
                 yield from self._of_value(call, value, "input")
         if not self._too_large.isdisjoint((*call.inputs, *call.weights)):
             found = ((it, self._spectrum(it)) for it in call.outputs)
-            self._too_large.update(value for value, it in found if it and it.peak > LARGEST)
+            self._too_large.update(value for value, it in found if it and it.peak > LARGEST_FLOAT16)
         elif not is_update:
             for value in call.outputs:
                 is_constant = call.kind == "op" and all(
@@ -95,7 +96,7 @@ class _Trace:
         spectrum = self._spectrum(value) if what == "constant" or value not in self._seen else None
         self._seen.add(value)
         if spectrum:
-            self._too_large.update([value] if spectrum.peak > LARGEST else [])
+            self._too_large.update([value] if spectrum.peak > LARGEST_FLOAT16 else [])
             yield self._measured(call, what, spectrum)._replace(may_vanish=what == "weight")
 
     def _backward(self, call: Call) -> Iterator[Measured]:
@@ -141,7 +142,7 @@ def of_tensors(tensors: Sequence[Tensor]) -> Iterator[Measured]:
         if not blocks or blocks[0].dtype.kind != "f":
             continue
         spectrum = Spectrum(np.concatenate(blocks))
-        too_large.update([(place, tensor.name)] if spectrum.peak > LARGEST else [])
+        too_large.update([(place, tensor.name)] if spectrum.peak > LARGEST_FLOAT16 else [])
         if not any((place, name) in too_large for name in tensor.inputs):
             may_vanish = what == "weight" or (what == "gradient" and len(array.shape) < 2)
             yield Measured(

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import OrderedDict
 from typing import Any, Callable
 
-from .... import recording, workers
+from .... import recording, sources, workers
 from ....imports import when_imported
 from ....lazy_modules import tf
 from ....patching import bind, changing, patch, patch_function
@@ -61,8 +61,12 @@ def _seed_pair(original: object, seed: Any) -> tuple[Any, Any]:
 
 
 def _shuffle(shuffle: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    given = bind(shuffle, *args, **kwargs)
     recording.current().note(REPEATS)
-    return shuffle(**{**bind(shuffle, *args, **kwargs), "reshuffle_each_iteration": False})
+    recording.current().shuffle(
+        given.get("reshuffle_each_iteration") is not False, sources.caller()
+    )
+    return shuffle(**{**given, "reshuffle_each_iteration": False})
 
 
 def _shuffle_and_repeat(
